@@ -1,0 +1,55 @@
+"""How different are two distributions, and can you trust that number?
+
+The public interface is what this module lists, and its public submodules.
+Every other module is private.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `import fdiv` costs nothing and each user pays only for their part.
+_HOMES = {
+    "Divergence": "theory.divergence",
+    "Estimate": "_results",
+    "FdivWarning": "_warnings",
+    "KNN": "samples.knn",
+    "NNBound": "samples.nn_bound",
+    "NNRisk": "samples.nn_risk",
+    "RiskCurve": "_results",
+    "SetClustering": "sets.clustering",
+    "Weight": "theory.weights",
+    "estimate": "samples.estimation",
+    "pairwise": "sets.matrix",
+    "risk_curve": "samples.estimation",
+}
+_SUBMODULES = ("datasets", "divergences")
+
+if _TYPE_CHECKING:
+    from fdiv import datasets as datasets
+    from fdiv import divergences as divergences
+    from fdiv._results import Estimate as Estimate
+    from fdiv._results import RiskCurve as RiskCurve
+    from fdiv._warnings import FdivWarning as FdivWarning
+    from fdiv.samples.estimation import estimate as estimate
+    from fdiv.samples.estimation import risk_curve as risk_curve
+    from fdiv.samples.knn import KNN as KNN
+    from fdiv.samples.nn_bound import NNBound as NNBound
+    from fdiv.samples.nn_risk import NNRisk as NNRisk
+    from fdiv.sets.clustering import SetClustering as SetClustering
+    from fdiv.sets.matrix import pairwise as pairwise
+    from fdiv.theory.divergence import Divergence as Divergence
+    from fdiv.theory.weights import Weight as Weight
+else:
+    __all__ = [*_HOMES, *_SUBMODULES]
+
+    def __getattr__(name: str) -> object:
+        if name in _SUBMODULES:
+            return _import_module(f"fdiv.{name}")
+        if name in _HOMES:
+            return getattr(_import_module(f"fdiv.{_HOMES[name]}"), name)
+        raise AttributeError(f"module 'fdiv' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted(__all__)

@@ -1,0 +1,3 @@
+from fdiv.cli import main
+
+main(prog_name="fdiv")

@@ -1,0 +1,67 @@
+"""Array types and helpers that every layer shares."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Integers: TypeAlias = NDArray[np.integer[Any]]
+Booleans: TypeAlias = NDArray[np.bool_]
+# A NumPy, PyTorch or JAX array, and the array API module that goes with it.
+Array: TypeAlias = Any
+Namespace: TypeAlias = Any
+Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | np.random.RandomState | None
+
+
+def distinct_rows(points: Floats) -> tuple[Integers, Integers]:
+    """The position of one copy of each distinct row, and which of those each row equals."""
+    if np.diff(np.sort(points[:, 0])).all():
+        everyone = np.arange(len(points))
+        return everyone, everyone
+    # Adding 0.0 turns -0.0 into 0.0, so that equal rows have equal bytes.
+    packed = np.ascontiguousarray(points + 0.0).view(f"V{points.itemsize * points.shape[1]}").ravel()
+    _, first, identity = np.unique(packed, return_index=True, return_inverse=True)
+    return first, identity
+
+
+def offsets(sizes: Integers) -> Integers:
+    """Where each of several stacked runs starts, followed by where the last one ends."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def as_arrays(**named: object) -> tuple[Namespace, list[Array]]:
+    """Floating arrays of one library, device and precision. Half precision is widened to float32."""
+    from array_api_compat import array_namespace, device, is_array_api_obj, is_numpy_array
+
+    foreign = [value for value in named.values() if is_array_api_obj(value) and not is_numpy_array(value)]
+    try:
+        xp = array_namespace(*foreign) if foreign else np
+    except TypeError:
+        raise ValueError(f"{' and '.join(named)} come from different array libraries: convert one.") from None
+    place = {"device": device(foreign[0])} if foreign and "torch" in xp.__name__ else {}
+
+    arrays = []
+    for name, value in named.items():
+        array: Array = value
+        if not any(value is other for other in foreign):
+            array = xp.asarray(_real_numbers(name, value), **place)
+        elif xp.isdtype(array.dtype, "complex floating"):
+            raise ValueError(f"{name} holds complex numbers; it must be real.")
+        arrays.append(array)
+
+    # A list beside a tensor takes the tensor's precision: some devices have no float64.
+    deciding = foreign or arrays
+    narrow = all(xp.isdtype(a.dtype, "real floating") and a.dtype != xp.float64 for a in deciding)
+    dtype = xp.float32 if narrow else xp.result_type(xp.float32, xp.float64)
+    return xp, [array if array.dtype == dtype else xp.astype(array, dtype) for array in arrays]
+
+
+def _real_numbers(name: str, value: object) -> Floats:
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind not in "biufO":
+            raise ValueError(f"its type is {array.dtype}")
+        return array if array.dtype.kind == "f" else array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular array of real numbers: {error}.") from None

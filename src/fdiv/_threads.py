@@ -1,0 +1,101 @@
+"""Runs jobs on threads, with BLAS held to one thread, and reports their progress."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from numbers import Integral
+from typing import Any, TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+# Called with a stage's name, the jobs it has done and their total. The command line draws a bar from it.
+progress_listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("listener", default=None)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """The threads that `n_jobs` asks for, as in scikit-learn: -1 is every core, None is one."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be a number of threads, or -1 for every core; got {n_jobs!r}.")
+    return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
+
+
+def run(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int, stage: str) -> list[Result]:
+    """The result of each job, in order."""
+    return run_rounds(work, [jobs], threads, stage)
+
+
+def run_rounds(
+    work: Callable[[Job], Result], rounds: Sequence[Sequence[Job]], threads: int, stage: str
+) -> list[Result]:
+    """The result of each job, in order. A round starts only when the one before it has ended."""
+    total = sum(map(len, rounds))
+    listener = progress_listener.get()
+    results = []
+    # Only the outermost stage reports.
+    outer = progress_listener.set(None)
+    try:
+        with ThreadPoolExecutor(threads) as pool:
+            for jobs in rounds:
+                # Leaving `pool.map` early, as Ctrl-C does, cancels the jobs that have not started.
+                for result in pool.map(work, jobs) if threads > 1 and len(jobs) > 1 else map(work, jobs):
+                    results.append(result)
+                    if listener:
+                        listener(stage, len(results), total)
+    finally:
+        progress_listener.reset(outer)
+    return results
+
+
+class _BlasLimit:
+    """The limit is process-wide, so the first caller sets it and only the last one lifts it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.callers = 0
+        self.limit: Any = None
+
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        with self.lock:
+            if self.callers == 0:
+                self.limit = _blas().limit(limits=1, user_api="blas")
+            self.callers += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.callers -= 1
+                if self.callers == 0:
+                    self.limit.restore_original_limits()
+
+    def unlock_in_child(self) -> None:
+        self.lock = threading.Lock()
+
+
+_blas_limit = _BlasLimit()
+single_threaded_blas = _blas_limit.hold
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_blas_limit.unlock_in_child)
+
+
+@cache
+def _blas() -> Any:
+    # The controller sees only libraries that are loaded, and numba multiplies with SciPy's.
+    import scipy.linalg  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())

@@ -1,0 +1,14 @@
+"""Points in, run lengths out. The only package that knows of tiles or numba.
+
+A point's *own run* is the number of points of its own sample that are nearer than the other sample's
+nearest; its *other run* is the reverse. One of the two is 0.
+
+Distances come from float32 matrix products in tiles that fit the cache, and a compiled loop reduces each
+tile while it is still there. A tile's values are upper bounds with a known slack (`tiles`), so they either
+decide a comparison for certain or mark it for float64. Results therefore equal float64 brute force, whatever
+the tile size and thread count.
+
+- `search` finds the nearest few points, and counts those within a radius.
+- `two_samples` reads runs off those short lists, and counts only the runs that outgrow them.
+- `many_sets` needs no list for a pair of sets: one tile gives every row and every column a count and a minimum.
+"""

@@ -1,0 +1,184 @@
+"""Exact neighbour lists and counts. Tiles only rule points out; what they let through is measured in float64.
+
+Points should come in random order: sorted ones make every candidate beat the last.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from fdiv._arrays import Floats, Integers
+from fdiv._threads import run, run_rounds
+from fdiv.neighbors import tiles
+from fdiv.neighbors.compiler import kernel
+from fdiv.neighbors.tiles import (
+    TIE,
+    Cloud,
+    left_factor,
+    multiply,
+    squared_distance,
+    surely_above,
+    surely_below,
+)
+
+# Rows in a job's block: enough to outweigh the hand-over to a thread, few enough that Ctrl-C is prompt.
+_BLOCK = 2048
+_STAGE = "Searching neighbours"
+
+
+class Lists(NamedTuple):
+    """Each point's nearest neighbours, nearest first, padded with infinite distances."""
+
+    distances: Floats  # squared
+    indices: Integers
+
+    def take(self, rows: slice) -> "Lists":
+        return Lists(self.distances[rows], self.indices[rows])
+
+
+def nearest_in_both(cloud: Cloud, split: int, length: int, threads: int) -> tuple[Lists, Lists]:
+    """Each point's nearest in its own sample, itself left out, and in the other.
+
+    The first sample is the rows before `split`. Every tile serves its rows and its columns.
+    """
+    count = len(cloud.exact)
+    own, other = _empty(count, length), _empty(count, length)
+    size = min(_BLOCK, max(4 * tiles.TILE, count // (8 * threads)))
+    blocks = _blocks(0, split, size) + _blocks(split, count, size)
+
+    def scan(pair: tuple[int, int]) -> None:
+        rows, columns = blocks[pair[0]], blocks[pair[1]]
+        lists = own if (rows.start < split) == (columns.start < split) else other
+        _scan(
+            *(cloud.take(rows), lists.take(rows), rows.start),
+            *(cloud.take(columns), lists.take(columns), columns.start),
+            *(True, tiles.TILE),
+        )
+
+    # The pairs with one value of (i + j) mod n share no block, so their jobs never write to one list.
+    n = len(blocks)
+    rounds = [[(i, (total - i) % n) for i in range(n) if i <= (total - i) % n] for total in range(n)]
+    run_rounds(scan, rounds, threads, _STAGE)
+    return own, other
+
+
+def nearest(queries: Cloud, references: Cloud, length: int) -> Lists:
+    """Each query's nearest references. A query that is also a reference finds itself."""
+    lists, unused = _empty(len(queries.exact), length), _empty(0, length)
+    _scan(queries, lists, -1, references, unused, 0, False, tiles.TILE)
+    return lists
+
+
+def count_within(queries: Cloud, radii: Floats, references: Cloud, copies: Integers, threads: int) -> Integers:
+    """For each query, the references nearer than its squared radius, and those tied with it.
+
+    Each reference counts as many times as `copies` says.
+    """
+    counts = np.zeros((len(radii), 2), np.int64)
+    weights = copies.astype(np.int32)
+
+    def count(rows: slice) -> None:
+        _count(queries.take(rows), radii[rows], references, weights, counts[rows], tiles.TILE)
+
+    size = max(tiles.TILE, _BLOCK**2 // len(copies))
+    run(count, _blocks(0, len(radii), size), threads, "Counting long runs")
+    return counts
+
+
+def _empty(count: int, length: int) -> Lists:
+    return Lists(np.full((count, length), np.inf), np.zeros((count, length), np.int32))
+
+
+def _blocks(start: int, stop: int, size: int) -> list[slice]:
+    edges = np.linspace(start, stop, -((start - stop) // size) + 1).astype(int).tolist()
+    return [slice(*ends) for ends in pairwise(edges)]
+
+
+@kernel
+def _insert(lists: Lists, row: int, distance: float, index: int) -> None:
+    distances, indices = lists
+    place = distances.shape[1] - 1
+    while place > 0 and distances[row, place - 1] > distance:
+        distances[row, place] = distances[row, place - 1]
+        indices[row, place] = indices[row, place - 1]
+        place -= 1
+    distances[row, place] = distance
+    indices[row, place] = index
+
+
+@kernel
+def _scan(
+    rows: Cloud,
+    row_lists: Lists,
+    row_offset: int,
+    columns: Cloud,
+    column_lists: Lists,
+    column_offset: int,
+    both_ways: bool,
+    side: int,
+) -> None:
+    """Offer each column to each row's list, and the reverse if `both_ways`."""
+    row_count, column_count, slack = len(rows.exact), len(columns.exact), rows.slack
+    last = row_lists.distances.shape[1] - 1
+    diagonal = row_offset == column_offset
+    limits = np.empty(column_count, np.float32)
+    for j in range(column_count):
+        limits[j] = surely_above(column_lists.distances[j, last], columns.norms[j], slack) if both_ways else -1
+    buffer = np.empty(side * side, np.float32)
+    # Candidates are rare, so a vectorised pass marks them and a second reads eight marks at a time.
+    words = np.zeros(side // 8 + 1, np.uint64)
+    marks = words.view(np.uint8)
+
+    for top in range(0, row_count, side):
+        left = left_factor(rows.right[top : top + side])
+        for start in range(top if diagonal else 0, column_count, side):
+            tile = multiply(left, columns.right[start : start + side], buffer)
+            width, tile_limits = tile.shape[1], limits[start : start + side]
+            for r in range(tile.shape[0]):
+                i = top + r
+                limit = surely_above(row_lists.distances[i, last], rows.norms[i], slack)
+                for c in range(width):
+                    marks[c] = (tile[r, c] <= limit) | (tile[r, c] <= tile_limits[c])
+                for word in range((width + 7) // 8):
+                    if words[word] == 0:
+                        continue
+                    for c in range(8 * word, min(8 * word + 8, width)):
+                        j = start + c
+                        if tile[r, c] > max(limit, tile_limits[c]) or (diagonal and j <= i):
+                            continue
+                        distance = squared_distance(rows.exact, i, columns.exact, j)
+                        if distance < row_lists.distances[i, last]:
+                            _insert(row_lists, i, distance, column_offset + j)
+                            limit = surely_above(row_lists.distances[i, last], rows.norms[i], slack)
+                        if both_ways and distance < column_lists.distances[j, last]:
+                            _insert(column_lists, j, distance, row_offset + i)
+                            farthest = column_lists.distances[j, last]
+                            tile_limits[c] = surely_above(farthest, columns.norms[j], slack)
+
+
+@kernel
+def _count(queries: Cloud, radii: Floats, references: Cloud, copies: Integers, counts: Integers, side: int) -> None:
+    buffer = np.empty(side * side, np.float32)
+    for top in range(0, len(radii), side):
+        left = left_factor(queries.right[top : top + side])
+        for start in range(0, len(copies), side):
+            tile = multiply(left, references.right[start : start + side], buffer)
+            weights = copies[start : start + side]
+            for r in range(tile.shape[0]):
+                i = top + r
+                low, high = surely_below(radii[i]), surely_above(radii[i], queries.norms[i], queries.slack)
+                sure, possible = np.int32(0), np.int32(0)
+                for c in range(tile.shape[1]):
+                    sure = np.int32(sure + weights[c] * (tile[r, c] < low))
+                    possible = np.int32(possible + weights[c] * (tile[r, c] <= high))
+                counts[i, 0] += sure
+                if possible == sure:
+                    continue
+                for c in range(tile.shape[1]):
+                    if (low <= tile[r, c]) & (tile[r, c] <= high):
+                        distance = squared_distance(queries.exact, i, references.exact, start + c)
+                        if distance < radii[i] * (1 - TIE):
+                            counts[i, 0] += weights[c]
+                        elif distance <= radii[i] * (1 + TIE):
+                            counts[i, 1] += weights[c]

@@ -1,0 +1,26 @@
+"""Averages a run over every order of the points tied at its deciding distance."""
+
+from fdiv._arrays import Floats
+from fdiv.neighbors.compiler import kernel
+
+# Below this a probability no longer changes a float64 histogram.
+_NEGLIGIBLE = 1e-20
+
+
+@kernel
+def spread_run(histogram: Floats, mass: float, before: int, tied: int, rivals: int, rivals_before: int) -> int:
+    """Add one point's run to a histogram, and return the longest length that it touched.
+
+    The run has `before` points for certain. Then `tied` points that would lengthen it and `rivals` that
+    would end it lie at one distance, so it grows by at least j with probability C(tied, j)/C(tied + rivals, j).
+    """
+    if rivals_before:
+        histogram[0] += mass
+        return 0
+    extra, reached = 0, 1.0
+    while True:
+        histogram[before + extra] += mass * reached * rivals / (tied + rivals - extra)
+        reached *= (tied - extra) / (tied + rivals - extra)
+        if reached < _NEGLIGIBLE:
+            return before + extra
+        extra += 1

@@ -1,0 +1,83 @@
+"""What every method of estimation provides, and the checks that several share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from fdiv._arrays import Floats
+from fdiv.theory.divergence import Divergence
+from fdiv.theory.weights import Weight
+
+# The paper's range of priors. It caps KL at log 999.
+DEFAULT_PRIORS = (0.001, 0.999)
+# Past these shares of its cap, an estimate means that the samples hardly overlap, or is likely to be too low.
+APART = 0.97
+SATURATED = 0.5
+
+
+class Method(ABC):
+    """Methods receive scaled, finite matrices, and return the integral unclipped, with warnings."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def _check(self, divergence: Divergence) -> None:
+        """Refuse a divergence that this method cannot estimate."""
+
+    @abstractmethod
+    def _pair(self, x: Floats, y: Floats, divergence: Divergence, threads: int) -> tuple[float, list[str]]:
+        """D(x‖y)."""
+
+    @abstractmethod
+    def _matrix(
+        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, threads: int
+    ) -> tuple[Floats, list[str]]:
+        """D(sets[i]‖others[j]), or among the sets themselves, where the diagonal is ignored."""
+
+    @property
+    def _fewest_rows(self) -> int:
+        return 2
+
+    def _ample_rows(self, width: int) -> int:
+        """A sample size from which the variance falls about as 1/n."""
+        return 1000
+
+
+def neighbor_weight(divergence: Divergence, method: str) -> Weight:
+    w = divergence.neighbor_weight
+    if w is None:
+        raise ValueError(
+            f"The {method} method cannot estimate {divergence.name}: it is no known mixture of square-loss "
+            "risks. That takes a classifier's held-out risk. Of those that neighbours can give, js, "
+            "triangular and squared-hellinger are bounded, and kl and jeffreys are not."
+        )
+    return w
+
+
+def cap_warnings(raw: float, cap: float, divergence: Divergence) -> list[str]:
+    """Say when an estimate is close to the most that the method can report."""
+    bounded = np.isfinite(divergence._ceiling)
+    most = f"{float(divergence._transform(cap)):.3g}, the most that this method can report for them"
+    remedy = "" if bounded else " Read it as a lower bound, or use js, which is bounded."
+    if raw >= APART * cap:
+        return [f"The samples do not overlap, or barely: the estimate is at its cap of {most}.{remedy}"]
+    if raw >= SATURATED * cap and not bounded:
+        return [f"The samples overlap so little that the estimate is nearing its cap of {most}.{remedy}"]
+    return []
+
+
+def matrix_cap_warnings(raw: Floats, caps: Floats | float, among_themselves: bool) -> list[str]:
+    """Say when most entries are at their cap, and so say nothing of which sets are nearer."""
+    capped = raw >= APART * caps
+    if among_themselves:
+        np.fill_diagonal(capped, False)
+    pairs = capped.size - among_themselves * len(capped)
+    if capped.sum() <= 0.95 * pairs:
+        return []
+    return [
+        f"In {capped.sum() / pairs:.0%} of the pairs the sets do not overlap, so those entries are at the cap "
+        "for their sizes and do not say which sets are nearer. Look for a column that identifies the set, "
+        "or use method='knn', which has no cap."
+    ]

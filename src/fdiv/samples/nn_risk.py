@@ -1,0 +1,140 @@
+"""Divergences from the nearest-neighbour risk curve: D = ∫ w(λ) V(λ) dλ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fdiv._arrays import Floats
+from fdiv._inputs import check_priors
+from fdiv._results import RiskCurve
+from fdiv._warnings import emit
+from fdiv.neighbors.many_sets import pair_sums
+from fdiv.neighbors.two_samples import run_lengths
+from fdiv.samples import thinning
+from fdiv.samples.method import DEFAULT_PRIORS, Method, cap_warnings, matrix_cap_warnings, neighbor_weight
+from fdiv.theory import catalogue, weights
+from fdiv.theory.divergence import Divergence
+from fdiv.theory.weights import Weight
+
+# Losing more than this share of the weight to the range of priors earns a warning.
+_LOST_WEIGHT = 0.08
+
+
+@dataclass(frozen=True)
+class NNRisk(Method):
+    """The estimator of García-García et al. (2011), for every divergence with a weight w.
+
+    Args:
+        priors: The range of priors to integrate over, as far as the sample sizes reach.
+            A narrower range is less noisy and saturates sooner.
+    """
+
+    priors: tuple[float, float] = DEFAULT_PRIORS
+    name = "nn-risk"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "priors", check_priors(self.priors))
+
+    def _check(self, divergence: Divergence) -> None:
+        w = neighbor_weight(divergence, self.name)
+        if weights.end_masses(w).masses:
+            raise ValueError(
+                f"The nn-risk method cannot estimate {divergence.name}: its weight lies at a prior of 0 or 1, "
+                "where neighbour ranks say nothing. method='nn-bound' gives a lower bound on it."
+            )
+        if weights.restricted(w, self.priors) == Weight():
+            raise ValueError(f"{divergence.name} has no weight in priors={self.priors}; widen the range.")
+
+    def _pair(self, x: Floats, y: Floats, divergence: Divergence, threads: int) -> tuple[float, list[str]]:
+        return NeighborCurve.measure(x, y, self, threads)._integral(divergence)
+
+    def _matrix(
+        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, threads: int
+    ) -> tuple[Floats, list[str]]:
+        w = self._weight(divergence)
+        # The first channel thins P and the last thins Q, which is the same thing for a symmetric weight.
+        symmetric = divergence.is_symmetric and abs(sum(self.priors) - 1) < 1e-15
+        channels = [w] if symmetric else [w, weights.mirrored(w)]
+        raw = pair_sums(sets, others, partial(thinning.run_scores, channels), threads)
+
+        row_sizes, rows = np.unique([len(points) for points in sets], return_inverse=True)
+        column_sizes, columns = np.unique([len(points) for points in others or sets], return_inverse=True)
+        of_rows = np.array([thinning.extreme_sums(channels[0], n, column_sizes) for n in row_sizes.tolist()])
+        of_columns = np.array([thinning.extreme_sums(channels[-1], m, row_sizes) for m in column_sizes.tolist()])
+        constants, caps = (of_rows[:, which] + of_columns[:, which].T for which in (0, 1))
+        if not caps.all():
+            raise ValueError(self._out_of_reach(divergence, "some of these sets"))
+        raw += constants[rows][:, columns]
+        return raw, matrix_cap_warnings(raw, caps[rows][:, columns], others is None)
+
+    def _weight(self, divergence: Divergence) -> Weight:
+        return weights.restricted(neighbor_weight(divergence, self.name), self.priors)
+
+    def _out_of_reach(self, divergence: Divergence, subject: str) -> str:
+        return (
+            f"{divergence.name} has no weight at the priors that {subject} can reach within {self.priors}. "
+            "Samples of n and m rows reach from 1/(m+1) to n/(n+1): widen the range, or use more rows."
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NeighborCurve(RiskCurve):
+    """The leave-one-out error of the 1-NN rule, averaged over every subsample with each prior."""
+
+    _sizes: tuple[int, int]
+    _method: NNRisk
+
+    @classmethod
+    def measure(cls, x: Floats, y: Floats, method: NNRisk, threads: int) -> "NeighborCurve":
+        n, m = len(x), len(y)
+        of_x, of_y = run_lengths(x, y, threads)
+        kept_x, kept_y = thinning.kept_counts(n), thinning.kept_counts(m)
+
+        def joined(thinning_x: Floats, thinning_y: Floats) -> Floats:
+            # Both halves end at the full samples.
+            return np.concatenate([thinning_x, thinning_y[-2::-1]])
+
+        return cls(
+            priors=joined(kept_x / (kept_x + m), n / (n + kept_y)),
+            risk=joined(thinning.risks(of_x, m), thinning.risks(of_y, n)),
+            baseline=joined(thinning.baseline(kept_x, m), thinning.baseline(kept_y, n)),
+            _sizes=(n, m),
+            _method=method,
+        )
+
+    def divergence(self, divergence: str | Divergence = "kl") -> float:
+        """The value that `estimate` gives with `method="nn-risk"`, without another search."""
+        divergence = catalogue.get(divergence)
+        self._method._check(divergence)
+        raw, warnings = self._integral(divergence)
+        emit(warnings)
+        return float(divergence._report(raw))
+
+    def _integral(self, divergence: Divergence) -> tuple[float, list[str]]:
+        n, m = self._sizes
+        w = self._method._weight(divergence)
+        information = self.baseline - self.risk
+        middle = len(thinning.kept_counts(n)) - 1
+        halves = ((w, n, m, information[: middle + 1]), (weights.mirrored(w), m, n, information[middle:][::-1]))
+        raw = float(sum(thinning.node_weights(*half[:3]) @ half[3] for half in halves))
+        cap = float(sum(thinning.extreme_sums(*half[:3])[1] for half in halves))
+        if cap == 0:
+            raise ValueError(self._method._out_of_reach(divergence, "these samples"))
+        return raw, cap_warnings(raw, cap, divergence) + self._reach_warnings(divergence)
+
+    def _reach_warnings(self, divergence: Divergence) -> list[str]:
+        reach = (float(self.priors[0]), float(self.priors[-1]))
+        w = self._method._weight(divergence)
+        # A range that the user chose is what they asked for, not a loss.
+        wanted = neighbor_weight(divergence, "nn-risk") if self._method.priors == DEFAULT_PRIORS else w
+        used, whole = (weights.quadrature_rule(v, 400)[1].sum() for v in (weights.restricted(w, reach), wanted))
+        if used >= (1 - _LOST_WEIGHT) * whole:
+            return []
+        low, high = max(reach[0], self._method.priors[0]), min(reach[1], self._method.priors[1])
+        return [
+            f"Only priors from {low:.3g} to {high:.3g} could be used, which leaves out {1 - used / whole:.0%} of "
+            f"the weight of {divergence.name}, so the estimate is too low. More rows widen the range, up to "
+            "NNRisk's priors; js needs less of it."
+        ]

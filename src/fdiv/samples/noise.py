@@ -1,0 +1,73 @@
+"""Standard errors from disjoint groups of rows.
+
+Neighbouring points' terms are dependent, so their spread understates the noise, and a bootstrap's repeated
+rows would be each other's neighbours. Estimates from G disjoint groups are independent whatever the
+method. Their variance is that of a sample G times smaller, so it is divided by G.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fdiv._arrays import Floats
+from fdiv._threads import run
+
+# Degrees of freedom to collect, by splitting again if one split has too few groups.
+_DEGREES_OF_FREEDOM = 24
+# Past this many times the smaller sample's rows, the larger one adds time but almost no noise.
+_IMBALANCE = 20
+
+
+class Noise(NamedTuple):
+    standard_error: float
+    degrees_of_freedom: float
+    groups: int = 1
+    group_mean: float = math.nan
+    group_mean_error: float = math.nan
+
+
+def split_noise(
+    x: Floats,
+    y: Floats,
+    statistic: Callable[[Floats, Floats], float],
+    fewest_rows: int,
+    ample_rows: int,
+    rng: np.random.Generator,
+    threads: int,
+) -> Noise:
+    smaller = min(len(x), len(y))
+    if smaller < 2 * fewest_rows:
+        return Noise(math.inf, 1)
+    groups = max(2, smaller // ample_rows)
+    used = min(groups, _DEGREES_OF_FREEDOM + 1)
+    splits = math.ceil(_DEGREES_OF_FREEDOM / (used - 1))
+
+    def deal(count: int) -> Floats:
+        size = min(count // groups, max(_IMBALANCE * (smaller // groups), 2 * ample_rows))
+        return np.concatenate([rng.choice(count, (used, size), replace=False) for _ in range(splits)])
+
+    jobs = list(zip(deal(len(x)), deal(len(y)), strict=True))
+    values = run(lambda rows: statistic(x[rows[0]], y[rows[1]]), jobs, threads, "Measuring the noise")
+    variance = float(np.reshape(values, (splits, used)).var(axis=1, ddof=1).mean())
+    # However often a few rows are dealt out again, they hold only so much evidence of their spread.
+    degrees_of_freedom = 1 / (1 / (splits * (used - 1)) + 1 / (smaller - 1))
+    mean_error = math.sqrt(variance / len(values))
+    return Noise(math.sqrt(variance / groups), degrees_of_freedom, groups, float(np.mean(values)), mean_error)
+
+
+def noise_warnings(raw: float, noise: Noise) -> list[str]:
+    """Say when the noise is unknown, or when the estimate depends on the sample size more than on noise."""
+    if noise.groups == 1:
+        return ["There are too few rows to measure the noise, so the interval is unbounded. Use more rows."]
+    rise = raw - noise.group_mean
+    per_doubling = rise / math.log2(noise.groups)
+    if raw < 3 * noise.standard_error or rise < 3 * noise.group_mean_error:
+        return []
+    if per_doubling < max(0.75 * noise.standard_error, 0.015 * raw):
+        return []
+    return [
+        f"The estimate is still rising with the sample size, by about {per_doubling / raw:.0%} each time the rows "
+        "double, so the true value probably lies above the interval. Use more rows or fewer columns."
+    ]

@@ -1,0 +1,103 @@
+"""The one map that all samples pass through, so that results do not depend on units."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fdiv._arrays import Booleans, Floats, distinct_rows, offsets
+from fdiv._inputs import check_choice
+
+SCALES = ("auto", None)
+# The share of each tail that is pulled in before a spread is measured, so that a few outliers cannot flatten a column.
+_TAIL = 0.01
+# Where a column is constant in the reference sets, any other value lies this many spreads away.
+_OFF_SUPPORT = 100.0
+# No direction is taken to vary by less than this share of a column's variance.
+_VARIANCE_FLOOR = 0.02
+
+
+def scale_pair(x: Floats, y: Floats, scale: str | None) -> tuple[Floats, Floats]:
+    """Both samples under a map that is blind to which is which."""
+    x, y = scale_sets([x, y], None, scale)
+    return x, y
+
+
+def scale_sets(sets: Sequence[Floats], others: Sequence[Floats] | None, scale: str | None) -> list[Floats]:
+    """The sets, then the others, under a map fitted on the others if there are any.
+
+    "auto" divides each column by its pooled spread. With more than two sets it then whitens by the
+    covariance within sets, so that directions in which sets are tight count for more. That uses
+    the set labels, and with two sets would invent a difference. Constant columns are always dropped.
+    """
+    check_choice("scale", scale, SCALES)
+    everything = [*sets, *(others or [])]
+    sizes = np.array([len(points) for points in everything])
+    points = np.concatenate(everything)
+    varies = _varies(points)
+    if not varies.all():
+        points = points[:, varies] if varies.any() else np.zeros((len(points), 1))
+    if scale == "auto" and varies.any():
+        first_fitted = len(sets) if others else 0
+        points = _fit_and_apply(points, sizes[:first_fitted].sum(), sizes[first_fitted:])
+    return np.split(points, offsets(sizes)[1:-1])
+
+
+def _varies(points: Floats) -> Booleans:
+    return (points != points[0]).any(axis=0)
+
+
+def _fit_and_apply(points: Floats, first: int, sizes: Floats) -> Floats:
+    """Fit on the sets of these sizes that begin at row `first`. Overwrites `points`."""
+    fitted = _varies(points[first:])
+    if not fitted.all():
+        result = _OFF_SUPPORT * np.sign(points - points[first])
+        if fitted.any():
+            result[:, fitted] = _fit_and_apply(points[:, fitted], first, sizes)
+        return result
+
+    centre, spread = _centre_and_spread(points[first:])
+    points -= centre
+    points /= spread
+    if len(sizes) <= 2 or points.shape[1] == 1:
+        return points
+    # BLAS may round equal rows differently, and equal rows must stay tied.
+    one_copy, identity = distinct_rows(points)
+    whitened = points @ _whitener(points[first:], sizes)
+    return whitened if len(one_copy) == len(points) else whitened[one_copy[identity]]
+
+
+def _centre_and_spread(points: Floats) -> tuple[Floats, Floats]:
+    # Sorting first also makes the sums independent of the order of the rows.
+    columns = np.array(points.T, order="C")
+    columns.sort()
+    count = len(points)
+    centre = columns[:, count // 2].copy()
+    columns -= centre[:, None]
+    cut = int(np.ceil(_TAIL * count)) if count >= 20 else 0
+    low, high = columns[:, cut], columns[:, count - 1 - cut]
+    # A column whose only variation is in its tails, such as a rare flag, keeps them.
+    low, high = np.where(low < high, low, columns[:, 0]), np.where(low < high, high, columns[:, -1])
+    np.clip(columns, low[:, None], high[:, None], out=columns)
+    # Dividing by the range first keeps the squares from overflowing.
+    columns /= (high - low)[:, None]
+    return centre, (high - low) * columns.std(axis=1)
+
+
+def _whitener(points: Floats, sizes: Floats) -> Floats:
+    count, width = points.shape
+    starts = offsets(sizes)[:-1]
+    residuals = _pulled_in(points)
+    residuals -= np.repeat(np.add.reduceat(residuals, starts) / sizes[:, None], sizes, axis=0)
+    degrees_of_freedom = count - len(sizes)
+    within = residuals.T @ residuals / degrees_of_freedom
+    # With few rows for each column the covariance is mostly noise, and whitening by it separates equal sets.
+    shrinkage = min(1.0, _VARIANCE_FLOOR + 4 * width / (degrees_of_freedom + 4 * width))
+    variances = np.diag(within) + _VARIANCE_FLOOR * max(np.diag(within).mean(), _VARIANCE_FLOOR)
+    values, vectors = np.linalg.eigh((1 - shrinkage) * within + shrinkage * np.diag(variances))
+    return vectors / np.sqrt(values)
+
+
+def _pulled_in(points: Floats) -> Floats:
+    """Standardised rows, with the wild ones moved in along their own direction."""
+    reach = np.maximum(points.max(axis=1), -points.min(axis=1))
+    return points / np.maximum(1.0, reach / 10)[:, None]

@@ -1,0 +1,1 @@
+"""Many samples to a matrix or to clusters."""

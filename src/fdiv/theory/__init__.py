@@ -1,0 +1,1 @@
+"""Generators, losses and weights. Nothing here touches data."""

@@ -1,0 +1,99 @@
+"""Extended generators, evaluated without cancellation or needless overflow.
+
+The integrand q·f(p/q) equals p·f*(q/p), where f* is the dual. Taking the larger of p and q as the
+factor leaves a ratio t = eˢ of at most 1, so a divergence is two branches on s ≤ 0: that of f, and that of f*.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+from fdiv._arrays import Array, Namespace
+
+
+class Branch(Protocol):
+    @property
+    def at_zero(self) -> float:
+        """The limit of f(t) as t falls to 0."""
+
+    def __call__(self, s: Array, log_factor: Array, xp: Namespace) -> Array:
+        """exp(log_factor) · f(eˢ), for finite s ≤ 0."""
+
+
+def horner(coefficients: list[Array], x: Array) -> Array:
+    """The polynomial with these coefficients, lowest power first."""
+    result = coefficients[-1]
+    for coefficient in reversed(coefficients[:-1]):
+        result = result * x + coefficient
+    return result
+
+
+@dataclass(frozen=True)
+class Alpha:
+    """f(t) = (tᵃ − 1 − a(t−1)) / (a(a−1)), with its limits at a = 0 and a = 1."""
+
+    a: float
+
+    @property
+    def at_zero(self) -> float:
+        return 1 / self.a if self.a > 0 else math.inf
+
+    def __call__(self, s: Array, log_factor: Array, xp: Namespace) -> Array:
+        a = self.a
+        # tᵃ is unbounded for a < 0, so it joins the factor, which may be small enough to absorb it.
+        growth = min(a, 0.0)
+        near = s * max(1.0, abs(a)) > -0.25
+        small = xp.where(near, s, xp.zeros_like(s))
+        terms = range(2, 14 if s.dtype == xp.float64 else 9)
+        series = small**2 * horner([sum(a**j for j in range(k - 1)) / math.factorial(k) for k in terms], small)
+        if a < 0:
+            series = series * xp.exp(-a * small)
+            direct = (_expm1_over(-a, s, xp) - xp.exp(-a * s) * xp.expm1(s)) / (a - 1)
+        elif a < 0.5:
+            direct = (_expm1_over(a, s, xp) - xp.expm1(s)) / (a - 1)
+        else:
+            direct = (xp.exp(min(a, 1.0) * s) * _expm1_over(abs(a - 1), s, xp) - xp.expm1(s)) / a
+        return xp.exp(log_factor + growth * s if growth else log_factor) * xp.where(near, series, direct)
+
+
+def _expm1_over(rate: float, s: Array, xp: Namespace) -> Array:
+    return xp.expm1(rate * s) / rate if rate else s
+
+
+@dataclass(frozen=True)
+class Jeffreys:
+    at_zero = math.inf
+
+    def __call__(self, s: Array, log_factor: Array, xp: Namespace) -> Array:
+        return xp.exp(log_factor) * (s * xp.expm1(s))
+
+
+@dataclass(frozen=True)
+class JensenShannon:
+    at_zero = math.log(2) / 2
+
+    def __call__(self, s: Array, log_factor: Array, xp: Namespace) -> Array:
+        near = s > -1
+        small = xp.where(near, s, xp.zeros_like(s))
+        ratio, contrast = xp.exp(s), xp.tanh(small / 2)
+        # The textbook form cancels to second order near t = 1; this one loses a single bit.
+        close = (1 + ratio) / 4 * (contrast * small + xp.log1p(-(contrast**2)))
+        far = (ratio * s - (1 + ratio) * (xp.log1p(ratio) - math.log(2))) / 2
+        return xp.exp(log_factor) * xp.where(near, close, far)
+
+
+@dataclass(frozen=True)
+class Triangular:
+    at_zero = 1.0
+
+    def __call__(self, s: Array, log_factor: Array, xp: Namespace) -> Array:
+        return xp.exp(log_factor) * xp.expm1(s) ** 2 / (1 + xp.exp(s))
+
+
+@dataclass(frozen=True)
+class TotalVariation:
+    at_zero = 0.5
+
+    def __call__(self, s: Array, log_factor: Array, xp: Namespace) -> Array:
+        # The `where` gives the kink its middle subgradient, 0.
+        return xp.exp(log_factor) * xp.where(s < 0, -xp.expm1(s), xp.zeros_like(s)) / 2

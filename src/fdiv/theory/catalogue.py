@@ -1,0 +1,73 @@
+"""The divergences that have names."""
+
+import math
+from dataclasses import replace
+from numbers import Real
+
+from fdiv.theory import branches
+from fdiv.theory.divergence import Divergence
+from fdiv.theory.parts import Part
+from fdiv.theory.weights import Piece, Weight, point_mass, power_weight
+
+
+def _alpha_part(a: float) -> Part:
+    w: Weight | None = None
+    if a in (-1, 2):
+        w = point_mass(0.5, prior=float(a == -1))
+    elif a in (0, 1):
+        w = power_weight(1.0, 1 - a, a)
+    elif -1 < a < 2:
+        # sin(πa) = sin(π(1−a)), and the smaller argument is the accurate one.
+        w = power_weight(math.sin(math.pi * min(a, 1 - a)) / (math.pi * a * (1 - a)), 1 - a, a)
+    return Part(branches.Alpha(a), branches.Alpha(1 - a), power_weight(1.0, -a - 1, a - 2), w)
+
+
+def _symmetric(branch: branches.Branch, gamma: Weight, w: Weight | None) -> tuple[Part]:
+    return (Part(branch, branch, gamma, w),)
+
+
+_TENT = Weight((Piece(0.5, a=1, high=0.0), Piece(0.5, b=1, low=0.0)))
+_KL = Divergence("kl", (_alpha_part(1.0),), _slope=1.0, _in_nats=True)
+_CHI2 = Divergence("chi2", (_alpha_part(2.0).times(2),))
+_ENTRIES = (
+    _KL,
+    replace(_KL.dual(), name="reverse-kl"),
+    Divergence(
+        "jeffreys", _symmetric(branches.Jeffreys(), power_weight(1, -2, -2), power_weight(1)), _in_nats=True
+    ),
+    Divergence("js", _symmetric(branches.JensenShannon(), power_weight(0.5, -1, -1), _TENT), _in_nats=True),
+    Divergence("squared-hellinger", (_alpha_part(0.5).times(0.25),)),
+    Divergence("triangular", _symmetric(branches.Triangular(), power_weight(8), point_mass(0.5, prior=0.5))),
+    _CHI2,
+    replace(_CHI2.dual(), name="reverse-chi2"),
+    Divergence("tv", _symmetric(branches.TotalVariation(), point_mass(2, prior=0.5), None)),
+)
+_BY_NAME = {entry.name: entry for entry in _ENTRIES}
+
+
+def names() -> tuple[str, ...]:
+    """The names that `get` knows."""
+    return tuple(_BY_NAME)
+
+
+def get(divergence: str | Divergence) -> Divergence:
+    """The divergence of that name, in any letter case. A `Divergence` is returned as it is."""
+    if isinstance(divergence, Divergence):
+        return divergence
+    key = divergence.strip().lower().replace("_", "-") if isinstance(divergence, str) else None
+    if key not in _BY_NAME:
+        raise ValueError(
+            f"divergence must be one of {', '.join(_BY_NAME)}, or a Divergence such as "
+            f"fdiv.divergences.alpha(0.3); got {divergence!r}."
+        )
+    return _BY_NAME[key]
+
+
+def alpha(a: float) -> Divergence:
+    """The alpha divergence, with f(t) = (tᵃ − 1 − a(t−1)) / (a(a−1)).
+
+    It is `kl` at a = 1, `reverse-kl` at 0, half of `chi2` at 2 and four times `squared-hellinger` at ½.
+    """
+    if not isinstance(a, Real) or not math.isfinite(a):
+        raise ValueError(f"a must be a finite number; got {a!r}.")
+    return Divergence(f"alpha({a:g})", (_alpha_part(float(a)),), _in_nats=a in (0, 1))

@@ -1,0 +1,78 @@
+"""The parts that a divergence is a sum of, and its one primitive: the extended integrand."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fdiv._arrays import Array, Namespace
+from fdiv.theory.branches import Branch
+from fdiv.theory.weights import Weight, mirrored
+
+
+@dataclass(frozen=True)
+class Part:
+    """A positive multiple of one extended generator, with its weights."""
+
+    below: Branch  # f, for p ≤ q
+    above: Branch  # the dual of f, for p > q
+    gamma: Weight
+    w: Weight | None
+    factor: float = 1.0
+
+    def dual(self) -> "Part":
+        return Part(self.above, self.below, mirrored(self.gamma), self.w and mirrored(self.w), self.factor)
+
+    def times(self, factor: float) -> "Part":
+        return replace(self, factor=self.factor * factor)
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """Two densities as the larger one and their ratio. Every array is finite, so gradients are too."""
+
+    log_larger: Array
+    log_ratio: Array  # log p − log q; 0 where either is 0
+    only_p: Array  # where q is 0 and p is not
+    only_q: Array
+    neither: Array
+
+    @classmethod
+    def from_logs(cls, log_p: Array, log_q: Array, xp: Namespace) -> "Ratio":
+        no_p, no_q = log_p == -math.inf, log_q == -math.inf
+        # A zero takes the other's value before any arithmetic: masking afterwards leaves NaN gradients.
+        log_p = xp.where(no_p, xp.where(no_q, xp.zeros_like(log_q), log_q), log_p)
+        log_q = xp.where(no_q, log_p, log_q)
+        larger = xp.where(log_p > log_q, log_p, log_q)
+        return cls(larger, log_p - log_q, no_q & ~no_p, no_p & ~no_q, no_p & no_q)
+
+
+def integrand(parts: tuple[Part, ...], ratio: Ratio, xp: Namespace) -> Array:
+    """q·f(p/q) for the sum of the parts, with its limits where p or q is 0."""
+    zero = xp.zeros_like(ratio.log_ratio)
+    p_larger = ratio.log_ratio > 0
+    s = xp.where(p_larger, -ratio.log_ratio, ratio.log_ratio)
+    total = zero
+    with np.errstate(over="ignore", invalid="ignore"):
+        for part in parts:
+            if part.below == part.above:
+                terms = part.below(s, ratio.log_larger, xp)
+            else:
+                terms = xp.where(
+                    p_larger,
+                    part.above(xp.where(p_larger, s, zero), ratio.log_larger, xp),
+                    part.below(xp.where(p_larger, zero, s), ratio.log_larger, xp),
+                )
+            total = total + part.factor * terms
+        for alone, limit in zip((ratio.only_q, ratio.only_p), limits(parts), strict=True):
+            mass = xp.exp(xp.where(alone, ratio.log_larger, zero))
+            total = xp.where(alone, limit * mass if math.isfinite(limit) else zero + math.inf, total)
+    return xp.where(ratio.neither, zero, total)
+
+
+def limits(parts: tuple[Part, ...]) -> tuple[float, float]:
+    """The cost of unit mass where only Q has any, and where only P has any."""
+    return (
+        sum(part.factor * part.below.at_zero for part in parts),
+        sum(part.factor * part.above.at_zero for part in parts),
+    )
