@@ -27,11 +27,12 @@ def pack(cloud: Cloud, sizes: Sequence[int]) -> Block:
     """A block of the consecutive sets in `cloud`."""
     starts = offsets(np.asarray(sizes))
     transposed = np.concatenate([points.T.ravel() for points in np.split(cloud.exact, starts[1:-1])])
-    kept = min(KEPT, max(sizes) - 1)
+    # Lists are counted through in whole vectors of 16.
+    longest = -(-max(sizes) // 16) * 16
+    kept = min(KEPT, longest)
     own = np.full((starts[-1], kept), np.inf)
     block = Block(cloud, starts, transposed, own, np.maximum.reduceat(cloud.norms, starts[:-1]))
 
-    longest = max(sizes)
     step = max(1, _CHUNK // longest)
     for top in range(0, starts[-1], step):
         distances = np.full((min(step, starts[-1] - top), longest), np.inf)

@@ -118,66 +118,57 @@ def score_runs(
     """
     lists, norms, slack, widest = block.own, block.cloud.norms, block.cloud.slack, others.widest
     _, score_starts, inside, outside = scores
-    kept = lists.shape[1]
-    longest = scores.sizes[-1]
-    own, other, histogram = np.empty(longest), np.empty(longest), np.zeros(longest + 1)
+    kept, longest = lists.shape[1], scores.sizes[-1]
+    own, other, histogram = np.empty(max(kept, longest)), np.empty(longest), np.zeros(longest + 1)
 
     for member in range(len(classes)):
         size, own_class = block.starts[member + 1] - block.starts[member], classes[member]
+        own_start = score_starts[own_class]
         for point in range(block.starts[member], block.starts[member + 1]):
-            norm, own_nearest, measured = norms[point], lists[point, 0], False
+            norm, own_nearest = norms[point], lists[point, 0]
+            # `own` starts as the kept list, and becomes every own distance if a run outgrows that.
+            for j in range(kept):
+                own[j] = lists[point, j]
+            known, known_up_to = kept, own[kept - 1] if kept < size - 1 else np.inf
             for rival in range(spans[member, 0], spans[member, 1]):
                 rival_class = other_classes[rival]
                 value = np.float64(least[point, rival])
                 low = max(value - 2 * slack * (norm + widest[rival]), (value - 6 * slack * norm) * (1 - 4 * slack))
                 low, high = low * (1 - TIE), value * (1 + TIE)
 
-                if low > own_nearest:
-                    if nearer[point, rival]:
-                        at = score_starts[rival_class] + nearer[point, rival]
-                        for channel in range(len(outside)):
-                            totals[1, channel, member, rival] += outside[channel, own_class, at]
-                        continue
-                    run, span = 0, kept
-                    while span > 1:
-                        half = span >> 1
-                        run += half * (lists[point, run + half] < low)
-                        span -= half
-                    run += 1
-                    certain = run == size - 1 or (run < kept and lists[point, run] > high)
-                    if run == kept and not certain:
-                        if not measured:
-                            measured = own_distances(block, member, point, own) > 0
-                        run, undecided = _count_between(own, size, low, high)
-                        certain = undecided == 0
-                    if certain:
-                        at = score_starts[own_class] + run
-                        for channel in range(len(inside)):
-                            totals[0, channel, member, rival] += inside[channel, rival_class, at]
-                        continue
+                if nearer[point, rival] and low > own_nearest:
+                    at = score_starts[rival_class] + nearer[point, rival]
+                    for channel in range(len(outside)):
+                        totals[1, channel, member, rival] += outside[channel, own_class, at]
+                    continue
+                if max(high, own_nearest) * (1 + TIE) >= known_up_to and known_up_to < np.inf:
+                    known, known_up_to = own_distances(block, member, point, own), np.inf
+                run, undecided = _count_between(own, known, low, high)
+                if run and not undecided:
+                    for channel in range(len(inside)):
+                        totals[0, channel, member, rival] += inside[channel, rival_class, own_start + run]
+                    continue
 
-                if not measured:
-                    measured = own_distances(block, member, point, own) > 0
                 other_size = distances_to_set(block.cloud.exact, point, others, rival, other)
                 radius = max(own_nearest, _smallest(other, other_size))
                 low, high = radius * (1 - TIE), radius * (1 + TIE)
-                own_before, own_tied = _count_between(own, size, low, high)
+                own_before, own_tied = _count_between(own, known, low, high)
                 other_before, other_tied = _count_between(other, other_size, low, high)
 
                 end = spread_run(histogram, 1.0, own_before, own_tied, other_tied, other_before)
-                _drain(histogram, own_before, end, inside, rival_class, score_starts[own_class], totals[0], member, rival)
+                worth = inside[:, rival_class, own_start:]
+                _drain(histogram, own_before, end, worth, totals[0, :, member, rival])
                 end = spread_run(histogram, 1.0, other_before, other_tied, own_tied, own_before)
-                _drain(histogram, other_before, end, outside, own_class, score_starts[rival_class], totals[1], member, rival)
+                worth = outside[:, own_class, score_starts[rival_class] :]
+                _drain(histogram, other_before, end, worth, totals[1, :, member, rival])
 
 
 @kernel
-def _drain(
-    histogram: Floats, first: int, last: int, worth: Floats, row: int, start: int, totals: Floats, i: int, j: int
-) -> None:
-    """Add the worth of part of a histogram to totals[:, i, j], and empty that part."""
+def _drain(histogram: Floats, first: int, last: int, worth: Floats, totals: Floats) -> None:
+    """Add the worth of part of a histogram to each channel's total, and empty that part."""
     for run in range(first, last + 1):
         for channel in range(len(worth)):
-            totals[channel, i, j] += histogram[run] * worth[channel, row, start + run]
+            totals[channel] += histogram[run] * worth[channel, run]
         histogram[run] = 0.0
 
 
