@@ -51,12 +51,9 @@ def estimate(
     threads, generator = thread_count(n_jobs), np.random.default_rng(0 if rng is None else rng)
     x, y, warnings = _prepare(x, y, chosen, scale, nan_policy)
 
-    def statistic(some_x: Floats, some_y: Floats) -> float:
-        return chosen._pair(some_x, some_y, divergence, 1)[0]
-
     with single_threaded_blas():
         raw, doubts = chosen._pair(x, y, divergence, threads)
-        noise = split_noise(x, y, statistic, chosen._fewest_rows, chosen._ample_rows(x.shape[1]), generator, threads)
+        noise = split_noise(x, y, chosen, divergence, generator, threads)
     # A method's own warning already says why the estimate has not settled.
     warnings += doubts if doubts and noise.groups > 1 else doubts + noise_warnings(raw, noise)
     return divergence._estimate(raw, noise.standard_error, noise.degrees_of_freedom, chosen.name, warnings)

@@ -60,11 +60,17 @@ class KNN(Method):
                 "The samples do not overlap, or barely, so the true value may be far larger than the estimate, "
                 "or infinite. Use js, which is bounded."
             )
-        # Wang's formula offsets log(m/n) only if the data fill all their columns at the neighbours' scale.
-        if width > 3 and abs(np.log(m / n)) * (1 - min(n, m) ** (-1 / width) < 0.9) > 0.2:
+        # Wang's formula holds only where the density is flat between neighbours, whose spacing is about this.
+        spacing = min(n, m) ** (-1 / width)
+        if width > 3 and abs(np.log(m / n)) > 0.2:
             warnings.append(
                 f"Wang's estimator is biased for unequal sample sizes in {width} columns, even when the "
                 "distributions are the same. Use method='nn-risk', or samples of equal size."
+            )
+        elif width > 3 and spacing > 0.35:
+            warnings.append(
+                f"{min(n, m):,} rows are sparse in {width} columns, where Wang's estimator can be off by a quarter "
+                "or more. The interval covers only its noise. Compare with method='nn-risk'."
             )
         return float(raw), warnings
 

@@ -17,6 +17,10 @@ APART = 0.97
 SATURATED = 0.5
 
 
+class OutOfReach(ValueError):
+    """The samples are too small for what was asked."""
+
+
 class Method(ABC):
     """Methods receive scaled, finite matrices, and return the integral unclipped, with warnings."""
 
@@ -41,8 +45,12 @@ class Method(ABC):
         return 2
 
     def _ample_rows(self, width: int) -> int:
-        """A sample size from which the variance falls about as 1/n."""
+        """A sample size from which `_variance_scale` can be extrapolated far."""
         return 1000
+
+    def _variance_scale(self, n: int, m: int, divergence: Divergence) -> float:
+        """How the variance depends on the sample sizes, up to a factor."""
+        return 1 / n + 1 / m
 
 
 def neighbor_weight(divergence: Divergence, method: str) -> Weight:

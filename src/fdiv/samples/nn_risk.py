@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from fdiv._warnings import emit
 from fdiv.neighbors.many_sets import pair_sums
 from fdiv.neighbors.two_samples import run_lengths
 from fdiv.samples import thinning
-from fdiv.samples.method import DEFAULT_PRIORS, Method, cap_warnings, matrix_cap_warnings, neighbor_weight
+from fdiv.samples.method import DEFAULT_PRIORS, Method, OutOfReach, cap_warnings, matrix_cap_warnings, neighbor_weight
 from fdiv.theory import catalogue, weights
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.weights import Weight
@@ -65,15 +65,19 @@ class NNRisk(Method):
         of_columns = np.array([thinning.extreme_sums(channels[-1], m, row_sizes) for m in column_sizes.tolist()])
         constants, caps = (of_rows[:, which] + of_columns[:, which].T for which in (0, 1))
         if not caps.all():
-            raise ValueError(self._out_of_reach(divergence, "some of these sets"))
+            raise self._out_of_reach(divergence, "some of these sets")
         raw += constants[rows][:, columns]
         return raw, matrix_cap_warnings(raw, caps[rows][:, columns], others is None)
+
+    def _variance_scale(self, n: int, m: int, divergence: Divergence) -> float:
+        # More rows also reach more extreme priors, which are noisier, so the variance falls slower than 1/n.
+        return thinning.null_variance(self._weight(divergence), n, m) or super()._variance_scale(n, m, divergence)
 
     def _weight(self, divergence: Divergence) -> Weight:
         return weights.restricted(neighbor_weight(divergence, self.name), self.priors)
 
-    def _out_of_reach(self, divergence: Divergence, subject: str) -> str:
-        return (
+    def _out_of_reach(self, divergence: Divergence, subject: str) -> OutOfReach:
+        return OutOfReach(
             f"{divergence.name} has no weight at the priors that {subject} can reach within {self.priors}. "
             "Samples of n and m rows reach from 1/(m+1) to n/(n+1): widen the range, or use more rows."
         )
@@ -113,28 +117,30 @@ class NeighborCurve(RiskCurve):
         return float(divergence._report(raw))
 
     def _integral(self, divergence: Divergence) -> tuple[float, list[str]]:
-        n, m = self._sizes
-        w = self._method._weight(divergence)
-        information = self.baseline - self.risk
-        middle = len(thinning.kept_counts(n)) - 1
-        halves = ((w, n, m, information[: middle + 1]), (weights.mirrored(w), m, n, information[middle:][::-1]))
-        raw = float(sum(thinning.node_weights(*half[:3]) @ half[3] for half in halves))
-        cap = float(sum(thinning.extreme_sums(*half[:3])[1] for half in halves))
+        rule, cap, warnings = _integration(self._method, divergence, *self._sizes)
         if cap == 0:
-            raise ValueError(self._method._out_of_reach(divergence, "these samples"))
-        return raw, cap_warnings(raw, cap, divergence) + self._reach_warnings(divergence)
+            raise self._method._out_of_reach(divergence, "these samples")
+        raw = float(rule @ (self.baseline - self.risk))
+        return raw, cap_warnings(raw, cap, divergence) + warnings
 
-    def _reach_warnings(self, divergence: Divergence) -> list[str]:
-        reach = (float(self.priors[0]), float(self.priors[-1]))
-        w = self._method._weight(divergence)
-        # A range that the user chose is what they asked for, not a loss.
-        wanted = neighbor_weight(divergence, "nn-risk") if self._method.priors == DEFAULT_PRIORS else w
-        used, whole = (weights.quadrature_rule(v, 400)[1].sum() for v in (weights.restricted(w, reach), wanted))
-        if used >= (1 - _LOST_WEIGHT) * whole:
-            return []
-        low, high = max(reach[0], self._method.priors[0]), min(reach[1], self._method.priors[1])
-        return [
-            f"Only priors from {low:.3g} to {high:.3g} could be used, which leaves out {1 - used / whole:.0%} of "
-            f"the weight of {divergence.name}, so the estimate is too low. More rows widen the range, up to "
-            "NNRisk's priors; js needs less of it."
-        ]
+
+@lru_cache(maxsize=16)
+def _integration(method: NNRisk, divergence: Divergence, n: int, m: int) -> tuple[Floats, float, list[str]]:
+    """The weight of each point of the curve, the largest possible integral, and warnings on its reach."""
+    w = method._weight(divergence)
+    halves = ((w, n, m), (weights.mirrored(w), m, n))
+    of_x, of_y = (thinning.node_weights(*half) for half in halves)
+    rule = np.concatenate([of_x[:-1], [of_x[-1] + of_y[-1]], of_y[-2::-1]])
+    cap = float(sum(thinning.extreme_sums(*half)[1] for half in halves))
+
+    low, high = max(1 / (m + 1), method.priors[0]), min(n / (n + 1), method.priors[1])
+    # A range that the user chose is what they asked for, not a loss.
+    wanted = neighbor_weight(divergence, method.name) if method.priors == DEFAULT_PRIORS else w
+    used, whole = (weights.quadrature_rule(v, 400)[1].sum() for v in (weights.restricted(w, (low, high)), wanted))
+    if used >= (1 - _LOST_WEIGHT) * whole:
+        return rule, cap, []
+    warning = (
+        f"Only priors from {low:.3g} to {high:.3g} could be used, which leaves out {1 - used / whole:.0%} of the "
+        "divergence's weight, so the estimate is too low. More rows widen the range, as far as NNRisk's priors allow."
+    )
+    return rule, cap, [warning]

@@ -2,17 +2,18 @@
 
 Neighbouring points' terms are dependent, so their spread understates the noise, and a bootstrap's repeated
 rows would be each other's neighbours. Estimates from G disjoint groups are independent whatever the
-method. Their variance is that of a sample G times smaller, so it is divided by G.
+method. Their variance is that of a sample G times smaller, so it is divided by about G.
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats
+from fdiv._arrays import Floats, Integers
 from fdiv._threads import run
+from fdiv.samples.method import Method, OutOfReach
+from fdiv.theory.divergence import Divergence
 
 # Degrees of freedom to collect, by splitting again if one split has too few groups.
 _DEGREES_OF_FREEDOM = 24
@@ -29,32 +30,33 @@ class Noise(NamedTuple):
 
 
 def split_noise(
-    x: Floats,
-    y: Floats,
-    statistic: Callable[[Floats, Floats], float],
-    fewest_rows: int,
-    ample_rows: int,
-    rng: np.random.Generator,
-    threads: int,
+    x: Floats, y: Floats, method: Method, divergence: Divergence, rng: np.random.Generator, threads: int
 ) -> Noise:
-    smaller = min(len(x), len(y))
-    if smaller < 2 * fewest_rows:
+    smaller, ample_rows = min(len(x), len(y)), method._ample_rows(x.shape[1])
+    if smaller < 2 * method._fewest_rows:
         return Noise(math.inf, 1)
     groups = max(2, smaller // ample_rows)
     used = min(groups, _DEGREES_OF_FREEDOM + 1)
     splits = math.ceil(_DEGREES_OF_FREEDOM / (used - 1))
 
-    def deal(count: int) -> Floats:
+    def deal(count: int) -> Integers:
         size = min(count // groups, max(_IMBALANCE * (smaller // groups), 2 * ample_rows))
         return np.concatenate([rng.choice(count, (used, size), replace=False) for _ in range(splits)])
 
+    def estimate(rows: tuple[Integers, Integers]) -> float:
+        return method._pair(x[rows[0]], y[rows[1]], divergence, 1)[0]
+
     jobs = list(zip(deal(len(x)), deal(len(y)), strict=True))
-    values = run(lambda rows: statistic(x[rows[0]], y[rows[1]]), jobs, threads, "Measuring the noise")
+    try:
+        values = run(estimate, jobs, threads, "Measuring the noise")
+    except OutOfReach:
+        return Noise(math.inf, 1)
     variance = float(np.reshape(values, (splits, used)).var(axis=1, ddof=1).mean())
     # However often a few rows are dealt out again, they hold only so much evidence of their spread.
     degrees_of_freedom = 1 / (1 / (splits * (used - 1)) + 1 / (smaller - 1))
     mean_error = math.sqrt(variance / len(values))
-    return Noise(math.sqrt(variance / groups), degrees_of_freedom, groups, float(np.mean(values)), mean_error)
+    whole, part = (method._variance_scale(len(a), len(b), divergence) for a, b in ((x, y), jobs[0]))
+    return Noise(math.sqrt(variance * whole / part), degrees_of_freedom, groups, float(np.mean(values)), mean_error)
 
 
 def noise_warnings(raw: float, noise: Noise) -> list[str]:
@@ -65,7 +67,7 @@ def noise_warnings(raw: float, noise: Noise) -> list[str]:
     per_doubling = rise / math.log2(noise.groups)
     if raw < 3 * noise.standard_error or rise < 3 * noise.group_mean_error:
         return []
-    if per_doubling < max(0.75 * noise.standard_error, 0.015 * raw):
+    if per_doubling < max(noise.standard_error, 0.015 * raw):
         return []
     return [
         f"The estimate is still rising with the sample size, by about {per_doubling / raw:.0%} each time the rows "

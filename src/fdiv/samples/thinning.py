@@ -13,7 +13,7 @@ import numpy as np
 from fdiv._arrays import Floats, Integers
 from fdiv.neighbors.set_kernels import Scores
 from fdiv.neighbors.two_samples import Runs
-from fdiv.theory.weights import Weight, interpolation_rule, times_variance
+from fdiv.theory.weights import Weight, interpolation_rule, mirrored, times_variance
 
 # Every k up to here is a node; beyond it the curve is smooth enough for geometric steps.
 _EVERY_COUNT_UP_TO = 128
@@ -62,17 +62,37 @@ def run_scores(weights: list[Weight], sizes: Integers) -> Scores:
     """Tables that turn the integral into one look-up a point, with one channel for each weight."""
     starts = np.concatenate([[0], np.cumsum(sizes + 1)])
     inside, outside = np.empty((2, len(weights), len(sizes), starts[-1]))
-    m = sizes[:, None]
     for start, n in zip(starts.tolist(), sizes.tolist(), strict=False):
-        k = kept_counts(n)
-        nodes = np.stack([node_weights(w, n, sizes) for w in weights]) / (k + m)
-        own, other = np.zeros((2, len(weights), len(sizes), n + 1))
-        for rows, own_wiped, other_wiped in _wipe_outs(n, n):
-            own[..., : own_wiped.shape[1]] -= (nodes * k / n)[..., rows] @ own_wiped
-            other[..., : other_wiped.shape[1]] += nodes[..., rows] @ other_wiped
-        inside[..., start : start + n + 1] = own - own[..., :1]
-        outside[..., start : start + n + 1] = other - other[..., :1]
+        for channel, w in enumerate(weights):
+            place = channel, slice(None), slice(start, start + n + 1)
+            inside[place], outside[place] = _run_worth(w, n, sizes, longest=n)
     return Scores(sizes, starts, inside, outside)
+
+
+def null_variance(w: Weight, n: int, m: int) -> float:
+    """The variance of the integral if P = Q and the points' runs were independent."""
+    worth = []
+    for weight, size, other in ((w, n, m), (mirrored(w), m, n)):
+        longest = min(size, _NEGLIGIBLE_EXPONENT * (size + other) // other)
+        share = size / (size + other)
+        chance = share ** np.arange(longest + 1) * (1 - share)
+        worth.append((chance, *(table[0] for table in _run_worth(weight, size, np.array([other]), longest))))
+    variance = 0.0
+    for count, (own_chance, inside, _), (other_chance, _, outside) in ((n, *worth), (m, *worth[::-1])):
+        mean = own_chance @ inside + other_chance @ outside
+        variance += count * (own_chance @ inside**2 + other_chance @ outside**2 - mean**2)
+    return float(variance)
+
+
+def _run_worth(w: Weight, n: int, sizes: Integers, longest: int) -> tuple[Floats, Floats]:
+    """What an own run and an other run of each length add to the integral, against each of `sizes`."""
+    k = kept_counts(n)
+    nodes = node_weights(w, n, sizes) / (k + sizes[:, None])
+    own, other = np.zeros((2, len(sizes), longest + 1))
+    for rows, own_wiped, other_wiped in _wipe_outs(n, longest):
+        own[:, : own_wiped.shape[1]] -= (nodes[:, rows] * k[rows] / n) @ own_wiped
+        other[:, : other_wiped.shape[1]] += nodes[:, rows] @ other_wiped
+    return own - own[:, :1], other - other[:, :1]
 
 
 def extreme_sums(w: Weight, n: int, m: Integers | int) -> tuple[Floats, Floats]:
