@@ -1,7 +1,7 @@
 """`pairwise` against a Python loop over pairs of Wang's estimator on SciPy's cKDTree.
 
-    python benchmarks/pairwise_speed.py           the loop runs over a random 1,500 pairs and is scaled up
-    python benchmarks/pairwise_speed.py --full    the loop runs over every pair, which takes minutes
+python benchmarks/pairwise_speed.py           the loop runs over a random 1,500 pairs and is scaled up
+python benchmarks/pairwise_speed.py --full    the loop runs over every pair, which takes minutes
 """
 
 import sys

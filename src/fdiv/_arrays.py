@@ -30,7 +30,7 @@ def offsets(sizes: Integers) -> Integers:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
 
 
-def as_arrays(**named: object) -> tuple[Namespace, list[Array]]:
+def as_arrays(**named: Array) -> tuple[Namespace, list[Array]]:
     """Floating arrays of one library, device and precision. Half precision is widened to float32."""
     from array_api_compat import array_namespace, device, is_array_api_obj, is_numpy_array
 

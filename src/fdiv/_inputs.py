@@ -63,8 +63,7 @@ def as_sample(data: Any, name: str) -> Sample:
         raise ValueError(f"{name} has rows of different lengths; every row needs the same columns.") from None
     if array.ndim not in (1, 2):
         raise ValueError(
-            f"{name} must be a table with one row an observation; got a {type(data).__name__} "
-            f"of shape {array.shape}."
+            f"{name} must be a table with one row an observation; got a {type(data).__name__} of shape {array.shape}."
         )
     if array.ndim == 1:
         array = array[:, None]
@@ -156,8 +155,7 @@ def _in_order_of(reference: Sample, sample: Sample) -> Floats:
             present = set(lacks.columns or ())
             if missing := [column for column in has.columns or () if column not in present]:
                 raise ValueError(
-                    f"{lacks.name} has no column {listing(missing)}, which {has.name} has. "
-                    "Columns are matched by name."
+                    f"{lacks.name} has no column {listing(missing)}, which {has.name} has. Columns are matched by name."
                 )
         position = {column: index for index, column in enumerate(sample.columns)}
         return sample.values[:, [position[column] for column in reference.columns]]

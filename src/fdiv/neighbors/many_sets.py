@@ -28,7 +28,10 @@ class _Group(NamedTuple):
 
 
 def pair_sums(
-    sets: Sequence[Floats], others: Sequence[Floats] | None, scores_for: Callable[[Integers], Scores], threads: int
+    sets: Sequence[Floats],
+    others: Sequence[Floats] | None,
+    scores_for: Callable[[Integers], Scores],
+    threads: int,
 ) -> Floats:
     """The total worth of the runs between each set and each other set.
 
@@ -56,9 +59,7 @@ def pair_sums(
         result[np.ix_(rows.members, columns.members)] = forward
 
     pairs = [
-        (rows, columns)
-        for i, rows in enumerate(row_groups)
-        for columns in column_groups[i if others is None else 0 :]
+        (rows, columns) for i, rows in enumerate(row_groups) for columns in column_groups[i if others is None else 0 :]
     ]
     # The diagonal jobs are half the size, so last they even out the threads' finish.
     run(fill, sorted(pairs, key=lambda pair: pair[0] is pair[1]), threads, "Comparing sets")
@@ -118,11 +119,9 @@ def _worth(rows: _Group, columns: _Group, scores: Scores) -> tuple[Floats, Float
         least = np.add(gap, group.thresholds[:, None], order="C")
         least = np.minimum(least, np.float32(np.inf).view(np.uint32), out=least).view(np.float32)
         result = np.zeros((2, len(scores.inside), count, rival_count))
-        score_runs(
-            *(group.block, np.searchsorted(scores.sizes, group.sizes)),
-            *(rivals.block, np.searchsorted(scores.sizes, rivals.sizes)),
-            *(np.ascontiguousarray(nearer), least, spans, scores, result),
-        )
+        classes, rival_classes = (np.searchsorted(scores.sizes, each.sizes) for each in (group, rivals))
+        nearer = np.ascontiguousarray(nearer)
+        score_runs(group.block, classes, rivals.block, rival_classes, nearer, least, spans, scores, result)
         return result
 
     row_inside, row_outside = totals(rows, columns, *by_row, later=True)

@@ -80,7 +80,7 @@ def own_distances(block: Block, member: int, point: int, out: Floats) -> int:
 
 @kernel
 def _own_distances(block: Block, top: int, out: Floats) -> None:
-    member = np.int64(0)
+    member = int(np.int64(0))  # not a literal, which would compile the callee a second time
     for row in range(len(out)):
         while block.starts[member + 1] <= top + row:
             member += 1

@@ -132,7 +132,7 @@ def score_runs(
             known, known_up_to = kept, own[kept - 1] if kept < size - 1 else np.inf
             for rival in range(spans[member, 0], spans[member, 1]):
                 rival_class = other_classes[rival]
-                value = np.float64(least[point, rival])
+                value = least[point, rival] * 1.0  # to float64
                 low = max(value - 2 * slack * (norm + widest[rival]), (value - 6 * slack * norm) * (1 - 4 * slack))
                 low, high = low * (1 - TIE), value * (1 + TIE)
 

@@ -55,7 +55,10 @@ def run_lengths(x: Floats, y: Floats, threads: int) -> tuple[Runs, Runs]:
                 counts[long, (radii[long] == 0).astype(int)] -= 1  # the point itself
 
     of_x, of_y = (Runs(np.zeros(len(sample) + 1), np.zeros(len(sample) + 1)) for sample in (x, y))
-    for side, inside, outside in ((sides[0], of_x.inside, of_y.outside), (sides[1], of_y.inside, of_x.outside)):
+    for side, inside, outside in (
+        (sides[0], of_x.inside, of_y.outside),
+        (sides[1], of_y.inside, of_x.outside),
+    ):
         _tally(inside, copies[side], own_counts[side], other_counts[side])
         _tally(outside, copies[side], other_counts[side], own_counts[side])
     return of_x, of_y
@@ -66,7 +69,12 @@ def kth_neighbors(x: Floats, y: Floats, k: int, threads: int) -> tuple[KthNeighb
     cloud, copies, split = _pool(x, y)
     own, other = nearest_in_both(cloud, split, k, threads)
     shared = np.where(other.distances[:, 0] == 0, copies[other.indices[:, 0]], 0)
-    columns = (_kth(own, copies, k - (copies - 1)), _kth(other, copies, np.full(len(copies), k)), copies - 1, shared)
+    columns: tuple[np.ndarray, ...] = (
+        _kth(own, copies, k - (copies - 1)),
+        _kth(other, copies, np.full(len(copies), k)),
+        copies - 1,
+        shared,
+    )
     of_x, of_y = (
         KthNeighbors(*(np.repeat(column[side], copies[side]) for column in columns))
         for side in (slice(split), slice(split, None))

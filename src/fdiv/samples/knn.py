@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import digamma
 
-from fdiv._arrays import Floats, Integers, distinct_rows
+from fdiv._arrays import Booleans, Floats, Integers, distinct_rows
 from fdiv._inputs import check_count
 from fdiv.neighbors.set_ranks import sum_over_kth_neighbors
 from fdiv.neighbors.two_samples import KthNeighbors, kth_neighbors
@@ -88,12 +88,16 @@ class KNN(Method):
             one_way = kl(sets, sets)
             raw = forward * one_way + backward * one_way.T
         else:
-            raw = (forward and forward * kl(sets, others)) + (backward and backward * kl(others, sets).T)
+            raw = np.zeros((len(sets), len(others)))
+            if forward:
+                raw += forward * kl(sets, others)
+            if backward:
+                raw += backward * kl(others, sets).T
         everything = [*sets, *(others or [])]
         distinct = sum(len(distinct_rows(points)[0]) for points in everything)
-        return np.asarray(raw), _tie_warnings(1 - distinct / sum(map(len, everything)))
+        return raw, _tie_warnings(1 - distinct / sum(map(len, everything)))
 
-    def _tied(self, neighbors: KthNeighbors) -> Integers:
+    def _tied(self, neighbors: KthNeighbors) -> Booleans:
         return neighbors.own_copies + neighbors.other_copies >= self.k
 
     def _terms(self, neighbors: KthNeighbors, n: Integers | int, m: int, width: int) -> Floats:

@@ -68,7 +68,7 @@ class NNBound(Method):
     def _pair(self, x: Floats, y: Floats, divergence: Divergence, threads: int) -> tuple[float, list[str]]:
         raw = float(self._matrix([x], [y], divergence, 1)[0][0, 0])
         warnings = cap_warnings(raw, self._cap(divergence), divergence)
-        if len(x) + len(y) - 2 < 2 * x.shape[1]:
+        if min(len(x), len(y)) <= x.shape[1]:
             warnings.append(
                 f"There are too few rows to estimate a covariance in {x.shape[1]} columns, so it was shrunk "
                 "towards its diagonal and the result is only roughly a bound. method='nn-risk' needs no covariance."
@@ -86,7 +86,7 @@ class NNBound(Method):
         columns = _Moments.of(others, origin, unit) if others else rows
         odds, rule = weights.quadrature_rule(self._weight(divergence))
         # Among themselves, one decomposition serves both directions: the reverse mirrors the priors.
-        directions = (odds,) if others or divergence.is_symmetric and sum(self.priors) == 1 else (odds, -odds)
+        directions = (odds,) if others or (divergence.is_symmetric and sum(self.priors) == 1) else (odds, -odds)
         raw = np.zeros((len(rows.size), len(columns.size)))
 
         def fill(job: tuple[int, slice]) -> None:
@@ -123,8 +123,8 @@ def _bounds(p: _Moments, q: _Moments, odds: Floats, debias: bool) -> Floats:
     n, m, shift = p.size[:, None], q.size[:, None], p.mean - q.mean
     variances = np.diagonal(p.covariance + q.covariance, axis1=1, axis2=2) / 2
     total = variances + shift**2
-    # With under two rows a column the covariance is singular or nearly, and any two means look far apart.
-    shrinkage = np.maximum(0.0, 1 - (n + m - 2) / (2 * width))
+    # With fewer rows than columns a covariance is singular, and any two means look infinitely far apart.
+    shrinkage = np.maximum(1e-3 * (np.minimum(n, m) <= width), 1 - (n + m - 2) / width)
     ridge = shrinkage * variances + _RIDGE * np.where(total > 0, total, 1.0)
 
     # One basis makes both covariances diagonal, and so every mixture of them.

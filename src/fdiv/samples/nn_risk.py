@@ -13,7 +13,14 @@ from fdiv._warnings import emit
 from fdiv.neighbors.many_sets import pair_sums
 from fdiv.neighbors.two_samples import run_lengths
 from fdiv.samples import thinning
-from fdiv.samples.method import DEFAULT_PRIORS, Method, OutOfReach, cap_warnings, matrix_cap_warnings, neighbor_weight
+from fdiv.samples.method import (
+    DEFAULT_PRIORS,
+    Method,
+    OutOfReach,
+    cap_warnings,
+    matrix_cap_warnings,
+    neighbor_weight,
+)
 from fdiv.theory import catalogue, weights
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.weights import Weight

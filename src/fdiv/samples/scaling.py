@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fdiv._arrays import Booleans, Floats, distinct_rows, offsets
+from fdiv._arrays import Booleans, Floats, Integers, distinct_rows, offsets
 from fdiv._inputs import check_choice
 
 SCALES = ("auto", None)
@@ -46,7 +46,7 @@ def _varies(points: Floats) -> Booleans:
     return (points != points[0]).any(axis=0)
 
 
-def _fit_and_apply(points: Floats, first: int, sizes: Floats) -> Floats:
+def _fit_and_apply(points: Floats, first: int, sizes: Integers) -> Floats:
     """Fit on the sets of these sizes that begin at row `first`. Overwrites `points`."""
     fitted = _varies(points[first:])
     if not fitted.all():
@@ -83,7 +83,7 @@ def _centre_and_spread(points: Floats) -> tuple[Floats, Floats]:
     return centre, (high - low) * columns.std(axis=1)
 
 
-def _whitener(points: Floats, sizes: Floats) -> Floats:
+def _whitener(points: Floats, sizes: Integers) -> Floats:
     count, width = points.shape
     starts = offsets(sizes)[:-1]
     residuals = _pulled_in(points)

@@ -71,16 +71,16 @@ def run_scores(weights: list[Weight], sizes: Integers) -> Scores:
 
 def null_variance(w: Weight, n: int, m: int) -> float:
     """The variance of the integral if P = Q and the points' runs were independent."""
-    worth = []
+    moments = []
     for weight, size, other in ((w, n, m), (mirrored(w), m, n)):
         longest = min(size, _NEGLIGIBLE_EXPONENT * (size + other) // other)
         share = size / (size + other)
         chance = share ** np.arange(longest + 1) * (1 - share)
-        worth.append((chance, *(table[0] for table in _run_worth(weight, size, np.array([other]), longest))))
-    variance = 0.0
-    for count, (own_chance, inside, _), (other_chance, _, outside) in ((n, *worth), (m, *worth[::-1])):
-        mean = own_chance @ inside + other_chance @ outside
-        variance += count * (own_chance @ inside**2 + other_chance @ outside**2 - mean**2)
+        inside, outside = _run_worth(weight, size, np.array([other]), longest)
+        moments.append([np.array([chance @ table[0], chance @ table[0] ** 2]) for table in (inside, outside)])
+    (x_inside, x_outside), (y_inside, y_outside) = moments
+    per_point = ((n, x_inside + y_outside), (m, y_inside + x_outside))
+    variance = sum(count * (square - mean**2) for count, (mean, square) in per_point)
     return float(variance)
 
 

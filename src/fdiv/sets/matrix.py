@@ -1,10 +1,12 @@
 """The matrix of divergences between sets."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fdiv._arrays import Floats
+from fdiv._arrays import Floats, offsets
 from fdiv._inputs import as_sets, matrices
 from fdiv._threads import single_threaded_blas, thread_count
 from fdiv._warnings import emit
@@ -13,6 +15,10 @@ from fdiv.samples.method import Method
 from fdiv.samples.scaling import scale_sets
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
+
+# The sets dealt at one time, and the pairs collected, to learn what chance alone produces.
+_DEALT_SETS = 16
+_DEALT_PAIRS = 100
 
 
 def pairwise(
@@ -39,35 +45,63 @@ def pairwise(
         nan_policy: "raise", or "omit" to drop the rows that have missing values.
         n_jobs: Threads; -1 is every core.
     """
-    matrix, warnings = divergence_matrix(sets, others, divergence, method, scale, nan_policy, n_jobs)
+    with single_threaded_blas():
+        comparison = Comparison.of(sets, others, divergence, method, scale, nan_policy, n_jobs)
+        matrix, warnings = comparison.matrix()
     emit(warnings)
     return matrix
 
 
-def divergence_matrix(
-    sets: Any,
-    others: Any,
-    divergence: str | Divergence,
-    method: str | Method,
-    scale: str | None,
-    nan_policy: str,
-    n_jobs: int | None,
-) -> tuple[Floats, list[str]]:
-    divergence = catalogue.get(divergence)
-    chosen = methods.resolve(method, divergence)
-    samples = as_sets(sets, "sets")
-    count = len(samples)
-    if others is not None:
-        samples += as_sets(others, "others")
-    values, dropped = matrices(samples, nan_policy)
-    methods.check_sizes(chosen, samples, values)
-    if len(dropped) > 3:
-        rows = sum(len(sample.values) for sample in samples) - sum(map(len, values))
-        dropped = [f"Dropped {rows:,} rows from {len(dropped):,} sets for missing values."]
+@dataclass(frozen=True)
+class Comparison:
+    """Checked and scaled sets, and how to compare them."""
 
-    with single_threaded_blas():
+    sets: Sequence[Floats]
+    others: Sequence[Floats] | None
+    divergence: Divergence
+    method: Method
+    threads: int
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        sets: Any,
+        others: Any,
+        divergence: str | Divergence,
+        method: str | Method,
+        scale: str | None,
+        nan_policy: str,
+        n_jobs: int | None,
+    ) -> "Comparison":
+        divergence = catalogue.get(divergence)
+        chosen = methods.resolve(method, divergence)
+        samples = as_sets(sets, "sets")
+        count = len(samples)
+        if others is not None:
+            samples += as_sets(others, "others")
+        values, notes = matrices(samples, nan_policy)
+        methods.check_sizes(chosen, samples, values)
+        if len(notes) > 3:
+            rows = sum(len(sample.values) for sample in samples) - sum(map(len, values))
+            notes = [f"Dropped {rows:,} rows from {len(notes):,} sets for missing values."]
         values = scale_sets(values[:count], values[count:] or None, scale)
-        raw, warnings = chosen._matrix(values[:count], values[count:] or None, divergence, thread_count(n_jobs))
-    if others is None:
-        np.fill_diagonal(raw, 0.0)
-    return divergence._report(raw), dropped + warnings
+        return cls(values[:count], values[count:] or None, divergence, chosen, thread_count(n_jobs), notes)
+
+    def matrix(self) -> tuple[Floats, list[str]]:
+        raw, warnings = self.method._matrix(self.sets, self.others, self.divergence, self.threads)
+        if self.others is None:
+            np.fill_diagonal(raw, 0.0)
+        return self.divergence._report(raw), self.notes + warnings
+
+    def chance_entries(self, most_rows: int, rng: np.random.Generator) -> Floats:
+        """Entries for sets like these, of at most so many rows, whose rows are dealt out at random."""
+        pool = np.concatenate(self.sets)
+        entries: list[Floats] = []
+        while sum(map(len, entries)) < _DEALT_PAIRS:
+            sizes = rng.permutation([len(points) for points in self.sets])[:_DEALT_SETS]
+            sizes = sizes.clip(max=max(most_rows, self.method._fewest_rows))
+            dealt = np.split(pool[rng.choice(len(pool), sizes.sum(), replace=False)], offsets(sizes)[1:-1])
+            raw, _ = self.method._matrix(dealt, None, self.divergence, self.threads)
+            entries.append(((raw + raw.T) / 2)[np.triu_indices(len(raw), 1)])
+        return self.divergence._report(np.concatenate(entries))

@@ -32,9 +32,7 @@ _CHI2 = Divergence("chi2", (_alpha_part(2.0).times(2),))
 _ENTRIES = (
     _KL,
     replace(_KL.dual(), name="reverse-kl"),
-    Divergence(
-        "jeffreys", _symmetric(branches.Jeffreys(), power_weight(1, -2, -2), power_weight(1)), _in_nats=True
-    ),
+    Divergence("jeffreys", _symmetric(branches.Jeffreys(), power_weight(1, -2, -2), power_weight(1)), _in_nats=True),
     Divergence("js", _symmetric(branches.JensenShannon(), power_weight(0.5, -1, -1), _TENT), _in_nats=True),
     Divergence("squared-hellinger", (_alpha_part(0.5).times(0.25),)),
     Divergence("triangular", _symmetric(branches.Triangular(), power_weight(8), point_mass(0.5, prior=0.5))),

@@ -29,7 +29,8 @@ class Divergence:
     def integrand(self, log_p: Array, log_q: Array) -> Array:
         """q·f(p/q) with f in extended form, so never negative. Takes NumPy, PyTorch or JAX arrays."""
         xp, (log_p, log_q) = as_arrays(log_p=log_p, log_q=log_q)
-        return integrand(self._parts, Ratio.from_logs(*xp.broadcast_arrays(log_p, log_q), xp), xp)[()]
+        log_p, log_q = xp.broadcast_arrays(log_p, log_q)
+        return integrand(self._parts, Ratio.from_logs(log_p, log_q, xp), xp)[()]
 
     @property
     def weight(self) -> Weight:

@@ -141,8 +141,7 @@ def times_variance(weight: Weight, power: float) -> Weight:
     return Weight(
         tuple(replace(piece, a=piece.a + power, b=piece.b + power) for piece in weight._pieces),
         tuple(
-            (odds, mass * math.exp(power * float(log_prior(odds) + log_prior(-odds))))
-            for odds, mass in weight._atoms
+            (odds, mass * math.exp(power * float(log_prior(odds) + log_prior(-odds)))) for odds, mass in weight._atoms
         ),
     )
 

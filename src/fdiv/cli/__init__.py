@@ -1,0 +1,39 @@
+"""The command line: parse, call, print. Heavy imports wait until a command runs, so that help is instant."""
+
+from typing import Any
+
+import click
+
+from fdiv import __version__
+from fdiv.cli.cluster import cluster
+from fdiv.cli.compare import compare
+from fdiv.cli.demo import demo
+from fdiv.cli.terminal import in_flags, printable
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ValueError as error:
+            raise _BadInput(printable(in_flags(str(error)))) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise _BadInput(
+                printable(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+            ) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="fdiv")
+def main() -> None:
+    """How different are two distributions, and can you trust that number?"""
+
+
+for _command in (demo, compare, cluster):
+    main.add_command(_command)

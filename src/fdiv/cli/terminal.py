@@ -1,0 +1,123 @@
+"""Prints summaries, JSON and progress. Users' text is shown as text, never as control codes or markup."""
+
+import json
+import math
+import re
+import shutil
+import sys
+import textwrap
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from fdiv._results import Estimate
+    from fdiv.cli.options import Unit
+
+# Work that ends sooner than this many seconds shows no bar.
+_PATIENCE = 0.5
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def in_flags(sentence: str) -> str:
+    """The library's advice, with its keyword arguments as the flags that set them."""
+    return re.sub(
+        r"\b(method|nan_policy|scale|sampled_from|estimator|per)='([\w-]+)'",
+        lambda match: f"--{match[1].replace('_', '-')} {match[2]}",
+        sentence,
+    )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def say(text: str = "", indent: str = "", **style: Any) -> None:
+    width = min(shutil.get_terminal_size().columns, 100)
+    lines = textwrap.wrap(printable(text), width, subsequent_indent=indent, break_on_hyphens=False)
+    click.secho("\n".join(lines), **style)
+
+
+def say_warnings(sentences: Iterable[str]) -> None:
+    for sentence in sentences:
+        say()
+        say(f"Warning: {in_flags(sentence)}", fg="yellow")
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Iterable[int] = ()) -> None:
+    """`right` lists the columns that are aligned to the right."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for position, title in enumerate(header):
+        table.add_column(Text(printable(title)), justify="right" if position in right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=min(shutil.get_terminal_size().columns, 100)).print(table)
+
+
+def estimate_fields(estimate: "Estimate", unit: "Unit") -> dict[str, Any]:
+    """The JSON keys of an estimate, in the chosen unit."""
+    fields = estimate.to_dict()
+    for key in ("value", "raw", "standard_error"):
+        fields[key] *= unit.per_nat
+    fields["interval"] = [end * unit.per_nat for end in fields["interval"]]
+    return fields | {"unit": unit.name}
+
+
+def estimate_sentence(fields: dict[str, Any], relation: str = "=") -> str:
+    low, high = fields["interval"]
+    value = f"{fields['value']:.4g} {fields['unit'] or ''}".strip()
+    return f"{fields['divergence']} {relation} {value}  (95% interval {low:.3g} to {high:.3g})"
+
+
+def print_json(fields: dict[str, Any]) -> None:
+    def strict(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: strict(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [strict(item) for item in value]
+        return str(value) if isinstance(value, float) and math.isinf(value) else value
+
+    fields = fields | {"warnings": [in_flags(sentence) for sentence in fields["warnings"]]}
+    click.echo(json.dumps(strict(fields), indent=2, allow_nan=False))
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Show progress on standard error if it is a terminal. Commands print warnings themselves."""
+    import warnings
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from fdiv._threads import progress_listener
+    from fdiv._warnings import FdivWarning
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task, started = bar.add_task(""), time.monotonic()
+
+    def advance(stage: str, done: int, total: int) -> None:
+        if done <= 1:
+            bar.reset(task)
+        bar.update(task, description=stage, completed=done, total=total)
+        if time.monotonic() - started > _PATIENCE:
+            bar.start()
+
+    token = progress_listener.set(advance if sys.stderr.isatty() else None)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FdivWarning)
+            yield
+    finally:
+        progress_listener.reset(token)
+        if bar.live.is_started:
+            bar.stop()

@@ -1,0 +1,99 @@
+"""Turns DuckDB columns of text into numbers, where that is what they hold."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fdiv.io.layout import MISSING
+from fdiv.io.table import Column, ReadOptions, fold
+
+_TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_UNSPLIT = re.compile(r"[-+\d.,eE]*\d(?P<separator>[;|\t ])\s*[-+.]?\d[-+\d.,eE;|\t ]*")
+
+
+def read_columns(
+    cells: Any, fields: Sequence[str], names: Sequence[str], file: str, options: ReadOptions
+) -> list[Column]:
+    """`cells` is a DuckDB relation of trimmed text, and `fields` are its columns."""
+    mark = options.decimal or _decimal_mark(cells, fields, file)
+    numbers = cells.project(", ".join(f"{_number(field, mark)} AS {field}" for field in fields)).fetchnumpy()
+    keys = set(map(fold, options.keys))
+    columns = []
+    for field, name in zip(fields, names, strict=True):
+        values = np.ma.filled(numbers.pop(field), np.nan)
+        if fold(name) in keys:
+            columns.append(Column(name, _text(cells, field)))
+        elif np.isnan(values).any():
+            present = f"CASE WHEN lower({field}) NOT IN {MISSING} THEN {field} END"
+            columns.append(_mixed_column(name, values, _text(cells, present)))
+        else:
+            columns.append(Column(name, values))
+    return columns
+
+
+def _text(cells: Any, expression: str) -> np.ndarray:
+    text = cells.project(f"{expression} AS text").fetchnumpy()["text"]
+    return np.where(np.ma.getmaskarray(text), None, np.ma.getdata(text))  # type: ignore[call-overload]
+
+
+def _mixed_column(name: str, values: np.ndarray, text: np.ndarray) -> Column:
+    present = np.not_equal(text, None)  # type: ignore[call-overload]
+    words = np.flatnonzero(present & np.isnan(values))
+    if not present.any():
+        return Column(name, values, "is empty. Leave it out with --ignore.")
+    if words.size == 0:
+        return Column(name, values)
+    if all(word.casefold() in _TRUTH for word in set(text[present])):
+        return Column(name, np.array([_TRUTH[word.casefold()] if word else np.nan for word in text]))
+    word, where = text[words[0]], f"in data row {words[0] + 1}"
+    if 2 * words.size <= present.sum():
+        fault = (
+            f"holds numbers, but also {word[:40]!r} {where}. Correct that cell, or leave the column out with --ignore."
+        )
+        return Column(name, text, fault)
+    if unsplit := _UNSPLIT.fullmatch(word):
+        fault = (
+            f"has several numbers in one cell, {word[:40]!r} {where}. If they are separate columns, pass "
+            f"--delimiter {unsplit['separator']!r}; if not, leave it out with --ignore."
+        )
+        return Column(name, text, fault)
+    return Column(name, text)
+
+
+def _number(field: str, mark: str) -> str:
+    """SQL for a cell's value under a decimal mark, where the other mark may only group thousands."""
+    other = "," if mark == "." else "."
+    grouped = rf"[-+]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{mark}]\d*)?"
+    plain = field if mark == "." else f"replace({field}, ',', '.')"
+    return (
+        f"CASE WHEN NOT contains({field}, '{other}') THEN TRY_CAST({plain} AS DOUBLE) "
+        f"WHEN regexp_full_match({field}, '{grouped}') "
+        f"THEN TRY_CAST(replace(replace({field}, '{other}', ''), ',', '.') AS DOUBLE) END"
+    )
+
+
+def _decimal_mark(cells: Any, fields: Sequence[str], file: str) -> str:
+    found = (
+        cells.aggregate(
+            ", ".join(
+                f"min({f}) FILTER (contains({f}, ',') AND regexp_full_match({f}, '[-+0-9.,eE]+'))" for f in fields
+            )
+        )
+        .limit(1)
+        .fetchall()[0]
+    )
+    example = next((cell for cell in found if cell), None)
+    if example is None:
+        return "."
+    point, comma = (
+        sum(cells.aggregate(", ".join(f"count({_number(field, mark)})" for field in fields)).limit(1).fetchall()[0])
+        for mark in ".,"
+    )
+    if point == comma:
+        raise ValueError(
+            f"{file}: {example!r} may have a decimal comma or a comma between thousands. "
+            "Pass --decimal , or --decimal . to say which."
+        )
+    return "." if point > comma else ","

@@ -1,0 +1,58 @@
+"""Finds the header among the first rows of a grid of text, below any title."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from fdiv._inputs import listing
+
+Row = tuple[str | None, ...]
+MISSING = ("na", "n/a", "#n/a", "nan", "<na>", "null", "none", "?", "-", ".")
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+
+
+class Layout(NamedTuple):
+    header: int | None  # its position among the rows
+    first_data_row: int
+
+
+def find_layout(rows: list[Row], has_header: bool | None) -> Layout:
+    filled = [sum(cell is not None for cell in row) for row in rows]
+    numbers = [sum(bool(cell and _NUMBER.fullmatch(cell)) for cell in row) for row in rows]
+    width, usual_numbers = (sorted(counts)[len(counts) // 2] for counts in (filled, numbers))
+    # A title fills fewer cells than the table does. A header may leave only the index column's cell empty.
+    full = [filled[i] + (row[0] is None) >= width for i, row in enumerate(rows)]
+    first_full = full.index(True)
+    if usual_numbers == 0:
+        return Layout(None, first_full) if has_header is False else Layout(first_full, first_full + 1)
+
+    data = next(i for i, count in enumerate(numbers) if count and (full[i] or 2 * count > usual_numbers))
+    above = [i for i in range(data) if full[i]] or [i for i in range(data) if 2 * filled[i] > width]
+    if has_header is False:
+        return Layout(None, data)
+    if above:
+        return Layout(above[-1], above[-1] + 1)
+    if has_header or _is_header(rows[data], rows[data + 1 :]):
+        return Layout(data, data + 1)
+    return Layout(None, data)
+
+
+def _is_header(row: Row, below: list[Row]) -> bool:
+    """Whether a row with numbers in it names the columns all the same."""
+    cells = [cell for cell in row if cell is not None]
+    # pandas names columns 0, 1, 2 unless told otherwise.
+    counts_up = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    if counts_up == [str(i) for i in range(len(counts_up))]:
+        fractional = any(cell and not cell.isdigit() and _NUMBER.fullmatch(cell) for r in below for cell in r)
+        if len(counts_up) > 2 or fractional:
+            return True
+    return any(
+        cell and not _NUMBER.fullmatch(cell) and below and all(r[i] and _NUMBER.fullmatch(r[i] or "") for r in below)
+        for i, cell in enumerate(row)
+        if cell and cell.casefold() not in MISSING
+    )
+
+
+def check_unique(names: list[str], file: str) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"{file} has more than one column named {listing(repeated)}. Rename them.")

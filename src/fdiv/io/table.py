@@ -1,0 +1,104 @@
+"""A table as read from a file, and the selections that commands make from it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fdiv._arrays import Floats, Integers
+from fdiv._inputs import Sample, listing
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Overrides for what is otherwise worked out from the file."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8-sig"
+    header: bool | None = None
+    keys: tuple[str, ...] = ()  # columns that name things, and so stay as they are written
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    values: NDArray[Any]  # floats with NaN for missing, or strings with None for missing
+    fault: str | None = None  # why it cannot be used as data, though it can be ignored or name things
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.values.dtype.kind == "f"
+
+
+def fold(name: str) -> str:
+    """What column names are matched by."""
+    return " ".join(name.casefold().split())
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: tuple[Column, ...]
+    named: bool = True  # False if the columns are only numbered
+    notes: tuple[str, ...] = ()  # what was skipped or left out
+
+    def __len__(self) -> int:
+        return len(self.columns[0].values)
+
+    def has(self, name: str) -> bool:
+        return any(fold(column.name) == fold(name) for column in self.columns)
+
+    def column(self, name: str) -> Column:
+        exact = [column for column in self.columns if column.name == name]
+        for column in exact or self.columns:
+            if fold(column.name) == fold(name):
+                return column
+        known = listing((column.name for column in self.columns), most=12)
+        raise ValueError(f"{self.name} has no column {name!r}. Its columns are {known}.")
+
+    def rows(self, name: str, rows: Integers) -> "Table":
+        return replace(self, name=name, columns=tuple(replace(c, values=c.values[rows]) for c in self.columns))
+
+    def groups(self, key: str, skip_empty: bool = False) -> dict[str, Integers]:
+        """The rows that hold each value of a column, in order of first appearance."""
+        groups: dict[str, list[int]] = {}
+        column = self.column(key)
+        for row, value in enumerate(column.values.tolist()):
+            if value is not None and value == value:
+                groups.setdefault(f"{value:.17g}" if column.is_numeric else value, []).append(row)
+            elif not skip_empty:
+                raise ValueError(f"{self.name}: column {column.name!r} is empty in data row {row + 1}. Fill it in.")
+        return {value: np.array(rows) for value, rows in groups.items()}
+
+    def select(self, only: Sequence[str], ignored: Iterable[str]) -> "Table":
+        """The columns that hold data: `only` those if any are given, and none of the `ignored`."""
+        dropped = {fold(name) for name in ignored}
+        chosen = [
+            c for c in (map(self.column, dict.fromkeys(only)) if only else self.columns) if fold(c.name) not in dropped
+        ]
+        for column in chosen:
+            if column.fault:
+                raise ValueError(f"{self.name}: column {column.name!r} {column.fault}")
+        text = [column.name for column in chosen if not column.is_numeric]
+        if len(text) == len(chosen):
+            raise ValueError(
+                f"{self.name} has no numeric column to use" + (f"; {listing(text)} hold text." if text else ".")
+            )
+        notes = (f"left out text: {listing(text)}",) if text else ()
+        return replace(self, columns=tuple(c for c in chosen if c.is_numeric), notes=self.notes + notes)
+
+
+def samples(tables: Sequence[Table]) -> list[Sample]:
+    """The tables as samples, with each column spelt as in the first table that has it."""
+    spelling: dict[str, str] = {}
+    result = []
+    for table in tables:
+        names = [column.name for column in table.columns]
+        if len(set(map(fold, names))) == len(names):
+            names = [spelling.setdefault(fold(name), name) if table.named else name for name in names]
+        values: Floats = np.column_stack([column.values for column in table.columns])
+        result.append(Sample(table.name, values, tuple(names) if table.named else None))
+    return result
