@@ -63,22 +63,26 @@ def _mixed_column(name: str, values: np.ndarray, text: np.ndarray) -> Column:
 
 
 def _number(field: str, mark: str) -> str:
-    """SQL for a cell's value under a decimal mark, where the other mark may only group thousands."""
+    """SQL for a cell's value under a decimal mark. The other mark, or a space, may only group thousands."""
     other = "," if mark == "." else "."
-    grouped = rf"[-+]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{mark}]\d*)?"
-    plain = field if mark == "." else f"replace({field}, ',', '.')"
-    return (
-        f"CASE WHEN NOT contains({field}, '{other}') THEN TRY_CAST({plain} AS DOUBLE) "
-        f"WHEN regexp_full_match({field}, '{grouped}') "
-        f"THEN TRY_CAST(replace(replace({field}, '{other}', ''), ',', '.') AS DOUBLE) END"
+    bare = f"replace(trim({field}, '$€£¥% ' || chr(160)), '−', '-')"
+    separator = rf"[{other} ''’\x{{a0}}\x{{202f}}]"
+    grouped = rf"[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark}]\d*)?"
+    formatted = (
+        f"CASE WHEN regexp_full_match({bare}, '{grouped}') THEN regexp_replace({bare}, '{separator}', '', 'g') "
+        f"WHEN NOT contains({field}, '{other}') THEN {bare} END"
     )
+    plain = field if mark == "." else f"CASE WHEN NOT contains({field}, '.') THEN {field} END"
+    percent = f"CASE WHEN suffix({field}, '%') THEN 100 ELSE 1 END"
+    return f"coalesce(TRY_CAST({plain} AS DOUBLE), TRY_CAST(replace({formatted}, ',', '.') AS DOUBLE) / {percent})"
 
 
 def _decimal_mark(cells: Any, fields: Sequence[str], file: str) -> str:
     found = (
         cells.aggregate(
             ", ".join(
-                f"min({f}) FILTER (contains({f}, ',') AND regexp_full_match({f}, '[-+0-9.,eE]+'))" for f in fields
+                f"min({f}) FILTER (contains({f}, ',') AND regexp_full_match({f}, '[-+0-9.,eE$€£¥%−\\pZ]+'))"
+                for f in fields
             )
         )
         .limit(1)

@@ -1,14 +1,18 @@
-"""Reads CSV and its relatives. DuckDB finds the dialect and splits the cells; it guesses no types."""
+"""Reads CSV and its relatives. DuckDB splits the cells, and guesses nothing."""
 
+import csv
 import shutil
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+import numpy as np
 
 from fdiv.io.cells import read_columns
-from fdiv.io.layout import check_unique, find_layout
+from fdiv.io.layout import Row, check_unique, find_delimiter, find_layout
 from fdiv.io.table import ReadOptions, Table
 
 # The header is looked for among this many rows that are not empty.
@@ -32,19 +36,27 @@ def read_delimited(path: Path, name: str, options: ReadOptions) -> Table:
         with duckdb.connect(config=config) as database:
             database.execute("SET enable_progress_bar = false")
             try:
-                _load(database, copy, options.delimiter)
-            except duckdb.Error as error:
+                _load(database, copy, name, options.delimiter)
+            except (duckdb.Error, csv.Error) as error:
                 cause = " ".join(str(error).replace(str(copy), name).split("Possible")[0].split()[:60])
-                raise ValueError(f"{name} could not be split into columns: {cause} Try --delimiter.") from None
+                raise ValueError(
+                    f"{name} could not be split into columns: {cause}. Mend that line, or pass --delimiter."
+                ) from None
             return _table(database, name, options)
 
 
-def _load(database: Any, path: Path, delimiter: str | None) -> None:
-    # With padding and no skipping, a ragged row is kept for us to report instead of dropping the rows above it.
-    settings = "header = false, all_varchar = true, null_padding = true, parallel = false, comment = ''"
-    if delimiter is None:
-        [(delimiter,)] = database.execute(f"SELECT Delimiter FROM sniff_csv(?, {settings})", [str(path)]).fetchall()
-    raw = database.sql(f"FROM read_csv(?, delim = ?, skip = 0, {settings})", params=[str(path), delimiter])
+def _load(database: Any, path: Path, name: str, delimiter: str | None) -> None:
+    with path.open(encoding="utf-8") as file:
+        lines = list(islice(filter(str.strip, file), _HEAD))
+    if not lines:
+        raise ValueError(f"{name} is empty.")
+    delimiter, width = find_delimiter(lines, name, delimiter)
+    # DuckDB's own detection would take the rows above a ragged one for a title, and drop them.
+    raw = database.sql(
+        """FROM read_csv(?, delim = ?, columns = ?, auto_detect = false, header = false,
+        quote = '"', escape = '"', null_padding = true, parallel = false)""",
+        params=[str(path), delimiter, {f"c{i}": "VARCHAR" for i in range(width)}],
+    )
     cells = [rf"nullif(trim({column}, ' ' || chr(9) || chr(160)), '') AS c{i}" for i, column in enumerate(raw.columns)]
     filled = ", ".join(f"c{i}" for i in range(len(cells)))
     raw.project(", ".join(cells)).filter(f"coalesce({filled}) IS NOT NULL").create("grid")
@@ -86,4 +98,17 @@ def _table(database: Any, name: str, options: ReadOptions) -> Table:
         raise ValueError(f"{name} has no columns besides its index.")
     check_unique(list(kept.values()), name)
     columns = read_columns(cells, list(kept), list(kept.values()), name, options)
-    return Table(name, tuple(columns), header is not None, tuple(notes))
+    table = Table(name, tuple(columns), header is not None, tuple(notes))
+    if _ends_in_totals(table, cells.limit(1, rows - 1).fetchall()[0]):
+        return replace(table.rows(name, np.arange(rows - 1)), notes=(*notes, "left out a last row of totals"))
+    return table
+
+
+def _ends_in_totals(table: Table, last_row: Row) -> bool:
+    """Whether the last row adds up the rest: in two columns, or in one if it also says so."""
+    sums = sum(
+        bool(np.isclose(column.values[-1], np.nansum(column.values[:-1]), 1e-6, 0))
+        for column in table.columns
+        if column.is_numeric and len(set(column.values[:-1][:1000])) > 2 and column.values[-1]
+    )
+    return sums + any(cell and "total" in cell.casefold() for cell in last_row) >= 2

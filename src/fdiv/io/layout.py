@@ -1,5 +1,6 @@
-"""Finds the header among the first rows of a grid of text, below any title."""
+"""Finds the delimiter, and the header below any title, from a table's first rows."""
 
+import csv
 import re
 from collections import Counter
 from typing import NamedTuple
@@ -8,12 +9,37 @@ from fdiv._inputs import listing
 
 Row = tuple[str | None, ...]
 MISSING = ("na", "n/a", "#n/a", "nan", "<na>", "null", "none", "?", "-", ".")
+_DECIMAL_COMMA = re.compile(r"-?\d+(,\d+)?\s*")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 
 
 class Layout(NamedTuple):
     header: int | None  # its position among the rows
     first_data_row: int
+
+
+def find_delimiter(lines: list[str], file: str, given: str | None) -> tuple[str, int]:
+    """The delimiter that gives most lines the same number of cells, and the most cells in a line."""
+    choices = ";\t|," if given is None else [given.replace("\\t", "\t")]
+    if len(choices[0]) != 1:
+        raise ValueError(f"--delimiter must be one character; got {given!r}.")
+    widths = {
+        choice: [len(row) for row in csv.reader(lines, delimiter=choice, skipinitialspace=choice != " ")]
+        for choice in choices
+    }
+
+    def regularity(choice: str) -> tuple[int, int]:
+        usual, count = Counter(widths[choice]).most_common(1)[0]
+        return (count, choice != ",") if usual > 1 else (0, 0)
+
+    # The comma loses a tie, since it may be a decimal mark. In one column it may only be that.
+    best = max(choices, key=regularity)
+    if best == "," and not given and widths[best][0] == 1 and all(map(_DECIMAL_COMMA.fullmatch, lines[1:])):
+        raise ValueError(
+            f"{file} may be one column with decimal commas, or two under a title. "
+            "Pass --delimiter ';' for the first, or --delimiter , for the second."
+        )
+    return best, max(widths[best])
 
 
 def find_layout(rows: list[Row], has_header: bool | None) -> Layout:

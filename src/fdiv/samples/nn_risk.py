@@ -73,8 +73,9 @@ class NNRisk(Method):
         constants, caps = (of_rows[:, which] + of_columns[:, which].T for which in (0, 1))
         if not caps.all():
             raise self._out_of_reach(divergence, "some of these sets")
-        raw += constants[rows][:, columns]
-        return raw, matrix_cap_warnings(raw, caps[rows][:, columns], others is None)
+        caps = caps[rows][:, columns]
+        raw = _without_rounding(raw + constants[rows][:, columns], caps)
+        return raw, matrix_cap_warnings(raw, caps, others is None)
 
     def _variance_scale(self, n: int, m: int, divergence: Divergence) -> float:
         # More rows also reach more extreme priors, which are noisier, so the variance falls slower than 1/n.
@@ -127,8 +128,13 @@ class NeighborCurve(RiskCurve):
         rule, cap, warnings = _integration(self._method, divergence, *self._sizes)
         if cap == 0:
             raise self._method._out_of_reach(divergence, "these samples")
-        raw = float(rule @ (self.baseline - self.risk))
+        raw = float(_without_rounding(rule @ (self.baseline - self.risk), cap))
         return raw, cap_warnings(raw, cap, divergence) + warnings
+
+
+def _without_rounding(raw: Floats, cap: Floats | float) -> Floats:
+    """Identical rows give 0 as a difference of large sums, which leaves a trace."""
+    return np.where(np.abs(raw) < 1e-11 * cap, 0.0, raw)
 
 
 @lru_cache(maxsize=16)

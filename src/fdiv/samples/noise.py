@@ -65,7 +65,7 @@ def noise_warnings(raw: float, noise: Noise) -> list[str]:
         return ["There are too few rows to measure the noise, so the interval is unbounded. Use more rows."]
     rise = raw - noise.group_mean
     per_doubling = rise / math.log2(noise.groups)
-    if raw < 3 * noise.standard_error or rise < 3 * noise.group_mean_error:
+    if raw <= 3 * noise.standard_error or rise < 3 * noise.group_mean_error:
         return []
     if per_doubling < max(noise.standard_error, 0.015 * raw):
         return []

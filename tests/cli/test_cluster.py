@@ -1,0 +1,79 @@
+import io
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fdiv._threads import run as run_jobs
+from fdiv.cli import terminal
+
+NAMES = ["007", "7", "=cmd()", "[bold]x", "\x1b[2Jz", "NA"]
+
+
+@pytest.fixture
+def sets(run, r):
+    sets = r.normal(size=(6, 40, 2)) + np.array([0, 0, 0, 3, 3, 3])[:, None, None]
+    frames = [
+        pd.DataFrame(points, columns=["u", "v"]).assign(id=NAMES[i], kind=i // 3) for i, points in enumerate(sets)
+    ]
+    pd.concat(frames).sort_index(kind="stable").to_csv("sets.csv", index=False)
+    return sets
+
+
+def test_demo(run):
+    result = run("demo", "--json")
+    assert len(result["labels"]) == 270
+    assert result["error"] <= 0.045
+    assert f"({result['error']:.2%})" in run("demo")
+
+
+def test_a_table_keeps_its_set_names_as_written(run, sets):
+    result = run("cluster", "sets.csv", "--set", "ID", "--label", "kind", "-o", "out.csv", "--json")
+    assert result["labels"] == dict(zip(NAMES, [0, 0, 0, 1, 1, 1], strict=True))
+    assert (result["error"], result["warnings"]) == (0, [])
+    assert Path("out.csv").read_text().splitlines()[:4] == ["set,cluster", "007,0", "7,0", "'=cmd(),0"]
+    summary = run("cluster", "sets.csv", "--set", "id", "--label", "kind", color=True)
+    assert r"[bold]x, \x1b[2Jz" in summary
+
+
+def test_a_folder_and_a_three_dimensional_array(run, sets):
+    Path("folder").mkdir()
+    for i, points in enumerate(sets):
+        np.save(f"folder/{i}.npy", points) if i % 2 else np.savetxt(f"folder/{i}.csv", points, delimiter=",")
+    np.save("sets.npy", sets)
+    for source in ("folder", "sets.npy"):
+        assert run("cluster", source, "-k", "2", "--json")["labels"] == {str(i): i // 3 for i in range(6)}
+
+
+def test_notices_a_forgotten_label_column(run, sets):
+    assert "'kind' never varies within a set" in run("cluster", "sets.csv", "--set", "id")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "Pass --set COLUMN"),
+        (["--set", "name"], "no column 'name'. Its columns are 'u', 'v', 'id', 'kind'"),
+        (["--set", "id", "-k", "7"], "only 6 sets"),
+        (["--set", "id", "--label", "u"], "more than one value"),
+        (["--set", "u"], "has only one row"),
+        (["--set", "id", "-o", "sets.csv"], "would be overwritten"),
+        (["--set", "id", "-o", "absent/out.csv"], "does not exist"),
+    ],
+)
+def test_bad_input_exits_2(arguments, message, run, sets):
+    assert message in run("cluster", "sets.csv", *arguments, code=2)
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_long_work_shows_a_bar_on_a_terminal_only(is_terminal, monkeypatch):
+    screen = io.StringIO()
+    screen.isatty = lambda: is_terminal
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setattr(terminal, "_PATIENCE", -1)
+    with terminal.working():
+        run_jobs(abs, range(4), 2, "Comparing sets")
+    assert ("Comparing sets" in screen.getvalue()) == is_terminal

@@ -1,0 +1,128 @@
+"""Files as people save them give the clean file's numbers, or a message that names the cause."""
+
+import numpy as np
+import pytest
+
+from fdiv.io.files import read_table
+from fdiv.io.output import replacing, write_csv
+from fdiv.io.table import ReadOptions
+
+CLEAN = "size,price\n1.5,1200.25\n2,30\n-0.25,4e-1\n"
+VALUES = {"size": [1.5, 2, -0.25], "price": [1200.25, 30, 0.4]}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        table = read_table(path, ReadOptions(**options)).select((), ())
+        return {column.name: column.values.tolist() for column in table.columns}
+
+    return read
+
+
+FORMS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": 'size,price\n"1,5","1200,25"\n2,30\n"-0,25","0,4"\n',
+    "thousands commas": CLEAN.replace("1200.25", '"1,200.25"'),
+    "thousands points": "size;price\n1,5;1.200,25\n2;30\n-0,25;0,4\n",
+    "thousands spaces": "size;price\n1,5;1 200,25\n2;30\n-0,25;0,4\n",
+    "formatted cells": "size,price\n150%,$1'200.25\n200%,$30\n−25%,$0.40\n",
+    "row of totals": CLEAN + "3.25,1230.65\n",
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "no last line end": CLEAN.rstrip(),
+    "spaces": CLEAN.replace(",", " , "),
+    "title": "Prices of 2024\n\n" + CLEAN,
+    "padded title": "Prices,\n,\n" + CLEAN,
+    "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows": CLEAN.replace("\n", "\n\n") + ",\n",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "pandas index": ",size,price\n0,1.5,1200.25\n1,2,30\n2,-0.25,0.4\n",
+    "numpy header": "# " + CLEAN,
+    "text column": 'size,"note",price\n1.5,"a, b",1200.25\n2,"two\nlines",30\n-0.25,#3,0.4\n',
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_gives_the_clean_result(form, read):
+    assert read(FORMS[form]) == VALUES
+
+
+def test_a_name_that_looks_like_a_pattern_is_only_a_name(read):
+    read("a\n1\n2\n", name="table1.csv")
+    assert read(CLEAN, name="table[1]*.csv") == VALUES
+
+
+def test_headers_that_are_absent_or_numbers(read):
+    assert list(read(CLEAN.split("\n", 1)[1]).values()) == list(VALUES.values())
+    assert list(read(CLEAN.replace("size,price", "0,1")).values()) == list(VALUES.values())
+    assert list(read("1,5;2,5\n3,5;4,5\n").values()) == [[1.5, 3.5], [2.5, 4.5]]
+    assert read("2020,2021\n1,2\n3,4\n", header=True) == {"2020": [1, 3], "2021": [2, 4]}
+    assert read("name,2020\nAda,1\nBo,3\n", header=True) == {"2020": [1, 3]}
+
+
+def test_missing_values_and_booleans(read):
+    table = read("a,b\n1,TRUE\nNA,false\n?,True\n,yes\n5,\n")
+    np.testing.assert_array_equal(table["a"], [1, np.nan, np.nan, np.nan, 5])
+    np.testing.assert_array_equal(table["b"], [1, 0, 1, 1, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "remedy", "expected"),
+    [
+        ('a\n"1,234"\n"5,678"\n', "decimal comma or a comma between thousands", {"decimal": "."}, [1234, 5678]),
+        ("a b\n1 2\n3 4\n", "--delimiter ' '", {"delimiter": " "}, [1, 3]),
+        ("a\n1,5\n3,5\n", "--delimiter ';'", {"delimiter": ";"}, [1.5, 3.5]),
+        ("é,b\n1,2\n3,4\n".encode("cp1252"), "--encoding", {"encoding": "cp1252"}, [1, 3]),
+        ("a,b\n1,2\n3,4\n".encode("utf-16"), "--encoding", {"encoding": "utf-16"}, [1, 3]),
+    ],
+)
+def test_an_ambiguous_file_names_the_option_that_settles_it(content, message, remedy, expected, read):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+    assert next(iter(read(content, **remedy).values())) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no rows"),
+        ("a,b\n1,2\n3,oops\n5,6\n", "'b' holds numbers, but also 'oops' in data row 2"),
+        ("a,b\n1,2\n3,4\n5,6\n7,8,9\n", "column number 3 has values but no name"),
+        ("a,b\n" + "1,2\n" * 200 + "7,8,9\n", "Line: 202"),
+        ("a,a\n1,2\n3,4\n", "more than one column named 'a'"),
+        ("a,b\nx,y\nz,w\n", "no numeric column"),
+    ],
+)
+def test_a_broken_file_names_the_cause(content, message, read):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_npy_is_never_unpickled(tmp_path):
+    np.save(tmp_path / "objects.npy", np.array([{}, {}]), allow_pickle=True)
+    with pytest.raises(ValueError, match="not a plain NPY array"):
+        read_table(tmp_path / "objects.npy", ReadOptions())
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    path = tmp_path / "out.csv"
+    write_csv(path, [["=1+1", "-3", -3]])
+
+    def fail():
+        with replacing(path) as draft:
+            draft.write_text("half")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail()
+    assert path.read_text() == "'=1+1,-3,-3\n"
+    assert list(tmp_path.iterdir()) == [path]

@@ -1,0 +1,75 @@
+"""Threads, forks, read-only installs and what importing loads."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+import fdiv
+
+
+def python(program, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, timeout=200, env=os.environ | environment
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_threads_calling_at_once_agree_and_restore_blas(r):
+    sets = r.normal(size=(40, 50, 4)) + 2 * r.integers(0, 2, (40, 1, 1))
+
+    def everything(_):
+        estimate = fdiv.estimate(np.vstack(sets[:20]), np.vstack(sets[20:]))
+        return np.r_[estimate.raw, estimate.standard_error, fdiv.SetClustering(2).fit(sets).distances_.ravel()]
+
+    alone, limits = everything(None), threadpool_info()
+    with ThreadPoolExecutor(4) as pool:
+        for result in pool.map(everything, range(4)):
+            np.testing.assert_array_equal(result, alone)
+    assert threadpool_info() == limits
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_call_fork_call():
+    program = """
+import multiprocessing, numpy as np, fdiv
+sets = fdiv.datasets.load_japanese_vowels()[0]
+def call(_):
+    halves = np.vstack(sets[::2]), np.vstack(sets[1::2])
+    return fdiv.SetClustering(9).fit_predict(sets).tolist(), fdiv.estimate(*halves).raw
+first = call(None)
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map(call, range(2)) == [first, first] == [call(None)] * 2)
+"""
+    assert python(program) == "True"
+
+
+def test_works_with_no_writable_cache():
+    # Permissions do not stop root, so every attempt by numba to make its cache folder is failed directly.
+    program = """
+from numba.core import caching
+def refuse(self): raise PermissionError
+caching._CacheLocator.ensure_cache_path = refuse
+import fdiv
+from fdiv.neighbors.tiles import multiply
+print(round(fdiv.risk_curve([0, 1, 5], [2, 3, 4.5], scale=None).risk[2], 6), multiply.stats.cache_path)
+"""
+    assert python(program) == "0.5 None"
+
+
+def test_importing_loads_nothing_heavy():
+    program = (
+        "import sys, fdiv, fdiv.cli; print({'numpy', 'numba', 'sklearn', 'matplotlib', 'rich'} & set(sys.modules))"
+    )
+    assert python(program) == "set()"
+
+
+def test_every_public_name_loads():
+    assert all(getattr(fdiv, name) for name in fdiv.__all__)
+    with pytest.raises(AttributeError):
+        fdiv.missing  # noqa: B018
