@@ -1,6 +1,6 @@
 """`pairwise` against a Python loop over pairs of Wang's estimator on SciPy's cKDTree.
 
-python benchmarks/pairwise_speed.py           the loop runs over a random 1,500 pairs and is scaled up
+python benchmarks/pairwise_speed.py           the loop runs over up to 1,500 random pairs and is scaled up
 python benchmarks/pairwise_speed.py --full    the loop runs over every pair, which takes minutes
 """
 
@@ -10,6 +10,7 @@ from itertools import combinations
 
 import numpy as np
 from scipy.spatial import cKDTree
+from timing import seconds
 
 import fdiv
 
@@ -33,23 +34,13 @@ def loop_seconds(sets, rng, full):
     return (time.perf_counter() - start) * len(pairs) / len(timed)
 
 
-def our_seconds(sets):
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        fdiv.pairwise(sets)
-        times.append(time.perf_counter() - start)
-    return np.median(times)
-
-
 def main():
     rng = np.random.default_rng(0)
-    fdiv.pairwise(rng.normal(size=(3, 10, 2)))  # compiles
     print("| Sets × points × columns | Spread | Loop | `pairwise` | Ratio |\n|---|---|---|---|---|")
     for count, size, width in SHAPES:
         for spread in SPREADS:
             sets = list(rng.normal(size=(count, size, width)) + spread * rng.normal(size=(count, 1, width)))
-            ours, loop = our_seconds(sets), loop_seconds(sets, rng, "--full" in sys.argv)
+            ours, loop = seconds(fdiv.pairwise, sets, repeats=3), loop_seconds(sets, rng, "--full" in sys.argv)
             print(f"| {count} × {size:,} × {width} | {spread} | {loop:.0f} s | {ours:.2f} s | {loop / ours:.0f} |")
 
 

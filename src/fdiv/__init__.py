@@ -15,23 +15,31 @@ _HOMES = {
     "Estimate": "_results",
     "FdivWarning": "_warnings",
     "KNN": "samples.knn",
+    "Loss": "theory.loss",
     "NNBound": "samples.nn_bound",
     "NNRisk": "samples.nn_risk",
     "RiskCurve": "_results",
     "SetClustering": "sets.clustering",
     "Weight": "theory.weights",
     "estimate": "samples.estimation",
+    "exact": "densities.exact_values",
+    "exact_risk_curve": "densities.exact_values",
+    "upper_bound": "densities.exact_values",
     "pairwise": "sets.matrix",
     "risk_curve": "samples.estimation",
 }
-_SUBMODULES = ("datasets", "divergences")
+_SUBMODULES = ("datasets", "divergences", "losses")
 
 if _TYPE_CHECKING:
     from fdiv import datasets as datasets
     from fdiv import divergences as divergences
+    from fdiv import losses as losses
     from fdiv._results import Estimate as Estimate
     from fdiv._results import RiskCurve as RiskCurve
     from fdiv._warnings import FdivWarning as FdivWarning
+    from fdiv.densities.exact_values import exact as exact
+    from fdiv.densities.exact_values import exact_risk_curve as exact_risk_curve
+    from fdiv.densities.exact_values import upper_bound as upper_bound
     from fdiv.samples.estimation import estimate as estimate
     from fdiv.samples.estimation import risk_curve as risk_curve
     from fdiv.samples.knn import KNN as KNN
@@ -40,6 +48,7 @@ if _TYPE_CHECKING:
     from fdiv.sets.clustering import SetClustering as SetClustering
     from fdiv.sets.matrix import pairwise as pairwise
     from fdiv.theory.divergence import Divergence as Divergence
+    from fdiv.theory.loss import Loss as Loss
     from fdiv.theory.weights import Weight as Weight
 else:
     __all__ = [*_HOMES, *_SUBMODULES]

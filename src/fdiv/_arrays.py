@@ -57,6 +57,14 @@ def as_arrays(**named: Array) -> tuple[Namespace, list[Array]]:
     return xp, [array if array.dtype == dtype else xp.astype(array, dtype) for array in arrays]
 
 
+def surely(flag: Array) -> bool:
+    """Whether a scalar flag is true. Under `jit` or `vmap` it has no value yet, and counts as false."""
+    try:
+        return bool(flag)
+    except (TypeError, RuntimeError):
+        return False
+
+
 def _real_numbers(name: str, value: object) -> Floats:
     try:
         array = np.asarray(value)

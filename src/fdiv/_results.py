@@ -82,7 +82,8 @@ class StudentInterval:
         reach = float(stdtrit(self.degrees_of_freedom, (1 + level) / 2)) * self.standard_error
         low = self.centre - reach if math.isfinite(reach) else 0.0
         high = max(self.centre, 0.0) + reach
-        return self.transform(min(max(low, 0.0), self.ceiling)), self.transform(min(high, self.ceiling))
+        low, high = (float(self.transform(min(max(end, 0.0), self.ceiling))) for end in (low, high))
+        return low, high
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,5 +1,5 @@
 """The catalogue of divergences."""
 
-from fdiv.theory.catalogue import alpha, get, names
+from fdiv.theory.catalogue import alpha, get, names, renyi
 
-__all__ = ["alpha", "get", "names"]
+__all__ = ["alpha", "get", "names", "renyi"]

@@ -60,9 +60,9 @@ def divergence(default: str) -> Decorator:
             default=default,
             show_default=True,
             metavar="NAME",
-            help="kl, reverse-kl, jeffreys, js, squared-hellinger, triangular, chi2, reverse-chi2, tv or alpha.",
+            help="kl, reverse-kl, jeffreys, js, squared-hellinger, triangular, chi2, reverse-chi2, tv, alpha or renyi.",
         ),
-        click.option("--order", type=float, help="The order of alpha."),
+        click.option("--order", type=float, help="The order of alpha or renyi."),
     )
 
 
@@ -116,13 +116,15 @@ def read_options(settings: dict[str, Any], *keys: str | None) -> "ReadOptions":
 def chosen_divergence(name: str, order: float | None) -> "Divergence":
     from fdiv.theory import catalogue
 
-    family = {"alpha": catalogue.alpha}.get(name.lower())
+    family = {"alpha": catalogue.alpha, "renyi": catalogue.renyi}.get(name.lower())
     if family and order is not None:
         return family(order)
     if family or order is not None:
-        raise click.UsageError("--order goes with --divergence alpha, and each needs the other.")
+        raise click.UsageError("--order goes with --divergence alpha or renyi, and each needs the other.")
     if name.lower().replace("_", "-") not in catalogue.names():
-        raise click.UsageError(f"--divergence must be one of {', '.join(catalogue.names())} or alpha; got {name!r}.")
+        raise click.UsageError(
+            f"--divergence must be one of {', '.join(catalogue.names())}, alpha or renyi; got {name!r}."
+        )
     return catalogue.get(name)
 
 

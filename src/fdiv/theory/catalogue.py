@@ -7,6 +7,7 @@ from numbers import Real
 from fdiv.theory import branches
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.parts import Part
+from fdiv.theory.renyi import Renyi
 from fdiv.theory.weights import Piece, Weight, point_mass, power_weight
 
 
@@ -69,3 +70,12 @@ def alpha(a: float) -> Divergence:
     if not isinstance(a, Real) or not math.isfinite(a):
         raise ValueError(f"a must be a finite number; got {a!r}.")
     return Divergence(f"alpha({a:g})", (_alpha_part(float(a)),), _in_nats=a in (0, 1))
+
+
+def renyi(order: float) -> Divergence:
+    """The Rényi divergence, log(∫ pᵃ q¹⁻ᵃ)/(a−1), of a positive order a. At 1 it is `kl`."""
+    if not isinstance(order, Real) or not 0 < order < math.inf:
+        raise ValueError(f"order must be a positive, finite number; got {order!r}.")
+    if order == 1:
+        return _KL
+    return Renyi(f"renyi({order:g})", alpha(order)._parts, _in_nats=True, order=float(order))

@@ -6,7 +6,7 @@ Priors are held as log odds, which tell 1 − 1e-30 from 1 and mirror by a chang
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -81,7 +81,10 @@ class Weight:
     _atoms: tuple[tuple[float, float], ...] = ()  # (log odds, mass)
 
     def __call__(self, prior: ArrayLike) -> Floats:
-        odds = log_odds(prior)
+        return self._at(log_odds(prior))
+
+    def _at(self, odds: Floats) -> Floats:
+        odds = np.asarray(odds)
         density = np.zeros(odds.shape)
         for piece in self._pieces:
             inside = (odds >= piece.low) & ((odds < piece.high) | (piece.high == math.inf))
@@ -99,6 +102,29 @@ class Weight:
 
     def __repr__(self) -> str:
         return f"Weight({'a' if self._pieces else 'no'} density, masses={self.masses})"
+
+
+@dataclass(frozen=True, eq=False)
+class PowerTails:
+    """A log density that is known between two log odds, and goes on as a power of λ or 1 − λ beyond them."""
+
+    known: Callable[[Floats], Floats]
+    low: float
+    high: float
+
+    def __call__(self, odds: Floats) -> Floats:
+        inside = np.clip(odds, self.low, self.high)
+        below, above = self.slopes
+        return self.known(inside) + np.where(odds < inside, below, above) * (odds - inside)
+
+    @cached_property
+    def slopes(self) -> Floats:
+        step = min(2.0, (self.high - self.low) / 2)
+        values = self.known(np.array([self.low, self.low + step, self.high - step, self.high]))
+        with np.errstate(invalid="ignore"):
+            slopes = np.nan_to_num(np.diff(values)[::2] / step, posinf=0, neginf=0)
+        # Whether an integral converges may turn on an exact exponent, and exponents are mostly round numbers.
+        return np.where(np.abs(slopes - slopes.round(2)) < 2e-4, slopes.round(2), slopes)
 
 
 def power_weight(scale: float, a: float = 0.0, b: float = 0.0) -> Weight:

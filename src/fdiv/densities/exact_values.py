@@ -1,0 +1,155 @@
+"""The front door for exact values."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fdiv._arrays import Array, Floats
+from fdiv._results import RiskCurve
+from fdiv.densities import gaussians, line, vectors
+from fdiv.densities.univariate import Univariate, as_univariate
+from fdiv.theory import branches, catalogue
+from fdiv.theory import loss as losses
+from fdiv.theory.divergence import Divergence
+from fdiv.theory.from_weight import tangent_part
+from fdiv.theory.loss import Loss
+from fdiv.theory.parts import Part, Ratio
+from fdiv.theory.renyi import Renyi
+from fdiv.theory.weights import log_odds, prior_of
+
+
+def exact(
+    p: Any,
+    q: Any,
+    divergence: str | Divergence = "kl",
+    *,
+    given: str = "probabilities",
+    axis: int = -1,
+    n_jobs: int | None = -1,
+) -> Array:
+    """D(P‖Q) = ∫ q f(p/q), never negative and never NaN.
+
+    Args:
+        p, q: Two arrays, whose batches broadcast; or two of SciPy's Gaussians; or any two of its
+            one-dimensional distributions. PyTorch and JAX arrays stay on their device, and have gradients.
+        divergence: A name from `fdiv.divergences.names()`, or a `Divergence`.
+        given: What arrays hold: "probabilities", "logits" (log-probabilities too), or unnormalised "masses".
+        axis: The arrays' axis of outcomes.
+        n_jobs: Threads for large NumPy arrays; -1 is every core.
+
+    Returns:
+        For arrays, one of the same kind without `axis`, in at least float32. For distributions, a float.
+    """
+    divergence = catalogue.get(divergence)
+    if not _are_distributions(p, q):
+        return vectors.between_vectors(p, q, divergence, given, axis, n_jobs)
+
+    pair = _gaussian_pair(p, q)
+    if isinstance(pair, gaussians.GaussianPair) and (value := pair.closed_form(divergence)) is not None:
+        return value
+    first, second = _on_a_line(p, q, divergence.name)
+    if first.discrete != second.discrete:
+        return divergence.maximum
+    value = min(line.integral(first, second, divergence._parts), divergence._ceiling)
+    if isinstance(divergence, Renyi) and value > 0.999 * divergence._ceiling:
+        return float(vectors.total(Ratio.from_logs(*line.discretised(first, second), np), divergence, np))
+    return float(divergence._transform(value))
+
+
+def upper_bound(
+    p: Any, q: Any, divergence: str | Divergence = "kl", *, given: str = "probabilities", axis: int = -1
+) -> Array:
+    """Nielsen's bound D(P‖Q) ≤ ∫ (p − q) f′(p/q), for the inputs that `exact` takes.
+
+    For `kl` it is `jeffreys`. The dual gives a second bound on the same value, `upper_bound(q, p, d.dual())`,
+    which for `kl` is `chi2`.
+    """
+    divergence = catalogue.get(divergence)
+    divergence._require_generator()
+    parts: list[Part] = []
+    for part in divergence._parts:
+        if isinstance(part.below, branches.Alpha) and 0 <= (a := part.below.a) <= 2:
+            mixture = ((a, a), (2 - a, a - 1))
+            parts += [catalogue.alpha(b)._parts[0].times(part.factor * share) for share, b in mixture if share]
+        else:
+            parts.append(tangent_part(part.gamma).times(part.factor))
+    bound = replace(divergence, name=f"the upper bound on {divergence.name}", _parts=tuple(parts))
+    return exact(p, q, bound, given=given, axis=axis)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _ExactCurve(RiskCurve):
+    _pair: tuple[Any, Any]
+    _given: str
+
+    def divergence(self, divergence: str | Divergence = "kl") -> float:
+        """The exact value, whatever the curve's loss."""
+        return float(exact(*self._pair, divergence, given=self._given))
+
+
+def exact_risk_curve(
+    p: Any, q: Any, loss: str | Loss = "square", *, priors: ArrayLike | None = None, given: str = "probabilities"
+) -> RiskCurve:
+    """The Bayes risk of telling P from Q at each prior probability of P.
+
+    The curve's `baseline` is the prior risk, so `baseline - risk` is the statistical information.
+    Under the square loss, twice the risk is what `risk_curve` estimates from samples.
+
+    Args:
+        p, q, given: As for `exact`, but one pair, not a batch.
+        loss: A name from `fdiv.losses.names()`, or a `Loss`.
+        priors: Where to evaluate it. The default is 0.001, 0.002, …, 0.999.
+    """
+    loss = losses.get(loss)
+    grid = np.arange(1, 1000) / 1000 if priors is None else np.atleast_1d(np.asarray(priors, dtype=float))
+    if grid.ndim != 1 or not grid.size or not ((grid > 0) & (grid < 1)).all():
+        raise ValueError("priors must be one or more numbers strictly between 0 and 1.")
+    if _are_distributions(p, q):
+        ratio = Ratio.from_logs(*line.discretised(*_on_a_line(p, q, "the risk curve")), np)
+    else:
+        _, p, q, slack = vectors.aligned(_to_numpy(p), _to_numpy(q), given, -1)
+        if p.ndim != 1 or given == "masses":
+            raise ValueError("A risk curve takes one vector of probabilities or logits for each of p and q.")
+        ratio = vectors.ratio_of(p.astype(float), q.astype(float), given, slack, np)
+
+    kept = ~ratio.neither & (ratio.log_larger > -50)
+    d = np.select([ratio.only_p, ratio.only_q], [np.inf, -np.inf], ratio.log_ratio)[kept]
+    mass_p, mass_q = (np.exp(ratio.log_larger[kept] + np.minimum(side, 0)) for side in (d, -d))
+    risk = [(prior * mass_p + (1 - prior) * mass_q) @ loss.bayes_risk(prior_of(log_odds(prior) + d)) for prior in grid]
+    return _ExactCurve(grid, np.array(risk), loss.bayes_risk(grid), (p, q), given)
+
+
+def _to_numpy(array: Any) -> Floats:
+    return array.detach().cpu().double().numpy() if hasattr(array, "detach") else array
+
+
+def _are_distributions(p: Any, q: Any) -> bool:
+    scorers = ("logpdf", "logpmf", "log_prob", "score_samples", "log_density")
+    first, second = (any(hasattr(type(each), scorer) for scorer in scorers) for each in (p, q))
+    if first != second:
+        raise ValueError("One of p and q is a distribution and the other an array; they must be of the same kind.")
+    return first
+
+
+def _gaussian_pair(p: Any, q: Any) -> gaussians.GaussianPair | str:
+    of_p, of_q = gaussians.moments(p), gaussians.moments(q)
+    return (gaussians.GaussianPair.of(of_p, of_q) or "apart") if of_p and of_q else "not Gaussian"
+
+
+def _on_a_line(p: Any, q: Any, wanted: str) -> tuple[Univariate, Univariate]:
+    from scipy.stats import bernoulli, norm
+
+    pair = _gaussian_pair(p, q)
+    if pair == "apart":
+        # Any two distributions with no common support are alike to an f-divergence.
+        p, q = bernoulli(0.5), norm()
+    elif isinstance(pair, gaussians.GaussianPair):
+        if (reduced := pair.on_a_line()) is None:
+            raise ValueError(
+                f"Between Gaussians with different covariances, {wanted} has no closed form. The alpha family does, "
+                "with kl, jeffreys, chi2, squared-hellinger and Rényi; for the rest use fdiv.monte_carlo."
+            )
+        p, q = reduced
+    return as_univariate(p, "p"), as_univariate(q, "q")

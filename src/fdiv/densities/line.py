@@ -1,0 +1,173 @@
+"""Divergences between one-dimensional distributions, by quadrature or summation.
+
+The line is cut into cells at both distributions' quantiles, then into cells that double in width out to
+infinity and halve towards each end of a support. How the outermost cells' shares fall off tells a tail
+that can be extrapolated from an integral that diverges.
+"""
+
+import math
+import warnings
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from fdiv._arrays import Floats
+from fdiv._warnings import FdivWarning
+from fdiv.densities.univariate import Univariate
+from fdiv.theory.parts import Part, Ratio, integrand
+from fdiv.theory.weights import legendre
+
+_LEVELS = np.r_[1e-6, 1e-4, 1e-3, np.linspace(0.01, 0.99, 29), 1 - 1e-3, 1 - 1e-4, 1 - 1e-6]
+_DOUBLINGS = 900
+# Where SciPy's density underflows inside its support, the other's must be under e to this power to be ignored.
+_NEGLIGIBLE_LOG = -60.0
+_MOST_TERMS = 2**23
+_TOLERANCE = 1e-10
+
+
+def integral(p: Univariate, q: Univariate, parts: tuple[Part, ...]) -> float:
+    """For two continuous distributions, or two discrete ones."""
+
+    def terms(x: Floats) -> Floats:
+        return integrand(parts, Ratio.from_logs(*_log_densities(p, q, x), np), np)
+
+    if p.discrete:
+        _, shares, last_blocks = _summed(p, q, terms)
+        return float(shares.sum() + sum(map(_beyond, last_blocks)))
+    from scipy.integrate import cubature
+
+    left, width, tails = _cells(p, q)
+    nodes, weights = legendre(15)
+    shares = width * (terms(left[:, None] + width[:, None] * nodes) @ weights)
+    rest = sum(_beyond(shares[tail]) for tail in tails)
+    if math.isinf(rest + shares.sum()) or not shares.any():
+        return float(rest + shares.sum())
+    live = shares > 1e-18 * shares.sum()
+    live |= np.roll(live, 1) | np.roll(live, -1)
+    left, width = left[live], width[live]
+    with np.errstate(invalid="ignore"):
+        result = cubature(
+            lambda share: width * terms(left + share * width),
+            [0],
+            [1],
+            rtol=0,
+            atol=_TOLERANCE * shares.sum() + 1e-15 * math.sqrt(shares.sum()),
+            max_subdivisions=3000,
+        )
+    value, error = float(result.estimate.sum()) + rest, float(result.error.sum())
+    if error > 1e-6 * value + 1e-13 * math.sqrt(value):
+        warnings.warn(f"Quadrature reached only ±{error:.1g} here. Check it with fdiv.monte_carlo.", FdivWarning, 4)
+    return value
+
+
+def discretised(p: Univariate, q: Univariate) -> tuple[Floats, Floats]:
+    """The log masses of two discrete distributions that stand in for these."""
+    if p.discrete != q.discrete:
+        return np.array([0.0, -np.inf]), np.array([-np.inf, 0.0])
+    if p.discrete:
+        points, _, _ = _summed(p, q, lambda x: np.exp(np.logaddexp(*_log_densities(p, q, x))))
+        return _log_densities(p, q, points)
+    left, width, _ = _cells(p, q)
+    nodes, weights = legendre(4)
+    shares = ((np.arange(32)[:, None] + nodes) / 32).ravel()
+    log_weights = np.log(width[:, None] * np.tile(weights / 32, 32)).ravel()
+    log_p, log_q = _log_densities(p, q, (left[:, None] + width[:, None] * shares).ravel())
+    return log_p + log_weights, log_q + log_weights
+
+
+def _log_densities(p: Univariate, q: Univariate, x: Floats) -> tuple[Floats, Floats]:
+    log_p, log_q = p.log_density(x), q.log_density(x)
+    underflow = np.zeros(x.shape, bool)
+    for of, own, other in ((p, log_p, log_q), (q, log_q, log_p)):
+        underflow |= (own == -np.inf) & (other < _NEGLIGIBLE_LOG) & (x >= of.support[0]) & (x <= of.support[1])
+    return np.where(underflow, -np.inf, log_p), np.where(underflow, -np.inf, log_q)
+
+
+def _beyond(last: Floats) -> float:
+    """What follows the last two shares of a tail, as a geometric series."""
+    before, final = last
+    if final < 1e-300:
+        return 0.0
+    return final**2 / (before - final) if final < (1 - 1e-4) * before else math.inf
+
+
+def _cells(p: Univariate, q: Univariate) -> tuple[Floats, Floats, list[list[int]]]:
+    """Left edges, widths, and the last two cells of each tail."""
+    from scipy.optimize import brentq
+
+    ends = sorted({*p.support, *q.support})
+    marks = np.concatenate([p.quantile(_LEVELS), q.quantile(_LEVELS)])
+    steps = 2.0 ** np.arange(_DOUBLINGS)
+    for each in (p, q):
+        low, middle, high = each.quantile(np.array([0.25, 0.5, 0.75]))
+        marks = np.r_[marks, middle - (high - low) * steps[:60], middle + (high - low) * steps[:60]]
+    marks = marks[np.isfinite(marks)]
+
+    edges: list[Floats] = []
+    tails = []
+    for low, high in pairwise(ends):
+        inside = marks[(marks > low) & (marks < high)]
+        anchors = np.r_[inside, [end for end in (low, high) if math.isfinite(end)]]
+        ladders = []
+        for end, sign in ((low, 1), (high, -1)):
+            if math.isinf(end):
+                ladder = -sign * np.abs(anchors).max() * 2 * steps[:200]
+            else:
+                # Next to an end that is not 0, float64 soon runs out of distinct points.
+                room = np.abs(anchors - end).max() / 2 / steps
+                ladder = end + sign * room[: max(3, np.count_nonzero(room > 1e-11 * abs(end) + 1e-290))]
+                inside = inside[sign * (inside - ladder[-3]) > 0]
+            ladders.append(ladder)
+        points = np.unique(np.concatenate([inside, *ladders]))
+
+        # Total variation and its like have a corner wherever the densities cross.
+        def contrast(x: Floats) -> Floats:
+            with np.errstate(invalid="ignore"):
+                return np.nan_to_num(p.log_density(x) - q.log_density(x)).clip(-1, 1)
+
+        signs = np.sign(contrast(points[2:-2]).round(9))
+        brackets = 2 + np.flatnonzero(signs[:-1] * signs[1:] < 0)[:50]
+        points = np.union1d(points, [brentq(contrast, points[i], points[i + 1], disp=False) for i in brackets])
+        first = sum(len(part) - 1 for part in edges)
+        tails += [[first + 1, first], [first + len(points) - 3, first + len(points) - 2]]
+        edges.append(points)
+    return np.concatenate([part[:-1] for part in edges]), np.concatenate([np.diff(part) for part in edges]), tails
+
+
+def _summed(p: Univariate, q: Univariate, terms: Callable[[Floats], Floats]) -> tuple[Floats, Floats, list[Floats]]:
+    """The outcomes that matter, their terms, and the last two blocks' sums of each tail that was cut short."""
+    points = [each.points for each in (p, q) if each.points is not None]
+    lattices = [each for each in (p, q) if each.points is None]
+    tails = []
+    phases = {float(each.quantile(np.array(0.5))) % 1 for each in lattices}
+    for phase in phases:
+        members = [each for each in lattices if float(each.quantile(np.array(0.5))) % 1 == phase]
+        start, stop = np.sort(np.concatenate([each.quantile(np.array([0.25, 0.75])) for each in members]))[[0, -1]]
+        if stop - start > _MOST_TERMS / 8:
+            raise ValueError(
+                f"p and q spread over more than {_MOST_TERMS // 8:,} outcomes, too many to sum. Use fdiv.monte_carlo."
+            )
+        points.append(np.arange(start, stop + 1))
+        for origin, sign, end in (
+            (start, -1, min(each.support[0] for each in members)),
+            (stop, 1, max(each.support[1] for each in members)),
+        ):
+            done, sums = 0, []
+            while done < sign * (end - origin):
+                block = origin + sign * np.arange(
+                    done + 1, min(max(2 * done, 1024, stop - start), sign * (end - origin)) + 1
+                )
+                points.append(block)
+                sums.append(terms(block).sum())
+                done += len(block)
+                mass = max(each.log_density(block).max() for each in members)
+                if math.isinf(sums[-1]) or (sums[-1] <= 1e-17 * sum(sums) and mass < _NEGLIGIBLE_LOG):
+                    break
+                if done >= _MOST_TERMS / 4 and math.isinf(end):
+                    tails.append(np.array(sums[-2:]))
+                    break
+                if done >= _MOST_TERMS:
+                    raise ValueError(f"p and q have more than {_MOST_TERMS:,} outcomes to sum. Use fdiv.monte_carlo.")
+    outcomes = np.unique(np.concatenate(points))
+    return outcomes, terms(outcomes), tails

@@ -1,0 +1,53 @@
+"""One view of SciPy's frozen and newer one-dimensional distributions."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fdiv._arrays import Floats
+
+
+class Univariate(NamedTuple):
+    discrete: bool
+    support: tuple[float, float]
+    quantile: Callable[[Floats], Floats]
+    scorer: Callable[[Floats], Floats]
+    points: Floats | None  # the outcomes of a discrete one that lists them
+
+    def log_density(self, x: Floats) -> Floats:
+        # Far in the tails SciPy overflows on its way to a density of 0.
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)
+            logs = np.asarray(self.scorer(x), dtype=float)
+        return np.where(np.isfinite(logs), logs, -np.inf)
+
+
+def is_discrete(distribution: Any) -> bool:
+    """The newer classes all have both `logpdf` and `logpmf`, so only their ancestry tells."""
+    if hasattr(distribution, "icdf"):
+        return any(kind.__name__ == "DiscreteDistribution" for kind in type(distribution).__mro__)
+    return hasattr(getattr(distribution, "dist", distribution), "logpmf")
+
+
+def as_univariate(distribution: Any, name: str) -> Univariate:
+    quantile = getattr(distribution, "ppf", None) or getattr(distribution, "icdf", None)
+    if quantile is None or not callable(getattr(distribution, "support", None)):
+        raise ValueError(
+            f"{name} is a {type(distribution).__name__}. Exact values need two arrays, two Gaussians or two "
+            "one-dimensional distributions from SciPy; for other models use fdiv.monte_carlo."
+        )
+    try:
+        low, high = distribution.support()
+    except TypeError:
+        raise ValueError(f"{name} is a family of distributions; call it with its parameters first.") from None
+    if np.ndim(low) or np.ndim(quantile(0.5)):
+        raise ValueError(f"{name} has arrays of parameters; pass one distribution at a time.")
+    if not low <= high:
+        raise ValueError(f"{name} has invalid parameters.")
+    discrete = is_discrete(distribution)
+    listed = getattr(getattr(distribution, "dist", distribution), "xk", None)
+    points = None if listed is None else listed + (low - listed[0])
+    scorer = distribution.logpmf if discrete else distribution.logpdf
+    return Univariate(discrete, (float(low), float(high)), quantile, scorer, points)

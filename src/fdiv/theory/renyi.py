@@ -1,0 +1,44 @@
+"""Rényi divergences, which are no f-divergences but increasing functions of the alpha family."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NoReturn
+
+import numpy as np
+
+from fdiv._arrays import Array, as_arrays
+from fdiv._results import Estimate
+from fdiv.theory.divergence import Divergence
+
+
+@dataclass(frozen=True, repr=False)
+class Renyi(Divergence):
+    """log(1 + a(a−1)·alpha(a)) / (a−1). It has a value, but no generator of its own."""
+
+    order: float = 2.0
+
+    def _transform(self, value: Array) -> Array:
+        xp, (value,) = as_arrays(value=value)
+        excess = self.order * (self.order - 1) * value
+        vanished = excess <= 4 * xp.finfo(value.dtype).eps - 1
+        logs = xp.log1p(xp.where(vanished, xp.zeros_like(excess), excess)) / (self.order - 1)
+        return xp.where(vanished, xp.full_like(logs, math.inf), xp.abs(logs))[()]
+
+    def _estimate(
+        self, raw: float, error: float, degrees_of_freedom: float, method: str, warnings: list[str]
+    ) -> Estimate:
+        result = super()._estimate(raw, error, degrees_of_freedom, method, warnings)
+        inner = 1 + self.order * (self.order - 1) * raw
+        if not 0 < inner < math.inf:
+            return replace(result, raw=result.value, standard_error=math.inf)
+        return replace(
+            result,
+            raw=float(np.log1p(self.order * (self.order - 1) * raw)) / (self.order - 1),
+            standard_error=self.order * result.standard_error / inner,
+        )
+
+    def _require_generator(self) -> NoReturn:
+        raise ValueError(
+            f"{self.name} is a function of an f-divergence's value, with no generator or terms of its own. "
+            f"Use fdiv.divergences.alpha({self.order:g}) here."
+        )
