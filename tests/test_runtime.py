@@ -73,3 +73,13 @@ def test_every_public_name_loads():
     assert all(getattr(fdiv, name) for name in fdiv.__all__)
     with pytest.raises(AttributeError):
         fdiv.missing  # noqa: B018
+
+
+def test_known_densities_load_neither_numba_nor_scikit_learn():
+    program = """
+import sys, fdiv
+from scipy.stats import norm
+fdiv.exact([1], [1]), fdiv.pointwise([0], [0]), fdiv.from_log_probs([0], [0]), fdiv.monte_carlo(norm(), norm())
+print({"numba", "sklearn"} & set(sys.modules))
+"""
+    assert python(program) == "set()"

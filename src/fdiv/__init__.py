@@ -25,6 +25,10 @@ _HOMES = {
     "exact": "densities.exact_values",
     "exact_risk_curve": "densities.exact_values",
     "upper_bound": "densities.exact_values",
+    "from_log_probs": "densities.log_probs",
+    "monte_carlo": "densities.sampling",
+    "pointwise": "densities.training",
+    "Model": "densities.models",
     "pairwise": "sets.matrix",
     "risk_curve": "samples.estimation",
 }
@@ -40,6 +44,10 @@ if _TYPE_CHECKING:
     from fdiv.densities.exact_values import exact as exact
     from fdiv.densities.exact_values import exact_risk_curve as exact_risk_curve
     from fdiv.densities.exact_values import upper_bound as upper_bound
+    from fdiv.densities.log_probs import from_log_probs as from_log_probs
+    from fdiv.densities.models import Model as Model
+    from fdiv.densities.sampling import monte_carlo as monte_carlo
+    from fdiv.densities.training import pointwise as pointwise
     from fdiv.samples.estimation import estimate as estimate
     from fdiv.samples.estimation import risk_curve as risk_curve
     from fdiv.samples.knn import KNN as KNN

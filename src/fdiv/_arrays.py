@@ -45,7 +45,7 @@ def as_arrays(**named: Array) -> tuple[Namespace, list[Array]]:
     for name, value in named.items():
         array: Array = value
         if not any(value is other for other in foreign):
-            array = xp.asarray(_real_numbers(name, value), **place)
+            array = xp.asarray(real_numbers(name, value), **place)
         elif xp.isdtype(array.dtype, "complex floating"):
             raise ValueError(f"{name} holds complex numbers; it must be real.")
         arrays.append(array)
@@ -57,6 +57,18 @@ def as_arrays(**named: Array) -> tuple[Namespace, list[Array]]:
     return xp, [array if array.dtype == dtype else xp.astype(array, dtype) for array in arrays]
 
 
+def to_numpy(array: Array) -> Array:
+    """A PyTorch tensor or a JAX array as a NumPy array. Anything else is returned as it is."""
+    from array_api_compat import is_jax_array, is_torch_array
+
+    if is_torch_array(array):
+        array = array.detach().cpu()
+        return (array.float() if "bfloat16" in str(array.dtype) else array).numpy()
+    if is_jax_array(array):
+        return np.asarray(array, dtype=np.float32 if "bfloat16" in str(array.dtype) else None)
+    return array
+
+
 def surely(flag: Array) -> bool:
     """Whether a scalar flag is true. Under `jit` or `vmap` it has no value yet, and counts as false."""
     try:
@@ -65,7 +77,7 @@ def surely(flag: Array) -> bool:
         return False
 
 
-def _real_numbers(name: str, value: object) -> Floats:
+def real_numbers(name: str, value: object) -> Floats:
     try:
         array = np.asarray(value)
         if array.dtype.kind not in "biufO":

@@ -1,6 +1,5 @@
 """Checks users' arguments, and turns their samples into float64 matrices with matching columns."""
 
-import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fdiv._arrays import Floats
+from fdiv._arrays import Floats, to_numpy
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,9 @@ def as_sample(data: Any, name: str) -> Sample:
         frame = nw.from_native(data, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame):
             return _from_frame(frame, name)
-        data = _densify(data, name)
+        if hasattr(data, "toarray"):
+            raise ValueError(f"{name} is a sparse matrix; pass {name}.toarray().")
+        data = to_numpy(data)
     try:
         array = np.asarray(data)
     except ValueError:
@@ -112,14 +113,6 @@ def matrices(samples: Sequence[Sample], nan_policy: str = "raise") -> tuple[list
             raise ValueError(f"{sample.name} has {rows} {'complete ' * bool(dropped)}row; it needs at least 2.")
         results.append(values)
     return results, notes
-
-
-def _densify(data: Any, name: str) -> Any:
-    if hasattr(data, "toarray"):
-        raise ValueError(f"{name} is a sparse matrix; pass {name}.toarray().")
-    if "torch" in sys.modules and isinstance(data, sys.modules["torch"].Tensor):
-        return data.detach().cpu().double()
-    return data
 
 
 def _from_frame(frame: Any, name: str) -> Sample:

@@ -23,6 +23,7 @@ class Estimate:
         method: The method that was used.
         divergence: The name of what was estimated.
         warnings: Sentences that say what is doubtful and what to do.
+        details: What the method did, such as the number of `draws`.
     """
 
     value: float
@@ -32,6 +33,7 @@ class Estimate:
     divergence: str
     warnings: tuple[str, ...]
     _interval: Callable[[float], tuple[float, float]] = field(compare=False)
+    details: dict[str, Any] = field(default_factory=dict, compare=False)
 
     def confidence_interval(self, level: float = 0.95) -> tuple[float, float]:
         """The lower and upper end of an interval for the sampling noise."""
@@ -49,6 +51,7 @@ class Estimate:
             "standard_error": self.standard_error,
             "interval": list(self.confidence_interval()),
             "warnings": list(self.warnings),
+            "details": dict(self.details),
         }
 
     def __float__(self) -> float:

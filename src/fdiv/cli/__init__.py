@@ -8,6 +8,7 @@ from fdiv import __version__
 from fdiv.cli.cluster import cluster
 from fdiv.cli.compare import compare
 from fdiv.cli.demo import demo
+from fdiv.cli.logprobs import logprobs
 from fdiv.cli.terminal import in_flags, printable
 
 
@@ -35,5 +36,5 @@ def main() -> None:
     """How different are two distributions, and can you trust that number?"""
 
 
-for _command in (demo, compare, cluster):
+for _command in (demo, compare, cluster, logprobs):
     main.add_command(_command)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fdiv._arrays import Array, Floats
+from fdiv._arrays import Array, to_numpy
 from fdiv._results import RiskCurve
 from fdiv.densities import gaussians, line, vectors
 from fdiv.densities.univariate import Univariate, as_univariate
@@ -109,7 +109,7 @@ def exact_risk_curve(
     if _are_distributions(p, q):
         ratio = Ratio.from_logs(*line.discretised(*_on_a_line(p, q, "the risk curve")), np)
     else:
-        _, p, q, slack = vectors.aligned(_to_numpy(p), _to_numpy(q), given, -1)
+        _, p, q, slack = vectors.aligned(to_numpy(p), to_numpy(q), given, -1)
         if p.ndim != 1 or given == "masses":
             raise ValueError("A risk curve takes one vector of probabilities or logits for each of p and q.")
         ratio = vectors.ratio_of(p.astype(float), q.astype(float), given, slack, np)
@@ -119,10 +119,6 @@ def exact_risk_curve(
     mass_p, mass_q = (np.exp(ratio.log_larger[kept] + np.minimum(side, 0)) for side in (d, -d))
     risk = [(prior * mass_p + (1 - prior) * mass_q) @ loss.bayes_risk(prior_of(log_odds(prior) + d)) for prior in grid]
     return _ExactCurve(grid, np.array(risk), loss.bayes_risk(grid), (p, q), given)
-
-
-def _to_numpy(array: Any) -> Floats:
-    return array.detach().cpu().double().numpy() if hasattr(array, "detach") else array
 
 
 def _are_distributions(p: Any, q: Any) -> bool:

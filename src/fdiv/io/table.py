@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fdiv._arrays import Floats, Integers
+from fdiv._arrays import Booleans, Floats, Integers
 from fdiv._inputs import Sample, listing
 
 
@@ -58,6 +58,16 @@ class Table:
                 return column
         known = listing((column.name for column in self.columns), most=12)
         raise ValueError(f"{self.name} has no column {name!r}. Its columns are {known}.")
+
+    def numbers(self, name: str, needed: Booleans | None = None) -> Floats:
+        """A column that must hold a number in every row, or in those that are `needed`."""
+        column = self.column(name)
+        if not column.is_numeric:
+            fault = (column.fault or "holds text, not numbers.").partition(", or leave")[0].rstrip(".")
+            raise ValueError(f"{self.name}: column {column.name!r} {fault}.")
+        if (missing := np.flatnonzero(np.isnan(column.values) & (True if needed is None else needed))).size:
+            raise ValueError(f"{self.name}: column {column.name!r} has no value in data row {missing[0] + 1}.")
+        return column.values
 
     def rows(self, name: str, rows: Integers) -> "Table":
         return replace(self, name=name, columns=tuple(replace(c, values=c.values[rows]) for c in self.columns))

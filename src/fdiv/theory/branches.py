@@ -16,8 +16,12 @@ class Branch(Protocol):
     def at_zero(self) -> float:
         """The limit of f(t) as t falls to 0."""
 
-    def __call__(self, s: Array, log_factor: Array, xp: Namespace) -> Array:
-        """exp(log_factor) · f(eˢ), for finite s ≤ 0."""
+    @property
+    def growth(self) -> float:
+        """The negative power of t by which f is unbounded, or 0. It is kept apart, for a small factor to absorb."""
+
+    def __call__(self, s: Array, xp: Namespace) -> Array:
+        """f(eˢ) / exp(growth · s), for finite s ≤ 0."""
 
 
 def horner(coefficients: list[Array], x: Array) -> Array:
@@ -38,10 +42,12 @@ class Alpha:
     def at_zero(self) -> float:
         return 1 / self.a if self.a > 0 else math.inf
 
-    def __call__(self, s: Array, log_factor: Array, xp: Namespace) -> Array:
+    @property
+    def growth(self) -> float:
+        return min(self.a, 0.0)
+
+    def __call__(self, s: Array, xp: Namespace) -> Array:
         a = self.a
-        # tᵃ is unbounded for a < 0, so it joins the factor, which may be small enough to absorb it.
-        growth = min(a, 0.0)
         near = s * max(1.0, abs(a)) > -0.25
         small = xp.where(near, s, xp.zeros_like(s))
         terms = range(2, 14 if s.dtype == xp.float64 else 9)
@@ -53,7 +59,7 @@ class Alpha:
             direct = (_expm1_over(a, s, xp) - xp.expm1(s)) / (a - 1)
         else:
             direct = (xp.exp(min(a, 1.0) * s) * _expm1_over(abs(a - 1), s, xp) - xp.expm1(s)) / a
-        return xp.exp(log_factor + growth * s if growth else log_factor) * xp.where(near, series, direct)
+        return xp.where(near, series, direct)
 
 
 def _expm1_over(rate: float, s: Array, xp: Namespace) -> Array:
@@ -62,38 +68,42 @@ def _expm1_over(rate: float, s: Array, xp: Namespace) -> Array:
 
 @dataclass(frozen=True)
 class Jeffreys:
+    growth = 0.0
     at_zero = math.inf
 
-    def __call__(self, s: Array, log_factor: Array, xp: Namespace) -> Array:
-        return xp.exp(log_factor) * (s * xp.expm1(s))
+    def __call__(self, s: Array, xp: Namespace) -> Array:
+        return s * xp.expm1(s)
 
 
 @dataclass(frozen=True)
 class JensenShannon:
+    growth = 0.0
     at_zero = math.log(2) / 2
 
-    def __call__(self, s: Array, log_factor: Array, xp: Namespace) -> Array:
+    def __call__(self, s: Array, xp: Namespace) -> Array:
         near = s > -1
         small = xp.where(near, s, xp.zeros_like(s))
         ratio, contrast = xp.exp(s), xp.tanh(small / 2)
         # The textbook form cancels to second order near t = 1; this one loses a single bit.
         close = (1 + ratio) / 4 * (contrast * small + xp.log1p(-(contrast**2)))
         far = (ratio * s - (1 + ratio) * (xp.log1p(ratio) - math.log(2))) / 2
-        return xp.exp(log_factor) * xp.where(near, close, far)
+        return xp.where(near, close, far)
 
 
 @dataclass(frozen=True)
 class Triangular:
+    growth = 0.0
     at_zero = 1.0
 
-    def __call__(self, s: Array, log_factor: Array, xp: Namespace) -> Array:
-        return xp.exp(log_factor) * xp.expm1(s) ** 2 / (1 + xp.exp(s))
+    def __call__(self, s: Array, xp: Namespace) -> Array:
+        return xp.expm1(s) ** 2 / (1 + xp.exp(s))
 
 
 @dataclass(frozen=True)
 class TotalVariation:
+    growth = 0.0
     at_zero = 0.5
 
-    def __call__(self, s: Array, log_factor: Array, xp: Namespace) -> Array:
+    def __call__(self, s: Array, xp: Namespace) -> Array:
         # The `where` gives the kink its middle subgradient, 0.
-        return xp.exp(log_factor) * xp.where(s < 0, -xp.expm1(s), xp.zeros_like(s)) / 2
+        return xp.where(s < 0, -xp.expm1(s), xp.zeros_like(s)) / 2

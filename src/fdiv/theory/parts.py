@@ -56,14 +56,16 @@ def integrand(parts: tuple[Part, ...], ratio: Ratio, xp: Namespace) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         for part in parts:
             if part.below == part.above:
-                terms = part.below(s, ratio.log_larger, xp)
+                values = part.below(s, xp)
             else:
-                terms = xp.where(
-                    p_larger,
-                    part.above(xp.where(p_larger, s, zero), ratio.log_larger, xp),
-                    part.below(xp.where(p_larger, zero, s), ratio.log_larger, xp),
-                )
-            total = total + part.factor * terms
+                above, below = part.above(xp.where(p_larger, s, zero), xp), part.below(xp.where(p_larger, zero, s), xp)
+                values = xp.where(p_larger, above, below)
+            exponent = ratio.log_larger
+            if part.above.growth or part.below.growth:
+                exponent = exponent + xp.where(p_larger, part.above.growth * s, part.below.growth * s)
+            # A factor that overflows must not turn a term of 0 into NaN.
+            exponent = xp.where((exponent > 80) & (values == 0), zero, exponent)
+            total = total + part.factor * xp.exp(exponent) * values
         for alone, limit in zip((ratio.only_q, ratio.only_p), limits(parts), strict=True):
             mass = xp.exp(xp.where(alone, ratio.log_larger, zero))
             total = xp.where(alone, limit * mass if math.isfinite(limit) else zero + math.inf, total)

@@ -40,7 +40,7 @@ class Table:
     growth: float
     at_zero: float
 
-    def __call__(self, s: Array, log_factor: Array, xp: Namespace) -> Array:
+    def __call__(self, s: Array, xp: Namespace) -> Array:
         place = {"device": device(s)} if "torch" in xp.__name__ else {}
 
         def constants(values: Floats) -> Array:
@@ -51,8 +51,7 @@ class Table:
         middles = np.r_[self.edges[0], (self.edges[1:] + self.edges[:-1]) / 2]
         x = (flat - constants(middles)[panel]) / constants(np.r_[1.0, np.diff(self.edges) / 2])[panel]
         value = xp.reshape(horner([constants(row)[panel] for row in self.coefficients], x), s.shape)
-        value = xp.where(value < 0, xp.zeros_like(value), value) * (-xp.expm1(s)) ** self.order
-        return xp.exp(log_factor + self.growth * s) * value
+        return xp.where(value < 0, xp.zeros_like(value), value) * (-xp.expm1(s)) ** self.order
 
     def corners(self) -> Floats:
         """Where the function is not smooth, as the fit's ever narrower panels show."""

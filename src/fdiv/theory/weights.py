@@ -114,17 +114,21 @@ class PowerTails:
 
     def __call__(self, odds: Floats) -> Floats:
         inside = np.clip(odds, self.low, self.high)
-        below, above = self.slopes
-        return self.known(inside) + np.where(odds < inside, below, above) * (odds - inside)
+        slope, bend = (np.where(odds < inside, *both) for both in self._tails)
+        beyond = np.abs(odds - inside)
+        return self.known(inside) + slope * beyond + bend * np.expm1(-beyond)
 
     @cached_property
-    def slopes(self) -> Floats:
-        step = min(2.0, (self.high - self.low) / 2)
-        values = self.known(np.array([self.low, self.low + step, self.high - step, self.high]))
+    def _tails(self) -> tuple[Floats, Floats]:
+        """For each end, the fit of slope · x + bend · e⁻ˣ in the distance x outwards. The bend is λ's or 1 − λ's."""
+        step = min(1.5, (self.high - self.low) / 4)
+        values = self.known(np.array([self.low, self.high]) + np.outer([2, 1, 0], [step, -step]))
         with np.errstate(invalid="ignore"):
-            slopes = np.nan_to_num(np.diff(values)[::2] / step, posinf=0, neginf=0)
+            inner, outer = np.nan_to_num(np.diff(values, axis=0), posinf=0, neginf=0)
+        bend = (outer - inner) / math.expm1(step) ** 2
+        slope = (outer + bend * math.expm1(step)) / step
         # Whether an integral converges may turn on an exact exponent, and exponents are mostly round numbers.
-        return np.where(np.abs(slopes - slopes.round(2)) < 2e-4, slopes.round(2), slopes)
+        return np.where(np.abs(slope - slope.round(2)) < 2e-4, slope.round(2), slope), bend
 
 
 def power_weight(scale: float, a: float = 0.0, b: float = 0.0) -> Weight:

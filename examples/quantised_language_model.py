@@ -1,0 +1,64 @@
+"""How far is distilgpt2 from a copy with rounded weights? Exact KL from logits, beside estimates from tokens.
+
+    pip install torch transformers
+    python examples/quantised_language_model.py
+
+It downloads distilbert/distilgpt2 (350 MB) from huggingface.co, and takes about a minute on two cores.
+"""
+
+import copy
+
+import torch
+from transformers import AutoModelForCausalLM
+
+import fdiv
+
+SEQUENCES, TOKENS, BATCH = 96, 32, 16
+
+
+def quantised(model, bits):
+    """A copy whose layers' weights are rounded to `bits`, with one scale for each output channel."""
+    result = copy.deepcopy(model)
+    for weight in result.transformer.h.parameters():
+        if weight.ndim == 2:
+            step = weight.abs().amax(dim=0) / (2 ** (bits - 1) - 1)
+            weight.copy_((weight / step).round() * step)
+    return result
+
+
+def generate(model):
+    """Draws from the model itself. Top-k or a temperature would make them draws from something else."""
+    tokens, cache = torch.full((SEQUENCES, 1), model.config.bos_token_id), None
+    for _ in range(TOKENS):
+        output = model(tokens[:, -1:], past_key_values=cache, use_cache=True)
+        cache = output.past_key_values
+        tokens = torch.cat([tokens, torch.multinomial(output.logits[:, -1].softmax(-1), 1)], dim=1)
+    return tokens
+
+
+def compare(p, q, tokens):
+    exact, log_p, log_q = [], [], []
+    for batch in tokens.split(BATCH):
+        logits = [model(batch[:, :-1]).logits for model in (p, q)]
+        exact.append(fdiv.exact(*(each.numpy() for each in logits), given="logits").mean())
+        for logs, each in zip((log_p, log_q), logits, strict=True):
+            logs.append(each.log_softmax(-1).gather(-1, batch[:, 1:, None])[..., 0])
+
+    print(f"  exact  {sum(exact) / len(exact):.5f}")
+    for estimator in ("k1", "k2", "k3"):
+        result = fdiv.from_log_probs(torch.cat(log_p), torch.cat(log_q), estimator=estimator)
+        print(f"  {estimator}    {result.raw: .5f} ± {result.standard_error:.5f}", *result.warnings, sep="\n         ")
+
+
+@torch.no_grad()
+def main():
+    torch.manual_seed(0)
+    model = AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2").eval()
+    tokens = generate(model)
+    for bits in (8, 6, 4):
+        print(f"KL(original ‖ {bits}-bit copy) in nats a token, over {SEQUENCES} sequences of {TOKENS}:")
+        compare(model, quantised(model, bits), tokens)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""fdiv logprobs"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fdiv.cli import options, terminal
+from fdiv.cli.terminal import count, say
+
+if TYPE_CHECKING:
+    from fdiv.densities.log_prob_blocks import Sequences
+    from fdiv.io.table import Table
+
+
+@click.command()
+@click.argument("file", type=options.FILE)
+@click.option("--p", "p_column", required=True, metavar="COLUMN", help="Each draw's natural log-probability under P.")
+@click.option("--q", "q_column", required=True, metavar="COLUMN", help="The same under Q.")
+@click.option("--sequence", metavar="COLUMN", help="Groups tokens into sequences. Without it, rows are independent.")
+@click.option("--mask", metavar="COLUMN", help="1 for the rows to use, 0 for padding.")
+@click.option(
+    "--sampled-from",
+    default="p",
+    show_default=True,
+    metavar="p|q|COLUMN",
+    help="Where the draws came from, or their log-probabilities under a third model.",
+)
+@click.option(
+    "--per", type=click.Choice(["token", "sequence"], case_sensitive=False), default="token", show_default=True
+)
+@click.option(
+    "--estimator",
+    type=click.Choice(["extended", "naive", "k1", "k2", "k3"], case_sensitive=False),
+    default="extended",
+    show_default=True,
+    help="For KL, extended is k3 and naive is k1.",
+)
+@options.divergence("kl")
+@options.bits
+@options.reading
+@options.common
+def logprobs(
+    file: Path,
+    p_column: str,
+    q_column: str,
+    sequence: str | None,
+    mask: str | None,
+    sampled_from: str,
+    per: str,
+    estimator: str,
+    divergence_name: str,
+    order: float | None,
+    bits: bool,
+    seed: int,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Estimate D(P‖Q) from log-probabilities.
+
+    FILE has one row for each draw, such as each token that a language model generated.
+    """
+    divergence = options.chosen_divergence(divergence_name, order)
+    unit = options.chosen_unit(divergence, bits)
+    if per == "sequence" and not sequence:
+        raise click.UsageError("--per sequence needs --sequence COLUMN.")
+    proposal = sampled_from.lower() if sampled_from.lower() in ("p", "q") else "r"
+    columns = [p_column, q_column, {"p": p_column, "q": q_column, "r": sampled_from}[proposal]]
+
+    from fdiv.densities.log_probs import from_sequences
+    from fdiv.io.files import read_table
+
+    with terminal.working():
+        table = read_table(file, options.read_options(reading, sequence))
+        result = from_sequences(_pieces(table, columns, sequence, mask), divergence, proposal, per, estimator, -1)
+    fields = terminal.estimate_fields(result, unit)
+    if as_json:
+        terminal.print_json(fields | {"notes": table.notes})
+        return
+    draws = result.details["draws"]
+    read = f"{count(draws, 'token')} in {count(result.details['sequences'], 'sequence')}"
+    say(f"{file}: {'; '.join([read if sequence else count(draws, 'independent draw'), *table.notes])}", indent="  ")
+    say()
+    say(terminal.estimate_sentence(fields), bold=True)
+    source = sampled_from if proposal == "r" else proposal.upper()
+    say(f"Per {per if sequence else 'draw'}, with draws from {source}. Estimator: {estimator}.")
+    terminal.say_warnings(result.warnings)
+
+
+def _pieces(table: "Table", columns: list[str], sequence: str | None, mask: str | None) -> list["Sequences"]:
+    """One piece for each length of sequence, so that nothing is padded."""
+    import numpy as np
+
+    from fdiv.densities.log_prob_blocks import Sequences
+
+    used = table.numbers(mask) if mask else None
+    log_p, log_q, log_r = (table.numbers(name, needed=None if used is None else used != 0) for name in columns)
+    by_length: dict[int, list[np.ndarray]] = {}
+    for rows in table.groups(sequence).values() if sequence else ():
+        by_length.setdefault(len(rows), []).append(rows)
+    layouts = [np.array(rows) for rows in by_length.values()] or [np.arange(len(table))[:, None]]
+    return [Sequences(log_p[at], log_q[at], log_r[at], None if used is None else used[at]) for at in layouts]

@@ -1,0 +1,129 @@
+"""Tallies arrays of log-probabilities block by block, so that memory does not grow with them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fdiv._arrays import Array, Floats
+from fdiv._threads import run
+from fdiv.densities.log_prob_checks import check_mask, check_values
+from fdiv.densities.series import excess
+from fdiv.densities.tally import OF_P, OF_Q, TERM, Tally, draw_values, top
+from fdiv.densities.terms import kl_direction, terms
+from fdiv.theory.divergence import Divergence
+
+_BLOCK = 2**18
+_BLOCKS_A_JOB = 8
+# Above this mean square of d, the rounding in eᵈ − 1 − d is lost in the sum, and no series is needed.
+_SPREAD_OUT = 0.01
+
+
+class Sequences(NamedTuple):
+    """Arrays of sequences by tokens."""
+
+    log_p: Floats
+    log_q: Floats
+    log_r: Floats
+    mask: Array | None
+
+    def part(self, rows: slice, columns: slice = slice(None)) -> "Sequences":
+        at = rows, columns
+        return Sequences(self.log_p[at], self.log_q[at], self.log_r[at], None if self.mask is None else self.mask[at])
+
+
+@dataclass(frozen=True)
+class Summer:
+    divergence: Divergence
+    estimator: str
+    proposal: str  # "p", "q" or "r"
+    threads: int
+
+    def tally(self, pieces: list[Sequences]) -> Tally:
+        def of_job(job: Sequences) -> Tally:
+            dtype = np.result_type(job.log_p, job.log_q, np.float32)
+            scratch = np.empty((2, min(_BLOCK, job.log_p.size)), dtype)
+            return sum((self._of_rows(rows, scratch) for rows in _split(job, _BLOCK)), Tally())
+
+        jobs = [job for piece in pieces for job in _split(piece, _BLOCKS_A_JOB * _BLOCK)]
+        return sum(run(of_job, jobs, self.threads, "Summing"), Tally())
+
+    def largest_terms(self, pieces: list[Sequences], count: int) -> Floats:
+        def of_rows(rows: Sequences) -> Floats:
+            return top(np.concatenate([top(self._values(b)[TERM].ravel(), count) for b in _columns(rows)]), count)
+
+        blocks = [rows for piece in pieces for rows in _split(piece, _BLOCK)]
+        return top(np.concatenate(run(of_rows, blocks, self.threads, "Fitting the tail")), count)
+
+    def _of_rows(self, rows: Sequences, scratch: Floats) -> Tally:
+        quick = self.estimator == "extended" and kl_direction(self.divergence) == self.proposal
+        sums, largest = np.zeros((3, len(rows.log_p))), np.full(3, -np.inf)
+        for block in _columns(rows):
+            found = self._k3(block, scratch) if quick else None
+            if found is None:
+                values = self._values(block)
+                with np.errstate(over="ignore"):
+                    sums += values.sum(axis=2)
+                largest = np.maximum(largest, values.max(axis=(1, 2)))
+                continue
+            row = OF_Q if self.proposal == "p" else OF_P
+            if rows.log_p.shape[1] == 1:
+                return _of_single_draws(rows, *found, row)
+            for index, each in zip((TERM, row), found, strict=True):
+                # NumPy's accurate sum is slow on short rows, which do not need it.
+                sums[index] += each.sum(axis=1) if each.shape[1] > 256 else np.einsum("ij->i", each)
+                largest[index] = max(largest[index], each.max())
+        return Tally.of_units(_sizes(rows), sums, largest)
+
+    def _values(self, block: Sequences) -> Floats:
+        logs = [np.asarray(array, dtype=float) for array in block[:3]]
+        if block.mask is not None:
+            check_mask(block.mask, np)
+            logs = [np.where(block.mask, array, 0.0) for array in logs]
+        log_p, log_q, log_r = logs
+        check_values(log_p, log_q, log_r, self.proposal, np)
+        return draw_values(terms(self.estimator, self.divergence, log_p, log_q, log_r), log_p, log_q, log_r)
+
+    def _k3(self, block: Sequences, scratch: Floats) -> tuple[Floats, Floats] | None:
+        """The commonest case, in place: the terms, and the ratio less 1. None if they need more care."""
+        other = block.log_q if self.proposal == "p" else block.log_p
+        d, values = (flat[: other.size].reshape(other.shape) for flat in scratch)
+        with np.errstate(all="ignore"):
+            np.subtract(other, block.log_r, out=d, dtype=d.dtype)
+            if block.mask is not None:
+                check_mask(block.mask, np)
+                np.copyto(d, 0, where=block.mask == 0)
+            spread = np.vdot(d, d) / d.size
+        # Beyond this, float32 cannot square the terms.
+        if not spread < 1e20 or (spread * d.size > 35**2 and d.max() > 35):
+            return None
+        if spread > _SPREAD_OUT:
+            np.subtract(np.subtract(np.exp(d, out=values), 1, out=values), d, out=values)
+        else:
+            excess(d, out=values)
+        return values, np.add(d, values, out=d)
+
+
+def _of_single_draws(rows: Sequences, values: Floats, ratios: Floats, row: int) -> Tally:
+    sums, squares, largest = np.zeros((3, 3))
+    for index, each in ((TERM, values), (row, ratios)):
+        sums[index], squares[index], largest[index] = each.sum(), np.vdot(each, each), each.max()
+    count = values.size if rows.mask is None else int(np.count_nonzero(rows.mask))
+    return Tally(count, count, count, sums, squares, sums, largest)
+
+
+def _sizes(rows: Sequences) -> Floats:
+    count, length = rows.log_p.shape
+    return np.full(count, float(length)) if rows.mask is None else np.count_nonzero(rows.mask, axis=1).astype(float)
+
+
+def _split(piece: Sequences, size: int) -> Iterator[Sequences]:
+    """Whole sequences, about `size` tokens at a time."""
+    count, length = piece.log_p.shape
+    step = max(1, size // length)
+    return (piece.part(slice(start, start + step)) for start in range(0, count, step))
+
+
+def _columns(rows: Sequences) -> Iterator[Sequences]:
+    return (rows.part(slice(None), slice(start, start + _BLOCK)) for start in range(0, rows.log_p.shape[1], _BLOCK))

@@ -1,0 +1,54 @@
+"""Checks on arrays of log-probabilities, in any array library."""
+
+import math
+
+from fdiv._arrays import Array, Namespace, surely
+
+
+def check_shapes(**named: Array) -> None:
+    (first_name, first), *rest = ((name, tuple(array.shape)) for name, array in named.items())
+    for name, shape in rest:
+        if shape == first:
+            continue
+        shorter, longer = sorted((first, shape), key=len)
+        if longer[:-1] == shorter and longer[-1] > 1:
+            hint = "One seems to hold the whole vocabulary: gather the drawn tokens, or give both to fdiv.exact."
+        elif len(shape) == len(first) and shape[:-1] == first[:-1] and abs(shape[-1] - first[-1]) == 1:
+            hint = "One seems not to have been shifted by a token."
+        else:
+            hint = "Each needs one value for each draw."
+        raise ValueError(f"{first_name} has shape {first} but {name} has shape {shape}. {hint}")
+
+
+def check_mask(mask: Array, xp: Namespace) -> None:
+    if mask.dtype != xp.bool and surely(xp.any((mask != 0) & (mask != 1))):
+        raise ValueError("mask must hold 1 or True for the draws to use, and 0 or False for the rest.")
+
+
+def check_values(log_p: Array, log_q: Array, log_r: Array, proposal: str, xp: Namespace) -> None:
+    """Masked values must already be 0."""
+    for name, values in (("log_p", log_p), ("log_q", log_q), ("sampled_from", log_r)):
+        if surely(xp.any(xp.isnan(values) | (values == math.inf))):
+            raise ValueError(f"{name} holds NaN or +inf. If that is padding, leave it out with the mask.")
+    if surely(xp.any(log_r == -math.inf)):
+        source = "sampled_from" if proposal == "r" else f"log_{proposal}"
+        raise ValueError(
+            f"{source} is -inf for a draw that is said to come from it. Check where the draws came from, "
+            "or leave padding out with the mask."
+        )
+
+
+def looks_like_probabilities(values: Array, xp: Namespace) -> bool:
+    """Whether all lie in [0, 1], and vary there. A uniform distribution's log density does not."""
+    if math.prod(values.shape) == 0 or not surely(xp.all((values >= 0) & (values <= 1))):
+        return False
+    return surely(xp.any((values > 0) & (values < xp.max(values))))
+
+
+def check_are_logs(log_p: Array, log_q: Array, xp: Namespace) -> None:
+    within = [surely(xp.all((values >= 0) & (values <= 1)) & xp.any(values > 0)) for values in (log_p, log_q)]
+    if all(within) and any(looks_like_probabilities(values, xp) for values in (log_p, log_q)):
+        raise ValueError(
+            "log_p and log_q lie between 0 and 1, so they seem to be probabilities: take their logarithms. "
+            "If they really are log densities, subtract 1 from all that you pass, which changes no result."
+        )

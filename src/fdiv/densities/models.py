@@ -1,0 +1,148 @@
+"""One face for every model that can score, and perhaps sample."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from fdiv._arrays import Array, Floats, to_numpy
+from fdiv.densities import mixtures
+from fdiv.densities.univariate import as_univariate, is_discrete
+
+# PyTorch draws from one generator for the whole process.
+_torch_generator = threading.Lock()
+
+
+class Model(Protocol):
+    """What `monte_carlo` needs of your own model. With a third model as proposal, P and Q need no `sample`."""
+
+    def sample(self, n: int, rng: np.random.Generator) -> Any:
+        """n independent draws, along the first axis."""
+
+    def log_density(self, x: Any) -> Any:
+        """The log density or log mass of each draw, and -inf outside the support."""
+
+
+@dataclass(frozen=True)
+class Adapted:
+    name: str
+    scorer: Callable[[Any], Any]
+    sampler: Callable[[int, np.random.Generator], Any] | None
+    discrete: bool | None = None  # None if it cannot be told
+
+    def sample(self, n: int, rng: np.random.Generator) -> Any:
+        if self.sampler is None:
+            raise ValueError(
+                f"{self.name} can score but not sample. Give it a sample(n, rng) method, or pass a model that "
+                "can sample as the proposal."
+            )
+        draws = self.sampler(n, rng)
+        if len(draws) != n:
+            raise ValueError(f"{self.name} gave {len(draws)} draws when asked for {n}, along the first axis.")
+        return draws
+
+    def log_density(self, x: Any) -> Floats:
+        shape = self._event_shape
+        if shape is not None and hasattr(x, "shape") and tuple(x.shape[1:]) != shape:
+            # Libraries disagree on whether one number is a vector.
+            if {tuple(x.shape[1:]), shape} != {(), (1,)}:
+                raise ValueError(f"{self.name} takes draws of shape {shape}, but is given {tuple(x.shape[1:])}.")
+            x = x.reshape(len(x), *shape)
+        with np.errstate(all="ignore"):
+            logs = np.asarray(to_numpy(self.scorer(x)), dtype=float)
+        if logs.size != len(x):
+            raise ValueError(f"{self.name} must give one log density a draw; it gave shape {logs.shape} for {len(x)}.")
+        return logs.reshape(-1)
+
+    @cached_property
+    def _event_shape(self) -> tuple[int, ...] | None:
+        probe = self.sampler and self.sample(2, np.random.default_rng(0))
+        return tuple(probe.shape[1:]) if probe is not None and hasattr(probe, "shape") else None
+
+
+def adapt(model: Any, name: str) -> Adapted:
+    libraries = {kind.__module__.split(".")[0] for kind in type(model).__mro__}
+    if hasattr(model, "log_density"):
+        return Adapted(name, model.log_density, getattr(model, "sample", None))
+    if "torch" in libraries and hasattr(model, "log_prob"):
+        return _from_torch(model, name)
+    if "sklearn" in libraries and hasattr(model, "sample"):
+        if not (hasattr(model, "means_") or hasattr(model, "tree_")):
+            raise ValueError(f"{name} is a {type(model).__name__} that has not been fitted. Call its fit first.")
+        rebuilt = mixtures.GaussianMixture(model) if hasattr(model, "means_") else mixtures.KernelMixture(model, name)
+        return Adapted(name, rebuilt.log_density, rebuilt.sample, discrete=False)
+    if hasattr(model, "logpdf") or hasattr(model, "logpmf"):
+        return _from_scipy(model, name)
+    if callable(model):
+        return Adapted(name, model, None)
+    raise ValueError(
+        f"{name} is a {type(model).__name__}, not a model. Pass a distribution from SciPy or PyTorch, a fitted "
+        "density from scikit-learn, or an object with sample(n, rng) and log_density(x). For samples use "
+        "fdiv.estimate, and for probability vectors fdiv.exact."
+    )
+
+
+def _from_scipy(model: Any, name: str) -> Adapted:
+    discrete, kind = is_discrete(model), type(model).__name__
+    score = model.logpmf if discrete else model.logpdf
+    # These families score draws along the last axis, though they draw along the first.
+    draws_last = kind in ("dirichlet_frozen", "wishart_frozen", "invwishart_frozen", "gaussian_kde")
+
+    def sample(n: int, rng: np.random.Generator) -> Floats:
+        if kind == "gaussian_kde":
+            return model.resample(n, rng).T
+        try:
+            draws = model.rvs(size=n, random_state=rng) if hasattr(model, "rvs") else model.sample(n, rng=rng)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"{name} cannot be sampled; it must be one distribution with valid parameters: {error}"
+            ) from None
+        return draws
+
+    def scorer(x: Array) -> Floats:
+        return score(np.moveaxis(x, 0, -1) if draws_last else x)
+
+    if callable(getattr(model, "support", None)):
+        as_univariate(model, name)  # refuses a family or a batch
+    can_sample = any(hasattr(model, method) for method in ("rvs", "sample", "resample"))
+    return Adapted(name, scorer, sample if can_sample else None, discrete)
+
+
+def _from_torch(model: Any, name: str) -> Adapted:
+    import torch
+
+    if model.batch_shape.numel() != 1:
+        raise ValueError(
+            f"{name} is a batch of {tuple(model.batch_shape)} distributions. If they are the coordinates of one, "
+            f"wrap it: torch.distributions.Independent({name}, {len(model.batch_shape)})."
+        )
+
+    def draw(n: int, seed: int) -> Any:
+        with _torch_generator, torch.random.fork_rng():
+            torch.manual_seed(seed)
+            return model.sample((n,))
+
+    def sample(n: int, rng: np.random.Generator) -> Floats:
+        return to_numpy(draw(n, int(rng.integers(2**63)))).reshape(n, *model.event_shape)
+
+    example = draw(1, 0)
+
+    def scorer(x: Array) -> Any:
+        with torch.no_grad():
+            values = torch.as_tensor(x, device=example.device).reshape(len(x), *example.shape[1:])
+            values = values.to(example.dtype) if example.is_floating_point() else values
+            if support is None:
+                return model.log_prob(values)
+            # Outside its support a distribution raises, or gives a value that means nothing.
+            inside = support.check(values).reshape(len(x), -1).all(dim=1)
+            values = torch.where(inside.reshape(-1, *[1] * (values.ndim - 1)), values, example)
+            return torch.where(inside, model.log_prob(values).reshape(-1), -torch.inf)
+
+    try:
+        support = model.support
+    except NotImplementedError:
+        support = None
+    return Adapted(name, scorer, sample, None if support is None else support.is_discrete)

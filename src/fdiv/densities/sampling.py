@@ -1,0 +1,211 @@
+"""Monte Carlo estimates between two models (Nielsen, 2020)."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fdiv._arrays import Floats, Seed
+from fdiv._inputs import check_choice, check_count
+from fdiv._results import Estimate
+from fdiv.densities import diagnostics
+from fdiv.densities.models import Adapted, adapt
+from fdiv.densities.tally import TERM, Tally, draw_values, tail_length, top
+from fdiv.densities.terms import kl_direction, terms
+from fdiv.theory import catalogue
+from fdiv.theory.divergence import Divergence
+
+_ADVICE = {
+    "both": "Read the value as a lower bound, or use js, whose terms are bounded.",
+    "r": "The value and its interval are unreliable. Use a wider proposal, or proposal='both'.",
+    "p": "The value and its interval are unreliable. Use proposal='both'.",
+    "q": "The value and its interval are unreliable. Use proposal='both'.",
+    "separate": "The value and its interval are unreliable. Use estimator='extended'.",
+}
+
+
+def monte_carlo(
+    p: Any,
+    q: Any,
+    divergence: str | Divergence = "kl",
+    *,
+    n: int = 10_000,
+    proposal: Any = "both",
+    rng: Seed = None,
+    estimator: str = "extended",
+    normalize: bool = False,
+    rtol: float | None = None,
+    atol: float | None = None,
+    max_n: int = 10_000_000,
+    batch_size: int = 20_000,
+) -> Estimate:
+    """Estimate D(P‖Q) as the mean of q·f(p/q)/r over draws from a proposal r.
+
+    Args:
+        p, q: Distributions from SciPy or PyTorch; a fitted `GaussianMixture`, `BayesianGaussianMixture` or
+            `KernelDensity`; or a `Model`. With a third model as proposal, a function that gives log densities will do.
+        divergence: A name from `fdiv.divergences.names()`, or a `Divergence`.
+        n: The number of draws, or the least number if `rtol` or `atol` is given.
+        proposal: "both" draws half from each, which is right whatever their supports and tails.
+            "p", "q" or a third model draws from that alone.
+        rng: A seed or a NumPy generator.
+        estimator: "extended" has no negative term. "naive" uses f as it is usually written (Eq. 1).
+            "separate", for js, estimates its two KL divergences each from its own draws (Eq. 9).
+        normalize: With a third model as proposal, divide P and Q by their estimated total masses.
+            Otherwise unnormalised ones are compared as masses, as by `exact` with `given="masses"`.
+        rtol, atol: Go on until the 95% interval's half-width is under `rtol` times the value, or under `atol`.
+        max_n: Give up on that, with a warning, after this many draws.
+        batch_size: The draws held in memory at one time.
+    """
+    divergence = catalogue.get(divergence)
+    for argument, count in (("n", n), ("max_n", max_n), ("batch_size", batch_size)):
+        check_count(argument, count, least=4)
+    if not all(tolerance is None or tolerance > 0 for tolerance in (rtol, atol)):
+        raise ValueError(f"rtol and atol must be positive, or None; got {rtol!r} and {atol!r}.")
+    run = _Run.of(p, q, divergence, proposal, estimator, normalize, max(n, max_n))
+    generator, wanted = np.random.default_rng(rng), n
+    while True:
+        for size in _batches(wanted - run.drawn, batch_size):
+            run.draw(size, generator)
+        result = run.estimate()
+        low, high = result.confidence_interval()
+        target = max((rtol or 0) * result.value, atol or 0)
+        if not (rtol or atol) or math.isinf(result.value) or (high - low) / 2 <= target:
+            return result
+        if run.drawn >= max_n:
+            sentence = f"The precision asked for was not reached in {run.drawn:,} draws. Raise max_n, or ask for less."
+            return replace(result, warnings=(*result.warnings, sentence))
+        # Few, large steps leave little room to stop on a lucky dip in the spread.
+        needed = 1.1 * min((high - low) / 2 / target if target else 4, 4) ** 2
+        wanted = min(max_n, math.ceil(run.drawn * needed))
+
+
+def _batches(count: int, size: int) -> Iterator[int]:
+    """Nearly equal batches, none so small that SciPy would drop the axis of draws."""
+    batches = math.ceil(count / size)
+    return (max(4, count // batches + (i < count % batches)) for i in range(batches))
+
+
+@dataclass
+class _Run:
+    p: Adapted
+    q: Adapted
+    sources: list[Adapted]
+    proposal: str
+    divergence: Divergence
+    estimator: str
+    normalize: bool
+    tail_size: int
+    tallies: list[Tally]
+    drawn: int = 0
+    tail: Floats = field(default_factory=lambda: np.empty(0))
+    log_weights: list[Floats] = field(default_factory=list)  # of p and q; kept only to normalise
+
+    @classmethod
+    def of(
+        cls, p: Any, q: Any, divergence: Divergence, proposal: Any, estimator: str, normalize: bool, most: int
+    ) -> "_Run":
+        check_choice("estimator", estimator, ("extended", "naive", "separate"))
+        p, q = adapt(p, "p"), adapt(q, "q")
+        if isinstance(proposal, str):
+            check_choice("proposal", proposal, ("both", "p", "q"))
+            sources = {"both": [p, q], "p": [p], "q": [q]}[proposal]
+        else:
+            sources, proposal = [adapt(proposal, "proposal")], "r"
+        if estimator == "separate" and (divergence != catalogue.get("js") or proposal != "both"):
+            raise ValueError("estimator='separate' is for js, with proposal='both'.")
+        if normalize and proposal != "r":
+            raise ValueError("normalize=True needs a third model as the proposal.")
+        kinds = {model.discrete: model.name for model in (p, q, *sources)}
+        if True in kinds and False in kinds:
+            raise ValueError(
+                f"{kinds[True]} is discrete and {kinds[False]} is continuous, so masses would be compared with "
+                "densities. Such distributions share no support; discretise the continuous one."
+            )
+        return cls(
+            p, q, sources, proposal, divergence, estimator, normalize, tail_length(most), [Tally()] * len(sources)
+        )
+
+    def draw(self, size: int, rng: np.random.Generator) -> None:
+        for index, source in enumerate(self.sources):
+            count = (size + (self.drawn + index) % 2) // 2 if len(self.sources) == 2 else size
+            log_p, log_q, log_own = self._scored(source, source.sample(count, rng))
+            if self.normalize:
+                self.log_weights.append(np.stack([log_p - log_own, log_q - log_own]))
+                continue
+            log_mean = np.logaddexp(log_p, log_q) - math.log(2)
+            log_r = log_mean if self.proposal == "both" and self.estimator != "separate" else log_own
+            if self.estimator == "separate":
+                values = terms("extended", catalogue.get("kl"), log_own, log_mean, log_own)
+            else:
+                values = terms(self.estimator, self.divergence, log_p, log_q, log_r)
+            self.tallies[index] += Tally.of_draws(draw_values(values, log_p, log_q, log_r))
+            self.tail = top(np.concatenate([self.tail, values]), self.tail_size)
+        self.drawn += size
+
+    def estimate(self) -> Estimate:
+        if self.normalize:
+            self._tally_normalised()
+        whole = sum(self.tallies, Tally())
+        # Each source is a stratum of equal weight.
+        raw = sum(tally.mean(TERM) for tally in self.tallies) / len(self.tallies)
+        error = math.hypot(*(tally.error(TERM) for tally in self.tallies)) / len(self.tallies)
+        if math.isnan(raw):
+            raise ValueError("The naive terms overflow in both directions. Use estimator='extended'.")
+        warnings = [diagnostics.infinite_warning(self.divergence.name)] if math.isinf(raw) else self._warnings(whole)
+        if lost := self.drawn - whole.units:
+            warnings.append(
+                f"{lost:,} of the {self.drawn:,} draws were left out: a model scored them as NaN or +inf, or its "
+                "own draw as impossible, as when a draw rounds onto the edge of a support. The value may be biased."
+            )
+        result = self.divergence._estimate(raw, error, max(1, whole.units - len(self.tallies)), "monte-carlo", warnings)
+        return replace(result, details={"draws": whole.units, "estimator": self.estimator})
+
+    def _scored(self, source: Adapted, x: Any) -> Floats:
+        log_p, log_q = self.p.log_density(x), self.q.log_density(x)
+        log_own = log_p if source is self.p else log_q if source is self.q else source.log_density(x)
+        sound = np.isfinite(log_own) & (log_p < np.inf) & (log_q < np.inf)
+        if sound.mean() < 0.5:
+            raise ValueError(
+                f"Most draws from {source.name} have a log density of NaN or +inf, or are impossible under "
+                f"{source.name} itself. A model must score the density that it draws from, and give -inf outside it."
+            )
+        return np.stack([log_p, log_q, log_own])[:, sound]
+
+    def _tally_normalised(self) -> None:
+        from scipy.special import logsumexp
+
+        logs = np.concatenate(self.log_weights, axis=1)
+        totals = logsumexp(logs, axis=1, keepdims=True) - math.log(logs.shape[1])
+        if not np.isfinite(totals).all():
+            raise ValueError("Every draw from the proposal is impossible under p or under q. Use a wider proposal.")
+        (log_p, log_q), zero = logs - totals, np.zeros(logs.shape[1])
+        values = draw_values(terms(self.estimator, self.divergence, log_p, log_q, zero), log_p, log_q, zero)
+        self.tail = top(values[TERM].copy(), self.tail_size)
+        if np.isfinite(mean := values[TERM].mean()):
+            # The totals are noisy too. Scaling both by one factor scales the value by it, which gives the second slope.
+            more, less = (terms(self.estimator, self.divergence, log_p + h, log_q, zero).mean() for h in (1e-4, -1e-4))
+            slope = (more - less) / 2e-4
+            values[TERM] -= slope * values[1] + (mean - slope) * values[2]
+        self.tallies = [Tally.of_draws(values)]
+
+    def _warnings(self, whole: Tally) -> list[str]:
+        if self.estimator == "separate":
+            checks = [(self.tallies[0], "q", "p"), (self.tallies[1], "p", "q")]
+        else:
+            # The naive KL integrates over its first distribution alone.
+            needed = (self.estimator == "naive" and kl_direction(self.divergence)) or "pq"
+            checks = [(whole, of, self.proposal) for of in needed if self.proposal not in (of, "both")]
+        faults = [diagnostics.ratio_fault(*check) for check in checks]
+        fault = next(filter(None, faults), None) or diagnostics.tail_fault(whole, lambda: self.tail)
+        if fault is None:
+            return []
+        if self.proposal == "r" and fault.startswith("The mean"):
+            masses = " and ".join(f"{1 + whole.mean(row):.4g}" for row in (1, 2))
+            return [
+                f"The total masses of P and Q come to {masses}, not 1. If they are unnormalised, the value compares "
+                "them as masses; pass normalize=True to compare them as distributions. If not, use a wider proposal."
+            ]
+        return [f"{fault}. {_ADVICE['separate' if self.estimator == 'separate' else self.proposal]}"]
