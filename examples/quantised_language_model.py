@@ -28,12 +28,9 @@ def quantised(model, bits):
 
 def generate(model):
     """Draws from the model itself. Top-k or a temperature would make them draws from something else."""
-    tokens, cache = torch.full((SEQUENCES, 1), model.config.bos_token_id), None
-    for _ in range(TOKENS):
-        output = model(tokens[:, -1:], past_key_values=cache, use_cache=True)
-        cache = output.past_key_values
-        tokens = torch.cat([tokens, torch.multinomial(output.logits[:, -1].softmax(-1), 1)], dim=1)
-    return tokens
+    start = torch.full((SEQUENCES, 1), model.config.bos_token_id)
+    settings = {"do_sample": True, "top_k": 0, "max_new_tokens": TOKENS, "eos_token_id": None}
+    return model.generate(start, attention_mask=torch.ones_like(start), **settings)
 
 
 def compare(p, q, tokens):

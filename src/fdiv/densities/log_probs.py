@@ -22,7 +22,7 @@ _ESTIMATORS = {"extended": "extended", "naive": "naive", "k1": "naive", "k2": "k
 # A lone sequence is cut into about this many stretches, which are then taken as independent.
 _STRETCHES = 20
 # k2 is right only to second order, and above this many nats a token the next order shows.
-_K2_LIMIT = 0.02
+_K2_LIMIT = 0.05
 # The values that are looked at for signs of the wrong kind of input.
 _GLANCE = 4096
 
