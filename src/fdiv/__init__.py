@@ -29,6 +29,11 @@ _HOMES = {
     "monte_carlo": "densities.sampling",
     "pointwise": "densities.training",
     "Model": "densities.models",
+    "Classifier": "samples.classifier",
+    "Explanation": "_results",
+    "TwoSampleTest": "_results",
+    "explain": "samples.explanation",
+    "two_sample_test": "samples.permutation",
     "pairwise": "sets.matrix",
     "risk_curve": "samples.estimation",
 }
@@ -39,7 +44,9 @@ if _TYPE_CHECKING:
     from fdiv import divergences as divergences
     from fdiv import losses as losses
     from fdiv._results import Estimate as Estimate
+    from fdiv._results import Explanation as Explanation
     from fdiv._results import RiskCurve as RiskCurve
+    from fdiv._results import TwoSampleTest as TwoSampleTest
     from fdiv._warnings import FdivWarning as FdivWarning
     from fdiv.densities.exact_values import exact as exact
     from fdiv.densities.exact_values import exact_risk_curve as exact_risk_curve
@@ -48,11 +55,14 @@ if _TYPE_CHECKING:
     from fdiv.densities.models import Model as Model
     from fdiv.densities.sampling import monte_carlo as monte_carlo
     from fdiv.densities.training import pointwise as pointwise
+    from fdiv.samples.classifier import Classifier as Classifier
     from fdiv.samples.estimation import estimate as estimate
     from fdiv.samples.estimation import risk_curve as risk_curve
+    from fdiv.samples.explanation import explain as explain
     from fdiv.samples.knn import KNN as KNN
     from fdiv.samples.nn_bound import NNBound as NNBound
     from fdiv.samples.nn_risk import NNRisk as NNRisk
+    from fdiv.samples.permutation import two_sample_test as two_sample_test
     from fdiv.sets.clustering import SetClustering as SetClustering
     from fdiv.sets.matrix import pairwise as pairwise
     from fdiv.theory.divergence import Divergence as Divergence

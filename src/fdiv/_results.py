@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from fdiv._arrays import Floats
+from fdiv._arrays import Floats, Integers
 
 if TYPE_CHECKING:
     from fdiv.theory.divergence import Divergence
@@ -109,3 +109,49 @@ class RiskCurve(ABC):
 
     def __repr__(self) -> str:
         return f"RiskCurve({len(self.priors)} priors from {self.priors[0]:.3g} to {self.priors[-1]:.3g})"
+
+
+@dataclass(frozen=True)
+class TwoSampleTest:
+    """The result of `two_sample_test`.
+
+    Attributes:
+        statistic: Roughly, by how many standard deviations the clearest difference exceeds what permutations give.
+        pvalue: The chance of so large a statistic if both samples came from one distribution.
+        warnings: Sentences that say what is doubtful and what to do.
+    """
+
+    statistic: float
+    pvalue: float
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """Where two samples differ.
+
+    Attributes:
+        estimate: The divergence, with its interval and warnings.
+        columns: Each column's part of the total, largest first. Columns without names are numbered from 0.
+        log_ratio_x, log_ratio_y: The estimate of log p/q at each row, or NaN at one that was not used.
+        typical_x, typical_y: The positions of up to ten rows that most mark their own sample, clearest first.
+    """
+
+    estimate: Estimate
+    columns: dict[str | int, float]
+    log_ratio_x: Floats
+    log_ratio_y: Floats
+    typical_x: Integers
+    typical_y: Integers
+
+    @property
+    def total(self) -> float:
+        return self.estimate.value
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.estimate.warnings
+
+    def __repr__(self) -> str:
+        leading = [f"  {name!r}: {part:.3g}" for name, part in list(self.columns.items())[:8] if part]
+        return "\n".join([f"Explanation of {self.estimate!r}", *leading])

@@ -10,7 +10,7 @@ from fdiv.cli.clusters_view import cluster_fields, say_clusters
 from fdiv.cli.terminal import count, say
 
 if TYPE_CHECKING:
-    from fdiv._inputs import Sample
+    from fdiv._columns import Sample
 
 
 @click.command()
@@ -76,7 +76,7 @@ def cluster(
 
     sizes = [len(sample.values) for sample in sets.samples]
     rows = count(sizes[0], "row") if min(sizes) == max(sizes) else f"{min(sizes):,} to {max(sizes):,} rows"
-    read = f"{count(len(sizes), 'set')} of {rows}, {count(sets.samples[0].values.shape[1], 'numeric column')}"
+    read = f"{count(len(sizes), 'set')} of {rows}, {count(sets.samples[0].values.shape[1], 'column')}"
     say(f"{source}: {'; '.join([read, *sets.notes])}", indent="  ")
     chosen = "" if clusters else ", a number chosen from the data"
     say(f"{count(model.n_clusters_, 'cluster')}{chosen}; {divergence.name} divergence by {method}.")
@@ -91,9 +91,10 @@ def _label_like_warnings(samples: list["Sample"]) -> list[str]:
     """A forgotten label or identifier column would decide the clusters by itself."""
     from fdiv._inputs import listing
 
-    def constants(sample: "Sample") -> dict[object, float]:
+    def constants(sample: "Sample") -> dict[object, object]:
         names, first = sample.columns or range(sample.values.shape[1]), sample.values[0]
-        return {names[i]: first[i] for i in (sample.values == first).all(axis=0).nonzero()[0]}
+        steady = (sample.values == first).all(axis=0).nonzero()[0]
+        return {names[i]: sample.categories[i][int(first[i])] if i in sample.categories else first[i] for i in steady}
 
     found = [constants(sample) for sample in samples]
     suspects = [name for name in found[0] if all(name in f for f in found) and len({f[name] for f in found}) > 1]

@@ -80,10 +80,10 @@ def method(default: str, *others: str) -> Decorator:
         ),
         click.option(
             "--nan-policy",
-            type=click.Choice(["raise", "omit"], case_sensitive=False),
+            type=click.Choice(["raise", "omit", "keep"], case_sensitive=False),
             default="raise",
             show_default=True,
-            help="Stop at a missing value, or drop its row.",
+            help="Stop at a missing value, drop its row, or count missing as a value.",
         ),
         click.option("--jobs", type=int, default=-1, metavar="N", help="Threads.  [default: every core]"),
     )

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._inputs import Sample, listing
+from fdiv._columns import Sample
+from fdiv._inputs import listing
 from fdiv._threads import run
 from fdiv.io.table import Column, ReadOptions, Table, samples
 

@@ -1,5 +1,6 @@
 """A table as read from a file, and the selections that commands make from it."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv._arrays import Booleans, Floats, Integers
-from fdiv._inputs import Sample, listing
+from fdiv._columns import Sample
+from fdiv._inputs import listing
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class Column:
     name: str
     values: NDArray[Any]  # floats with NaN for missing, or strings with None for missing
     fault: str | None = None  # why it cannot be used as data, though it can be ignored or name things
+    is_date: bool = False  # its values are seconds
+
+    @property
+    def kind(self) -> str:
+        return "date" if self.is_date else "numeric" if self.is_numeric else "text"
 
     @property
     def is_numeric(self) -> bool:
@@ -92,13 +99,16 @@ class Table:
         for column in chosen:
             if column.fault:
                 raise ValueError(f"{self.name}: column {column.name!r} {column.fault}")
-        text = [column.name for column in chosen if not column.is_numeric]
-        if len(text) == len(chosen):
-            raise ValueError(
-                f"{self.name} has no numeric column to use" + (f"; {listing(text)} hold text." if text else ".")
-            )
-        notes = (f"left out text: {listing(text)}",) if text else ()
-        return replace(self, columns=tuple(c for c in chosen if c.is_numeric), notes=self.notes + notes)
+        if not chosen:
+            raise ValueError(f"{self.name} has no column left to use.")
+        return replace(self, columns=tuple(chosen))
+
+    def summary(self) -> str:
+        """Such as "3 numeric, 1 text columns"."""
+        counts = Counter(column.kind for column in self.columns)
+        return (
+            ", ".join(f"{count:,} {kind}" for kind, count in counts.items()) + " column" + "s" * (len(self.columns) > 1)
+        )
 
 
 def samples(tables: Sequence[Table]) -> list[Sample]:
@@ -109,6 +119,6 @@ def samples(tables: Sequence[Table]) -> list[Sample]:
         names = [column.name for column in table.columns]
         if len(set(map(fold, names))) == len(names):
             names = [spelling.setdefault(fold(name), name) if table.named else name for name in names]
-        values: Floats = np.column_stack([column.values for column in table.columns])
-        result.append(Sample(table.name, values, tuple(names) if table.named else None))
+        columns = (column.values if column.is_numeric else (column.values,) for column in table.columns)
+        result.append(Sample.of_columns(table.name, columns, names if table.named else None, len(table)))
     return result

@@ -1,22 +1,26 @@
 """The front door for two samples."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fdiv._arrays import Floats, Seed
-from fdiv._inputs import as_sample, matrices
+from fdiv._arrays import Seed
+from fdiv._inputs import check_choice, check_priors
 from fdiv._results import Estimate, RiskCurve
 from fdiv._threads import single_threaded_blas, thread_count
 from fdiv._warnings import emit
 from fdiv.samples import methods
-from fdiv.samples.method import DEFAULT_PRIORS, Method
+from fdiv.samples.classifier import Classifier, Fit
+from fdiv.samples.method import DEFAULT_PRIORS
 from fdiv.samples.nn_risk import NeighborCurve, NNRisk
 from fdiv.samples.noise import noise_warnings, split_noise
-from fdiv.samples.repeats import repeat_warnings
-from fdiv.samples.scaling import scale_pair
+from fdiv.samples.pair import Pair, generator
+from fdiv.samples.scaling import SCALES
 from fdiv.theory import catalogue
+from fdiv.theory import loss as losses
 from fdiv.theory.divergence import Divergence
+from fdiv.theory.loss import Loss
 
 
 def estimate(
@@ -24,7 +28,7 @@ def estimate(
     y: Any,
     divergence: str | Divergence = "kl",
     *,
-    method: str | Method = "auto",
+    method: Any = "auto",
     scale: str | None = "auto",
     nan_policy: str = "raise",
     rng: Seed = None,
@@ -36,54 +40,76 @@ def estimate(
         x: Independent draws from P, one a row: an array, a list or a data frame.
         y: Draws from Q. Data frames are matched by column name.
         divergence: A name from `fdiv.divergences.names()`, or a `Divergence`.
-        method: "auto", "nn-risk", "nn-bound" or "knn"; or `NNRisk`, `NNBound` or `KNN`, to set options.
+        method: "auto", "classifier", "nn-risk", "nn-bound" or "knn"; `Classifier`, `NNRisk`, `NNBound` or `KNN`,
+            to set options; or a scikit-learn classifier.
         scale: "auto" divides each column by its spread in the pooled rows, so that units do not matter.
-            None leaves the columns as they are.
-        nan_policy: "raise", or "omit" to drop the rows that have missing values.
-        rng: Seeds the splits behind the standard error. Without one they are the same on every call.
+            None leaves the columns as they are, for the neighbour methods.
+        nan_policy: "raise"; "omit" drops the rows that have missing values; "keep" counts missing as a value.
+        rng: Seeds the folds and splits. Without one they are the same on every call.
         n_jobs: Threads; -1 is every core.
 
     Returns:
         The value, its standard error and interval, and `warnings`, which you should read.
     """
-    divergence = catalogue.get(divergence)
-    chosen = methods.resolve(method, divergence)
-    threads, generator = thread_count(n_jobs), np.random.default_rng(0 if rng is None else rng)
-    x, y, warnings = _prepare(x, y, chosen, scale, nan_policy)
-
+    divergence, pair = catalogue.get(divergence), Pair.of(x, y, nan_policy)
     with single_threaded_blas():
-        raw, doubts = chosen._pair(x, y, divergence, threads)
-        noise = split_noise(x, y, chosen, divergence, generator, threads)
+        return estimate_pair(pair, divergence, method, scale, generator(rng), thread_count(n_jobs))[0]
+
+
+def estimate_pair(
+    pair: Pair, divergence: Divergence, method: Any, scale: str | None, rng: np.random.Generator, threads: int
+) -> tuple[Estimate, Fit | None]:
+    """The estimate, and the classifier's fit if there was one."""
+    check_choice("scale", scale, SCALES)
+    chosen = methods.resolve(method, divergence, min(map(len, pair.encoded.values)))
+    methods.check_sizes(chosen, pair.samples, pair.encoded.values)
+    if isinstance(chosen, Classifier):
+        fit = chosen._fit(pair, rng, threads)
+        return fit.estimate(divergence), fit
+
+    x, y = pair.scaled(scale)
+    raw, doubts = chosen._pair(x, y, divergence, threads)
+    noise = split_noise(x, y, chosen, divergence, rng, threads)
     # A method's own warning already says why the estimate has not settled.
-    warnings += doubts if doubts and noise.groups > 1 else doubts + noise_warnings(raw, noise)
-    return divergence._estimate(raw, noise.standard_error, noise.degrees_of_freedom, chosen.name, warnings)
+    warnings = pair.warnings + (doubts if doubts and noise.groups > 1 else doubts + noise_warnings(raw, noise))
+    result = divergence._estimate(raw, noise.standard_error, noise.degrees_of_freedom, chosen.name, warnings)
+    covers = "the noise of both samples, but not the method's bias"
+    return replace(result, details={"rows": [len(x), len(y)], "interval_covers": covers}), None
 
 
 def risk_curve(
     x: Any,
     y: Any,
     *,
+    method: Any = "nn-risk",
+    loss: str | Loss | None = None,
     scale: str | None = "auto",
     priors: tuple[float, float] = DEFAULT_PRIORS,
     nan_policy: str = "raise",
+    rng: Seed = None,
     n_jobs: int | None = -1,
 ) -> RiskCurve:
-    """The 1-nearest-neighbour rule's error in telling x from y, at each prior probability of x.
+    """The risk of telling x from y, at each prior probability of x.
 
-    The error at a prior is the leave-one-out error, averaged over all the ways to thin one sample to that prior.
-    It tends to twice the Bayes risk under the square loss (García-García et al., Theorem 2.1).
-    The curve's `divergence` method integrates it over `priors`. The other arguments are those of `estimate`.
+    With "nn-risk" it is the 1-nearest-neighbour rule's leave-one-out error, averaged over all the ways to thin one
+    sample to that prior, and tends to twice the Bayes risk under the square loss (García-García et al., Theorem 2.1).
+    With the classifier method it is the held-out risk under `loss`, by default the square loss.
+
+    `priors` is the range that matters: the classifier's curve spans it, and the neighbours' is integrated over it.
+    The other arguments are those of `estimate`.
     """
-    method = NNRisk(priors)
-    x, y, warnings = _prepare(x, y, method, scale, nan_policy)
-    emit(warnings)
+    pair, threads = Pair.of(x, y, nan_policy), thread_count(n_jobs)
+    chosen = methods.resolve(method, catalogue.get("kl"), min(map(len, pair.encoded.values)))
+    methods.check_sizes(chosen, pair.samples, pair.encoded.values)
     with single_threaded_blas():
-        return NeighborCurve.measure(x, y, method, thread_count(n_jobs))
-
-
-def _prepare(x: Any, y: Any, method: Method, scale: str | None, nan_policy: str) -> tuple[Floats, Floats, list[str]]:
-    samples = as_sample(x, "x"), as_sample(y, "y")
-    (x, y), warnings = matrices(samples, nan_policy)
-    methods.check_sizes(method, samples, (x, y))
-    warnings += repeat_warnings(x, y, (samples[0].name, samples[1].name))
-    return *scale_pair(x, y, scale), warnings
+        if isinstance(chosen, Classifier):
+            loss, priors = losses.get(loss or "square"), check_priors(priors)
+            fit = chosen._fit(pair, generator(rng), threads)
+            emit(fit.warnings)
+            return fit.curve(loss, priors)
+        if loss is not None or not isinstance(chosen, NNRisk):
+            raise ValueError("A risk curve needs method='nn-risk', or method='classifier' if a loss is to be chosen.")
+        emit(pair.warnings)
+        return NeighborCurve.measure(
+            *pair.scaled(scale), chosen if priors == DEFAULT_PRIORS else NNRisk(priors), threads
+        )

@@ -15,6 +15,8 @@ DEFAULT_PRIORS = (0.001, 0.999)
 # Past these shares of its cap, an estimate means that the samples hardly overlap, or is likely to be too low.
 APART = 0.97
 SATURATED = 0.5
+# Neither noise nor a copied set takes an estimate this share of its cap below 0.
+_FAR_BELOW = 0.75
 
 
 class OutOfReach(ValueError):
@@ -58,8 +60,7 @@ def neighbor_weight(divergence: Divergence, method: str) -> Weight:
     if w is None:
         raise ValueError(
             f"The {method} method cannot estimate {divergence.name}: it is no known mixture of square-loss "
-            "risks. That takes a classifier's held-out risk. Of those that neighbours can give, js, "
-            "triangular and squared-hellinger are bounded, and kl and jeffreys are not."
+            "risks. For two samples, use method='classifier'."
         )
     return w
 
@@ -77,11 +78,17 @@ def cap_warnings(raw: float, cap: float, divergence: Divergence) -> list[str]:
 
 
 def matrix_cap_warnings(raw: Floats, caps: Floats | float, among_themselves: bool) -> list[str]:
-    """Say when most entries are at their cap, and so say nothing of which sets are nearer."""
+    """Say when most entries are at their cap, and so say nothing of which sets are nearer, or are far below 0."""
     capped = raw >= APART * caps
     if among_themselves:
         np.fill_diagonal(capped, False)
+        np.fill_diagonal(raw, 0.0)
     pairs = capped.size - among_themselves * len(capped)
+    if (lost := np.count_nonzero(raw < -_FAR_BELOW * caps)) > 0.02 * pairs:
+        return [
+            f"In {lost / pairs:.0%} of the pairs the estimate is far below 0 before clipping, as when sets differ in "
+            "spread over many columns. Those entries are 0 though the sets differ. Try method='knn', or fewer columns."
+        ]
     if capped.sum() <= 0.95 * pairs:
         return []
     return [

@@ -1,30 +1,51 @@
 """Turns the `method` argument into a method."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from fdiv._arrays import Floats
-from fdiv._inputs import Sample
+from fdiv._columns import Sample
+from fdiv.samples.classifier import Classifier
 from fdiv.samples.knn import KNN
 from fdiv.samples.method import Method
 from fdiv.samples.nn_bound import NNBound
 from fdiv.samples.nn_risk import NNRisk
 from fdiv.theory.divergence import Divergence
 
-_BY_NAME: dict[str, Method] = {"auto": NNRisk(), "nn-risk": NNRisk(), "nn-bound": NNBound(), "knn": KNN()}
+_BY_NAME: dict[str, Method | Classifier] = {
+    "auto": Classifier(),
+    **{method.name: method for method in (NNRisk(), NNBound(), KNN())},
+    "classifier": Classifier(),
+}
 
 
-def resolve(method: str | Method, divergence: Divergence) -> Method:
-    """The method of that name, once it has agreed to estimate this divergence."""
-    chosen = _BY_NAME.get(method.strip().lower().replace("_", "-")) if isinstance(method, str) else method
-    if not isinstance(chosen, Method):
+def resolve(method: Any, divergence: Divergence, fewest_rows: int) -> Method | Classifier:
+    """The method asked for, once it has agreed to estimate this divergence from samples of that size."""
+    chosen = method
+    if isinstance(method, str):
+        name = method.strip().lower().replace("_", "-")
+        chosen = NNRisk() if name == "auto" and fewest_rows < Classifier._fewest_rows else _BY_NAME.get(name)
+    elif hasattr(method, "fit"):
+        chosen = Classifier(method)
+    if not isinstance(chosen, Method | Classifier):
         raise ValueError(
             f"method must be one of {', '.join(_BY_NAME)}, or an object such as fdiv.KNN(k=5); got {method!r}."
         )
-    chosen._check(divergence)
+    if isinstance(chosen, Method):
+        chosen._check(divergence)
     return chosen
 
 
-def check_sizes(method: Method, samples: Sequence[Sample], values: Sequence[Floats]) -> None:
+def for_sets(method: Any, divergence: Divergence) -> Method:
+    chosen = resolve(method, divergence, fewest_rows=0)
+    if isinstance(chosen, Classifier):
+        raise ValueError(
+            "The classifier method compares two samples, with fdiv.estimate. Use method='nn-risk' for sets."
+        )
+    return chosen
+
+
+def check_sizes(method: Method | Classifier, samples: Sequence[Sample], values: Sequence[Floats]) -> None:
     for sample, points in zip(samples, values, strict=True):
         if len(points) < method._fewest_rows:
             raise ValueError(f"{sample.name} has {len(points)} rows, but {method} needs {method._fewest_rows}.")

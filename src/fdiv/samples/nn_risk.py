@@ -49,7 +49,7 @@ class NNRisk(Method):
         if weights.end_masses(w).masses:
             raise ValueError(
                 f"The nn-risk method cannot estimate {divergence.name}: its weight lies at a prior of 0 or 1, "
-                "where neighbour ranks say nothing. method='nn-bound' gives a lower bound on it."
+                "where neighbour ranks say nothing. Use method='classifier', or method='nn-bound' for a lower bound."
             )
         if weights.restricted(w, self.priors) == Weight():
             raise ValueError(f"{divergence.name} has no weight in priors={self.priors}; widen the range.")

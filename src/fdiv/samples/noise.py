@@ -63,6 +63,11 @@ def noise_warnings(raw: float, noise: Noise) -> list[str]:
     """Say when the noise is unknown, or when the estimate depends on the sample size more than on noise."""
     if noise.groups == 1:
         return ["There are too few rows to measure the noise, so the interval is unbounded. Use more rows."]
+    if raw < -4 * noise.standard_error:
+        return [
+            "The estimate is far below 0 before clipping. Neighbour methods do that when the samples share rows, or "
+            "differ in spread over many columns, so the value says nothing. Use method='classifier'."
+        ]
     rise = raw - noise.group_mean
     per_doubling = rise / math.log2(noise.groups)
     if raw <= 3 * noise.standard_error or rise < 3 * noise.group_mean_error:

@@ -12,12 +12,13 @@ from fdiv._arrays import Floats, distinct_rows
 _NOTABLE_SHARE = 0.02
 
 
-def repeat_warnings(x: Floats, y: Floats, names: tuple[str, str]) -> list[str]:
+def repeat_warnings(x: Floats, y: Floats, names: tuple[str, str]) -> tuple[list[str], bool]:
+    """The warnings, and whether a sample seems to hold copies of its own rows."""
     first, identity = distinct_rows(np.concatenate([x, y]))
     n, m = len(x), len(y)
     in_x, in_y = (np.bincount(part, minlength=len(first)) for part in (identity[:n], identity[n:]))
     if np.array_equal(in_x, in_y):
-        return [f"{names[0]} and {names[1]} hold the same rows. Check that you passed two different samples."]
+        return [f"{names[0]} and {names[1]} hold the same rows. Check that you passed two different samples."], False
 
     warnings = []
     twins = np.count_nonzero(in_x + in_y == 2)
@@ -30,12 +31,17 @@ def repeat_warnings(x: Floats, y: Floats, names: tuple[str, str]) -> list[str]:
             f"{shared:,} rows are in both {names[0]} and {names[1]}, too many for chance. Shared rows make the "
             "samples look more alike than they are: remove them from one side."
         )
+    has_copies = False
     for name, own, other, odds in ((names[0], in_x, in_y, n / m), (names[1], in_y, in_x, m / n)):
         private = (own > 1) & (other == 0)
-        extra = int((own[private] - 1).sum())
-        if private.sum() > 4 * (shared + 1) * max(1.0, odds / 2) and extra > _NOTABLE_SHARE * own.sum():
+        extra = int(own.sum()) - np.count_nonzero(own)
+        if (
+            private.sum() > 4 * (shared + 1) * max(1.0, odds / 2)
+            and own[private].sum() > 2 * _NOTABLE_SHARE * own.sum()
+        ):
+            has_copies = True
             warnings.append(
                 f"{extra:,} of the {own.sum():,} rows of {name} repeat another of its rows. If they are copies "
-                "rather than separate observations, they inflate the estimate: drop the duplicates."
+                "rather than separate observations, they can inflate a result: drop the duplicates."
             )
-    return warnings
+    return warnings, has_copies

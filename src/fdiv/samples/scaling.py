@@ -33,7 +33,7 @@ def scale_sets(sets: Sequence[Floats], others: Sequence[Floats] | None, scale: s
     everything = [*sets, *(others or [])]
     sizes = np.array([len(points) for points in everything])
     points = np.concatenate(everything)
-    varies = _varies(points)
+    varies = varying_columns(points)
     if not varies.all():
         points = points[:, varies] if varies.any() else np.zeros((len(points), 1))
     if scale == "auto" and varies.any():
@@ -42,13 +42,13 @@ def scale_sets(sets: Sequence[Floats], others: Sequence[Floats] | None, scale: s
     return np.split(points, offsets(sizes)[1:-1])
 
 
-def _varies(points: Floats) -> Booleans:
+def varying_columns(points: Floats) -> Booleans:
     return (points != points[0]).any(axis=0)
 
 
 def _fit_and_apply(points: Floats, first: int, sizes: Integers) -> Floats:
     """Fit on the sets of these sizes that begin at row `first`. Overwrites `points`."""
-    fitted = _varies(points[first:])
+    fitted = varying_columns(points[first:])
     if not fitted.all():
         result = _OFF_SUPPORT * np.sign(points - points[first])
         if fitted.any():

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from fdiv._arrays import Floats, offsets
-from fdiv._inputs import as_sets, matrices
+from fdiv._columns import as_sets
+from fdiv._encoding import encode
 from fdiv._threads import single_threaded_blas, thread_count
 from fdiv._warnings import emit
 from fdiv.samples import methods
@@ -42,7 +43,7 @@ def pairwise(
         divergence: A name from `fdiv.divergences.names()`, or a `Divergence`.
         method: "nn-risk", "nn-bound" or "knn"; or `NNRisk`, `NNBound` or `KNN`, to set options.
         scale: "auto" whitens by the covariance within sets, fitted on `others` if given. None changes nothing.
-        nan_policy: "raise", or "omit" to drop the rows that have missing values.
+        nan_policy: As for `estimate`.
         n_jobs: Threads; -1 is every core.
     """
     with single_threaded_blas():
@@ -75,16 +76,18 @@ class Comparison:
         n_jobs: int | None,
     ) -> "Comparison":
         divergence = catalogue.get(divergence)
-        chosen = methods.resolve(method, divergence)
+        chosen = methods.for_sets(method, divergence)
         samples = as_sets(sets, "sets")
         count = len(samples)
         if others is not None:
             samples += as_sets(others, "others")
-        values, notes = matrices(samples, nan_policy)
+        encoded = encode(samples, nan_policy)
+        values, notes = encoded.values, encoded.notes
         methods.check_sizes(chosen, samples, values)
-        if len(notes) > 3:
-            rows = sum(len(sample.values) for sample in samples) - sum(map(len, values))
-            notes = [f"Dropped {rows:,} rows from {len(notes):,} sets for missing values."]
+        if (shortened := sum(not rows.all() for rows in encoded.kept)) > 1:
+            rows = sum(int((~rows).sum()) for rows in encoded.kept)
+            notes = [note for note in notes if not note.startswith("Dropped")]
+            notes += [f"Dropped {rows:,} rows from {shortened:,} sets for missing values."]
         values = scale_sets(values[:count], values[count:] or None, scale)
         return cls(values[:count], values[count:] or None, divergence, chosen, thread_count(n_jobs), notes)
 

@@ -1,0 +1,168 @@
+"""Lines up several samples as finite matrices with the same columns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fdiv._arrays import Booleans, Floats, Integers, offsets
+from fdiv._columns import Sample
+from fdiv._inputs import check_choice, listing
+
+# A text column's rarer values share one indicator.
+_MOST_CATEGORIES = 60
+_IDENTIFIER_NAME = re.compile(r"(.*[\W_])?(id|index|key|row|number|no)|unnamed: \d+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Text becomes one indicator a category, so one of the user's columns may own several of these."""
+
+    values: list[Floats]
+    kept: list[Booleans]  # which of each sample's rows these are
+    columns: Sequence[str | int]  # the user's
+    owners: Integers
+    notes: list[str]
+
+
+def encode(samples: Sequence[Sample], nan_policy: str) -> Encoded:
+    check_choice("nan_policy", nan_policy, ("raise", "omit", "keep"))
+    for sample in samples:
+        if sample.values.size == 0:
+            raise ValueError(f"{sample.name} has no {'columns' if len(sample.values) else 'rows'}.")
+    reference = next((sample for sample in samples if sample.columns), samples[0])
+    samples = [_in_order_of(reference, sample) for sample in samples]
+    columns: Sequence[str | int] = reference.columns or range(reference.values.shape[1])
+    starts = offsets(np.array([len(sample.values) for sample in samples]))
+    pool = np.concatenate([sample.values for sample in samples])
+    text = sorted({index for sample in samples for index in sample.categories})
+    for index in text:
+        pool[:, index] = _shared_codes(samples, index, columns[index])
+
+    used, notes = np.ones(len(columns), bool), []
+    for index in range(len(columns)):
+        if index in text:
+            used[index] = not _names_rows(np.split(pool[:, index], starts[1:-1]))
+        elif pool[0, index] == np.round(pool[0, index]):
+            # Many sets may each count their own rows, harmlessly. One count across them all is not harmless.
+            parts = np.split(pool[:, index], starts[1:-1]) if len(samples) == 2 else [pool[:, index]]
+            used[index] = not _numbers_rows(parts, str(columns[index]))
+    if not used.any() and not text:
+        used[:] = True
+    if not used.all():
+        names = listing(columns[index] for index in np.flatnonzero(~used).tolist())
+        if not used.any():
+            raise ValueError(
+                f"Column {names} has a different text in nearly every row, so there is nothing to compare."
+            )
+        notes.append(f"Left out {names}: an identifier or a row number, which would tell any two samples apart.")
+        pool[:, ~used] = 0
+
+    kept = [np.ones(len(sample.values), bool) for sample in samples]
+    if not (complete := bool(np.isfinite(pool).all())):
+        for sample, rows, values in zip(samples, kept, np.split(pool, starts[1:-1]), strict=True):
+            rows[:] = _usable_rows(sample.name, values, columns, nan_policy)
+            if not rows.all():
+                notes.append(
+                    f"Dropped {(~rows).sum():,} of the {len(rows):,} rows of {sample.name} for missing values. "
+                    "The result describes the complete rows only."
+                )
+        pool = pool[np.concatenate(kept)]
+    sizes = np.array([rows.sum() for rows in kept])
+    for sample, size in zip(samples, sizes, strict=True):
+        if size < 2:
+            rows_found = f"{'only one' if size else 'no'} {'complete ' * int(size < len(sample.values))}row"
+            raise ValueError(f"{sample.name} has {rows_found}; it needs at least 2.")
+
+    owners = np.arange(len(columns))
+    if text or not (complete and used.all()):
+        features = {i: _indicators(pool[:, i]) if i in text else _filled(pool[:, i]) for i in owners[used].tolist()}
+        owners = np.repeat(list(features), [each.shape[1] for each in features.values()])
+        if crowded := [columns[i] for i in text if used[i] and features[i].shape[1] > _MOST_CATEGORIES]:
+            notes.append(f"Only the {_MOST_CATEGORIES} commonest values of {listing(crowded)} were told apart.")
+        pool = np.hstack(list(features.values()))
+    return Encoded(np.split(pool, offsets(sizes)[1:-1]), kept, columns, owners, notes)
+
+
+def _in_order_of(reference: Sample, sample: Sample) -> Sample:
+    if sample.columns and reference.columns and sample.columns != reference.columns:
+        for has, lacks in ((reference, sample), (sample, reference)):
+            present = set(lacks.columns or ())
+            if missing := [column for column in has.columns or () if column not in present]:
+                raise ValueError(
+                    f"{lacks.name} has no column {listing(missing)}, which {has.name} has. Columns are matched by name."
+                )
+        position = {column: index for index, column in enumerate(sample.columns)}
+        order = [position[column] for column in reference.columns]
+        categories = {new: sample.categories[old] for new, old in enumerate(order) if old in sample.categories}
+        return Sample(sample.name, sample.values[:, order], reference.columns, categories)
+    if sample.values.shape[1] != reference.values.shape[1]:
+        raise ValueError(
+            f"{reference.name} has {reference.values.shape[1]} columns but {sample.name} has "
+            f"{sample.values.shape[1]}. Rows are observations, and every sample needs the same columns."
+        )
+    return sample
+
+
+def _shared_codes(samples: Sequence[Sample], index: int, label: str | int) -> Floats:
+    """Codes that mean the same in every sample, in alphabetical order so that they ignore the rows' order."""
+    words = sorted({word for sample in samples for word in sample.categories.get(index, ())})
+    codes, parts = {word: code for code, word in enumerate(words)}, []
+    for sample in samples:
+        values = sample.values[:, index]
+        if index not in sample.categories and not np.isnan(values).all():
+            raise ValueError(
+                f"Column {label!r} holds numbers in {sample.name} but text, such as {listing(words, 3)}, elsewhere. "
+                "Give it one type."
+            )
+        lookup = np.array([*(codes[word] for word in sample.categories.get(index, ())), np.nan])
+        parts.append(lookup[np.nan_to_num(values, nan=-1).astype(int)])
+    return np.concatenate(parts)
+
+
+def _names_rows(parts: list[Floats]) -> bool:
+    present = [part[~np.isnan(part)] for part in parts]
+    rows = sum(map(len, present))
+    return rows >= 20 and sum(len(np.unique(part)) for part in present) >= 0.9 * rows
+
+
+def _numbers_rows(parts: list[Floats], name: str) -> bool:
+    """Whole numbers that never repeat, though chance would have made some, or whose name says what they are."""
+    repeats_by_chance = 0.0
+    for part in parts:
+        if (part[:64] != np.round(part[:64])).any() or not np.isfinite(part).all() or (part != np.round(part)).any():
+            return False
+        steps = np.diff(np.sort(part))
+        if len(part) < 8 or not steps.all():
+            return False
+        repeats_by_chance += len(part) / 2 / float(steps.mean())
+    return repeats_by_chance > 8 or bool(_IDENTIFIER_NAME.fullmatch(name))
+
+
+def _usable_rows(name: str, values: Floats, columns: Sequence[str | int], nan_policy: str) -> Booleans:
+    missing = np.isnan(values)
+    faults = [(np.isinf(values), "an infinite value", "Replace or remove it.")]
+    if nan_policy == "raise":
+        remedy = "Drop such rows with nan_policy='omit', or count missing as a value with nan_policy='keep'."
+        faults.append((missing, "a missing value (NaN)", remedy))
+    for found, fault, remedy in faults:
+        if found.any():
+            row, column = map(int, np.argwhere(found)[0])
+            raise ValueError(f"{name} has {fault} in column {columns[column]!r}, at row index {row}. {remedy}")
+    return np.logical_or(~missing.any(axis=1), nan_policy == "keep")
+
+
+def _indicators(codes: Floats) -> Floats:
+    _, inverse, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    ranks = np.argsort(np.argsort(-counts, kind="stable")).clip(max=_MOST_CATEGORIES)
+    indicators = np.eye(ranks.max() + 1)[ranks[inverse]]
+    return indicators[:, :1] if len(counts) == 2 else indicators
+
+
+def _filled(column: Floats) -> Floats:
+    """The column, and an indicator of its missing values if it has any."""
+    missing = np.isnan(column)
+    if not missing.any():
+        return column[:, None]
+    return np.column_stack([np.where(missing, 0 if missing.all() else np.median(column[~missing]), column), missing])
