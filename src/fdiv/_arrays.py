@@ -44,6 +44,8 @@ def as_arrays(**named: Array) -> tuple[Namespace, list[Array]]:
     arrays = []
     for name, value in named.items():
         array: Array = value
+        if np.ma.is_masked(value):
+            raise ValueError(f"{name} is a masked array. Fill it first, with 0 for a probability or -inf for a logit.")
         if not any(value is other for other in foreign):
             array = xp.asarray(real_numbers(name, value), **place)
         elif xp.isdtype(array.dtype, "complex floating"):

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from numbers import Integral
@@ -80,9 +80,12 @@ class _BlasLimit:
 
 
 _blas_limit = _BlasLimit()
-single_threaded_blas = _blas_limit.hold
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_blas_limit.unlock_in_child)
+
+
+def single_threaded_blas() -> AbstractContextManager[None]:
+    return _blas_limit.hold()
 
 
 @cache

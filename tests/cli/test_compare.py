@@ -18,7 +18,20 @@ def test_gives_the_librarys_result(run, tables):
     assert result["value"] == expected.value
     assert result["interval"] == list(expected.confidence_interval())
     assert result["warnings"] == list(expected.warnings)
+    assert result["pvalue"] == fdiv.two_sample_test(*tables, rng=0).pvalue
+    assert result["columns"] == fdiv.explain(*tables, rng=0).columns
+    assert "differ by more than chance" in run("compare", "a.csv", "b.csv")
     assert f"js = {expected.value:.4g} nats" in run("compare", "a.csv", "b.csv")
+
+
+def test_halves_of_one_table_with_text_and_an_identifier(run, r):
+    table = pd.DataFrame({"id": range(300), "kind": r.choice(["u", "v"], 300), "size": r.normal(size=300)})
+    table[:150].to_csv("a.csv", index=False)
+    table[150:].to_csv("b.csv", index=False)
+    summary = run("compare", "a.csv", "b.csv")
+    assert all(
+        part in summary for part in ("2 numeric, 1 text columns", "No difference beyond chance", "Left out 'id'")
+    )
 
 
 def test_npy_one_file_and_other_headers_agree(run, tables):

@@ -1,5 +1,6 @@
 import mpmath as mp
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import log_softmax, softmax
 
@@ -58,6 +59,11 @@ class TestHardInputs:
 
     def test_half_precision(self):
         assert CATALOGUE["kl"].integrand(np.float16(0), np.float16(12)) == pytest.approx(162741.79)
+
+    def test_pandas_is_matched_by_label(self):
+        p, q = pd.Series(P, list("abc")), pd.Series(Q, list("abc"))
+        assert exact(p, q[::-1]) == exact(P, Q)
+        assert exact(pd.Series({"a": 1.0}), q) == pytest.approx(-np.log(Q[0]))
 
     def test_not_normalised(self):
         with pytest.raises(ValueError, match=r"sums to 4.*given='masses'"):

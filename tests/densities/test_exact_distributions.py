@@ -29,6 +29,14 @@ def beta_kl(a, b, c, d):
         (stats.expon(scale=2), stats.expon(), "chi2", np.inf),
         (stats.gamma(0.05), stats.gamma(3), "kl", gamma_kl(0.05, 3)),
         (stats.beta(0.5, 0.5), stats.beta(2, 3), "kl", beta_kl(0.5, 0.5, 2, 3)),
+        (stats.gamma(0.01), stats.gamma(0.02), "kl", gamma_kl(0.01, 0.02)),
+        (stats.uniform(0.1, 0.2), stats.uniform(0, 0.3), "kl", np.log(1.5)),
+        (
+            stats.norm(0, 1000),
+            stats.laplace(),
+            "kl",
+            np.log(2) + 1000 * np.sqrt(2 / np.pi) - stats.norm(0, 1000).entropy(),
+        ),
         (stats.beta(1, 1), stats.beta(1, 2), "chi2", np.inf),
         (stats.cauchy(), stats.cauchy(3, 2), "kl", np.log(18 / 8)),
         (stats.cauchy(), stats.norm(), "kl", np.inf),
@@ -71,6 +79,16 @@ def test_the_gaussian_closed_forms_equal_quadrature(divergence):
     # A skew-normal with no skew is a Gaussian that gets no special treatment.
     disguised = stats.skewnorm(0, 0.7, 1.1), stats.skewnorm(0, -0.2, 1.2)
     assert exact(p, q, divergence) == pytest.approx(exact(*disguised, divergence), rel=1e-8)
+
+
+def test_what_floats_cannot_resolve_is_extrapolated_or_flagged():
+    with pytest.warns(fdiv.FdivWarning, match="reached only"):
+        assert exact(stats.beta(2, 0.1), stats.beta(2, 2)) == pytest.approx(beta_kl(2, 0.1, 2, 2), rel=1e-4)
+    with pytest.warns(fdiv.FdivWarning, match="underflows"):
+        exact(stats.t(5), stats.hypsecant())
+    assert exact(stats.norm(1e9), stats.t(5, 1e9)) == pytest.approx(exact(stats.norm(), stats.t(5)))
+    spiked = stats.Mixture([stats.Normal(), stats.Normal(mu=2.3, sigma=1e-4)], weights=[0.999, 0.001])
+    assert exact(spiked, stats.norm(), "tv") == pytest.approx(0.001, rel=1e-3)
 
 
 def test_multivariate_gaussians(r):
@@ -122,6 +140,7 @@ def test_the_risk_curve_of_two_gaussians():
         (stats.norm([0, 1]), "one distribution at a time"),
         (stats.norm(0, -1), "invalid parameters"),
         (normal([0, 0]), "1 dimensions but q has 2"),
+        (stats.vonmises(2), "periodic"),
         (stats.dirichlet([1, 2]), "monte_carlo"),
     ],
 )

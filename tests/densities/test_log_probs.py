@@ -109,6 +109,10 @@ class TestHardInputs:
     def test_padding(self, padding):
         assert from_log_probs([0, 0], [0.1, padding], mask=[1, 0]).value == pytest.approx(0.00517092, abs=1e-8)
 
+    def test_masked_arrays(self):
+        padded = np.ma.masked_equal([0.1, 200], 200)
+        assert from_log_probs([0, 0], padded).value == pytest.approx(0.00517092, abs=1e-8)
+
     def test_truncated_sampling(self):
         log_p, log_q = np.log(np.full(200, 0.5)), np.log(np.full(200, 0.25))
         result, advised = from_log_probs(log_p, log_q), from_log_probs(log_p, log_q, estimator="k1")

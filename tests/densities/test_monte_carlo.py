@@ -158,6 +158,9 @@ def test_torch_distributions():
         assert_near(monte_carlo(p, q, rng=0), float(d.kl_divergence(p, q)))
     assert_near(monte_carlo(d.Poisson(2.0), stats.poisson(3), rng=0), exact(stats.poisson(2), stats.poisson(3)))
     assert monte_carlo(*pairs[0], rng=5) == monte_carlo(*pairs[0], rng=5)
+    certain = d.Categorical(torch.tensor([1.0, 0]))
+    assert monte_carlo(d.Categorical(torch.ones(2)), certain, rng=0).value == np.inf
+    assert "cannot resolve" in monte_carlo(d.Beta(0.1, 0.1), d.Beta(0.2, 0.3), rng=0).warnings[-1]
     assert torch.equal(torch.get_rng_state(), state)
     with pytest.raises(ValueError, match="Independent"):
         monte_carlo(d.Normal(one, one), d.Normal(one, one))
@@ -193,6 +196,8 @@ def test_infinite_and_heavy_tailed_values_are_explained():
     assert "js stays finite" in result.warnings[0]
     assert "too heavy" in monte_carlo(norm(0, 2), norm(), "chi2", rng=0).warnings[0]
     assert "proposal='both'" in monte_carlo(stats.uniform(), stats.uniform(0, 2), proposal="p", rng=0).warnings[0]
+    assert "Almost no draw" in monte_carlo(norm(), norm(12), fdiv.divergences.renyi(0.5), rng=0).warnings[0]
+    assert "too rare" in monte_carlo(stats.bernoulli(1e-6), stats.bernoulli(1e-8), rng=0).warnings[0]
     assert "left out" in monte_carlo(stats.beta(0.05, 0.05), stats.beta(0.5, 0.5), "js", rng=0).warnings[-1]
 
 

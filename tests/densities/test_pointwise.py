@@ -84,6 +84,13 @@ def test_half_precision_is_widened_and_clamped_only_on_request(dtype, framework)
     assert float(pointwise(log_p, log_q, max_log_ratio=2)[0]) == pytest.approx(np.exp(2) - 3)
 
 
+def test_gradients_at_large_ratios_and_under_a_clamp(framework):
+    log_p, log_q = [-5.9, -21, -101], framework.array([-1] * 3)
+    assert framework.gradient(lambda z: pointwise(z, log_q).sum(), log_p) == pytest.approx([-4.9, -20, -100])
+    clamped = framework.gradient(lambda z: pointwise(z, log_q, max_log_ratio=5).sum(), log_p)
+    assert clamped == pytest.approx([-4.9, 0, 0])
+
+
 def test_a_zero_under_q_has_a_finite_gradient_where_the_divergence_is_bounded(framework):
     log_q = framework.array([-np.inf])
     assert framework.gradient(lambda z: pointwise(z, log_q, "js").sum(), [-1.0]) == pytest.approx([np.log(2) / 2])

@@ -1,5 +1,7 @@
 """Files as people save them give the clean file's numbers, or a message that names the cause."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
 
@@ -17,7 +19,7 @@ def read(tmp_path):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         table = read_table(path, ReadOptions(**options)).select((), ())
-        return {column.name: column.values.tolist() for column in table.columns}
+        return {column.name: column.values.tolist() for column in table.columns if column.is_numeric}
 
     return read
 
@@ -33,6 +35,7 @@ FORMS = {
     "thousands points": "size;price\n1,5;1.200,25\n2;30\n-0,25;0,4\n",
     "thousands spaces": "size;price\n1,5;1 200,25\n2;30\n-0,25;0,4\n",
     "formatted cells": "size,price\n150%,$1'200.25\n200%,$30\n−25%,$0.40\n",
+    "units": CLEAN.replace("\n", "\nm,EUR\n", 1),
     "row of totals": CLEAN + "3.25,1230.65\n",
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -68,6 +71,17 @@ def test_headers_that_are_absent_or_numbers(read):
     assert read("name,2020\nAda,1\nBo,3\n", header=True) == {"2020": [1, 3]}
 
 
+@pytest.mark.parametrize(
+    "spelling",
+    ["%Y-%m-%d", "%Y-%m-%dT00:00:00Z", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y 00:00", "%d %b %Y", "%B %d, %Y", "%Y/%m/%d"],
+)
+def test_dates_in_any_spelling(spelling, read):
+    days = [datetime(2024, 1, 31, tzinfo=UTC), datetime(2024, 2, 3, tzinfo=UTC)]
+    assert read("day\n" + "".join(f'"{day:{spelling}}"\n' for day in days)) == {
+        "day": [day.timestamp() for day in days]
+    }
+
+
 def test_missing_values_and_booleans(read):
     table = read("a,b\n1,TRUE\nNA,false\n?,True\n,yes\n5,\n")
     np.testing.assert_array_equal(table["a"], [1, np.nan, np.nan, np.nan, 5])
@@ -99,7 +113,9 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(content, message, re
         ("a,b\n1,2\n3,4\n5,6\n7,8,9\n", "column number 3 has values but no name"),
         ("a,b\n" + "1,2\n" * 200 + "7,8,9\n", "Line: 202"),
         ("a,a\n1,2\n3,4\n", "more than one column named 'a'"),
-        ("a,b\nx,y\nz,w\n", "no numeric column"),
+        ("a,b\n01/02/2024,1\n03/04/2024,2\n", "the day or the month may come first"),
+        ("a,b\n2024-01-31,1\n2024-02-01,2\nsoon,3\n", "'soon' in data row 3"),
+        ("62,03\n56,37\n", "one column with decimal commas"),
     ],
 )
 def test_a_broken_file_names_the_cause(content, message, read):

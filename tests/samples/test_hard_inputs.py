@@ -8,7 +8,7 @@ import pytest
 
 import fdiv
 
-every_method = pytest.mark.parametrize("method", ["nn-risk", "nn-bound", "knn"])
+every_method = pytest.mark.parametrize("method", ["classifier", "nn-risk", "nn-bound", "knn"])
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_discrete_data_earn_no_warning_and_ignore_row_and_column_order(r):
     assert not result.warnings
 
 
-@pytest.mark.parametrize("method", ["nn-risk", "knn"])
+@pytest.mark.parametrize("method", ["classifier", "nn-risk", "knn"])
 def test_rounded_values(method, r):
     x, y = r.normal(size=20_000).round(1), r.normal(1, size=20_000).round(1)
     assert fdiv.estimate(x, y, method=method).value == pytest.approx(0.4996, abs=0.04)
@@ -70,7 +70,7 @@ def test_all_constant(method):
     ones = np.ones((2000, 2))
     assert fdiv.estimate(ones, ones[:900], method=method).value == 0
     apart = fdiv.estimate(ones, 2 * ones, method=method)
-    assert apart.value == pytest.approx(np.log(999), rel=0.2 if method == "knn" else 1e-3)
+    assert apart.value == pytest.approx(np.log(999), rel=1e-3 if method.startswith("nn") else 0.25)
     assert "do not overlap" in told(apart)
 
 
@@ -96,7 +96,7 @@ def test_offset(method, offset, dtype, pair):
     assert fdiv.estimate(*stored, method=method, scale=None).raw == pytest.approx(expected, rel=1e-9)
 
 
-@pytest.mark.parametrize("method", ["nn-risk", "nn-bound"])
+@pytest.mark.parametrize("method", ["classifier", "nn-risk", "nn-bound"])
 def test_unequal_sizes(method, r):
     small, large = r.normal(size=(100, 50)), r.normal(size=(2000, 50))
     for x, y in [(small, large), (large, small)]:

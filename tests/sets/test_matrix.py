@@ -91,6 +91,11 @@ def test_warns_when_every_entry_is_at_its_cap(r):
         fdiv.pairwise([r.normal(100 * i, size=(20, 2)) for i in range(4)])
 
 
+def test_warns_when_spread_drives_entries_below_0(r):
+    with pytest.warns(fdiv.FdivWarning, match="far below 0"):
+        fdiv.pairwise(r.normal(size=(4, 300, 30)) * np.array([1, 1, 1.6, 1.6])[:, None, None])
+
+
 @pytest.mark.parametrize(("sets", "message"), [([], "empty"), (np.ones((5, 3)), "one table"), (7, "sequence")])
 def test_refuses_what_is_not_a_sequence_of_sets(sets, message):
     with pytest.raises(ValueError, match=message):

@@ -50,6 +50,8 @@ def cluster(
     divergence = options.chosen_divergence(divergence_name, order)
     if output and output.exists() and output.samefile(source):
         raise click.UsageError("-o names the input file, which would be overwritten. Choose another.")
+    if output and output.parent.samefile(source):
+        raise click.UsageError("-o is inside the input folder, where it would be read as a set. Choose another place.")
 
     from fdiv.io.files import read_sets
     from fdiv.io.output import write_csv

@@ -34,31 +34,45 @@ def integral(p: Univariate, q: Univariate, parts: tuple[Part, ...]) -> float:
 
     if p.discrete:
         _, shares, last_blocks = _summed(p, q, terms)
-        return float(shares.sum() + sum(map(_beyond, last_blocks)))
+        return float(shares.sum() + sum(_beyond(sums)[0] for sums in last_blocks))
     from scipy.integrate import cubature
 
     left, width, tails = _cells(p, q)
     nodes, weights = legendre(15)
-    shares = width * (terms(left[:, None] + width[:, None] * nodes) @ weights)
-    rest = sum(_beyond(shares[tail]) for tail in tails)
+    x = left[:, None] + width[:, None] * nodes
+    shares = width * (terms(x) @ weights)
+    rest, rest_error = np.sum([_beyond(shares[tail]) for tail in tails], axis=0)
+    if math.isinf(shares.sum()):
+        _warn_of_underflow(p, q, x.ravel())
     if math.isinf(rest + shares.sum()) or not shares.any():
         return float(rest + shares.sum())
+
     live = shares > 1e-18 * shares.sum()
     live |= np.roll(live, 1) | np.roll(live, -1)
+    # A cell that holds few distinct floats cannot be refined past their spacing.
+    grain = (10 * np.finfo(float).eps * np.abs(left) / width * shares)[live]
     left, width = left[live], width[live]
+    allowed = _TOLERANCE * shares.sum() + 1e-15 * math.sqrt(shares.sum()) + grain
     with np.errstate(invalid="ignore"):
         result = cubature(
-            lambda share: width * terms(left + share * width),
-            [0],
-            [1],
-            rtol=0,
-            atol=_TOLERANCE * shares.sum() + 1e-15 * math.sqrt(shares.sum()),
-            max_subdivisions=3000,
+            lambda share: width / allowed * terms(left + share * width), [0], [1], rtol=0, atol=1, max_subdivisions=2000
         )
-    value, error = float(result.estimate.sum()) + rest, float(result.error.sum())
-    if error > 1e-6 * value + 1e-13 * math.sqrt(value):
-        warnings.warn(f"Quadrature reached only ±{error:.1g} here. Check it with fdiv.monte_carlo.", FdivWarning, 4)
+    value, error = float(result.estimate @ allowed + rest), float(result.error @ allowed + rest_error)
+    if error > 1e-5 * value + 1e-13 * math.sqrt(value):
+        _warn(f"Quadrature reached only about ±{error:.1g}. If a density is infinite at a point, move that point to 0.")
     return value
+
+
+def _warn(sentence: str) -> None:
+    warnings.warn(sentence, FdivWarning, stacklevel=5)
+
+
+def _warn_of_underflow(p: Univariate, q: Univariate, x: Floats) -> None:
+    for name, each in (("p", p), ("q", q)):
+        logs = each.log_density(x[(x > each.support[0]) & (x < each.support[1])])
+        vanishes = np.isinf(logs[:-1]) != np.isinf(logs[1:])
+        if (np.maximum(logs[:-1], logs[1:])[vanishes] < _NEGLIGIBLE_LOG).any():
+            _warn(f"SciPy's density of {name} underflows to 0 in its tail, so the true value may be finite.")
 
 
 def discretised(p: Univariate, q: Univariate) -> tuple[Floats, Floats]:
@@ -84,20 +98,39 @@ def _log_densities(p: Univariate, q: Univariate, x: Floats) -> tuple[Floats, Flo
     return np.where(underflow, -np.inf, log_p), np.where(underflow, -np.inf, log_q)
 
 
-def _beyond(last: Floats) -> float:
-    """What follows the last two shares of a tail, as a geometric series."""
-    before, final = last
-    if final < 1e-300:
-        return 0.0
-    return final**2 / (before - final) if final < (1 - 1e-4) * before else math.inf
+def _beyond(last: Floats) -> tuple[float, float]:
+    """What follows the last shares of a tail, and the error in that.
+
+    Next to a singular density the shares are a geometric series times a logarithm, or a sum of two such series.
+    A two-term recurrence holds both. The fit from one step earlier gives the error's order.
+    """
+    if last[-1] < 1e-300:
+        return 0.0, 0.0
+    if math.isinf(last.sum()):
+        return math.inf, 0.0
+    if last[-1] >= (1 - 1e-4) * last[-2] and (len(last) < 5 or last[-1] / last[-2] >= last[-2] / last[-3] - 1e-5):
+        return math.inf, 0.0
+
+    def continued(shares: Floats) -> float:
+        a, b, c, d = np.r_[0.0, 0.0, shares / shares[-1]][-4:]
+        if a and abs(b * b - a * c) > 1e-7 * b * b:
+            u, v = (b * c - a * d) / (b * b - a * c), (b * d - c * c) / (b * b - a * c)
+            if np.abs(np.roots([1, -u, -v])).max() < 1:
+                return float(shares[-1] * ((u + v) * d + v * c) / (1 - u - v))
+        return float(shares[-1] / (c - 1)) if c > 1 else math.inf
+
+    rest = continued(last)
+    return rest, 10 * abs(continued(last[:-1]) - last[-1] - rest) if len(last) > 4 and rest < math.inf else 0.0
 
 
 def _cells(p: Univariate, q: Univariate) -> tuple[Floats, Floats, list[list[int]]]:
-    """Left edges, widths, and the last two cells of each tail."""
+    """Left edges, widths, and the last few cells of each tail."""
     from scipy.optimize import brentq
 
     ends = sorted({*p.support, *q.support})
-    marks = np.concatenate([p.quantile(_LEVELS), q.quantile(_LEVELS)])
+    # Ends that differ only by rounding are one end.
+    ends = [ends[0], *(b for a, b in pairwise(ends) if not math.isclose(a, b, rel_tol=1e-13))]
+    marks = np.concatenate([quantile(_LEVELS) for each in (p, q) for quantile in (each.quantile, *each.components)])
     steps = 2.0 ** np.arange(_DOUBLINGS)
     for each in (p, q):
         low, middle, high = each.quantile(np.array([0.25, 0.5, 0.75]))
@@ -116,8 +149,8 @@ def _cells(p: Univariate, q: Univariate) -> tuple[Floats, Floats, list[list[int]
             else:
                 # Next to an end that is not 0, float64 soon runs out of distinct points.
                 room = np.abs(anchors - end).max() / 2 / steps
-                ladder = end + sign * room[: max(3, np.count_nonzero(room > 1e-11 * abs(end) + 1e-290))]
-                inside = inside[sign * (inside - ladder[-3]) > 0]
+                ladder = end + sign * room[: max(7, np.count_nonzero(room > 1e-9 * abs(end) + 1e-290))]
+                inside = inside[sign * (inside - ladder[-6]) > 0]
             ladders.append(ladder)
         points = np.unique(np.concatenate([inside, *ladders]))
 
@@ -126,11 +159,11 @@ def _cells(p: Univariate, q: Univariate) -> tuple[Floats, Floats, list[list[int]
             with np.errstate(invalid="ignore"):
                 return np.nan_to_num(p.log_density(x) - q.log_density(x)).clip(-1, 1)
 
-        signs = np.sign(contrast(points[2:-2]).round(9))
-        brackets = 2 + np.flatnonzero(signs[:-1] * signs[1:] < 0)[:50]
+        signs = np.sign(contrast(points[5:-5]).round(9))
+        brackets = 5 + np.flatnonzero(signs[:-1] * signs[1:] < 0)[:50]
         points = np.union1d(points, [brentq(contrast, points[i], points[i + 1], disp=False) for i in brackets])
         first = sum(len(part) - 1 for part in edges)
-        tails += [[first + 1, first], [first + len(points) - 3, first + len(points) - 2]]
+        tails += [[*range(first + 4, first - 1, -1)], [*range(first + len(points) - 6, first + len(points) - 1)]]
         edges.append(points)
     return np.concatenate([part[:-1] for part in edges]), np.concatenate([np.diff(part) for part in edges]), tails
 

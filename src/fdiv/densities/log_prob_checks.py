@@ -11,7 +11,9 @@ def check_shapes(**named: Array) -> None:
         if shape == first:
             continue
         shorter, longer = sorted((first, shape), key=len)
-        if longer[:-1] == shorter and longer[-1] > 1:
+        if name == "mask":
+            hint = "The mask needs one entry for each draw."
+        elif longer[:-1] == shorter and longer[-1] > 1:
             hint = "One seems to hold the whole vocabulary: gather the drawn tokens, or give both to fdiv.exact."
         elif len(shape) == len(first) and shape[:-1] == first[:-1] and abs(shape[-1] - first[-1]) == 1:
             hint = "One seems not to have been shifted by a token."

@@ -56,10 +56,13 @@ def from_log_probs(
         check_choice("sampled_from", sampled_from, ("p", "q"))
     else:
         arrays["sampled_from"], sampled_from = sampled_from, "r"
+    hidden = [np.ma.getmaskarray(array) for array in arrays.values() if np.ma.is_masked(array)]
     arrays = {name: real_numbers(name, to_numpy(array)) for name, array in arrays.items()}
     if mask is not None:
         arrays["mask"] = np.asarray(to_numpy(mask))
     check_shapes(**arrays)
+    if hidden:
+        arrays["mask"] = np.where(np.any(hidden, axis=0), 0, arrays.get("mask", 1))
     if arrays["log_p"].size == 0:
         raise ValueError("log_p and log_q are empty.")
 

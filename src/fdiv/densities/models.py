@@ -103,9 +103,12 @@ def _from_scipy(model: Any, name: str) -> Adapted:
         return draws
 
     def scorer(x: Array) -> Floats:
+        if kind == "dirichlet_frozen":
+            # SciPy refuses its own draws when one rounds to 0.
+            x = np.where(x == 0, np.finfo(float).tiny, x)
         return score(np.moveaxis(x, 0, -1) if draws_last else x)
 
-    if callable(getattr(model, "support", None)):
+    if callable(getattr(model, "support", None)) and getattr(getattr(model, "dist", None), "name", "") != "vonmises":
         as_univariate(model, name)  # refuses a family or a batch
     can_sample = any(hasattr(model, method) for method in ("rvs", "sample", "resample"))
     return Adapted(name, scorer, sample if can_sample else None, discrete)
@@ -139,7 +142,13 @@ def _from_torch(model: Any, name: str) -> Adapted:
             # Outside its support a distribution raises, or gives a value that means nothing.
             inside = support.check(values).reshape(len(x), -1).all(dim=1)
             values = torch.where(inside.reshape(-1, *[1] * (values.ndim - 1)), values, example)
-            return torch.where(inside, model.log_prob(values).reshape(-1), -torch.inf)
+            logs = model.log_prob(values).reshape(-1)
+            if type(model).__name__ in ("Categorical", "Bernoulli") and model._param is vars(model).get("probs"):
+                # Given probabilities, PyTorch raises a 0 to its float type's epsilon.
+                chances = model.probs.reshape(-1)
+                chances = chances if len(chances) > 1 else torch.cat([1 - chances, chances])
+                logs = chances.log()[values.long().reshape(-1)]
+            return torch.where(inside, logs, -torch.inf)
 
     try:
         support = model.support

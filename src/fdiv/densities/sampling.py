@@ -11,11 +11,13 @@ from fdiv._arrays import Floats, Seed
 from fdiv._inputs import check_choice, check_count
 from fdiv._results import Estimate
 from fdiv.densities import diagnostics
+from fdiv.densities.log_prob_checks import check_are_logs
 from fdiv.densities.models import Adapted, adapt
 from fdiv.densities.tally import TERM, Tally, draw_values, tail_length, top
 from fdiv.densities.terms import kl_direction, terms
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
+from fdiv.theory.renyi import Renyi
 
 _ADVICE = {
     "both": "Read the value as a lower bound, or use js, whose terms are bounded.",
@@ -88,6 +90,11 @@ def _batches(count: int, size: int) -> Iterator[int]:
     return (max(4, count // batches + (i < count % batches)) for i in range(batches))
 
 
+def _piles_up(x: Floats) -> bool:
+    first = x.reshape(len(x), -1)[:, 0]
+    return max(int((first == edge).sum()) for edge in (first.min(), first.max())) > max(3, 0.005 * len(x))
+
+
 @dataclass
 class _Run:
     p: Adapted
@@ -100,6 +107,7 @@ class _Run:
     tail_size: int
     tallies: list[Tally]
     drawn: int = 0
+    piled_up: bool = False
     tail: Floats = field(default_factory=lambda: np.empty(0))
     log_weights: list[Floats] = field(default_factory=list)  # of p and q; kept only to normalise
 
@@ -131,7 +139,9 @@ class _Run:
     def draw(self, size: int, rng: np.random.Generator) -> None:
         for index, source in enumerate(self.sources):
             count = (size + (self.drawn + index) % 2) // 2 if len(self.sources) == 2 else size
-            log_p, log_q, log_own = self._scored(source, source.sample(count, rng))
+            x = source.sample(count, rng)
+            self.piled_up |= source.discrete is False and _piles_up(x)
+            log_p, log_q, log_own = self._scored(source, x)
             if self.normalize:
                 self.log_weights.append(np.stack([log_p - log_own, log_q - log_own]))
                 continue
@@ -155,6 +165,7 @@ class _Run:
         if math.isnan(raw):
             raise ValueError("The naive terms overflow in both directions. Use estimator='extended'.")
         warnings = [diagnostics.infinite_warning(self.divergence.name)] if math.isinf(raw) else self._warnings(whole)
+        warnings += self._rarity_warnings(raw, error, whole)
         if lost := self.drawn - whole.units:
             warnings.append(
                 f"{lost:,} of the {self.drawn:,} draws were left out: a model scored them as NaN or +inf, or its "
@@ -163,9 +174,31 @@ class _Run:
         result = self.divergence._estimate(raw, error, max(1, whole.units - len(self.tallies)), "monte-carlo", warnings)
         return replace(result, details={"draws": whole.units, "estimator": self.estimator})
 
+    def _rarity_warnings(self, raw: float, error: float, whole: Tally) -> list[str]:
+        """Draws say nothing of outcomes that are too rare to have come up."""
+        if isinstance(self.divergence, Renyi) and raw > self.divergence._ceiling * (1 - 10 / whole.draws):
+            return [
+                f"Almost no draw fell where P and Q overlap, and {self.divergence.name} depends on just that part, so "
+                "the value and its interval are unreliable. Pass a proposal that lies between them."
+            ]
+        if self.piled_up:
+            return [
+                "Many draws of a continuous model are the same number, at an edge of its support that its float type "
+                "cannot resolve, so the value is biased. Use float64, or transform the variable."
+            ]
+        discrete = any(model.discrete for model in (self.p, self.q))
+        if discrete and self.proposal == "both" and 0 < raw < 1 / whole.draws and error < 1e-6 * raw:
+            return [
+                "Every draw gave the same term, so the difference lies in outcomes too rare to have been drawn, and "
+                "the value is too low. Use fdiv.exact, or far more draws."
+            ]
+        return []
+
     def _scored(self, source: Adapted, x: Any) -> Floats:
         log_p, log_q = self.p.log_density(x), self.q.log_density(x)
         log_own = log_p if source is self.p else log_q if source is self.q else source.log_density(x)
+        if self.p.sampler is None and self.q.sampler is None:
+            check_are_logs(log_p, log_q, np)
         sound = np.isfinite(log_own) & (log_p < np.inf) & (log_q < np.inf)
         if sound.mean() < 0.5:
             raise ValueError(

@@ -1,13 +1,14 @@
 """Terms for training losses, with the gradient of the divergence that was asked for."""
 
+import math
 from typing import Any
 
 from array_api_compat import is_jax_array, is_torch_array
 
-from fdiv._arrays import Array, as_arrays
+from fdiv._arrays import Array, Namespace, as_arrays
 from fdiv._inputs import check_choice
 from fdiv.densities.log_prob_checks import check_are_logs, check_mask, check_shapes, check_values
-from fdiv.densities.terms import extended_terms
+from fdiv.densities.terms import extended_terms, kl_direction
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 
@@ -35,7 +36,7 @@ def pointwise(
         mask: True or 1 for the draws to use. The others get a term and a gradient of 0, whatever they hold.
         reparameterized: The draws are differentiable functions of the parameters, as from `rsample`.
             The gradient then passes through r too.
-        max_log_ratio: Clamp log(q/p) to ± this. It biases the value, and by default nothing is clamped.
+        max_log_ratio: Clamp log(q/p) to ± this. A clamped draw has no gradient. By default nothing is clamped.
 
     Returns:
         An array of the inputs' kind and shape.
@@ -66,11 +67,28 @@ def pointwise(
         check_values(log_p, log_q, log_r, sampled_from, xp)
 
     if max_log_ratio is not None:
-        if sampled_from == "q":
-            log_p = xp.clip(log_p - log_q, -max_log_ratio, max_log_ratio) + log_q
-        else:
-            log_q = xp.clip(log_q - log_p, -max_log_ratio, max_log_ratio) + log_p
-    return extended_terms(divergence, log_p, log_q, log_r if reparameterized else _constant(log_r), xp)[()]
+        # A clamped draw is held constant. A clamp alone would leave its weight's gradient, of the wrong sign.
+        d = _constant(log_q - log_p)
+        clamped, limited = xp.abs(d) > max_log_ratio, xp.clip(d, -max_log_ratio, max_log_ratio)
+        fixed_p, fixed_q = _constant(log_p), _constant(log_q)
+        fixed_p, fixed_q = (fixed_q - limited, fixed_q) if sampled_from == "q" else (fixed_p, fixed_p + limited)
+        log_p, log_q = xp.where(clamped, fixed_p, log_p), xp.where(clamped, fixed_q, log_q)
+        log_r = xp.where(clamped, _constant(log_r), log_r)
+    if reparameterized:
+        return extended_terms(divergence, log_p, log_q, log_r, xp)[()]
+    if (direction := kl_direction(divergence)) is None:
+        return extended_terms(divergence, log_p, log_q, _constant(log_r), xp)[()]
+    return _kl_terms(*((log_p, log_q) if direction == "p" else (log_q, log_p)), _constant(log_r), xp)[()]
+
+
+def _kl_terms(log_p: Array, log_q: Array, log_r: Array, xp: Namespace) -> Array:
+    """Where q ≫ p the general form has p's small gradient as a difference of large ones. This form keeps it apart."""
+    far = (log_q > log_p + 2) & (log_p > -math.inf)
+    zero = xp.zeros_like(log_p)
+    p, q, r = (xp.where(far, each, zero) for each in (log_p, log_q, log_r))
+    log_p, log_q, log_r = (xp.where(far, zero, each) for each in (log_p, log_q, log_r))
+    near = extended_terms(catalogue.get("kl"), log_p, log_q, log_r, xp)
+    return xp.where(far, xp.exp(q - r) - xp.exp(p - r) * (1 + (q - p)), near)
 
 
 def _constant(array: Array) -> Array:

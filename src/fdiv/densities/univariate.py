@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ class Univariate(NamedTuple):
     quantile: Callable[[Floats], Floats]
     scorer: Callable[[Floats], Floats]
     points: Floats | None  # the outcomes of a discrete one that lists them
+    components: tuple[Callable[[Floats], Floats], ...]  # the quantiles of a mixture's parts, however narrow
 
     def log_density(self, x: Floats) -> Floats:
         # Far in the tails SciPy overflows on its way to a density of 0.
@@ -22,6 +24,11 @@ class Univariate(NamedTuple):
             warnings.simplefilter("ignore", RuntimeWarning)
             logs = np.asarray(self.scorer(x), dtype=float)
         return np.where(np.isfinite(logs), logs, -np.inf)
+
+
+def _laplace(centre: float, scale: float, x: Floats) -> Floats:
+    """SciPy takes the log of this common density, and so loses its tails."""
+    return -np.abs(x - centre) / scale - np.log(2 * scale)
 
 
 def is_discrete(distribution: Any) -> bool:
@@ -46,8 +53,21 @@ def as_univariate(distribution: Any, name: str) -> Univariate:
         raise ValueError(f"{name} has arrays of parameters; pass one distribution at a time.")
     if not low <= high:
         raise ValueError(f"{name} has invalid parameters.")
+    if type(getattr(distribution, "dist", None)).__name__ == "vonmises_gen":
+        raise ValueError(
+            f"{name} is periodic, and has no density on the line. Use stats.vonmises_line, or fdiv.monte_carlo."
+        )
     discrete = is_discrete(distribution)
     listed = getattr(getattr(distribution, "dist", distribution), "xk", None)
     points = None if listed is None else listed + (low - listed[0])
     scorer = distribution.logpmf if discrete else distribution.logpdf
-    return Univariate(discrete, (float(low), float(high)), quantile, scorer, points)
+    if type(getattr(distribution, "dist", None)).__name__ == "laplace_gen":
+        scorer = partial(_laplace, distribution.mean(), distribution.std() / np.sqrt(2))
+    return Univariate(
+        discrete,
+        (float(low), float(high)),
+        quantile,
+        scorer,
+        points,
+        tuple(part.icdf for part in getattr(distribution, "components", ())),
+    )

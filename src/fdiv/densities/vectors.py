@@ -24,6 +24,9 @@ _BLOCKS_A_JOB = 8
 def aligned(p: Any, q: Any, given: str, axis: int) -> tuple[Namespace, Array, Array, float]:
     """Both as arrays of one shape with the outcomes last, and how far from 1 their sums may be."""
     check_choice("given", given, ("probabilities", "logits", "masses"))
+    if all(type(each).__module__.startswith("pandas") for each in (p, q)) and p.ndim == q.ndim:
+        # An outcome that only one of them lists is impossible under the other.
+        p, q = p.align(q, axis=axis % p.ndim, fill_value=-math.inf if given == "logits" else 0)
     half = any("float16" in str(getattr(each, "dtype", "")) for each in (p, q))
     xp, (p, q) = as_arrays(p=p, q=q)
     mismatch = f"p has shape {tuple(p.shape)} and q has shape {tuple(q.shape)}"

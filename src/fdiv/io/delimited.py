@@ -30,7 +30,8 @@ def read_delimited(path: Path, name: str, options: ReadOptions) -> Table:
         except UnicodeError:
             raise ValueError(
                 f"{name} is not {options.encoding.removesuffix('-sig')} text. If it is a text file, pass its "
-                "encoding, such as --encoding cp1252 or --encoding utf-16. Save a spreadsheet as CSV first."
+                "encoding, such as --encoding cp1252 or --encoding utf-16. "
+                "Save a spreadsheet as CSV first, and unpack an archive."
             ) from None
         config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": folder}
         with duckdb.connect(config=config) as database:
@@ -79,6 +80,8 @@ def _table(database: Any, name: str, options: ReadOptions) -> Table:
         notes.append(f"skipped {above} title line{'s' * (above > 1)}")
     if header is None:
         notes.append("no header")
+    elif first > header + 1:
+        notes.append("skipped a line under the header")
     for position, (field, count) in enumerate(zip(cells.columns, counts, strict=True)):
         label = str(position) if header is None else head[header][position]
         if count == 0:

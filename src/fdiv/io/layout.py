@@ -34,12 +34,19 @@ def find_delimiter(lines: list[str], file: str, given: str | None) -> tuple[str,
 
     # The comma loses a tie, since it may be a decimal mark. In one column it may only be that.
     best = max(choices, key=regularity)
-    if best == "," and not given and widths[best][0] == 1 and all(map(_DECIMAL_COMMA.fullmatch, lines[1:])):
+    if best == "," and not given and all(map(_DECIMAL_COMMA.fullmatch, lines[1:])) and _may_be_one_column(lines):
         raise ValueError(
-            f"{file} may be one column with decimal commas, or two under a title. "
+            f"{file} may be one column with decimal commas, or two columns of whole numbers. "
             "Pass --delimiter ';' for the first, or --delimiter , for the second."
         )
     return best, max(widths[best])
+
+
+def _may_be_one_column(lines: list[str]) -> bool:
+    """Whether the first line is one cell, or a later one has a leading zero after its comma."""
+    return any("," in line for line in lines[1:]) and (
+        "," not in lines[0] or any(re.search(r",0\d", line) for line in lines)
+    )
 
 
 def find_layout(rows: list[Row], has_header: bool | None) -> Layout:
@@ -57,7 +64,11 @@ def find_layout(rows: list[Row], has_header: bool | None) -> Layout:
     if has_header is False:
         return Layout(None, data)
     if above:
-        return Layout(above[-1], above[-1] + 1)
+        # Of two full rows with nothing but data below, the second gives units.
+        return Layout(
+            above[-2] if above[-2:] == [data - 2, data - 1] and filled[data - 2] == filled[data - 1] > 1 else above[-1],
+            above[-1] + 1,
+        )
     if has_header or _is_header(rows[data], rows[data + 1 :]):
         return Layout(data, data + 1)
     return Layout(None, data)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
-from fdiv._arrays import Floats, Seed
+from fdiv._arrays import Floats, Seed, distinct_rows
 from fdiv._inputs import check_count
 from fdiv._results import TwoSampleTest
 from fdiv._threads import run, single_threaded_blas, thread_count
@@ -75,6 +75,8 @@ def _statistics(views: Views) -> list[Statistic]:
     few = normal if views.width <= _MOST_MULTIPLIED else principal(normal, _MOST_MULTIPLIED // 2, whiten=0.01)
     landmarks = views.order[:200]
     families = [normal, white, standardised(normal**2), standardised((normal**2).sum(axis=1, keepdims=True))]
+    # Waves along each column's ranks see changes of shape that leave its mean and spread alone.
+    families.append(standardised(np.hstack([np.cos(k * np.pi * views.ranks) for k in (2, 3, 4, 6)])))
     families += [_products(few), _products(white[:, :_MOST_MULTIPLIED])] if views.width > 1 else []
     if 1 < views.width < views.count / 3:
         # What the other columns leave unexplained of each, which grows when its dependence on them breaks.
@@ -82,6 +84,9 @@ def _statistics(views: Views) -> list[Statistic]:
         families.append(standardised(np.abs(residuals)))
     statistics = [_of_features(features, with_largest=True) for features in families]
     statistics += [_of_features(features) for features in kernel_features(views.plain, landmarks, (0.7, 0.25))]
+    if 2 * len(distinct_rows(normal)[0]) < views.count:
+        # Among so many tied rows, which are the nearest is arbitrary.
+        return statistics
     return [*statistics, _of_neighbours(views.plain[:_MOST_NEIGHBOUR_ROWS])]
 
 

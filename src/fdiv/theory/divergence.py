@@ -155,6 +155,13 @@ class Divergence:
 
     __rmul__ = __mul__
 
+    def __truediv__(self, divisor: float) -> "Divergence":
+        return self * (1 / divisor)
+
+    def __radd__(self, start: int) -> "Divergence":
+        """`sum` starts from 0."""
+        return self if start == 0 else NotImplemented
+
     def __repr__(self) -> str:
         return f"Divergence({self.name})"
 

@@ -58,9 +58,11 @@ def default_learners(views: Views, targets: Floats) -> list[Learner]:
     if len(first) < views.count / 2:
         learners.append(Learner("counts", partial(_counts, identity, targets)))
 
-    landmarks = views.order[: 80 if views.count < 4000 else 160]
-    widths = (0.7, 0.3, 0.12) if views.width <= 3 else (0.9, 0.4)
-    learners += [Learner("kernel", ridge(each, 1.0, 0.05)) for each in kernel_features(views.plain, landmarks, widths)]
+    # In a few columns there are rows enough for fine detail.
+    detailed = views.width <= 3
+    landmarks = views.order[: 160 if detailed or views.count >= 4000 else 80]
+    widths, ridges = ((0.7, 0.3, 0.17), (1.0, 0.05, 0.005)) if detailed else ((0.9, 0.4), (1.0, 0.05))
+    learners += [Learner("kernel", ridge(each, *ridges)) for each in kernel_features(views.plain, landmarks, widths)]
     counts = [count for count in (2, 4, 8, 24) if views.count >= 15 * count * (min(views.width, NARROW) + 2)]
     mixtures = [generative.Mixture(views.narrow, count, views.order) for count in counts]
     learners += [Learner("mixture", by_sample(mixture.score)) for mixture in mixtures]

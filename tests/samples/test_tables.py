@@ -1,0 +1,91 @@
+"""Text, booleans, dates, missing values and identifiers."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import fdiv
+from tests.oracle import P, Q
+
+
+def people(r, n, chances):
+    start = datetime.date(2024, 1, 1)
+    return {
+        "colour": r.choice(["red", "green", "blue"], n, p=chances).tolist(),
+        "member": (r.random(n) < 0.5).tolist(),
+        "visits": r.poisson(2, n).tolist(),
+        "joined": [start + datetime.timedelta(int(days)) for days in r.integers(0, 300, n)],
+    }
+
+
+@pytest.mark.parametrize("method", ["classifier", "nn-risk"])
+def test_every_kind_of_frame_gives_one_answer(method, r):
+    x, y = people(r, 700, P), people(r, 700, Q)
+
+    def typed(columns):
+        return pd.DataFrame(columns).astype({"colour": "category", "member": "boolean", "joined": "datetime64[ns]"})
+
+    def as_text(columns):
+        return pd.DataFrame(columns).astype({"joined": str})
+
+    frames = (pd.DataFrame, typed, as_text, pl.DataFrame, pa.table)
+    results = [fdiv.estimate(frame(x), frame(dict(reversed(y.items()))), "js", method=method) for frame in frames]
+    assert [result.value for result in results] == pytest.approx([results[0].value] * 5)
+    assert abs(results[0].value - fdiv.exact(P, Q, "js")) < 3 * results[0].standard_error < 0.07
+
+
+def test_a_text_column_is_explained_as_one(r):
+    result = fdiv.explain(pl.DataFrame(people(r, 400, P)), pl.DataFrame(people(r, 400, Q)))
+    assert set(result.columns) == {"colour", "member", "visits", "joined"}
+    assert result.columns["colour"] > 0.9 * result.total
+
+
+def test_a_category_on_one_side_only(r):
+    x, y = r.choice(list("abc"), 900, p=P), r.choice(list("ab"), 900)
+    assert fdiv.estimate(x, y, "js").value == pytest.approx(fdiv.exact(P, (0.5, 0.5, 0), "js"), abs=0.025)
+
+
+@pytest.mark.parametrize("method", ["classifier", "nn-risk"])
+def test_missing_values_as_information(method, r):
+    x, y = r.normal(size=(2, 1000))
+    y[:400] = np.nan
+    kept, omitted = (fdiv.estimate(x, y, "js", method=method, nan_policy=policy).value for policy in ("keep", "omit"))
+    assert kept == pytest.approx(fdiv.exact((1, 0), (0.6, 0.4), "js"), abs=0.04)
+    assert omitted < 0.04
+
+
+@pytest.mark.parametrize("method", ["classifier", "nn-risk"])
+@pytest.mark.parametrize(
+    "identifiers",
+    [{"n": np.arange(400)}, {"name": [f"u{i}" for i in range(400)]}, {"order_id": np.arange(400) * 9973}],
+    ids=["row number", "text", "named"],
+)
+def test_an_identifier_is_left_out_and_named(identifiers, method, r):
+    table = pd.DataFrame({"a": r.normal(size=400), **identifiers})
+    result = fdiv.estimate(table[:200], table[200:], "js", method=method)
+    assert result.value == fdiv.estimate(table.a[:200], table.a[200:], "js", method=method).value
+    assert f"Left out {next(iter(identifiers))!r}" in result.warnings[0]
+
+
+def test_distinct_whole_measurements_are_kept(r):
+    x, y = (np.column_stack([r.integers(low, low + 10**9, 100), r.normal(size=100)]) for low in (0, 10**9 // 2))
+    assert fdiv.estimate(x, y, "js").value > 0.2
+
+
+def test_a_count_across_all_sets_is_left_out(r):
+    sets = r.normal(size=(5, 30, 2))
+    with pytest.warns(fdiv.FdivWarning, match="Left out 2"):
+        counted = fdiv.pairwise(np.dstack([sets, np.arange(150).reshape(5, 30)]))
+    np.testing.assert_allclose(counted, fdiv.pairwise(sets))
+
+
+def test_mixed_types_name_the_column(r):
+    numbers = pd.DataFrame({"a": r.normal(size=30)})
+    with pytest.raises(ValueError, match="column 'a' holds numbers or dates, but also 'oops'"):
+        fdiv.estimate(numbers, pd.DataFrame({"a": [*numbers.a, "oops"]}))
+    with pytest.raises(ValueError, match="'a' holds numbers in x but text"):
+        fdiv.estimate(numbers, pd.DataFrame({"a": list("uv") * 5}))
