@@ -34,55 +34,60 @@ def encode(samples: Sequence[Sample], nan_policy: str) -> Encoded:
     reference = next((sample for sample in samples if sample.columns), samples[0])
     samples = [_in_order_of(reference, sample) for sample in samples]
     columns: Sequence[str | int] = reference.columns or range(reference.values.shape[1])
-    starts = offsets(np.array([len(sample.values) for sample in samples]))
-    pool = np.concatenate([sample.values for sample in samples])
-    text = sorted({index for sample in samples for index in sample.categories})
-    for index in text:
-        pool[:, index] = _shared_codes(samples, index, columns[index])
-
-    used, notes = np.ones(len(columns), bool), []
-    for index in range(len(columns)):
-        if index in text:
-            used[index] = not _names_rows(np.split(pool[:, index], starts[1:-1]))
-        elif pool[0, index] == np.round(pool[0, index]):
-            # Many sets may each count their own rows, harmlessly. One count across them all is not harmless.
-            parts = np.split(pool[:, index], starts[1:-1]) if len(samples) == 2 else [pool[:, index]]
-            used[index] = not _numbers_rows(parts, str(columns[index]))
-    if not used.any() and not text:
-        used[:] = True
-    if not used.all():
-        names = listing(columns[index] for index in np.flatnonzero(~used).tolist())
-        if not used.any():
-            raise ValueError(
-                f"Column {names} has a different text in nearly every row, so there is nothing to compare."
-            )
-        notes.append(f"Left out {names}: an identifier or a row number, which would tell any two samples apart.")
-        pool[:, ~used] = 0
+    codes = {i: _shared_codes(samples, i, columns[i]) for i in sorted({i for s in samples for i in s.categories})}
+    used, notes = _without_identifiers(samples, columns, codes)
 
     kept = [np.ones(len(sample.values), bool) for sample in samples]
-    if not (complete := bool(np.isfinite(pool).all())):
-        for sample, rows, values in zip(samples, kept, np.split(pool, starts[1:-1]), strict=True):
-            rows[:] = _usable_rows(sample.name, values, columns, nan_policy)
-            if not rows.all():
-                notes.append(
-                    f"Dropped {(~rows).sum():,} of the {len(rows):,} rows of {sample.name} for missing values. "
-                    "The result describes the complete rows only."
-                )
-        pool = pool[np.concatenate(kept)]
-    sizes = np.array([rows.sum() for rows in kept])
-    for sample, size in zip(samples, sizes, strict=True):
-        if size < 2:
-            rows_found = f"{'only one' if size else 'no'} {'complete ' * int(size < len(sample.values))}row"
-            raise ValueError(f"{sample.name} has {rows_found}; it needs at least 2.")
+    complete = all(np.isfinite(sample.values).all() for sample in samples)
+    for sample, rows in zip(samples, kept, strict=True):
+        if not complete:
+            rows[:] = _usable_rows(sample.name, sample.values[:, used], [columns[i] for i in used], nan_policy)
+        if rows.sum() < 2:
+            found = f"{'only one' if rows.any() else 'no'} {'' if rows.all() else 'complete '}row"
+            raise ValueError(f"{sample.name} has {found}; it needs at least 2.")
+        if not rows.all():
+            notes.append(
+                f"Dropped {(~rows).sum():,} of the {len(rows):,} rows of {sample.name} for missing values. "
+                "The result describes the complete rows only."
+            )
+    if complete and not codes and len(used) == len(columns):
+        return Encoded([sample.values for sample in samples], kept, columns, np.array(used), notes)
 
-    owners = np.arange(len(columns))
-    if text or not (complete and used.all()):
-        features = {i: _indicators(pool[:, i]) if i in text else _filled(pool[:, i]) for i in owners[used].tolist()}
-        owners = np.repeat(list(features), [each.shape[1] for each in features.values()])
-        if crowded := [columns[i] for i in text if used[i] and features[i].shape[1] > _MOST_CATEGORIES]:
-            notes.append(f"Only the {_MOST_CATEGORIES} commonest values of {listing(crowded)} were told apart.")
-        pool = np.hstack(list(features.values()))
-    return Encoded(np.split(pool, offsets(sizes)[1:-1]), kept, columns, owners, notes)
+    rows = np.concatenate(kept)
+    features = [
+        _indicators(np.concatenate(codes[i])[rows])
+        if i in codes
+        else _filled(np.concatenate([sample.values[:, i] for sample in samples])[rows])
+        for i in used
+    ]
+    widths = [each.shape[1] for each in features]
+    if crowded := [columns[i] for i, width in zip(used, widths, strict=True) if width > _MOST_CATEGORIES]:
+        notes.append(f"Only the {_MOST_CATEGORIES} commonest values of {listing(crowded)} were told apart.")
+    values = np.split(np.hstack(features), offsets(np.array([each.sum() for each in kept]))[1:-1])
+    return Encoded(values, kept, columns, np.repeat(used, widths), notes)
+
+
+def _without_identifiers(
+    samples: Sequence[Sample], columns: Sequence[str | int], codes: dict[int, list[Floats]]
+) -> tuple[list[int], list[str]]:
+    """The columns to use, and a sentence on any others."""
+
+    def is_identifier(index: int) -> bool:
+        if index in codes:
+            return _names_rows(codes[index])
+        if samples[0].values[0, index] != np.round(samples[0].values[0, index]):
+            return False
+        parts = [sample.values[:, index] for sample in samples]
+        # Many sets may each count their own rows, harmlessly. One count across them all is not harmless.
+        return _numbers_rows(parts if len(parts) == 2 else [np.concatenate(parts)], str(columns[index]))
+
+    used = [index for index in range(len(columns)) if not is_identifier(index)]
+    if len(used) == len(columns) or not (used or codes):
+        return list(range(len(columns))), []
+    names = listing(columns[index] for index in sorted(set(range(len(columns))) - set(used)))
+    if not used:
+        raise ValueError(f"Column {names} has a different value in nearly every row, so there is nothing to compare.")
+    return used, [f"Left out {names}: an identifier or a row number, which would tell any two samples apart."]
 
 
 def _in_order_of(reference: Sample, sample: Sample) -> Sample:
@@ -105,10 +110,11 @@ def _in_order_of(reference: Sample, sample: Sample) -> Sample:
     return sample
 
 
-def _shared_codes(samples: Sequence[Sample], index: int, label: str | int) -> Floats:
+def _shared_codes(samples: Sequence[Sample], index: int, label: str | int) -> list[Floats]:
     """Codes that mean the same in every sample, in alphabetical order so that they ignore the rows' order."""
     words = sorted({word for sample in samples for word in sample.categories.get(index, ())})
-    codes, parts = {word: code for code, word in enumerate(words)}, []
+    codes = {word: code for code, word in enumerate(words)}
+    parts: list[Floats] = []
     for sample in samples:
         values = sample.values[:, index]
         if index not in sample.categories and not np.isnan(values).all():
@@ -118,7 +124,7 @@ def _shared_codes(samples: Sequence[Sample], index: int, label: str | int) -> Fl
             )
         lookup = np.array([*(codes[word] for word in sample.categories.get(index, ())), np.nan])
         parts.append(lookup[np.nan_to_num(values, nan=-1).astype(int)])
-    return np.concatenate(parts)
+    return parts
 
 
 def _names_rows(parts: list[Floats]) -> bool:

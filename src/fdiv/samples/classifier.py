@@ -37,7 +37,7 @@ class Classifier:
     """
 
     estimator: Any = None
-    max_rows: int = 25_000
+    max_rows: int = 20_000
     name = "classifier"
     _fewest_rows = FOLDS
 

@@ -14,6 +14,8 @@ _NOTABLE_SHARE = 0.02
 
 def repeat_warnings(x: Floats, y: Floats, names: tuple[str, str]) -> tuple[list[str], bool]:
     """The warnings, and whether a sample seems to hold copies of its own rows."""
+    if np.diff(np.sort(np.concatenate([x[:, 0], y[:, 0]]))).all():
+        return [], False
     first, identity = distinct_rows(np.concatenate([x, y]))
     n, m = len(x), len(y)
     in_x, in_y = (np.bincount(part, minlength=len(first)) for part in (identity[:n], identity[n:]))

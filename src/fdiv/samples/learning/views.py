@@ -92,7 +92,7 @@ def nearest_rows(points: Floats, references: Floats, count: int) -> Integers:
         keys = (distances.view(np.int32).astype(np.int64) << 32) | np.arange(len(references))
         keys.partition(count - 1)
         found.append(np.sort(keys[:, :count]) & 0xFFFFFFFF)
-    return np.concatenate(found)
+    return np.concatenate(found, dtype=np.int32)
 
 
 def _mid_ranks(column: Floats) -> Floats:
