@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import fdiv
 
-NULL_RUNS, POWER_RUNS, INTERVAL_RUNS, RESAMPLES = 1000, 30, 40, 199
+NULL_RUNS, POWER_RUNS, INTERVAL_RUNS, RESAMPLES = 5000, 30, 40, 199
 NULLS = {
     "Normal, 50 × 3 a side": lambda rng: rng.normal(size=(2, 50, 3)),
     "Three values, 60 × 2 against 25 × 2": lambda rng: np.split(rng.integers(0, 3, (85, 2)), [60]),

@@ -31,3 +31,8 @@ def listing(names: Iterable[object], most: int = 5) -> str:
     """The first few names, for a message."""
     shown = [repr(name) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def as_name(value: object) -> str:
+    """A name as the catalogues spell it, whatever its letter case. Anything but text matches none."""
+    return value.strip().lower().replace("_", "-") if isinstance(value, str) else ""

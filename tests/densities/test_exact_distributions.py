@@ -29,7 +29,6 @@ def beta_kl(a, b, c, d):
         (stats.expon(scale=2), stats.expon(), "chi2", np.inf),
         (stats.gamma(0.05), stats.gamma(3), "kl", gamma_kl(0.05, 3)),
         (stats.beta(0.5, 0.5), stats.beta(2, 3), "kl", beta_kl(0.5, 0.5, 2, 3)),
-        (stats.gamma(0.01), stats.gamma(0.02), "kl", gamma_kl(0.01, 0.02)),
         (stats.uniform(0.1, 0.2), stats.uniform(0, 0.3), "kl", np.log(1.5)),
         (
             stats.norm(0, 1000),
@@ -84,6 +83,8 @@ def test_the_gaussian_closed_forms_equal_quadrature(divergence):
 def test_what_floats_cannot_resolve_is_extrapolated_or_flagged():
     with pytest.warns(fdiv.FdivWarning, match="reached only"):
         assert exact(stats.beta(2, 0.1), stats.beta(2, 2)) == pytest.approx(beta_kl(2, 0.1, 2, 2), rel=1e-4)
+    with pytest.warns(fdiv.FdivWarning, match="reached only"):
+        assert exact(stats.gamma(0.01), stats.gamma(0.02)) == pytest.approx(gamma_kl(0.01, 0.02), rel=1e-4)
     with pytest.warns(fdiv.FdivWarning, match="underflows"):
         exact(stats.t(5), stats.hypsecant())
     assert exact(stats.norm(1e9), stats.t(5, 1e9)) == pytest.approx(exact(stats.norm(), stats.t(5)))

@@ -71,6 +71,11 @@ def test_an_identifier_is_left_out_and_named(identifiers, method, r):
     assert f"Left out {next(iter(identifiers))!r}" in result.warnings[0]
 
 
+def test_a_timestamp_that_separates_the_tables_is_named(r):
+    table = pd.DataFrame({"a": r.normal(size=100), "at": pd.date_range("2024-01-01", periods=100, freq="h", tz="UTC")})
+    assert "'at' alone tells the samples apart" in fdiv.estimate(table[:50], table[50:]).warnings[0]
+
+
 def test_distinct_whole_measurements_are_kept(r):
     x, y = (np.column_stack([r.integers(low, low + 10**9, 100), r.normal(size=100)]) for low in (0, 10**9 // 2))
     assert fdiv.estimate(x, y, "js").value > 0.2

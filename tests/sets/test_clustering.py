@@ -22,6 +22,16 @@ def test_japanese_vowels(n_clusters):
     assert clustering_error(speakers, fdiv.SetClustering(n_clusters).fit_predict(sets)) <= 0.045
 
 
+def test_japanese_vowels_in_clusters_of_unequal_sizes(r):
+    sets, speakers = fdiv.datasets.load_japanese_vowels()
+    errors = []
+    for _ in range(6):
+        counts = r.permutation([30, 30, 20, 20, 15, 15, 10, 10, 8])
+        kept = np.concatenate([r.permutation(np.flatnonzero(speakers == i + 1))[:n] for i, n in enumerate(counts)])
+        errors.append(clustering_error(speakers[kept], fdiv.SetClustering(9).fit_predict([sets[i] for i in kept])))
+    assert np.median(errors) <= 0.0741
+
+
 @pytest.mark.parametrize("counts", [(15, 15, 15), (60, 12, 4)])
 @pytest.mark.parametrize("difference", ["shift", "spread", "correlation"])
 def test_finds_groups_of_any_size_and_their_number(counts, difference, r):

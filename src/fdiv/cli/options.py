@@ -114,6 +114,7 @@ def read_options(settings: dict[str, Any], *keys: str | None) -> "ReadOptions":
 
 
 def chosen_divergence(name: str, order: float | None) -> "Divergence":
+    from fdiv._inputs import as_name
     from fdiv.theory import catalogue
 
     family = {"alpha": catalogue.alpha, "renyi": catalogue.renyi}.get(name.lower())
@@ -121,7 +122,7 @@ def chosen_divergence(name: str, order: float | None) -> "Divergence":
         return family(order)
     if family or order is not None:
         raise click.UsageError("--order goes with --divergence alpha or renyi, and each needs the other.")
-    if name.lower().replace("_", "-") not in catalogue.names():
+    if as_name(name) not in catalogue.names():
         raise click.UsageError(
             f"--divergence must be one of {', '.join(catalogue.names())}, alpha or renyi; got {name!r}."
         )

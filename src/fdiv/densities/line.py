@@ -58,7 +58,7 @@ def integral(p: Univariate, q: Univariate, parts: tuple[Part, ...]) -> float:
             lambda share: width / allowed * terms(left + share * width), [0], [1], rtol=0, atol=1, max_subdivisions=2000
         )
     value, error = float(result.estimate @ allowed + rest), float(result.error @ allowed + rest_error)
-    if error > 1e-5 * value + 1e-13 * math.sqrt(value):
+    if error > 1e-6 * value + 1e-13 * math.sqrt(value):
         _warn(f"Quadrature reached only about ±{error:.1g}. If a density is infinite at a point, move that point to 0.")
     return value
 

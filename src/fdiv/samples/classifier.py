@@ -23,7 +23,7 @@ from fdiv.theory.weights import log_odds, prior_of
 # Wide tables are fitted on fewer rows: at most this many numbers from each sample.
 _MOST_CELLS = 5_000_000
 # Past this share of a sample's rows beyond the other's reach, an unbounded divergence is only a lower bound.
-_OUT_OF_REACH = 0.12
+_OUT_OF_REACH = 0.25
 _COVERS = "the noise of both samples and of fitting, but no difference that the classifiers cannot learn"
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from fdiv._arrays import Floats
 from fdiv._columns import Sample
+from fdiv._inputs import as_name
 from fdiv.samples.classifier import Classifier
 from fdiv.samples.knn import KNN
 from fdiv.samples.method import Method
@@ -23,7 +24,7 @@ def resolve(method: Any, divergence: Divergence, fewest_rows: int) -> Method | C
     """The method asked for, once it has agreed to estimate this divergence from samples of that size."""
     chosen = method
     if isinstance(method, str):
-        name = method.strip().lower().replace("_", "-")
+        name = as_name(method)
         chosen = NNRisk() if name == "auto" and fewest_rows < Classifier._fewest_rows else _BY_NAME.get(name)
     elif hasattr(method, "fit"):
         chosen = Classifier(method)

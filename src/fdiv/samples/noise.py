@@ -76,5 +76,5 @@ def noise_warnings(raw: float, noise: Noise) -> list[str]:
         return []
     return [
         f"The estimate is still rising with the sample size, by about {per_doubling / raw:.0%} each time the rows "
-        "double, so the true value probably lies above the interval. Use more rows or fewer columns."
+        "double, so the true value probably lies above the interval. Use more rows, or method='classifier'."
     ]

@@ -8,6 +8,7 @@ import numpy as np
 from fdiv._arrays import Floats, Integers, Seed, distinct_rows
 from fdiv._columns import Sample, as_sample
 from fdiv._encoding import Encoded, encode
+from fdiv._inputs import listing
 from fdiv.samples.repeats import repeat_warnings
 from fdiv.samples.scaling import scale_pair, varying_columns
 
@@ -15,6 +16,16 @@ from fdiv.samples.scaling import scale_pair, varying_columns
 def generator(rng: Seed) -> np.random.Generator:
     """Without a seed, results are the same on every call."""
     return np.random.default_rng(0 if rng is None else rng)
+
+
+def _separator_warnings(encoded: Encoded) -> list[str]:
+    """A timestamp or a serial number can hide everything else, but only the user knows whether it is one."""
+    x, y = encoded.values
+    apart = (x.max(axis=0) < y.min(axis=0)) | (y.max(axis=0) < x.min(axis=0))
+    names = [encoded.columns[index] for index in np.unique(encoded.owners[apart]).tolist()]
+    if min(len(x), len(y)) < 10 or not 0 < len(names) < len(set(encoded.owners.tolist())):
+        return []
+    return [f"Column {listing(names)} alone tells the samples apart. If it is an identifier or a time, leave it out."]
 
 
 @dataclass(frozen=True)
@@ -29,7 +40,7 @@ class Pair:
         samples = as_sample(x, "x"), as_sample(y, "y")
         encoded = encode(samples, nan_policy)
         repeats, has_copies = repeat_warnings(encoded.values[0], encoded.values[1], (samples[0].name, samples[1].name))
-        return cls(samples, encoded, encoded.notes + repeats, has_copies)
+        return cls(samples, encoded, encoded.notes + repeats + _separator_warnings(encoded), has_copies)
 
     def scaled(self, scale: str | None) -> tuple[Floats, Floats]:
         return scale_pair(self.encoded.values[0], self.encoded.values[1], scale)

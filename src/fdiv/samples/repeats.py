@@ -34,7 +34,8 @@ def repeat_warnings(x: Floats, y: Floats, names: tuple[str, str]) -> tuple[list[
             "samples look more alike than they are: remove them from one side."
         )
     has_copies = False
-    for name, own, other, odds in ((names[0], in_x, in_y, n / m), (names[1], in_y, in_x, m / n)):
+    for name, own, other in ((names[0], in_x, in_y), (names[1], in_y, in_x)):
+        odds = np.count_nonzero(own) / np.count_nonzero(other)
         private = (own > 1) & (other == 0)
         extra = int(own.sum()) - np.count_nonzero(own)
         if (

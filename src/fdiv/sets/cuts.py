@@ -10,13 +10,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fdiv._arrays import Floats, Integers
 from fdiv._threads import run
-from fdiv.sets.spectrum import Spectrum, candidate_widths, spectrum
+from fdiv.sets.spectrum import Spectrum, candidate_widths, neighbour_spectrum, spectrum
 
 MOST_CHOSEN_CLUSTERS = 50
 # Cuts into this many more clusters than asked for are tried, then merged back.
 _EXTRA_CLUSTERS = (0, 1, 2, 4)
-# A merged cut must beat the plain one's silhouette by this share.
+# Silhouettes within this share of each other are a tie. The plain cut wins one, but yields it to a cut by rank.
 _MARGIN = 0.03
+_CLEAR_SILHOUETTE = 0.7
 # A relative eigengap above this settles the number of clusters.
 _DECISIVE_GAP = 0.5
 _SHORTLIST = 6
@@ -38,18 +39,26 @@ def normalised_cut(distances: Floats, k: int | None, width: float | None, seed: 
     narrow = next(each for each in spectra if each.gap(k) >= best.gap(k) / 2)
     plain = _k_means(best, k, seed, starts=10)
 
-    # k-means likes clusters of equal size, so it splits a large one and swallows a small one.
-    # Cutting finer and merging the nearest pieces finds the small one.
-    finer = [
-        _merged(centred, _k_means(each, k + extra, seed, starts=3), k)
-        for each in ([best] if narrow is best else [best, narrow])
-        for extra in _EXTRA_CLUSTERS
-        if k > 1 and k + extra <= len(distances) // 2
-    ]
-    least, to_beat = silhouette(distances, plain), silhouette(centred, plain)
-    rivals = [labels for labels in finer if labels.max() == k - 1 and silhouette(distances, labels) >= least]
-    winner = max(rivals, key=lambda labels: silhouette(centred, labels), default=plain)
-    return Cut(winner if silhouette(centred, winner) > to_beat + _MARGIN * abs(to_beat) else plain, best)
+    if not 1 < k <= len(distances) // 2:
+        return Cut(plain, best)
+
+    def finer(of: Spectrum) -> list[Integers]:
+        """k-means splits a large cluster and swallows a small one. Cutting finer, then merging, finds the small one."""
+        counts = [k + extra for extra in _EXTRA_CLUSTERS if k + extra <= len(distances) // 2]
+        cuts = [_merged(centred, _k_means(of, each, seed, starts=3), k) for each in counts]
+        return [labels for labels in cuts if labels.max() == k - 1]
+
+    def best_of(holder: Integers, rivals: list[Integers], margin: float, leeway: float) -> Integers:
+        least, to_beat = silhouette(distances, holder) - leeway, silhouette(centred, holder)
+        rivals = [labels for labels in rivals if silhouette(distances, labels) >= least]
+        winner = max(rivals, key=lambda labels: silhouette(centred, labels), default=holder)
+        return winner if silhouette(centred, winner) > to_beat + margin * abs(to_beat) else holder
+
+    labels = best_of(plain, finer(best) + ([] if narrow is best else finer(narrow)), _MARGIN, leeway=0.0)
+    if silhouette(distances, labels) < _CLEAR_SILHOUETTE:
+        # Where clusters overlap, the Gaussian affinity lets a large one's inner structure outrank a small cluster.
+        labels = best_of(labels, finer(neighbour_spectrum(centred, count)), -_MARGIN, leeway=0.02)
+    return Cut(labels, best)
 
 
 def silhouette(distances: Floats, labels: Integers) -> float:

@@ -12,6 +12,8 @@ _DENSE = 800
 # Eigenvalues under this are rounding noise.
 _ZERO = 1e-9
 _MOST_WIDTHS = 16
+# The width of the affinity by rank.
+_NEIGHBOURS = 4.2
 
 
 class Spectrum(NamedTuple):
@@ -49,8 +51,21 @@ def candidate_widths(distances: Floats) -> Floats:
 
 
 def spectrum(distances: Floats, width: float, count: int) -> Spectrum:
-    """The `count` leading eigenpairs of D^(−½) A D^(−½)."""
-    matrix = affinity(distances, width)
+    return _decomposed(affinity(distances, width), width, count)
+
+
+def neighbour_spectrum(distances: Floats, count: int) -> Spectrum:
+    """For an affinity by rank, in which every set has as many neighbours, whatever the size of its cluster."""
+    from scipy.stats import rankdata
+
+    near = affinity(rankdata(distances, axis=1) - 1, _NEIGHBOURS)
+    matrix = np.sqrt(near * near.T) + (near + near.T) / 20
+    np.fill_diagonal(matrix, 1.0)
+    return _decomposed(matrix, _NEIGHBOURS, count)
+
+
+def _decomposed(matrix: Floats, width: float, count: int) -> Spectrum:
+    """The `count` leading eigenpairs of D^(−½) A D^(−½). Overwrites the affinity A."""
     scale = matrix.sum(axis=1) ** -0.5
     matrix *= scale
     matrix *= scale[:, None]

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from numbers import Real
 
+from fdiv._inputs import as_name
 from fdiv.theory import branches
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.parts import Part
@@ -53,7 +54,7 @@ def get(divergence: str | Divergence) -> Divergence:
     """The divergence of that name, in any letter case. A `Divergence` is returned as it is."""
     if isinstance(divergence, Divergence):
         return divergence
-    key = divergence.strip().lower().replace("_", "-") if isinstance(divergence, str) else None
+    key = as_name(divergence)
     if key not in _BY_NAME:
         raise ValueError(
             f"divergence must be one of {', '.join(_BY_NAME)}, or a Divergence such as "

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fdiv._arrays import Floats
-from fdiv._inputs import check_priors
+from fdiv._inputs import as_name, check_priors
 from fdiv.theory import loss_operator
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.from_generator import NotConvex, elementwise, part_from_generator
@@ -163,7 +163,7 @@ def get(loss: str | Loss) -> Loss:
     """The loss of that name; "0-1" is "zero-one". A `Loss` is returned as it is."""
     if isinstance(loss, Loss):
         return loss
-    key = loss.strip().lower().replace("_", "-").replace("0-1", "zero-one") if isinstance(loss, str) else None
+    key = as_name(loss).replace("0-1", "zero-one")
     if key not in _BY_NAME:
         raise ValueError(
             f"loss must be one of {', '.join(_BY_NAME)}, or a Loss such as "

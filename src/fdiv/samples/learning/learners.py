@@ -52,6 +52,10 @@ def default_learners(views: Views, targets: Floats) -> list[Learner]:
             Learner("additive", ridge(views.bumps(4 if views.width > 12 else 7).reshape(views.count, -1), 2.0))
         )
 
+    if 1 < views.width <= 2 * NARROW and views.count >= 400 and np.linalg.matrix_rank(views.plain) == views.width:
+        learners.append(
+            Learner("additive on components", ridge(views.unmixed().bumps(6).reshape(views.count, -1), 1.0))
+        )
     if 0 < (levels := views.levels()).shape[1] <= 200:
         learners.append(Learner("levels", ridge(levels, 2.0)))
     first, identity = distinct_rows(views.ranks)

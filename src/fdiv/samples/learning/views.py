@@ -1,5 +1,6 @@
 """Views of the pooled rows. All are blind to which sample a row is from, so none needs cross-fitting."""
 
+import warnings
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +34,18 @@ class Views:
     def bumps(self, count: int) -> Floats:
         """Rows by columns by `count` overlapping tents along each column's ranks."""
         return np.maximum(0, 1 - np.abs(self.ranks[..., None] * (count - 1) - np.arange(count)))
+
+    def unmixed(self) -> "Views":
+        """Views of the independent components, along which a rotated or mixed table is simple again."""
+        from sklearn.decomposition import fastica
+        from sklearn.exceptions import ConvergenceWarning
+
+        white = principal(self.plain, self.width, whiten=1e-6)
+        with warnings.catch_warnings():
+            # Gaussian directions never settle, and any will do for them.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            rotation = fastica(white[self.order[:8000]], whiten=False, max_iter=40, random_state=0)[1]
+        return Views(white @ rotation.T, np.random.default_rng(0))
 
     def levels(self) -> Floats:
         """An indicator for each value of the columns that have only a few."""
