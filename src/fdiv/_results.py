@@ -78,13 +78,14 @@ class StudentInterval:
     degrees_of_freedom: float
     ceiling: float
     transform: Callable[[float], float]
+    unseen: float = 0.0  # so much could go unnoticed, so the upper end is never lower
 
     def __call__(self, level: float) -> tuple[float, float]:
         from scipy.special import stdtrit
 
         reach = float(stdtrit(self.degrees_of_freedom, (1 + level) / 2)) * self.standard_error
         low = self.centre - reach if math.isfinite(reach) else 0.0
-        high = max(self.centre, 0.0) + reach
+        high = max(max(self.centre, 0.0) + reach, self.unseen)
         low, high = (float(self.transform(min(max(end, 0.0), self.ceiling))) for end in (low, high))
         return low, high
 

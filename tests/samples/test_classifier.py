@@ -115,6 +115,13 @@ def test_auto_takes_tiny_samples(shape, r):
     assert 0 <= result.value <= np.log(2)
 
 
+def test_twenty_rows_leave_room_for_what_they_cannot_see(r):
+    intervals = [
+        fdiv.estimate(r.normal(size=(20, 5)), r.normal(0.5, size=(20, 5))).confidence_interval() for _ in range(20)
+    ]
+    assert np.mean([low <= 0.625 <= high for low, high in intervals]) >= 0.9
+
+
 def test_newtons_method_against_scikit_learn(r):
     features = r.normal(size=(300, 4))
     targets = (features @ [1, -1, 0.5, 0] + r.logistic(size=300) > 0).astype(float)

@@ -9,7 +9,7 @@ import numpy as np
 from fdiv._inputs import check_count
 from fdiv._results import Estimate, RiskCurve
 from fdiv._warnings import emit
-from fdiv.samples.learning.functionals import value_and_error
+from fdiv.samples.learning.functionals import detection_limit, value_and_error
 from fdiv.samples.learning.learners import default_learners, users_learner
 from fdiv.samples.learning.stack import FOLDS, Scores, stacked_scores
 from fdiv.samples.learning.views import Views
@@ -67,7 +67,8 @@ class Fit:
         raw, error = value_and_error(self.scores, divergence)
         sizes = [len(rows) for rows in self.pooled.rows]
         warnings = self.warnings + self._overlap_warnings(divergence)
-        result = divergence._estimate(raw, error, min(sizes) - 1, Classifier.name, warnings)
+        unseen = detection_limit(divergence, sizes[0], sizes[1], self.pooled.points.shape[1])
+        result = divergence._estimate(raw, error, min(sizes) - 1, Classifier.name, warnings, unseen)
         return replace(result, details={"rows": sizes, "learners": self.scores.shares, "interval_covers": _COVERS})
 
     @property

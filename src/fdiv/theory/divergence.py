@@ -181,7 +181,7 @@ class Divergence:
         return self._transform(np.minimum(np.where(raw > 0, raw, 0.0), self._ceiling))
 
     def _estimate(
-        self, raw: float, error: float, degrees_of_freedom: float, method: str, warnings: list[str]
+        self, raw: float, error: float, degrees_of_freedom: float, method: str, warnings: list[str], unseen: float = 0.0
     ) -> Estimate:
         """The `Estimate` for an estimate of the integral and its standard error."""
         raw, error = float(raw), float(error) if math.isfinite(raw) and math.isfinite(error) else math.inf
@@ -192,5 +192,5 @@ class Divergence:
             method=method,
             divergence=self.name,
             warnings=tuple(warnings),
-            _interval=StudentInterval(raw, error, degrees_of_freedom, self._ceiling, self._transform),
+            _interval=StudentInterval(raw, error, degrees_of_freedom, self._ceiling, self._transform, unseen),
         )

@@ -25,9 +25,9 @@ class Renyi(Divergence):
         return xp.where(vanished, xp.full_like(logs, math.inf), xp.abs(logs))[()]
 
     def _estimate(
-        self, raw: float, error: float, degrees_of_freedom: float, method: str, warnings: list[str]
+        self, raw: float, error: float, degrees_of_freedom: float, method: str, warnings: list[str], unseen: float = 0.0
     ) -> Estimate:
-        result = super()._estimate(raw, error, degrees_of_freedom, method, warnings)
+        result = super()._estimate(raw, error, degrees_of_freedom, method, warnings, unseen)
         inner = 1 + self.order * (self.order - 1) * raw
         if not 0 < inner < math.inf:
             return replace(result, raw=result.value, standard_error=math.inf)

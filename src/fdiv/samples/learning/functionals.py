@@ -20,6 +20,14 @@ _ADDED_BACK = 0.6
 _CHOICES = 3.0
 
 
+def detection_limit(divergence: Divergence, n: int, m: int, width: int) -> float:
+    """About the largest difference that the learners can miss: that of a shift which is just lost in noise."""
+    shift = math.sqrt((10 + 4 * math.sqrt(width)) * (1 / n + 1 / m))
+    z = np.linspace(-8, 8 + shift, 400)
+    terms = Divergence(divergence.name, divergence._parts).integrand(-(z**2) / 2, -((z - shift) ** 2) / 2)
+    return float(np.trapezoid(terms, z)) / math.sqrt(2 * math.pi)
+
+
 def value_and_error(scores: Scores, divergence: Divergence) -> tuple[float, float]:
     plain, s, is_x = Divergence(divergence.name, divergence._parts), scores.log_ratio, scores.targets == 1
     n, m = int(is_x.sum()), int((~is_x).sum())
