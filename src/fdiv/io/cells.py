@@ -77,7 +77,7 @@ def _mixed_column(name: str, values: np.ndarray, text: np.ndarray) -> Column:
     if all(word.casefold() in _TRUTH for word in set(text[present])):
         return Column(name, np.array([_TRUTH[word.casefold()] if word else np.nan for word in text]))
     word, where = text[words[0]], f"in data row {words[0] + 1}"
-    if 2 * words.size <= present.sum():
+    if 2 * words.size <= present.sum() or len(np.unique(values)) > 10:
         fault = (
             f"holds numbers, but also {word[:40]!r} {where}. Correct that cell, or leave the column out with --ignore."
         )
