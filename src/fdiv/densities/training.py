@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 from array_api_compat import is_jax_array, is_torch_array
 
 from fdiv._arrays import Array, Namespace, as_arrays
@@ -76,14 +77,14 @@ def pointwise(
         log_r = xp.where(clamped, _constant(log_r), log_r)
     if reparameterized:
         return extended_terms(divergence, log_p, log_q, log_r, xp)[()]
-    if (direction := kl_direction(divergence)) is None:
+    if xp is np or (direction := kl_direction(divergence)) is None:
         return extended_terms(divergence, log_p, log_q, _constant(log_r), xp)[()]
     return _kl_terms(*((log_p, log_q) if direction == "p" else (log_q, log_p)), _constant(log_r), xp)[()]
 
 
 def _kl_terms(log_p: Array, log_q: Array, log_r: Array, xp: Namespace) -> Array:
     """Where q ≫ p the general form has p's small gradient as a difference of large ones. This form keeps it apart."""
-    far = (log_q > log_p + 2) & (log_p > -math.inf)
+    far = (log_q > log_p + 2) & (log_p > -math.inf) & (log_p < log_r + 40)
     zero = xp.zeros_like(log_p)
     p, q, r = (xp.where(far, each, zero) for each in (log_p, log_q, log_r))
     log_p, log_q, log_r = (xp.where(far, zero, each) for each in (log_p, log_q, log_r))
