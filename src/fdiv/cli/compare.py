@@ -106,6 +106,7 @@ def _findings(
             "columns": {},
             "typical_rows": [[], []],
         }
+        fields["warnings"] += [sentence for sentence in test.warnings if sentence not in result.warnings]
         if min(map(len, pair.encoded.values)) >= Classifier._fewest_rows:
             found = explanation(fit or Classifier()._fit(pair, rng, threads), result, rng, threads)
             fields["columns"] = {str(name): part * unit.per_nat for name, part in found.columns.items()}
