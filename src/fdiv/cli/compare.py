@@ -101,7 +101,7 @@ def _findings(
     with single_threaded_blas():
         result, fit = estimate_pair(pair, divergence, method, scale, rng, threads)
         test = permutation_test(pair, _RESAMPLES, generator(seed), threads)
-        fields = terminal.estimate_fields(result, unit) | {
+        fields: dict[str, Any] = terminal.estimate_fields(result, unit) | {
             "pvalue": test.pvalue,
             "columns": {},
             "typical_rows": [[], []],
