@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fdiv._arrays import Floats, Integers
+from fdiv._arrays import Floats, Integers, offsets
 from fdiv.neighbors.set_kernels import Scores
 from fdiv.neighbors.two_samples import Runs
 from fdiv.theory.weights import Weight, interpolation_rule, mirrored, times_variance
@@ -60,7 +60,7 @@ def node_weights(w: Weight, n: int, m: Integers | int) -> Floats:
 
 def run_scores(weights: list[Weight], sizes: Integers) -> Scores:
     """Tables that turn the integral into one look-up a point, with one channel for each weight."""
-    starts = np.concatenate([[0], np.cumsum(sizes + 1)])
+    starts = offsets(sizes + 1)
     inside, outside = np.empty((2, len(weights), len(sizes), starts[-1]))
     for start, n in zip(starts.tolist(), sizes.tolist(), strict=False):
         for channel, w in enumerate(weights):

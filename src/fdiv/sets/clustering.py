@@ -13,6 +13,7 @@ from fdiv._inputs import check_count
 from fdiv._threads import single_threaded_blas, thread_count
 from fdiv._warnings import emit
 from fdiv.samples.method import Method
+from fdiv.samples.pair import generator
 from fdiv.sets.cuts import normalised_cut
 from fdiv.sets.matrix import Comparison
 from fdiv.sets.spectrum import affinity
@@ -73,7 +74,7 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             check_count("n_clusters", self.n_clusters)
         if self.width is not None and not (isinstance(self.width, Real) and 0 < self.width < math.inf):
             raise ValueError(f"width must be a positive number, or None; got {self.width!r}.")
-        rng = np.random.default_rng(0 if self.random_state is None else self.random_state)
+        rng = generator(self.random_state)
 
         # k-means on one OpenMP thread is as fast at this size, and leaves the process safe to fork.
         with single_threaded_blas(), threadpool_limits(1, "openmp"):
