@@ -13,6 +13,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Classifier": "samples.classifier",
     "Divergence": "theory.divergence",
+    "DivergenceKernel": "sets.kernel",
     "Estimate": "_results",
     "Explanation": "_results",
     "FdivWarning": "_warnings",
@@ -37,10 +38,12 @@ _HOMES = {
     "two_sample_test": "samples.permutation",
     "upper_bound": "densities.exact_values",
 }
-_SUBMODULES = ("datasets", "divergences", "losses")
+_SUBMODULES = ("audio", "datasets", "distances", "divergences", "losses")
 
 if _TYPE_CHECKING:
+    from fdiv import audio as audio
     from fdiv import datasets as datasets
+    from fdiv import distances as distances
     from fdiv import divergences as divergences
     from fdiv import losses as losses
     from fdiv._results import Estimate as Estimate
@@ -64,6 +67,7 @@ if _TYPE_CHECKING:
     from fdiv.samples.nn_risk import NNRisk as NNRisk
     from fdiv.samples.permutation import two_sample_test as two_sample_test
     from fdiv.sets.clustering import SetClustering as SetClustering
+    from fdiv.sets.kernel import DivergenceKernel as DivergenceKernel
     from fdiv.sets.matrix import pairwise as pairwise
     from fdiv.theory.divergence import Divergence as Divergence
     from fdiv.theory.loss import Loss as Loss

@@ -26,16 +26,18 @@ class Encoded:
     notes: list[str]
 
 
-def encode(samples: Sequence[Sample], nan_policy: str) -> Encoded:
+def encode(samples: Sequence[Sample], nan_policy: str, first_fitted: int = 0) -> Encoded:
+    """Only the samples from `first_fitted` on decide how columns are treated."""
     check_choice("nan_policy", nan_policy, ("raise", "omit", "keep"))
     for sample in samples:
         if sample.values.size == 0:
             raise ValueError(f"{sample.name} has no {'columns' if len(sample.values) else 'rows'}.")
-    reference = next((sample for sample in samples if sample.columns), samples[0])
+    reference = next((s for s in [*samples[first_fitted:], *samples] if s.columns), samples[first_fitted])
     samples = [_in_order_of(reference, sample) for sample in samples]
     columns: Sequence[str | int] = reference.columns or range(reference.values.shape[1])
     codes = {i: _shared_codes(samples, i, columns[i]) for i in sorted({i for s in samples for i in s.categories})}
-    used, notes = _without_identifiers(samples, columns, codes)
+    fitted_codes = {i: parts[first_fitted:] for i, parts in codes.items()}
+    used, notes = _without_identifiers(samples[first_fitted:], columns, fitted_codes)
 
     kept = [np.ones(len(sample.values), bool) for sample in samples]
     complete = all(np.isfinite(sample.values).all() for sample in samples)
@@ -53,17 +55,17 @@ def encode(samples: Sequence[Sample], nan_policy: str) -> Encoded:
     if complete and not codes and len(used) == len(columns):
         return Encoded([sample.values for sample in samples], kept, columns, np.array(used), notes)
 
-    rows = np.concatenate(kept)
+    rows, starts = np.concatenate(kept), offsets(np.array([each.sum() for each in kept]))
     features = [
-        _indicators(np.concatenate(codes[i])[rows])
+        _indicators(np.concatenate(codes[i])[rows], starts[first_fitted])
         if i in codes
-        else _filled(np.concatenate([sample.values[:, i] for sample in samples])[rows])
+        else _filled(np.concatenate([sample.values[:, i] for sample in samples])[rows], starts[first_fitted])
         for i in used
     ]
     widths = [each.shape[1] for each in features]
     if crowded := [columns[i] for i, width in zip(used, widths, strict=True) if width > _MOST_CATEGORIES]:
         notes.append(f"Only the {_MOST_CATEGORIES} commonest values of {listing(crowded)} were told apart.")
-    values = np.split(np.hstack(features), offsets(np.array([each.sum() for each in kept]))[1:-1])
+    values = np.split(np.hstack(features), starts[1:-1])
     return Encoded(values, kept, columns, np.repeat(used, widths), notes)
 
 
@@ -159,16 +161,21 @@ def _usable_rows(name: str, values: Floats, columns: Sequence[str | int], nan_po
     return np.logical_or(~missing.any(axis=1), nan_policy == "keep")
 
 
-def _indicators(codes: Floats) -> Floats:
-    _, inverse, counts = np.unique(codes, return_inverse=True, return_counts=True)
+def _indicators(codes: Floats, first_fitted: int) -> Floats:
+    """One for each category of the fitted rows, and a last one for all the others if there are any."""
+    known, inverse = np.unique(codes, return_inverse=True)
+    counts = np.bincount(inverse[first_fitted:], minlength=len(known))
     ranks = np.argsort(np.argsort(-counts, kind="stable")).clip(max=_MOST_CATEGORIES)
-    indicators = np.eye(ranks.max() + 1)[ranks[inverse]]
-    return indicators[:, :1] if len(counts) == 2 else indicators
+    seen = int(np.count_nonzero(counts))
+    indicators = ranks[inverse, None] == np.arange(1 if seen == 2 else min(seen, _MOST_CATEGORIES + 1))
+    unseen = [counts[inverse] == 0] if seen < min(len(known), _MOST_CATEGORIES + 1) else []
+    return np.column_stack([indicators, *unseen]).astype(float)
 
 
-def _filled(column: Floats) -> Floats:
+def _filled(column: Floats, first_fitted: int) -> Floats:
     """The column, and an indicator of its missing values if it has any."""
     missing = np.isnan(column)
     if not missing.any():
         return column[:, None]
-    return np.column_stack([np.where(missing, 0 if missing.all() else np.median(column[~missing]), column), missing])
+    present = column[first_fitted:][~missing[first_fitted:]]
+    return np.column_stack([np.where(missing, np.median(present) if present.size else 0, column), missing])

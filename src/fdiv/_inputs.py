@@ -1,7 +1,7 @@
 """Checks on users' arguments."""
 
 from collections.abc import Collection, Iterable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,11 @@ def check_choice(argument: str, value: object, choices: Collection[object]) -> N
 def check_count(argument: str, value: object, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{argument} must be a whole number, at least {least}; got {value!r}.")
+
+
+def check_width(width: object) -> None:
+    if width is not None and not (isinstance(width, Real) and 0 < float(width) < np.inf):
+        raise ValueError(f"width must be a positive number, or None; got {width!r}.")
 
 
 def check_priors(priors: Any) -> tuple[float, float]:

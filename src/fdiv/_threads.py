@@ -88,6 +88,14 @@ def single_threaded_blas() -> AbstractContextManager[None]:
     return _blas_limit.hold()
 
 
+def single_threaded_openmp() -> AbstractContextManager[Any]:
+    """k-means on one OpenMP thread is as fast at our sizes, and leaves the process safe to fork."""
+    import sklearn.cluster  # noqa: F401
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1, "openmp")
+
+
 @cache
 def _blas() -> Any:
     # The controller sees only libraries that are loaded, and numba multiplies with SciPy's.

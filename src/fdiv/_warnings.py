@@ -8,7 +8,7 @@ class FdivWarning(UserWarning):
     """A result is doubtful. The message says why, and what to do."""
 
 
-def emit(sentences: Iterable[str]) -> None:
-    """Warn from a public function, pointing at the line that called it."""
+def emit(sentences: Iterable[str], depth: int = 1) -> None:
+    """Warn from `depth` calls inside the public interface, pointing at the user's line."""
     for sentence in sentences:
-        warnings.warn(sentence, FdivWarning, stacklevel=3)
+        warnings.warn(sentence, FdivWarning, stacklevel=2 + depth)

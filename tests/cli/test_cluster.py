@@ -47,6 +47,15 @@ def test_a_folder_and_a_three_dimensional_array(run, sets):
         assert run("cluster", source, "-k", "2", "--json")["labels"] == {str(i): i // 3 for i in range(6)}
 
 
+@pytest.mark.parametrize("method", ["mmd", "nn-separation", "nn-separation-stratified", "state-space"])
+def test_the_papers_rivals_as_methods(method, run, sets):
+    if method == "state-space":
+        pytest.importorskip("hmmlearn")
+    summary = run("cluster", "sets.csv", "--set", "id", "--label", "kind", "-k", "2", "--method", method)
+    assert f"{method} distance" in summary
+    assert "Misassigned: 0 of 6" in summary
+
+
 def test_notices_a_forgotten_label_column(run, sets):
     assert "'kind' never varies within a set" in run("cluster", "sets.csv", "--set", "id")
 

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from fdiv import __version__
+from fdiv._extras import MissingExtra
 from fdiv.cli.cluster import cluster
 from fdiv.cli.compare import compare
 from fdiv.cli.demo import demo
@@ -20,7 +21,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except ValueError as error:
+        except (ValueError, MissingExtra) as error:
             raise _BadInput(printable(in_flags(str(error)))) from None
         except BrokenPipeError:
             raise

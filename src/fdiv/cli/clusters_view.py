@@ -24,7 +24,7 @@ def cluster_fields(model: "SetClustering", names: Sequence[str], truth: Sequence
     }
 
 
-def say_clusters(fields: dict[str, Any], truth: Sequence[str] | None, label: str | None) -> None:
+def say_clusters(fields: dict[str, Any], truth: Sequence[str] | None, label: str) -> None:
     members: dict[int, list[int]] = {}
     for position, cluster in enumerate(fields["labels"].values()):
         members.setdefault(cluster, []).append(position)
@@ -40,7 +40,7 @@ def say_clusters(fields: dict[str, Any], truth: Sequence[str] | None, label: str
             tally = Counter(truth[i] for i in positions).most_common()
             row.append(shortened([f"{value} (×{times})" for value, times in tally]))
         rows.append(row)
-    terminal.say_table(["Cluster", "Sets", "Members", *([label] if label else [])], rows, right=(0, 1))
+    terminal.say_table(["Cluster", "Sets", "Members", *([label] if truth else [])], rows, right=(0, 1))
     if truth:
         say()
         wrong = round(fields["error"] * len(names))

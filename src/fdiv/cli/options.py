@@ -17,7 +17,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-def _together(*decorators: Decorator) -> Decorator:
+def together(*decorators: Decorator) -> Decorator:
     def apply(command: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -53,7 +53,7 @@ def output(*flags: str, **settings: Any) -> Decorator:
 
 
 def divergence(default: str) -> Decorator:
-    return _together(
+    return together(
         click.option(
             "--divergence",
             "divergence_name",
@@ -68,7 +68,7 @@ def divergence(default: str) -> Decorator:
 
 def method(default: str, *others: str) -> Decorator:
     choices = click.Choice([default, *others], case_sensitive=False)
-    return _together(
+    return together(
         click.option("--method", type=choices, default=default, show_default=True, help="How to estimate it."),
         click.option(
             "--scale",
@@ -90,27 +90,28 @@ def method(default: str, *others: str) -> Decorator:
 
 
 bits = click.option("--bits", is_flag=True, help="Report bits instead of nats.")
-selection = _together(
+selection = together(
     click.option("--columns", multiple=True, callback=_names, metavar="A,B", help="Use only these columns."),
     click.option("--ignore", multiple=True, callback=_names, metavar="A,B", help="Leave these columns out."),
 )
-reading = _together(
+reading = together(
     click.option("--delimiter", metavar="CHARACTER", help="What separates cells.  [default: detected]"),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: detected]"),
     click.option("--encoding", default="utf-8", show_default=True, callback=_encoding, help="The text encoding."),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns.  [default: detected]"),
 )
-common = _together(
+common = together(
     click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Seeds every random choice."),
     click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of the summary."),
 )
 
 
-def read_options(settings: dict[str, Any], *keys: str | None) -> "ReadOptions":
+def read_options(given: dict[str, Any], *keys: str | None) -> "ReadOptions":
     """The options of `reading`, for a file in which the columns `keys` name things."""
     from fdiv.io.table import ReadOptions
 
-    return ReadOptions(**settings, keys=tuple(filter(None, keys)))
+    overrides = {key: given[key] for key in ("delimiter", "decimal", "encoding", "header")}
+    return ReadOptions(**overrides, keys=tuple(filter(None, keys)))
 
 
 def chosen_divergence(name: str, order: float | None) -> "Divergence":

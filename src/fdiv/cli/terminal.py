@@ -30,7 +30,7 @@ def in_flags(sentence: str) -> str:
     return re.sub(
         r"\b(method|nan_policy|scale|sampled_from|estimator|per)='([\w-]+)'",
         lambda match: f"--{match[1].replace('_', '-')} {match[2]}",
-        sentence,
+        sentence.replace("skip_bad=True", "--skip-bad"),
     )
 
 

@@ -1,24 +1,13 @@
-"""Reads a file or a folder as tables, or as named sets."""
+"""Reads a file as a table, whatever its format."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._columns import Sample
-from fdiv._inputs import listing
-from fdiv._threads import run
-from fdiv.io.table import Column, ReadOptions, Table, samples
+from fdiv.io.table import Column, ReadOptions, Table
 
-_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
-
-
-class NamedSets(NamedTuple):
-    names: list[str]
-    samples: list[Sample]
-    labels: list[str] | None
-    notes: list[str]
+SUFFIXES = (".csv", ".tsv", ".txt", ".npy")
 
 
 def read_table(path: Path, options: ReadOptions) -> Table:
@@ -29,32 +18,11 @@ def read_table(path: Path, options: ReadOptions) -> Table:
     return read_delimited(path, str(path), options)
 
 
-def read_sets(
-    path: Path,
-    key: str | None,
-    label: str | None,
-    only: Sequence[str],
-    ignored: Sequence[str],
-    options: ReadOptions,
-) -> NamedSets:
-    """The sets in a folder (one a file), in a table (by the column `key`), or in a 3-D array."""
-    if path.is_dir():
-        if key:
-            raise ValueError(f"{path} is a folder, in which each file is a set; leave out --set.")
-        tables = _read_folder(path, options)
-    elif key:
-        table = read_table(path, options)
-        tables = {name: table.rows(f"{path}, set {name!r}", rows) for name, rows in table.groups(key).items()}
-    elif path.suffix.lower() == ".npy" and (array := _load_array(path)).ndim == 3:
-        tables = {str(i): _array_table(points, f"{path}, set {i}") for i, points in enumerate(array)}
-    else:
-        columns = listing((column.name for column in read_table(path, options).columns), most=12)
-        raise ValueError(f"Pass --set COLUMN to say which set each row of {path} is in. Its columns are {columns}.")
-    check_known(ignored, list(tables.values()))
-    labels = [_one_label(table, label) for table in tables.values()] if label else None
-    data = [table.select(only, [*ignored, *filter(None, (key, label))]) for table in tables.values()]
-    notes = list(dict.fromkeys(note for table in data for note in table.notes))
-    return NamedSets(list(tables), samples(data), labels, notes)
+def read_stacked(path: Path) -> dict[str, Table]:
+    """The sets in a 3-D array, or nothing for any other file."""
+    if path.suffix.lower() == ".npy" and (array := _load_array(path)).ndim == 3:
+        return {str(i): _array_table(points, f"{path}, set {i}") for i, points in enumerate(array)}
+    return {}
 
 
 def check_known(names: Sequence[str], tables: Sequence[Table]) -> None:
@@ -62,23 +30,6 @@ def check_known(names: Sequence[str], tables: Sequence[Table]) -> None:
     for name in names:
         if not any(table.has(name) for table in tables):
             tables[0].column(name)
-
-
-def _read_folder(folder: Path, options: ReadOptions) -> dict[str, Table]:
-    suffixes = (*_TEXT_SUFFIXES, ".npy")
-    paths = sorted(p for p in folder.iterdir() if p.suffix.lower() in suffixes and not p.name.startswith("."))
-    if not paths:
-        raise ValueError(f"{folder} holds no file that ends in {', '.join(suffixes)}.")
-    distinct_stems = len({path.stem for path in paths}) == len(paths)
-    tables = run(lambda path: read_table(path, options), paths, 1, "Reading files")
-    return {path.stem if distinct_stems else path.name: table for path, table in zip(paths, tables, strict=True)}
-
-
-def _one_label(table: Table, label: str) -> str:
-    values = list(table.groups(label))
-    if len(values) > 1:
-        raise ValueError(f"{table.name} has more than one value of {label!r}: {listing(values)}. A set has one label.")
-    return values[0]
 
 
 def _load_array(path: Path) -> np.ndarray:

@@ -23,15 +23,21 @@ class Block(NamedTuple):
     widest: Floats  # each set's largest squared norm
 
 
-def pack(cloud: Cloud, sizes: Sequence[int]) -> Block:
-    """A block of the consecutive sets in `cloud`."""
-    starts = offsets(np.asarray(sizes))
+def lay_out(cloud: Cloud, sizes: Integers, kept: int = 0) -> Block:
+    """A block of the consecutive sets in `cloud`, with room for `kept` own distances a point."""
+    starts = offsets(sizes)
     transposed = np.concatenate([points.T.ravel() for points in np.split(cloud.exact, starts[1:-1])])
+    own = np.full((starts[-1], kept), np.inf)
+    return Block(cloud, starts, transposed, own, np.maximum.reduceat(cloud.norms, starts[:-1]))
+
+
+def pack(cloud: Cloud, sizes: Sequence[int]) -> Block:
+    """Such a block with its own distances filled in."""
     # Lists are counted through in whole vectors of 16.
     longest = -(-max(sizes) // 16) * 16
     kept = min(KEPT, longest)
-    own = np.full((starts[-1], kept), np.inf)
-    block = Block(cloud, starts, transposed, own, np.maximum.reduceat(cloud.norms, starts[:-1]))
+    block = lay_out(cloud, np.asarray(sizes), kept)
+    starts, own = block.starts, block.own
 
     step = max(1, _CHUNK // longest)
     for top in range(0, starts[-1], step):

@@ -46,7 +46,11 @@ class KNN(Method):
         return max(1000, 20 * self.k)
 
     def _check(self, divergence: Divergence) -> None:
-        _kl_multiples(divergence)
+        if _kl_multiples(divergence) == (0, 0):
+            raise ValueError(
+                f"The knn method estimates only kl, reverse-kl and jeffreys, not {divergence.name}. "
+                "Try method='nn-risk'."
+            )
 
     def _pair(self, x: Floats, y: Floats, divergence: Divergence, threads: int) -> tuple[float, list[str]]:
         n, m, width = len(x), len(y), x.shape[1]
@@ -93,9 +97,12 @@ class KNN(Method):
                 raw += forward * kl(sets, others)
             if backward:
                 raw += backward * kl(others, sets).T
-        everything = [*sets, *(others or [])]
-        distinct = sum(len(distinct_rows(points)[0]) for points in everything)
-        return raw, _tie_warnings(1 - distinct / sum(map(len, everything)))
+        return raw, _tie_warnings(_copied_share([*sets, *(others or [])]))
+
+    @staticmethod
+    def _suits(sets: Sequence[Floats], divergence: Divergence) -> bool:
+        """Whether it can estimate this divergence, and the data are continuous enough."""
+        return _kl_multiples(divergence) != (0, 0) and _copied_share(sets) <= _TIED_SHARE
 
     def _tied(self, neighbors: KthNeighbors) -> Booleans:
         return neighbors.own_copies + neighbors.other_copies >= self.k
@@ -127,6 +134,10 @@ def _counted_terms(own: Integers, other: Integers, n: Integers, m: int) -> Float
     return result
 
 
+def _copied_share(sets: Sequence[Floats]) -> float:
+    return 1 - sum(len(distinct_rows(points)[0]) for points in sets) / sum(map(len, sets))
+
+
 def _tie_warnings(share: float) -> list[str]:
     if share <= _TIED_SHARE:
         return []
@@ -137,12 +148,10 @@ def _tie_warnings(share: float) -> list[str]:
 
 
 def _kl_multiples(divergence: Divergence) -> tuple[float, float]:
-    """(a, b) if the divergence is a·kl + b·reverse-kl, whose weight is w = a(1−λ) + bλ."""
+    """(a, b) if the divergence is a·kl + b·reverse-kl, whose weight is w = a(1−λ) + bλ; or else (0, 0)."""
     w, priors = divergence.neighbor_weight, np.linspace(0, 1, 33)
     if w is not None and not w.masses:
         a, b = w([0.0, 1.0])
         if 0 < a + b < np.inf and np.allclose(w(priors), a * (1 - priors) + b * priors, 1e-12, 0):
             return float(a), float(b)
-    raise ValueError(
-        f"The knn method estimates only kl, reverse-kl and jeffreys, not {divergence.name}. Try method='nn-risk'."
-    )
+    return 0.0, 0.0

@@ -23,7 +23,7 @@ class OutOfReach(ValueError):
     """The samples are too small for what was asked."""
 
 
-class Method(ABC):
+class SetMethod(ABC):
     """Methods receive scaled, finite matrices, and return the integral unclipped, with warnings."""
 
     name: ClassVar[str]
@@ -31,10 +31,6 @@ class Method(ABC):
     @abstractmethod
     def _check(self, divergence: Divergence) -> None:
         """Refuse a divergence that this method cannot estimate."""
-
-    @abstractmethod
-    def _pair(self, x: Floats, y: Floats, divergence: Divergence, threads: int) -> tuple[float, list[str]]:
-        """D(x‖y)."""
 
     @abstractmethod
     def _matrix(
@@ -45,6 +41,19 @@ class Method(ABC):
     @property
     def _fewest_rows(self) -> int:
         return 2
+
+    @property
+    def _is_even_handed(self) -> bool:
+        """Whether swapping the samples leaves the estimate of a symmetric divergence as it is."""
+        return abs(sum(getattr(self, "priors", DEFAULT_PRIORS)) - 1) < 1e-15
+
+
+class Method(SetMethod):
+    """One that also serves two samples."""
+
+    @abstractmethod
+    def _pair(self, x: Floats, y: Floats, divergence: Divergence, threads: int) -> tuple[float, list[str]]:
+        """D(x‖y)."""
 
     def _ample_rows(self, width: int) -> int:
         """A sample size from which `_variance_scale` can be extrapolated far."""

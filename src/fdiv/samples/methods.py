@@ -8,7 +8,7 @@ from fdiv._columns import Sample
 from fdiv._inputs import as_name
 from fdiv.samples.classifier import Classifier
 from fdiv.samples.knn import KNN
-from fdiv.samples.method import Method
+from fdiv.samples.method import Method, SetMethod
 from fdiv.samples.nn_bound import NNBound
 from fdiv.samples.nn_risk import NNRisk
 from fdiv.theory.divergence import Divergence
@@ -37,16 +37,7 @@ def resolve(method: Any, divergence: Divergence, fewest_rows: int) -> Method | C
     return chosen
 
 
-def for_sets(method: Any, divergence: Divergence) -> Method:
-    chosen = resolve(method, divergence, fewest_rows=0)
-    if isinstance(chosen, Classifier):
-        raise ValueError(
-            "The classifier method compares two samples, with fdiv.estimate. Use method='nn-risk' for sets."
-        )
-    return chosen
-
-
-def check_sizes(method: Method | Classifier, samples: Sequence[Sample], values: Sequence[Floats]) -> None:
+def check_sizes(method: SetMethod | Classifier, samples: Sequence[Sample], values: Sequence[Floats]) -> None:
     for sample, points in zip(samples, values, strict=True):
         if len(points) < method._fewest_rows:
             raise ValueError(f"{sample.name} has {len(points)} rows, but {method} needs {method._fewest_rows}.")

@@ -86,7 +86,7 @@ class NNBound(Method):
         columns = _Moments.of(others, origin, unit) if others else rows
         odds, rule = weights.quadrature_rule(self._weight(divergence))
         # Among themselves, one decomposition serves both directions: the reverse mirrors the priors.
-        directions = (odds,) if others or (divergence.is_symmetric and sum(self.priors) == 1) else (odds, -odds)
+        directions = (odds,) if others or (divergence.is_symmetric and self._is_even_handed) else (odds, -odds)
         raw = np.zeros((len(rows.size), len(columns.size)))
 
         def fill(job: tuple[int, slice]) -> None:

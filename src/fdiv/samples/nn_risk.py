@@ -62,7 +62,7 @@ class NNRisk(Method):
     ) -> tuple[Floats, list[str]]:
         w = self._weight(divergence)
         # The first channel thins P and the last thins Q, which is the same thing for a symmetric weight.
-        symmetric = divergence.is_symmetric and abs(sum(self.priors) - 1) < 1e-15
+        symmetric = divergence.is_symmetric and self._is_even_handed
         channels = [w] if symmetric else [w, weights.mirrored(w)]
         raw = pair_sums(sets, others, partial(thinning.run_scores, channels), threads)
 

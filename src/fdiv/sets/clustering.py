@@ -1,21 +1,22 @@
 """Spectral clustering of sets, as a scikit-learn estimator."""
 
-import math
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
-from threadpoolctl import threadpool_limits
+from sklearn.utils.validation import check_is_fitted
 
 from fdiv._arrays import Floats, Integers, Seed, as_arrays
-from fdiv._inputs import check_count
-from fdiv._threads import single_threaded_blas, thread_count
+from fdiv._columns import as_sets
+from fdiv._inputs import check_count, check_width
+from fdiv._threads import single_threaded_blas, single_threaded_openmp, thread_count
 from fdiv._warnings import emit
 from fdiv.samples.method import Method
 from fdiv.samples.pair import generator
+from fdiv.sets.assignment import Assignment
 from fdiv.sets.cuts import normalised_cut
-from fdiv.sets.matrix import Comparison
+from fdiv.sets.matrix import Comparison, Settings, without_infinities
+from fdiv.sets.reference import Reference
 from fdiv.sets.spectrum import affinity
 from fdiv.theory.divergence import Divergence
 
@@ -35,7 +36,7 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             With "precomputed", `fit` takes a square matrix of distances.
         method, scale, nan_policy, n_jobs: As for `pairwise`.
         width: σ. None takes the one with the largest relative eigengap.
-        random_state: Seeds k-means. Without one the result is the same on every call.
+        random_state: Seeds k-means, and the state-space distance. Without one the result is the same on every call.
 
     Attributes:
         labels_: Each set's cluster, numbered from 0 in order of appearance.
@@ -46,6 +47,8 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         embedding_: The unit rows that k-means saw, sets by clusters.
         warnings_: Sentences that say what is doubtful. Each is also raised as an `FdivWarning`.
     """
+
+    _reference: Reference | None
 
     def __init__(
         self,
@@ -72,16 +75,13 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         """Cluster X, a sequence of samples or a precomputed matrix. y is ignored."""
         if self.n_clusters is not None:
             check_count("n_clusters", self.n_clusters)
-        if self.width is not None and not (isinstance(self.width, Real) and 0 < self.width < math.inf):
-            raise ValueError(f"width must be a positive number, or None; got {self.width!r}.")
+        check_width(self.width)
         rng = generator(self.random_state)
+        seed, threads = int(rng.integers(2**31)), thread_count(self.n_jobs)
 
-        # k-means on one OpenMP thread is as fast at this size, and leaves the process safe to fork.
-        with single_threaded_blas(), threadpool_limits(1, "openmp"):
-            comparison, matrix, warnings = self._matrix(X)
-            self.distances_ = (matrix + matrix.T) / 2
-            distances = _finite(self.distances_)
-            seed, threads = int(rng.integers(2**31)), thread_count(self.n_jobs)
+        with single_threaded_blas(), single_threaded_openmp():
+            comparison, self.distances_, warnings = self._matrix(X, seed)
+            distances = without_infinities(self.distances_)
             labels, spectrum = normalised_cut(distances, self.n_clusters, self.width, seed, threads)
             found = int(labels.max()) + 1
             reason = None if self.n_clusters == 1 else _why_no_structure(distances, labels, comparison, rng)
@@ -102,22 +102,43 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.labels_, self.n_clusters_, self.warnings_ = labels, found, tuple(warnings)
         self.width_, self.affinity_matrix_ = spectrum.width, affinity(distances, spectrum.width)
         self.eigenvalues_, self.embedding_ = spectrum.values, spectrum.embedding(found)
+        self._assignment = Assignment.of(distances, labels)
         emit(warnings)
         return self
+
+    def predict(self, X: Any) -> Integers:
+        """The nearest cluster to each new set. With "precomputed", X holds their distances to the fitted sets."""
+        distances = self._to_fitted(X)
+        return self._assignment.assign(distances)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean silhouette of new sets in their nearest clusters, from −1 to 1. y is ignored."""
+        distances = self._to_fitted(X)
+        return self._assignment.silhouette(distances)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.divergence == "precomputed"
         return tags
 
-    def _matrix(self, data: Any) -> tuple[Comparison | None, Floats, list[str]]:
+    def _matrix(self, data: Any, seed: int) -> tuple[Comparison | None, Floats, list[str]]:
         if self.divergence == "precomputed":
-            matrix = _checked_distances(data)
+            matrix, self._reference = _checked_distances(data), None
             self._check_set_count(len(matrix))
-            return None, matrix, []
-        comparison = Comparison.of(data, None, self.divergence, self.method, self.scale, self.nan_policy, self.n_jobs)
-        self._check_set_count(len(comparison.sets))
-        return comparison, *comparison.matrix()
+            return None, (matrix + matrix.T) / 2, []
+        samples, settings = as_sets(data, "X"), Settings.of(self, seed)
+        comparison = Comparison.of(samples, None, settings)
+        self._check_set_count(len(samples))
+        self._reference = Reference.of(samples, settings, comparison)
+        return comparison, *comparison.symmetric_matrix()
+
+    def _to_fitted(self, data: Any) -> Floats:
+        check_is_fitted(self, "labels_")
+        if self._reference is None:
+            return without_infinities(_checked_distances(data, len(self.distances_)))
+        distances, warnings = self._reference.distances(data, self.n_jobs)
+        emit(warnings, depth=2)
+        return without_infinities(distances)
 
     def _check_set_count(self, count: int) -> None:
         if count < 2:
@@ -126,28 +147,26 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"{self.n_clusters} clusters were asked for, but there are only {count} sets.")
 
 
-def _checked_distances(data: Any) -> Floats:
+def _checked_distances(data: Any, fitted: int | None = None) -> Floats:
+    """A square matrix, or one with a column for each of the `fitted` sets."""
     _, (matrix,) = as_arrays(X=data)
     matrix = np.array(matrix, dtype=float)
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"With divergence='precomputed', X must be a square matrix; got shape {matrix.shape}.")
+    if matrix.ndim != 2 or matrix.shape[1] != (fitted or len(matrix)):
+        wanted = f"have a column for each of the {fitted:,} fitted sets" if fitted else "be a square matrix"
+        raise ValueError(f"With divergence='precomputed', X must {wanted}; got shape {matrix.shape}.")
     if np.isnan(matrix).any():
         raise ValueError(f"X has a missing value (NaN) at {tuple(np.argwhere(np.isnan(matrix))[0].tolist())}.")
     rounding = 1e-6 * np.abs(matrix[np.isfinite(matrix)]).max(initial=0.0)
-    if (np.abs(matrix.diagonal()) > rounding).any():
+    if not fitted and (np.abs(matrix.diagonal()) > rounding).any():
         raise ValueError(
             "X must hold distances, but its diagonal is not 0. If it is an affinity or a similarity, "
             "convert it first, for example with np.sqrt(-np.log(X))."
         )
     if (matrix < -rounding).any():
         raise ValueError(f"X must hold distances, but it has negative entries, down to {matrix.min():.3g}.")
-    np.fill_diagonal(matrix, 0.0)
+    if not fitted:
+        np.fill_diagonal(matrix, 0.0)
     return matrix.clip(min=0.0)
-
-
-def _finite(distances: Floats) -> Floats:
-    infinite = np.isinf(distances)
-    return np.where(infinite, 10 * distances[~infinite].max() or 1.0, distances) if infinite.any() else distances
 
 
 def _why_no_structure(

@@ -1,8 +1,8 @@
 """The matrix of divergences between sets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from fdiv._columns import as_sets
 from fdiv._encoding import encode
 from fdiv._threads import single_threaded_blas, thread_count
 from fdiv._warnings import emit
-from fdiv.samples import methods
-from fdiv.samples.method import Method
+from fdiv.samples.method import Method, SetMethod
+from fdiv.samples.methods import check_sizes
 from fdiv.samples.scaling import scale_sets
+from fdiv.sets import methods
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 
@@ -42,15 +43,38 @@ def pairwise(
         others: A second such sequence.
         divergence: A name from `fdiv.divergences.names()`, or a `Divergence`.
         method: "nn-risk", "nn-bound" or "knn"; or `NNRisk`, `NNBound` or `KNN`, to set options.
+            "mmd", "state-space", "nn-separation" and "nn-separation-stratified" give `fdiv.distances` instead.
         scale: "auto" whitens by the covariance within sets, fitted on `others` if given. None changes nothing.
         nan_policy: As for `estimate`.
         n_jobs: Threads; -1 is every core.
     """
-    with single_threaded_blas():
-        comparison = Comparison.of(sets, others, divergence, method, scale, nan_policy, n_jobs)
-        matrix, warnings = comparison.matrix()
+    matrix, warnings = Comparison.of(sets, others, Settings(divergence, method, scale, nan_policy, n_jobs)).matrix()
     emit(warnings)
     return matrix
+
+
+def without_infinities(distances: Floats) -> Floats:
+    infinite = np.isinf(distances)
+    return (
+        np.where(infinite, 10 * distances[~infinite].max(initial=0.0) or 1.0, distances)
+        if infinite.any()
+        else distances
+    )
+
+
+class Settings(NamedTuple):
+    """The user's arguments, unchecked."""
+
+    divergence: str | Divergence
+    method: str | SetMethod
+    scale: str | None
+    nan_policy: str
+    n_jobs: int | None
+    seed: int = 0
+
+    @classmethod
+    def of(cls, estimator: Any, seed: int = 0) -> "Settings":
+        return cls._make(seed if field == "seed" else getattr(estimator, field) for field in cls._fields)
 
 
 @dataclass(frozen=True)
@@ -60,42 +84,44 @@ class Comparison:
     sets: Sequence[Floats]
     others: Sequence[Floats] | None
     divergence: Divergence
-    method: Method
+    method: SetMethod
     threads: int
     notes: list[str]
 
     @classmethod
-    def of(
-        cls,
-        sets: Any,
-        others: Any,
-        divergence: str | Divergence,
-        method: str | Method,
-        scale: str | None,
-        nan_policy: str,
-        n_jobs: int | None,
-    ) -> "Comparison":
-        divergence = catalogue.get(divergence)
-        chosen = methods.for_sets(method, divergence)
+    def of(cls, sets: Any, others: Any, settings: Settings) -> "Comparison":
+        divergence = catalogue.get(settings.divergence)
+        chosen = methods.resolve(settings.method, divergence, settings.seed)
         samples = as_sets(sets, "sets")
         count = len(samples)
         if others is not None:
             samples += as_sets(others, "others")
-        encoded = encode(samples, nan_policy)
+        encoded = encode(samples, settings.nan_policy, first_fitted=0 if others is None else count)
         values, notes = encoded.values, encoded.notes
-        methods.check_sizes(chosen, samples, values)
+        check_sizes(chosen, samples, values)
         if (shortened := sum(not rows.all() for rows in encoded.kept)) > 1:
             rows = sum(int((~rows).sum()) for rows in encoded.kept)
             notes = [note for note in notes if not note.startswith("Dropped")]
             notes += [f"Dropped {rows:,} rows from {shortened:,} sets for missing values."]
-        values = scale_sets(values[:count], values[count:] or None, scale)
-        return cls(values[:count], values[count:] or None, divergence, chosen, thread_count(n_jobs), notes)
+        with single_threaded_blas():
+            values = scale_sets(values[:count], values[count:] or None, settings.scale)
+        return cls(values[:count], values[count:] or None, divergence, chosen, thread_count(settings.n_jobs), notes)
 
     def matrix(self) -> tuple[Floats, list[str]]:
-        raw, warnings = self.method._matrix(self.sets, self.others, self.divergence, self.threads)
+        with single_threaded_blas():
+            raw, warnings = self.method._matrix(self.sets, self.others, self.divergence, self.threads)
         if self.others is None:
             np.fill_diagonal(raw, 0.0)
         return self.divergence._report(raw), self.notes + warnings
+
+    def symmetric_matrix(self) -> tuple[Floats, list[str]]:
+        """The mean of both directions."""
+        matrix, warnings = self.matrix()
+        if self.others is None:
+            return (matrix + matrix.T) / 2, warnings
+        if self.divergence.is_symmetric and self.method._is_even_handed:
+            return matrix, warnings
+        return (matrix + replace(self, sets=self.others, others=self.sets).matrix()[0].T) / 2, warnings
 
     def chance_entries(self, most_rows: int, rng: np.random.Generator) -> Floats:
         """Entries for sets like these, of at most so many rows, whose rows are dealt out at random."""

@@ -1,0 +1,50 @@
+"""Recordings as sets of vectors. Reading them needs the `audio` extra."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from fdiv._arrays import Floats
+from fdiv._threads import thread_count
+from fdiv._warnings import emit
+from fdiv.io import folders, recordings
+from fdiv.io.sound_features import autoregressive_features
+
+__all__ = ["autoregressive_features", "load"]
+
+
+def load(
+    source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    *,
+    features: str = "auto",
+    rate: int | None = None,
+    skip_bad: bool = False,
+    n_jobs: int | None = -1,
+) -> dict[str, Floats]:
+    """Read WAV, FLAC, OGG or MP3 files as sets, ready for `pairwise`, `SetClustering` or `DivergenceKernel`.
+
+    Channels are mixed, silence is dropped and loudness is levelled. To compare the results of two calls,
+    give both the same `features` and `rate`.
+
+    Args:
+        source: A folder, a file, or several files.
+        features: "mfcc" gives up to 1,000 frames of 60 MFCCs. "autoregressive" gives the paper's 135 features for each
+            second. "auto" takes those if every recording lasts about 30 s or more.
+        rate: The rate in Hz that all are resampled to. None takes 16,000, or the lowest among them if that is less.
+        skip_bad: Leave out a silent, short or unreadable file with a warning, rather than stop and name it.
+        n_jobs: Threads; -1 is every core.
+
+    Returns:
+        Each file's name, without its suffix, and its set.
+    """
+    files = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(each) for each in source]
+    if absent := [str(path) for path in files if not path.exists()]:
+        raise ValueError(f"{absent[0]} does not exist.")
+    if len(files) == 1 and files[0].is_dir():
+        paths = folders.list_folder(files[0], recordings.SUFFIXES).paths
+    else:
+        distinct = len({path.name for path in files}) == len(files)
+        paths = folders.named(files, [path.name if distinct else str(path) for path in files], recordings.SUFFIXES)
+    found = recordings.read_recordings(paths, features, rate, skip_bad, thread_count(n_jobs))
+    emit(found.warnings)
+    return found.sets

@@ -1,0 +1,96 @@
+"""The source of many sets, and the options for comparing them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fdiv.cli import options
+from fdiv.cli.terminal import count
+
+if TYPE_CHECKING:
+    from fdiv._columns import Sample
+    from fdiv.io.named_sets import NamedSets
+
+_DISTANCES = ("mmd", "state-space", "nn-separation", "nn-separation-stratified")
+
+source = options.together(
+    click.argument("source", type=click.Path(exists=True, path_type=Path)),
+    click.option("--set", "key", metavar="COLUMN", help="The column that says which set a row is in."),
+)
+settings = options.together(
+    options.divergence("jeffreys"),
+    options.method("nn-risk", "nn-bound", "knn", *_DISTANCES),
+    options.selection,
+    options.reading,
+    click.option(
+        "--features",
+        type=click.Choice(["auto", "mfcc", "autoregressive"], case_sensitive=False),
+        default="auto",
+        show_default=True,
+        help="What recordings become. auto is autoregressive if all last 30 s or more.",
+    ),
+    click.option(
+        "--rate", type=int, metavar="HZ", help="Resample recordings to this.  [default: 16000, or the lowest]"
+    ),
+    click.option("--skip-bad", is_flag=True, help="Leave out silent, short or unreadable recordings, with a warning."),
+)
+
+
+def read(path: Path, given: dict[str, Any], label: str | None = None) -> "NamedSets":
+    """The sets that the options of `source` and `settings` describe."""
+    from fdiv._threads import thread_count
+    from fdiv.io.named_sets import SetOptions, read_sets
+
+    wanted = SetOptions(label=label, **{key: given[key] for key in SetOptions.__annotations__ if key != "label"})
+    sets = read_sets(path, wanted, options.read_options(given, wanted.key, label), thread_count(given["jobs"]))
+    return sets._replace(warnings=sets.warnings + _label_like_warnings(sets.samples))
+
+
+def comparison(given: dict[str, Any]) -> dict[str, Any]:
+    """The library's arguments for those options."""
+    divergence = options.chosen_divergence(given["divergence_name"], given["order"])
+    return {key: given[key] for key in ("method", "scale", "nan_policy")} | {
+        "divergence": divergence,
+        "n_jobs": given["jobs"],
+    }
+
+
+def measure(arguments: dict[str, Any]) -> str:
+    """Such as "jeffreys divergence by nn-risk"."""
+    method = arguments["method"]
+    return f"{method} distance" if method in _DISTANCES else f"{arguments['divergence'].name} divergence by {method}"
+
+
+def summary(path: Path, sets: "NamedSets") -> str:
+    sizes = [len(sample.values) for sample in sets.samples]
+    rows = count(sizes[0], "row") if min(sizes) == max(sizes) else f"{min(sizes):,} to {max(sizes):,} rows"
+    return f"{path}: " + "; ".join([f"{count(len(sizes), 'set')} of {rows}", sets.columns, *sets.notes])
+
+
+def check_output(flag: str, output: Path | None, path: Path) -> None:
+    if output and output.exists() and output.samefile(path):
+        raise click.UsageError(f"{flag} names the input file, which would be overwritten. Choose another.")
+    if output and output.parent.samefile(path):
+        raise click.UsageError(
+            f"{flag} is inside the input folder, where it would be read as a set. Choose another place."
+        )
+
+
+def _label_like_warnings(samples: list["Sample"]) -> list[str]:
+    """A forgotten label or identifier column would decide the clusters by itself."""
+    from fdiv._inputs import listing
+
+    def constants(sample: "Sample") -> dict[object, object]:
+        names, first = sample.columns or range(sample.values.shape[1]), sample.values[0]
+        steady = (sample.values == first).all(axis=0).nonzero()[0]
+        return {names[i]: sample.categories[i][int(first[i])] if i in sample.categories else first[i] for i in steady}
+
+    found = [constants(sample) for sample in samples]
+    suspects = [name for name in found[0] if all(name in f for f in found) and len({f[name] for f in found}) > 1]
+    if not suspects:
+        return []
+    return [
+        f"Column {listing(suspects)} never varies within a set, so it alone keeps sets apart. If it is a label "
+        "or an identifier, pass it to --label or --ignore."
+    ]

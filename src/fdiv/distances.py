@@ -1,0 +1,88 @@
+"""The distances that García-García et al. (2011) compare their estimators with.
+
+Each returns a matrix of distances between sets, ready for `SetClustering(divergence="precomputed")`. They take
+`others`, `nan_policy` and `n_jobs` as `pairwise` does. They use the columns as they are, as the paper does;
+pass `scale="auto"` if the columns have different units.
+"""
+
+from typing import Any
+
+from fdiv._arrays import Floats, Seed
+from fdiv._warnings import emit
+from fdiv.samples.pair import generator
+from fdiv.sets.distances.base import Distance
+from fdiv.sets.distances.mmd import MMD
+from fdiv.sets.distances.separation import Separation
+from fdiv.sets.distances.state_space import StateSpace
+from fdiv.sets.matrix import Comparison, Settings
+
+__all__ = ["mmd", "nn_separation", "state_space"]
+
+
+def mmd(
+    sets: Any,
+    others: Any = None,
+    *,
+    width: float | None = None,
+    scale: str | None = None,
+    nan_policy: str = "raise",
+    n_jobs: int | None = -1,
+) -> Floats:
+    """The maximum mean discrepancy (Gretton et al., 2007): the distance between two sets' mean embeddings.
+
+    Its square is mean k(x, x′) + mean k(y, y′) − 2·mean k(x, y) over all pairs, with k = exp(−‖x − y‖²/2σ²).
+
+    Args:
+        width: σ. None takes the median distance between the pooled rows, those of `others` if given.
+    """
+    return _matrix(MMD(width), sets, others, scale, nan_policy, n_jobs)
+
+
+def nn_separation(
+    sets: Any,
+    others: Any = None,
+    *,
+    stratified: bool = False,
+    scale: str | None = None,
+    nan_policy: str = "raise",
+    n_jobs: int | None = -1,
+) -> Floats:
+    """1 − 2·error of the 1-NN rule at telling two sets apart, or 0 if the error is above a half.
+
+    The error is the exact mean over every way to train on half of the pooled rows, rounded down, and test on the
+    rest (Mullin and Sukthankar, 2000). Sets of unequal size are above 0 even if they follow one distribution.
+
+    Args:
+        stratified: Train on half of each set, rather than on half of the pool.
+    """
+    return _matrix(Separation(stratified), sets, others, scale, nan_policy, n_jobs)
+
+
+def state_space(
+    sets: Any,
+    rng: Seed = None,
+    *,
+    others: Any = None,
+    n_states: int | None = None,
+    n_models: int = StateSpace.n_models,
+    scale: str | None = None,
+    nan_policy: str = "raise",
+) -> Floats:
+    """The state-space distance between sequences, whose rows must be in time order. It needs the `hmm` extra.
+
+    One hidden Markov model of K states is fitted to all the sequences, or to `others` if given. Each sequence's
+    transition posteriors give it a matrix A with rows that sum to 1, and the distance is −log(Σ √(A·A′) / K).
+
+    Args:
+        rng: Seeds the models. Without one they are the same on every call.
+        n_states: K. None takes one for every 25 rows, up to 40.
+        n_models: The distance is the mean over this many models, since one depends much on its seed.
+    """
+    method = StateSpace(n_states, n_models, 0 if rng is None else int(generator(rng).integers(2**31)))
+    return _matrix(method, sets, others, scale, nan_policy, 1)
+
+
+def _matrix(method: Distance, sets: Any, others: Any, scale: str | None, nan_policy: str, n_jobs: int | None) -> Floats:
+    matrix, warnings = Comparison.of(sets, others, Settings("jeffreys", method, scale, nan_policy, n_jobs)).matrix()
+    emit(warnings, depth=2)
+    return matrix

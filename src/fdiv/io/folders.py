@@ -1,0 +1,41 @@
+"""Finds and names the files that stand for one set each."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fdiv._inputs import listing
+
+
+class Listing(NamedTuple):
+    paths: dict[str, Path]
+    suffixes: Sequence[str]  # those of the kind that was found
+    notes: list[str]
+
+
+def list_folder(folder: Path, *kinds: Sequence[str]) -> Listing:
+    """The files of the commonest kind, in the folder and those under it. A kind is a list of suffixes."""
+    files = sorted(
+        path
+        for path in folder.rglob("*")
+        if not any(part.startswith(".") for part in path.relative_to(folder).parts) and not path.is_dir()
+    )
+    found = [[path for path in files if _suffix(path, suffixes)] for suffixes in kinds]
+    paths, suffixes = max(zip(found, kinds, strict=True), key=lambda kind: len(kind[0]))
+    if not paths:
+        raise ValueError(f"{folder} holds no file that ends in {', '.join(s for kind in kinds for s in kind)}.")
+    # Beside a folder's own files, those under it are more likely old copies or results than further sets.
+    paths = [path for path in paths if path.parent == folder] or paths
+    rest = sorted(path.relative_to(folder).as_posix() for path in set(files) - set(paths))
+    notes = [f"left out {listing(rest, 3)}"] if rest else []
+    return Listing(named(paths, [path.relative_to(folder).as_posix() for path in paths], suffixes), suffixes, notes)
+
+
+def named(paths: Sequence[Path], names: Sequence[str], suffixes: Sequence[str]) -> dict[str, Path]:
+    """The files by their names, without the suffixes if the names stay distinct."""
+    stems = [name[: len(name) - len(_suffix(path, suffixes))] for name, path in zip(names, paths, strict=True)]
+    return dict(zip(stems if len(set(stems)) == len(stems) else names, paths, strict=True))
+
+
+def _suffix(path: Path, suffixes: Sequence[str]) -> str:
+    return next((suffix for suffix in suffixes if path.name.lower().endswith(suffix)), "")

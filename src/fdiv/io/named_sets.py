@@ -1,0 +1,98 @@
+"""Reads a file or a folder as named sets."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from fdiv._columns import Sample
+from fdiv._inputs import listing
+from fdiv._threads import run
+from fdiv.io import files, recordings
+from fdiv.io.folders import list_folder
+from fdiv.io.table import ReadOptions, Table, samples
+
+
+@dataclass(frozen=True)
+class SetOptions:
+    key: str | None = None
+    label: str | None = None
+    columns: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    features: str = "auto"
+    rate: int | None = None
+    skip_bad: bool = False
+
+
+class NamedSets(NamedTuple):
+    names: list[str]
+    samples: list[Sample]
+    labels: list[str] | None
+    columns: str  # what they are, in words
+    notes: list[str]
+    warnings: list[str]
+
+
+def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int) -> NamedSets:
+    """The sets in a folder (one a file), in a table (by the column `key`), or in an array file."""
+    notes: list[str] = []
+    if path.is_dir():
+        if wanted.key:
+            raise ValueError(f"{path} is a folder, in which each file is a set; leave out --set.")
+        paths, suffixes, notes = list_folder(path, recordings.SUFFIXES, files.SUFFIXES)
+        if suffixes is recordings.SUFFIXES:
+            return _of_recordings(paths, wanted, notes, threads)
+        read = run(lambda file: files.read_table(file, options), list(paths.values()), threads, "Reading files")
+        tables = dict(zip(paths, read, strict=True))
+    else:
+        tables = _of_one_file(path, wanted.key, options)
+    if wanted.features != "auto" or wanted.rate or wanted.skip_bad:
+        raise ValueError(f"--features, --rate and --skip-bad are for a folder of recordings, and {path} is not one.")
+
+    files.check_known(wanted.ignore, list(tables.values()))
+    labels = [_one_label(table, wanted.label) for table in tables.values()] if wanted.label else None
+    left_out = [*wanted.ignore, *filter(None, (wanted.key, wanted.label))]
+    data = [table.select(wanted.columns, left_out) for table in tables.values()]
+    notes += dict.fromkeys(note for table in data for note in table.notes)
+    return NamedSets(list(tables), samples(data), labels, data[0].summary(), notes, [])
+
+
+def labels_in_names(names: Sequence[str], pattern: re.Pattern[str]) -> list[str]:
+    """The pattern's first group in each name, or its whole match if it has no group."""
+    matches = {name: pattern.search(name) for name in names}
+    if unmatched := [name for name, match in matches.items() if not match]:
+        raise ValueError(f"--label-pattern {pattern.pattern!r} finds nothing in the set named {listing(unmatched, 3)}.")
+    return [match[min(1, pattern.groups)] or "" for match in matches.values() if match]
+
+
+def _of_recordings(paths: dict[str, Path], wanted: SetOptions, notes: list[str], threads: int) -> NamedSets:
+    if wanted.label or wanted.columns or wanted.ignore:
+        raise ValueError(
+            "Recordings have no columns for --label, --columns or --ignore to name. "
+            "--label-pattern takes labels from the files' names."
+        )
+    found = recordings.read_recordings(paths, wanted.features, wanted.rate, wanted.skip_bad, threads)
+    sets = [Sample(str(paths[name]), points) for name, points in found.sets.items()]
+    return NamedSets(list(found.sets), sets, None, found.columns, notes, found.warnings)
+
+
+def _of_one_file(path: Path, key: str | None, options: ReadOptions) -> dict[str, Table]:
+    if path.suffix.lower() in recordings.SUFFIXES:
+        raise ValueError(f"{path} is one recording. Give a folder of them.")
+    if not key and (stacked := files.read_stacked(path)):
+        return stacked
+    table = files.read_table(path, options)
+    if not key:
+        columns = listing((column.name for column in table.columns), most=12)
+        raise ValueError(
+            f"Pass --set COLUMN to say which set each row of {table.name} is in. Its columns are {columns}."
+        )
+    return {name: table.rows(f"{table.name}, set {name!r}", rows) for name, rows in table.groups(key).items()}
+
+
+def _one_label(table: Table, label: str) -> str:
+    values = list(table.groups(label))
+    if len(values) > 1:
+        raise ValueError(f"{table.name} has more than one value of {label!r}: {listing(values)}. A set has one label.")
+    return values[0]

@@ -1,0 +1,49 @@
+"""Puts further sets into the clusters of those that were clustered."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fdiv._arrays import Floats, Integers
+
+# A cluster is as far as the mean of this many of its nearest members. Few follow a chain, and many average out noise.
+_DEPTHS = (1_000_000, 100, 30, 10, 3, 1)
+
+
+class Assignment(NamedTuple):
+    labels: Integers
+    offsets: Floats  # how far each clustered set is from all the others, which says nothing of its cluster
+    depth: int
+
+    @classmethod
+    def of(cls, distances: Floats, labels: Integers) -> "Assignment":
+        """The rule that best restores each clustered set's own label from the other sets'."""
+        others = distances.copy()
+        np.fill_diagonal(others, np.nan)
+        offsets = np.zeros(len(labels)), np.nanmean(others, axis=0)
+        rules = [cls(labels, offset, depth) for depth in _DEPTHS for offset in offsets]
+        return max(rules, key=lambda rule: np.count_nonzero(rule.assign(others) == labels))
+
+    def assign(self, distances: Floats) -> Integers:
+        """From new sets by clustered sets. NaN marks a set's distance to itself."""
+        return _to_clusters(distances - self.offsets, self.labels, self.depth).argmin(axis=1)
+
+    def silhouette(self, distances: Floats) -> float:
+        means, rows = _to_clusters(distances, self.labels, len(self.labels)), np.arange(len(distances))
+        if means.shape[1] == 1:
+            return 0.0
+        assigned = self.assign(distances)
+        own, means[rows, assigned] = means[rows, assigned], np.inf
+        other = means.min(axis=1)
+        return float(np.mean((other - own) / np.maximum(np.maximum(own, other), np.finfo(float).tiny)))
+
+
+def _to_clusters(distances: Floats, labels: Integers, depth: int) -> Floats:
+    means = np.full((len(distances), labels.max() + 1), np.inf)
+    for cluster in range(means.shape[1]):
+        nearest = distances[:, labels == cluster]
+        if nearest.shape[1] > depth:
+            nearest = np.partition(nearest, depth - 1, axis=1)[:, :depth]
+        counts = np.count_nonzero(~np.isnan(nearest), axis=1)
+        np.divide(np.nansum(nearest, axis=1), counts, out=means[:, cluster], where=counts > 0)
+    return means

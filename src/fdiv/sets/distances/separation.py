@@ -1,0 +1,30 @@
+"""How well the 1-NN rule tells two sets apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fdiv._arrays import Floats
+from fdiv.neighbors.set_splits import mean_split_errors
+from fdiv.sets.distances.base import Distance
+from fdiv.theory.divergence import Divergence
+
+
+@dataclass(frozen=True)
+class Separation(Distance):
+    stratified: bool = False
+    name = "nn-separation"
+
+    def _matrix(
+        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, threads: int
+    ) -> tuple[Floats, list[str]]:
+        of_rows = mean_split_errors(sets, others or sets, self.stratified, threads)
+        of_columns = (mean_split_errors(others, sets, self.stratified, threads) if others else of_rows).T
+        n, m = self._test_points(sets)[:, None], self._test_points(others or sets)
+        return 1 - 2 * (n * of_rows + m * of_columns) / (n + m), []
+
+    def _test_points(self, sets: Sequence[Floats]) -> Floats:
+        """Proportional to how many of each set's points the test half holds on average."""
+        sizes = np.array([float(len(points)) for points in sets])
+        return sizes - sizes // 2 if self.stratified else sizes

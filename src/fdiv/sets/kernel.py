@@ -1,0 +1,97 @@
+"""A kernel on sets, for scikit-learn's kernel machines."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fdiv._arrays import Floats
+from fdiv._columns import as_sets
+from fdiv._inputs import as_name, check_width
+from fdiv._warnings import emit
+from fdiv.samples.knn import KNN
+from fdiv.samples.method import Method
+from fdiv.sets.matrix import Comparison, Settings, without_infinities
+from fdiv.sets.reference import Reference
+from fdiv.sets.spectrum import affinity
+from fdiv.theory.divergence import Divergence
+
+# Eigenvalues under this share of the largest are rounding noise.
+_ZERO = 1e-10
+
+
+class DivergenceKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Turn sets into their kernel values against the training sets, for `SVC(kernel="precomputed")` and its kin.
+
+    A divergence d becomes exp(−d/2σ²). Divergences grow like squared distances, so this is a Gaussian kernel.
+    Estimates need not make it positive semi-definite, so the training matrix's negative eigenvalues are set to 0.
+    That is a linear map of the rows, and new sets pass through the same one: `transform` of a training set is its row
+    of `fit_transform`, and a set's row does not depend on what it is transformed with.
+
+    Args:
+        divergence: As for `pairwise`; an asymmetric one is averaged over both directions.
+        method: As for `pairwise`. "auto" is "knn", which still ranks sets that do not overlap; or "nn-risk" if
+            rows repeat or "knn" cannot estimate the divergence.
+        scale, nan_policy, n_jobs: As for `pairwise`. The scale is fitted on the training sets.
+        width: σ. None makes 2σ² the median divergence between training sets.
+
+    Attributes:
+        method_, width_: The method and the σ in use.
+        eigenvalues_: Those of the training matrix before any was set to 0, decreasing.
+    """
+
+    def __init__(
+        self,
+        *,
+        divergence: str | Divergence = "jeffreys",
+        method: str | Method = "auto",
+        scale: str | None = "auto",
+        width: float | None = None,
+        nan_policy: str = "raise",
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.divergence = divergence
+        self.method = method
+        self.scale = scale
+        self.width = width
+        self.nan_policy = nan_policy
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Keep X, a sequence of samples, as the training sets. y is ignored."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+        """Fit, and return the training sets' own matrix: symmetric and positive semi-definite."""
+        self._fit(X)
+        factor = self._basis * np.sqrt(self.eigenvalues_[: self._basis.shape[1]])
+        return factor @ factor.T
+
+    def transform(self, X: Any) -> Floats:
+        """The kernel between each of these sets and each training set."""
+        check_is_fitted(self)
+        distances, warnings = self._reference.distances(X, self.n_jobs)
+        emit(warnings, depth=2)
+        return affinity(np.sqrt(distances), self.width_) @ self._basis @ self._basis.T
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self._basis)
+
+    def _fit(self, sets: Any) -> None:
+        check_width(self.width)
+        samples, settings = as_sets(sets, "X"), Settings.of(self)
+        comparison = Comparison.of(samples, None, settings)
+        if as_name(self.method) == "auto" and KNN._suits(comparison.sets, comparison.divergence):
+            comparison = replace(comparison, method=KNN())
+        distances, warnings = comparison.symmetric_matrix()
+        emit(warnings, depth=2)
+        typical = without_infinities(distances)[distances > 0]
+        width = self.width or float(np.sqrt(np.median(typical) / 2 if typical.size else 1.0))
+        values, vectors = np.linalg.eigh(affinity(np.sqrt(distances), width))
+        self._reference = Reference.of(samples, settings, comparison)
+        self.method_, self.width_, self.eigenvalues_ = comparison.method.name, width, values[::-1]
+        self._basis = vectors[:, ::-1][:, self.eigenvalues_ > _ZERO * values[-1]]
