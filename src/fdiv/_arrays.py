@@ -15,14 +15,46 @@ Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | np.random
 
 
 def distinct_rows(points: Floats) -> tuple[Integers, Integers]:
-    """The position of one copy of each distinct row, and which of those each row equals."""
+    """The position of one copy of each distinct row, and which of those each row equals.
+
+    If no row repeats, both count from 0.
+    """
     if np.diff(np.sort(points[:, 0])).all():
         everyone = np.arange(len(points))
         return everyone, everyone
-    # Adding 0.0 turns -0.0 into 0.0, so that equal rows have equal bytes.
-    packed = np.ascontiguousarray(points + 0.0).view(f"V{points.itemsize * points.shape[1]}").ravel()
-    _, first, identity = np.unique(packed, return_index=True, return_inverse=True)
-    return first, identity
+    count, step = len(points), max(1, 2**16 // points.shape[1])
+    parts = [slice(top, top + step) for top in range(0, count, step)]
+    mixers = np.random.default_rng(0).integers(2**64, size=points.shape[1], dtype=np.uint64) | np.uint64(1)
+
+    def bits(part: slice) -> Integers:
+        # Adding 0.0 turns -0.0 into 0.0, so that equal rows have equal bits.
+        return np.add(points[part], 0.0, dtype=float, order="C").view(np.uint64)
+
+    def hashes(words: Integers) -> Integers:
+        words = (words ^ (words >> np.uint64(32))) * mixers
+        return (words ^ (words >> np.uint64(29))) @ mixers
+
+    def grouped(keys: np.ndarray) -> tuple[Integers, Integers]:
+        distinct, identity = np.unique(keys, return_inverse=True)
+        first = np.full(len(distinct), count)
+        np.minimum.at(first, identity, np.arange(count))
+        return first, identity
+
+    # Hashes sort much faster than rows do.
+    first, identity = grouped(np.concatenate([hashes(bits(part)) for part in parts]))
+    if not all(np.array_equal(points[first[identity[part]]], points[part]) for part in parts):
+        first, identity = grouped(bits(slice(None)).view(f"V{8 * points.shape[1]}").ravel())
+    return (first, identity) if len(first) < count else (np.arange(count),) * 2
+
+
+def column_ranges(points: Floats) -> Floats:
+    """Each column's least value, above its greatest."""
+    count, width = points.shape
+    # NumPy reduces short rows slowly, so many are laid side by side.
+    group = min(count, max(1, 512 // width))
+    parts = [points[: count - count % group].reshape(-1, group * width), points[-group:].reshape(1, -1)]
+    ends = np.vstack([end(part, axis=0).reshape(-1, width) for part in parts for end in (np.min, np.max)])
+    return np.array([ends.min(axis=0), ends.max(axis=0)])
 
 
 def offsets(sizes: Integers) -> Integers:

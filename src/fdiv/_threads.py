@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -15,6 +15,8 @@ Result = TypeVar("Result")
 
 # Called with a stage's name, the jobs it has done and their total. The command line draws a bar from it.
 progress_listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("listener", default=None)
+# In a worker thread, one event for each run that it serves, set once nobody waits for that run.
+_abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -28,29 +30,50 @@ def thread_count(n_jobs: int | None) -> int:
 
 def run(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int, stage: str) -> list[Result]:
     """The result of each job, in order."""
-    return run_rounds(work, [jobs], threads, stage)
+    return list(stream(work, [jobs], threads, stage))
 
 
-def run_rounds(
+def stream(
     work: Callable[[Job], Result], rounds: Sequence[Sequence[Job]], threads: int, stage: str
-) -> list[Result]:
-    """The result of each job, in order. A round starts only when the one before it has ended."""
-    total = sum(map(len, rounds))
+) -> Iterator[Result]:
+    """The result of each job, in order, as it arrives. A round starts only when the one before it has ended."""
+    return reported(_results(work, rounds, threads), sum(map(len, rounds)), stage)
+
+
+def reported(results: Iterable[Result], total: int, stage: str) -> Iterator[Result]:
     listener = progress_listener.get()
-    results = []
-    # Only the outermost stage reports.
-    outer = progress_listener.set(None)
+    for done, result in enumerate(results, 1):
+        if listener:
+            listener(stage, done, total)
+        yield result
+
+
+def checkpoint() -> None:
+    """Ends a job whose run was interrupted. Long jobs call it between steps, since Ctrl-C reaches one thread only."""
+    if any(event.is_set() for event in _abandoned.get()):
+        raise CancelledError
+
+
+def _results(work: Callable[[Job], Result], rounds: Sequence[Sequence[Job]], threads: int) -> Iterator[Result]:
+    def inline(job: Job) -> Result:
+        checkpoint()
+        # Only the outermost stage reports.
+        outer = progress_listener.set(None)
+        try:
+            return work(job)
+        finally:
+            progress_listener.reset(outer)
+
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(threads, initializer=_abandoned.set, initargs=((*_abandoned.get(), abandoned),))
+    finished = False
     try:
-        with ThreadPoolExecutor(threads) as pool:
-            for jobs in rounds:
-                # Leaving `pool.map` early, as Ctrl-C does, cancels the jobs that have not started.
-                for result in pool.map(work, jobs) if threads > 1 and len(jobs) > 1 else map(work, jobs):
-                    results.append(result)
-                    if listener:
-                        listener(stage, len(results), total)
+        for jobs in rounds:
+            yield from (pool.map if threads > 1 and len(jobs) > 1 else map)(inline, jobs)
+        finished = True
     finally:
-        progress_listener.reset(outer)
-    return results
+        abandoned.set()
+        pool.shutdown(wait=finished, cancel_futures=True)
 
 
 class _BlasLimit:

@@ -1,22 +1,46 @@
 """The compiled paths give float64 brute force's runs, whatever the tile size and thread count."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.spatial.distance import cdist
 
-from fdiv.neighbors import many_sets, set_blocks, tiles
-from fdiv.neighbors.set_kernels import Scores
-from fdiv.neighbors.two_samples import run_lengths
+from fdiv.neighbors import many_sets, searches, set_blocks, tiles, tree
+from fdiv.neighbors.hardware import Hardware
+from fdiv.neighbors.set_scores import Scores
+from fdiv.neighbors.two_samples import kth_neighbors, run_lengths
 from tests import twin
 
 
-def assert_runs_match(x, y, threads=1):
-    of_x, of_y = run_lengths(x, y, threads)
+@pytest.fixture(params=["tiles", "trees", "cpu", "cuda"])
+def hardware(request, monkeypatch):
+    """Forces one way of searching. The last two are PyTorch's, at the sloppiest precision that it offers."""
+    monkeypatch.setattr(searches, "TREE_PAIRS", 0 if request.param == "trees" else np.inf)
+    monkeypatch.setattr(searches.Trees, "beat_tiles", lambda *_: True)
+    if request.param in ("tiles", "trees"):
+        yield Hardware(2)
+        return
+    torch = pytest.importorskip("torch")
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    found = Hardware.of(2, request.param)
+    monkeypatch.setattr(found.engine, "TILE_CELLS", dict.fromkeys((True, False), 5000))
+    torch.set_float32_matmul_precision("medium")
+    yield found
+    torch.set_float32_matmul_precision("highest")
+
+
+def assert_runs_match(x, y, hardware, caps=None):
+    of_x, of_y = run_lengths(x, y, caps or (len(x), len(y)), hardware)
     found = (of_x.inside, of_y.outside, of_y.inside, of_x.outside)
-    for histogram, expected in zip(found, (*twin.run_histograms(x, y), *twin.run_histograms(y, x)), strict=True):
-        np.testing.assert_allclose(histogram, expected, atol=1e-10)
+    expected = (*twin.run_histograms(x, y), *twin.run_histograms(y, x))
+    for histogram, truth, cap in zip(found, expected, np.array(caps or (len(x), len(y)))[[0, 1, 1, 0]], strict=True):
+        np.testing.assert_allclose(histogram[:cap], truth[:cap], atol=1e-10)
+        assert histogram[cap:].sum() == pytest.approx(truth[cap:].sum())
 
 
 def worth(run, kind, channel, own_size, other_size):
@@ -40,35 +64,71 @@ def expected_sum(x, y):
 
 
 @pytest.mark.parametrize("kind", twin.AWKWARD_KINDS)
-@pytest.mark.parametrize(("tile", "threads"), [(1, 1), (7, 3), (256, 2)])
-def test_two_samples(kind, tile, threads, monkeypatch):
-    monkeypatch.setattr(tiles, "TILE", tile)
-    assert_runs_match(*twin.awkward_sets(kind, (130, 75)), threads)
+def test_two_samples(kind, hardware, monkeypatch):
+    x, y = twin.awkward_sets(kind, (130, 75))
+    for tile, leaf, threads, caps in [(1, 1, 1, None), (7, 5, 3, (9, 3)), (256, 32, 2, None)]:
+        monkeypatch.setattr(tiles, "TILE", tile)
+        monkeypatch.setattr(tree, "LEAF", leaf)
+        assert_runs_match(x, y, hardware._replace(threads=threads), caps)
 
 
 @pytest.mark.parametrize("kind", ["normal", "rounded", "apart"])
-def test_two_samples_of_many_tiles(kind):
-    assert_runs_match(*twin.awkward_sets(kind, (1300, 1100)), threads=2)
+def test_two_samples_of_many_tiles(kind, hardware):
+    assert_runs_match(*twin.awkward_sets(kind, (1300, 1100)), hardware, (400, 1100))
+
+
+@pytest.mark.parametrize("kind", twin.AWKWARD_KINDS)
+@pytest.mark.parametrize("k", [1, 2, 7])
+def test_kth_neighbours(kind, k, hardware):
+    x, y = twin.awkward_sets(kind, (130, 75))
+    found = kth_neighbors(x, y, k, hardware)[0]
+    own, other = (np.sort(cdist(x, points, "sqeuclidean")) for points in (x, y))
+    expected = (own[:, k], other[:, k - 1], (own == 0).sum(axis=1) - 1, (other == 0).sum(axis=1))
+    # Distances come in a unit that is a power of two.
+    unit = 2.0 ** np.round(np.log2(found.own_distance.max() or 1) - np.log2(expected[0].max() or 1))
+    for column, truth, scale in zip(found, expected, (unit, unit, 1, 1), strict=True):
+        np.testing.assert_allclose(np.sort(column), np.sort(truth) * scale, 1e-12)
+
+
+@pytest.mark.parametrize("kind", twin.AWKWARD_KINDS)
+@pytest.mark.parametrize("hardware", ["cpu", "cuda"], indirect=True)
+def test_many_sets_on_a_device(kind, hardware):
+    sets = twin.awkward_sets(kind, (40, 2, 150, 17))
+    expected = np.array([[expected_sum(x, y) * (x is not y) for y in sets] for x in sets])
+    np.testing.assert_allclose(many_sets.pair_sums(sets, None, arbitrary_scores, hardware), expected, 1e-12)
+    np.testing.assert_allclose(
+        many_sets.pair_sums(sets[:1], sets[1:], arbitrary_scores, hardware), expected[:1, 1:], 1e-12
+    )
+
+
+def test_a_tree_is_chosen_by_the_datas_own_dimension(r):
+    def chosen(width, own_width):
+        x, y = r.normal(size=(2, 12_000, own_width)) @ np.linalg.qr(r.normal(size=(width, own_width)))[0].T
+        return type(searches.choose(x, y, 1, True, Hardware()))
+
+    assert [chosen(3, 3), chosen(16, 2), chosen(16, 16)] == [searches.Trees, searches.Trees, searches.Tiles]
 
 
 @pytest.mark.parametrize("kind", twin.AWKWARD_KINDS)
 def test_many_sets(kind, monkeypatch):
     sets = twin.awkward_sets(kind, (40, 2, 150, 17, 3, 65, 66, 17))
     expected = np.array([[expected_sum(x, y) * (x is not y) for y in sets] for x in sets])
-    for tile, threads, kept in [(1, 1, 1), (7, 3, 5), (32, 2, 64), (256, 1, 64)]:
+    for tile, threads, kept in [(1, 1, 1), (7, 3, 4), (32, 2, 64), (256, 1, 64)]:
         monkeypatch.setattr(tiles, "TILE", tile)
-        monkeypatch.setattr(set_blocks, "KEPT", kept)
-        np.testing.assert_allclose(many_sets.pair_sums(sets, None, arbitrary_scores, threads), expected, 1e-12)
-        rectangle = many_sets.pair_sums(sets[:3], sets[3:], arbitrary_scores, threads)
+        monkeypatch.setattr(set_blocks, "KEPT", (kept, kept))
+        np.testing.assert_allclose(
+            many_sets.pair_sums(sets, None, arbitrary_scores, Hardware(threads)), expected, 1e-12
+        )
+        rectangle = many_sets.pair_sums(sets[:3], sets[3:], arbitrary_scores, Hardware(threads))
         np.testing.assert_allclose(rectangle, expected[:3, 3:], 1e-12)
 
 
 def test_scores_built_job_by_job_give_the_same_sums(monkeypatch):
     sets = twin.awkward_sets("normal", range(2, 30))
-    shared = many_sets.pair_sums(sets, None, arbitrary_scores, 2)
+    shared = many_sets.pair_sums(sets, None, arbitrary_scores, Hardware(2))
     monkeypatch.setattr(many_sets, "_SHARED_SCORE_CELLS", 0)
     monkeypatch.setattr(many_sets, "_TALLY_CELLS", 200)
-    np.testing.assert_array_equal(many_sets.pair_sums(sets, None, arbitrary_scores, 2), shared)
+    np.testing.assert_array_equal(many_sets.pair_sums(sets, None, arbitrary_scores, Hardware(2)), shared)
 
 
 values = st.one_of(st.integers(-2, 2).map(float), st.floats(-1e6, 1e6, width=32))
@@ -77,8 +137,16 @@ small_sets = arrays(float, st.tuples(st.integers(2, 14), st.just(2)), elements=v
 
 @given(small_sets, small_sets)
 def test_any_small_input(x, y):
-    assert_runs_match(x, y)
-    assert many_sets.pair_sums([x, y], None, arbitrary_scores, 1)[0, 1] == pytest.approx(expected_sum(x, y), 1e-12)
+    assert_runs_match(x, y, Hardware())
+    with (
+        patch.multiple(searches, TREE_PAIRS=0),
+        patch.object(tree, "LEAF", 2),
+        patch.object(searches.Trees, "beat_tiles"),
+    ):
+        assert_runs_match(x, y, Hardware())
+    assert many_sets.pair_sums([x, y], None, arbitrary_scores, Hardware())[0, 1] == pytest.approx(
+        expected_sum(x, y), 1e-12
+    )
 
 
 @pytest.mark.parametrize("width", [1, 20, 700])

@@ -91,6 +91,7 @@ def _findings(
     jobs: int,
 ) -> dict[str, Any]:
     from fdiv._threads import single_threaded_blas, thread_count
+    from fdiv.neighbors.hardware import Hardware
     from fdiv.samples.classifier import Classifier
     from fdiv.samples.estimation import estimate_pair
     from fdiv.samples.explanation import explanation
@@ -99,7 +100,7 @@ def _findings(
 
     pair, rng, threads = Pair.of(samples[0], samples[1], nan_policy), generator(seed), thread_count(jobs)
     with single_threaded_blas():
-        result, fit = estimate_pair(pair, divergence, method, scale, rng, threads)
+        result, fit = estimate_pair(pair, divergence, method, scale, rng, Hardware(threads))
         test = permutation_test(pair, _RESAMPLES, generator(seed), threads)
         fields: dict[str, Any] = terminal.estimate_fields(result, unit) | {
             "pvalue": test.pvalue,

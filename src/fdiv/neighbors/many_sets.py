@@ -5,17 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats, Integers, offsets
-from fdiv._threads import run
+from fdiv._arrays import Floats, Integers
+from fdiv._threads import checkpoint, run
 from fdiv.neighbors import tiles
+from fdiv.neighbors.hardware import Hardware
 from fdiv.neighbors.set_blocks import Block, pack
-from fdiv.neighbors.set_kernels import Scores, empty_tally, reduce_tiles, score_runs
-from fdiv.neighbors.tiles import prepare
+from fdiv.neighbors.set_scores import Scores, score_runs
+from fdiv.neighbors.set_tiles import Tally, reduce_tiles
+from fdiv.neighbors.tiles import Frame, prepare
 
 # A job's tallies have at most this many cells, so they stay in cache.
 _TALLY_CELLS = 2**18
-# A job multiplies at most about this many numbers, which keeps Ctrl-C prompt.
+# A job multiplies at most about this many numbers.
 _JOB_PRODUCTS = 2e10
+# An accelerator wants jobs this many times as large.
+_ACCELERATED = 16
+# Cells of a tally scored in one call, which stay in cache.
+_SCORED_CELLS = 2**15
 # Scores for all set sizes are built once if they have at most this many cells, or else job by job.
 _SHARED_SCORE_CELLS = 2**22
 
@@ -31,7 +37,7 @@ def pair_sums(
     sets: Sequence[Floats],
     others: Sequence[Floats] | None,
     scores_for: Callable[[Integers], Scores],
-    threads: int,
+    hardware: Hardware,
 ) -> Floats:
     """The total worth of the runs between each set and each other set.
 
@@ -40,90 +46,115 @@ def pair_sums(
     meet each other, each pair once, and the diagonal is 0.
     """
     collections = [sets] if others is None else [sets, others]
-    groups = _pack_groups(collections, threads)
+    groups = _pack_groups(collections, hardware)
     row_groups, column_groups = groups[0], groups[-1]
     result = np.zeros((len(sets), len(collections[-1])))
 
     all_sizes = np.unique([len(points) for collection in collections for points in collection])
     shared = scores_for(all_sizes) if len(all_sizes) * all_sizes.sum() <= _SHARED_SCORE_CELLS else None
 
-    def fill(pair: tuple[_Group, _Group]) -> None:
-        rows, columns = pair
+    def sums(pair: tuple[int, int]) -> tuple[Floats, Floats]:
+        rows, columns = row_groups[pair[0]], column_groups[pair[1]]
         scores = shared or scores_for(np.union1d(rows.sizes, columns.sizes))
-        of_rows, of_columns = _worth(rows, columns, scores)
-        forward, backward = of_rows[0] + of_columns[-1], of_rows[-1] + of_columns[0]
+        of_rows, of_columns = _worth(rows, columns, scores, hardware)
+        return of_rows[0] + of_columns[-1], of_rows[-1] + of_columns[0]
+
+    pairs = [(i, j) for i in range(len(row_groups)) for j in range(i if others is None else 0, len(column_groups))]
+    # The diagonal jobs are half the size, so last they even out the threads' finish.
+    pairs.sort(key=lambda pair: row_groups[pair[0]] is column_groups[pair[1]])
+    for (i, j), (forward, backward) in zip(pairs, hardware.spread(sums, pairs, "Comparing sets"), strict=True):
+        rows, columns = row_groups[i], column_groups[j]
         if rows is columns:
-            forward += backward.T
+            forward = forward + backward.T
         elif others is None:
             result[np.ix_(columns.members, rows.members)] = backward.T
         result[np.ix_(rows.members, columns.members)] = forward
-
-    pairs = [
-        (rows, columns) for i, rows in enumerate(row_groups) for columns in column_groups[i if others is None else 0 :]
-    ]
-    # The diagonal jobs are half the size, so last they even out the threads' finish.
-    run(fill, sorted(pairs, key=lambda pair: pair[0] is pair[1]), threads, "Comparing sets")
     return result
 
 
-def _pack_groups(collections: list[Sequence[Floats]], threads: int) -> list[list[_Group]]:
+def _pack_groups(collections: list[Sequence[Floats]], hardware: Hardware) -> list[list[_Group]]:
     """Each collection as groups of sets of similar size, which share few rows of scores."""
-    orders = [np.argsort([len(points) for points in sets], kind="stable") for sets in collections]
-    ordered = [[sets[i] for i in order] for sets, order in zip(collections, orders, strict=True)]
-    cloud = prepare(np.concatenate([points for sets in ordered for points in sets]))
-    count, width = cloud.exact.shape
-    most_points = min((_JOB_PRODUCTS / (width + 20)) ** 0.5, max(4 * tiles.TILE, count / (4 * threads**0.5)))
+    everything = [points for sets in collections for points in sets]
+    count, width, growth = (
+        sum(map(len, everything)),
+        everything[0].shape[1],
+        _ACCELERATED if hardware.is_accelerated else 1,
+    )
+    most_points = min(
+        (growth * _JOB_PRODUCTS / (width + 20)) ** 0.5,
+        max(4 * tiles.TILE, count / (5 * min(hardware.threads, 16 // growth) ** 0.5)),
+    )
 
-    def pack_group(job: tuple[Integers, Integers, int]) -> _Group:
-        members, sizes, first = job
-        block = pack(cloud.take(slice(first, first + sizes.sum())), sizes.tolist())
+    jobs = []
+    for which, sets in enumerate(collections):
+        sizes = np.array([len(points) for points in sets])
+        order = np.argsort(sizes, kind="stable")
+        jobs += [
+            (which, order[part], sizes[order[part]])
+            for part in _partition(sizes[order], most_points, growth * _TALLY_CELLS)
+        ]
+    stacks = run(
+        lambda job: np.concatenate([collections[job[0]][i] for i in job[1].tolist()]),
+        jobs,
+        hardware.threads,
+        "Packing sets",
+    )
+    frame = Frame.of(*stacks)
+
+    def pack_group(position: int) -> _Group:
+        _, members, sizes = jobs[position]
+        block = pack(prepare(np.ascontiguousarray(stacks[position]), frame), sizes, count)
         # Rounding to float32 moves a value by less than this factor does.
-        thresholds = (block.own[:, 0] * (1 - 2.0**-22)).astype(np.float32).view(np.uint32)
+        thresholds = (block.nearest * (1 - 2.0**-22)).astype(np.float32).view(np.uint32)
         return _Group(members, sizes, block, thresholds)
 
-    groups, first = [], 0
-    for order, sets in zip(orders, ordered, strict=True):
-        sizes = np.array([len(points) for points in sets])
-        starts = first + offsets(sizes)
-        jobs = [(order[part], sizes[part], int(starts[part.start])) for part in _partition(sizes, most_points)]
-        groups.append(run(pack_group, jobs, threads, "Measuring each set"))
-        first = starts[-1]
-    return groups
+    groups = run(pack_group, range(len(jobs)), hardware.threads, "Measuring each set")
+    return [
+        [group for group, job in zip(groups, jobs, strict=True) if job[0] == which] for which in range(len(collections))
+    ]
 
 
-def _partition(sizes: Integers, most_points: float) -> list[slice]:
+def _partition(sizes: Integers, most_points: float, most_cells: int) -> list[slice]:
     parts, start, points = [], 0, 0
     for index, size in enumerate(sizes.tolist()):
         points += size
-        if index > start and (points > most_points or points * (index + 1 - start) > _TALLY_CELLS):
+        if index > start and (points > most_points or points * (index + 1 - start) > most_cells):
             parts.append(slice(start, index))
             start, points = index, size
     return [*parts, slice(start, len(sizes))]
 
 
-def _worth(rows: _Group, columns: _Group, scores: Scores) -> tuple[Floats, Floats]:
+def _worth(rows: _Group, columns: _Group, scores: Scores, hardware: Hardware) -> tuple[Floats, Floats]:
     """The worth of the runs made of the row sets' points, and of the column sets': channels by rows by columns."""
-    by_row = empty_tally((len(rows.thresholds), len(columns.sizes)))
-    by_column = empty_tally((len(rows.sizes), len(columns.thresholds)))
-    reduce_tiles(
-        *(rows.block, rows.thresholds, by_row),
-        *(columns.block, columns.thresholds, by_column),
-        *(rows is columns, tiles.TILE),
-    )
-
-    def totals(group: _Group, rivals: _Group, nearer: Integers, gap: Integers, later: bool) -> Floats:
-        count, rival_count = len(group.sizes), len(rivals.sizes)
-        spans = np.tile([0, rival_count], (count, 1))
-        if group is rivals:
-            spans[:, 0 if later else 1] = np.arange(count) + later
-        least = np.add(gap, group.thresholds[:, None], order="C")
-        least = np.minimum(least, np.float32(np.inf).view(np.uint32), out=least).view(np.float32)
-        result = np.zeros((2, len(scores.inside), count, rival_count))
-        classes, rival_classes = (np.searchsorted(scores.sizes, each.sizes) for each in (group, rivals))
-        nearer = np.ascontiguousarray(nearer)
-        score_runs(group.block, classes, rivals.block, rival_classes, nearer, least, spans, scores, result)
-        return result
-
-    row_inside, row_outside = totals(rows, columns, *by_row, later=True)
-    column_inside, column_outside = totals(columns, rows, by_column.nearer.T, by_column.gap.T, later=False).mT
+    if hardware.device is None:
+        by_row, by_column = reduce_tiles(rows.block, rows.thresholds, columns.block, columns.thresholds)
+    else:
+        by_row, by_column = (
+            hardware.engine.reduce_tiles(group.block, group.thresholds, rivals.block, hardware.device)
+            for group, rivals in ((rows, columns), (columns, rows))
+        )
+    row_inside, row_outside = _totals(rows, columns, by_row, scores, later=True)
+    column_inside, column_outside = _totals(columns, rows, by_column, scores, later=False).mT
     return row_inside + column_outside, column_inside + row_outside
+
+
+def _totals(group: _Group, rivals: _Group, tally: Tally, scores: Scores, later: bool) -> Floats:
+    """Within one group, a set's rivals are those `later` than it, or else those before it."""
+    count, rival_count = len(group.sizes), len(rivals.sizes)
+    spans = np.tile([0, rival_count], (count, 1))
+    if group is rivals:
+        spans[:, 0 if later else 1] = np.arange(count) + later
+    totals = np.zeros((2, len(scores.inside), count, rival_count))
+    classes, rival_classes = (np.searchsorted(scores.sizes, each.sizes) for each in (group, rivals))
+    # At worst every call is close, and costs a pass over a set.
+    step = max(
+        1, min(_SCORED_CELLS // rival_count, 2**29 // (rivals.block.transposed.size + group.block.transposed.size))
+    )
+    for first in range(0, len(group.thresholds), step):
+        checkpoint()
+        rows = slice(first, first + step)
+        least = np.add(tally.gap[rows], group.thresholds[rows, None], order="C")
+        least = np.minimum(least, np.float32(np.inf).view(np.uint32), out=least).view(np.float32)
+        nearer = np.ascontiguousarray(tally.nearer[rows])
+        score_runs(group.block, classes, rivals.block, rival_classes, nearer, least, spans, first, scores, totals)
+    return totals

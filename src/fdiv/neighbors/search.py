@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv._arrays import Floats, Integers
-from fdiv._threads import run, run_rounds
+from fdiv._threads import checkpoint, stream
 from fdiv.neighbors import tiles
 from fdiv.neighbors.compiler import kernel
 from fdiv.neighbors.tiles import (
@@ -59,30 +59,42 @@ def nearest_in_both(cloud: Cloud, split: int, length: int, threads: int) -> tupl
     # The pairs with one value of (i + j) mod n share no block, so their jobs never write to one list.
     n = len(blocks)
     rounds = [[(i, (total - i) % n) for i in range(n) if i <= (total - i) % n] for total in range(n)]
-    run_rounds(scan, rounds, threads, _STAGE)
+    list(stream(scan, rounds, threads, _STAGE))
     return own, other
 
 
 def nearest(queries: Cloud, references: Cloud, length: int) -> Lists:
     """Each query's nearest references. A query that is also a reference finds itself."""
     lists, unused = _empty(len(queries.exact), length), _empty(0, length)
-    _scan(queries, lists, -1, references, unused, 0, False, tiles.TILE)
+    for columns in _blocks(0, len(references.exact), _BLOCK):
+        for rows in _blocks(0, len(queries.exact), _BLOCK**2 // (columns.stop - columns.start)):
+            checkpoint()
+            _scan(
+                queries.take(rows),
+                lists.take(rows),
+                -1,
+                references.take(columns),
+                unused,
+                columns.start,
+                False,
+                tiles.TILE,
+            )
     return lists
 
 
-def count_within(queries: Cloud, radii: Floats, references: Cloud, copies: Integers, threads: int) -> Integers:
+def count_within(queries: Cloud, radii: Floats, references: Cloud, copies: Integers, cap: int) -> Integers:
     """For each query, the references nearer than its squared radius, and those tied with it.
 
-    Each reference counts as many times as `copies` says.
+    Each reference counts as many times as `copies` says. A count may stop once it reaches `cap`.
     """
     counts = np.zeros((len(radii), 2), np.int64)
-    weights = copies.astype(np.int32)
-
-    def count(rows: slice) -> None:
-        _count(queries.take(rows), radii[rows], references, weights, counts[rows], tiles.TILE)
-
-    size = max(tiles.TILE, _BLOCK**2 // len(copies))
-    run(count, _blocks(0, len(radii), size), threads, "Counting long runs")
+    rows, weights = np.arange(len(radii)), copies.astype(np.int32)
+    for columns in _blocks(0, len(copies), max(_BLOCK, _BLOCK**2 // max(1, len(rows)))):
+        checkpoint()
+        rows = rows[counts[rows, 0] < cap]
+        part = counts[rows]
+        _count(queries.take(rows), radii[rows], references.take(columns), weights[columns], part, tiles.TILE)
+        counts[rows] = part
     return counts
 
 

@@ -1,16 +1,18 @@
 """Several sets packed together, with each point's nearest own distances worked out once."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fdiv._arrays import Floats, Integers, offsets
+from fdiv._threads import checkpoint
 from fdiv.neighbors.compiler import kernel
+from fdiv.neighbors.lanes import LANES, filled, least, load, maximum, minimum, store, where
 from fdiv.neighbors.tiles import Cloud
 
-# Own distances kept for each point. A set of up to 65 points keeps them all.
-KEPT = 64
+# Own distances kept for each point: a power of two in this range, the largest that keeps them all in so many numbers.
+KEPT = (64, 256)
+_KEPT_CELLS = 2**26
 # Own distances in hand at one time while the nearest are picked out.
 _CHUNK = 2**16
 
@@ -19,60 +21,56 @@ class Block(NamedTuple):
     cloud: Cloud
     starts: Integers  # where each set begins, and where the last ends
     transposed: Floats  # flat; each set as columns by points, so that exact distances vectorise
-    own: Floats  # each point's nearest squared distances in its set, increasing, padded with infinity
+    own: Floats  # each point's nearest squared distances in its set, as float32, increasing, padded with infinity
+    nearest: Floats  # the first of them in float64
+    farthest: Floats  # and the largest in its set
     widest: Floats  # each set's largest squared norm
 
 
 def lay_out(cloud: Cloud, sizes: Integers, kept: int = 0) -> Block:
     """A block of the consecutive sets in `cloud`, with room for `kept` own distances a point."""
-    starts = offsets(sizes)
-    transposed = np.concatenate([points.T.ravel() for points in np.split(cloud.exact, starts[1:-1])])
-    own = np.full((starts[-1], kept), np.inf)
-    return Block(cloud, starts, transposed, own, np.maximum.reduceat(cloud.norms, starts[:-1]))
+    starts, count = offsets(sizes), len(cloud.exact)
+    transposed = np.zeros(cloud.exact.size + LANES)
+    _transpose(cloud.exact, starts, transposed)
+    widest = np.maximum.reduceat(cloud.norms, starts[:-1])
+    return Block(
+        cloud, starts, transposed, np.empty((count, kept), np.float32), np.empty(count), np.empty(count), widest
+    )
 
 
-def pack(cloud: Cloud, sizes: Sequence[int]) -> Block:
-    """Such a block with its own distances filled in."""
-    # Lists are counted through in whole vectors of 16.
-    longest = -(-max(sizes) // 16) * 16
-    kept = min(KEPT, longest)
-    block = lay_out(cloud, np.asarray(sizes), kept)
-    starts, own = block.starts, block.own
-
-    step = max(1, _CHUNK // longest)
-    for top in range(0, starts[-1], step):
-        distances = np.full((min(step, starts[-1] - top), longest), np.inf)
+def pack(cloud: Cloud, sizes: Integers, all_points: int) -> Block:
+    """Such a block with its own distances filled in. `all_points` counts those of every block."""
+    longest = int(sizes.max())
+    affordable = 1 << (_KEPT_CELLS // all_points // 2).bit_length()
+    kept = min(max(KEPT[0], affordable), KEPT[1], 1 << (longest - 1).bit_length())
+    block, width = lay_out(cloud, sizes, kept), max(longest, kept)
+    scratch = np.empty((max(1, _CHUNK // width), width), np.float32)
+    for top in range(0, len(block.own), len(scratch)):
+        checkpoint()
+        distances = scratch[: len(block.own) - top]
         _own_distances(block, top, distances)
-        if longest > 4 * kept:
+        if width > 4 * kept:
             distances.partition(kept - 1)
             distances = distances[:, :kept]
         distances.sort()
-        own[top : top + step] = distances[:, :kept]
+        block.own[top : top + len(distances)] = distances[:, :kept]
     return block
 
 
 @kernel
 def distances_to_set(points: Floats, point: int, block: Block, member: int, out: Floats) -> int:
-    """Write float64 squared distances from a point to each point of one set, and return how many."""
-    width = points.shape[1]
-    size = block.starts[member + 1] - block.starts[member]
-    # Unsigned positions spare the check for negative indices, which would stop the loops vectorising.
-    values, n, at = block.transposed, np.uint64(size), np.uint64(block.starts[member] * width)
-    for j in range(n):
-        out[j] = 0.0
-    for column in range(0, width - 3, 4):
-        a, b = points[point, column], points[point, column + 1]
-        c, d = points[point, column + 2], points[point, column + 3]
-        for j in range(n):
-            first = (values[at + j] - a) ** 2 + (values[at + n + j] - b) ** 2
-            second = (values[at + n + n + j] - c) ** 2 + (values[at + n + n + n + j] - d) ** 2
-            out[j] += first + second
-        at += n + n + n + n
-    for column in range(width - width % 4, width):
-        a = points[point, column]
-        for j in range(n):
-            out[j] += (values[at + j] - a) ** 2
-        at += n
+    """Write float64 squared distances from a point to each point of one set, and return how many.
+
+    It writes whole vectors, so `out` needs `LANES` spare places.
+    """
+    width, values = points.shape[1], block.transposed
+    size, start = block.starts[member + 1] - block.starts[member], block.starts[member] * width
+    for first in range(0, size, LANES):
+        sums = filled(0.0)
+        for column in range(width):
+            difference = load(values, start + column * size + first) - points[np.uint64(point), column]
+            sums = sums + difference * difference
+        store(out, first, sums)
     return size
 
 
@@ -85,9 +83,31 @@ def own_distances(block: Block, member: int, point: int, out: Floats) -> int:
 
 
 @kernel
+def _transpose(points: Floats, starts: Integers, out: Floats) -> None:
+    width = points.shape[1]
+    for member in range(len(starts) - 1):
+        start, size = starts[member], starts[member + 1] - starts[member]
+        for row in range(size):
+            for column in range(width):
+                out[np.uint64(start * width + column * size + row)] = points[np.uint64(start + row), column]
+
+
+@kernel
 def _own_distances(block: Block, top: int, out: Floats) -> None:
     member = int(np.int64(0))  # not a literal, which would compile the callee a second time
+    distances = np.empty(out.shape[1] + LANES)
     for row in range(len(out)):
         while block.starts[member + 1] <= top + row:
             member += 1
-        own_distances(block, member, top + row, out[row])
+        point = top + row
+        size = own_distances(block, member, point, distances)
+        store(distances, size, np.inf)
+        nearest, farthest = filled(np.inf), filled(0.0)
+        for first in range(0, size, LANES):
+            values = load(distances, first)
+            nearest, farthest = minimum(nearest, values), maximum(farthest, where(values < np.inf, values, 0.0))
+        block.nearest[point], block.farthest[point] = least(nearest), -least(filled(0.0) - farthest)
+        for j in range(size):
+            out[row, j] = distances[j]
+        for j in range(np.uint64(size), np.uint64(out.shape[1])):
+            out[row, j] = np.inf

@@ -7,7 +7,7 @@ import numpy as np
 
 from fdiv._arrays import Floats, Integers, distinct_rows, offsets
 from fdiv._threads import run
-from fdiv.neighbors.search import nearest
+from fdiv.neighbors.hardware import Hardware
 from fdiv.neighbors.tiles import prepare
 from fdiv.neighbors.two_samples import KthNeighbors
 
@@ -17,24 +17,26 @@ def sum_over_kth_neighbors(
     others: Sequence[Floats],
     k: int,
     term: Callable[[KthNeighbors, Integers, int], Floats],
-    threads: int,
+    hardware: Hardware,
 ) -> Floats:
     """Entry [i, j] is the sum over set i's points of `term(neighbours, size of i, size of j)`."""
     sizes = np.array([len(points) for points in sets])
     stacked = np.concatenate([*sets, *([] if others is sets else others)])
     _, identity = distinct_rows(stacked)
-    cloud, count = prepare(stacked), int(sizes.sum())
+    cloud, count = hardware.place(prepare(stacked)), int(sizes.sum())
     starts = offsets(sizes)
     other_starts = starts if others is sets else count + offsets(np.array([len(points) for points in others]))
 
     def against(queries: slice, ends: tuple[int, int], rank: int) -> tuple[Floats, Integers]:
         references = np.random.default_rng(0).permutation(np.arange(*ends))
-        distances = nearest(cloud.take(queries), cloud.take(references), rank).distances[:, -1]
+        distances = hardware.engine.nearest(cloud.take(queries), cloud.take(references), rank).distances[:, -1]
         rows, copies = np.unique(identity[references], return_counts=True)
         place = np.searchsorted(rows, identity[queries]).clip(max=len(rows) - 1)
         return distances, np.where(rows[place] == identity[queries], copies[place], 0)
 
-    own = run(lambda ends: against(slice(*ends), ends, k + 1), list(pairwise(starts)), threads, "Measuring each set")
+    own = run(
+        lambda ends: against(slice(*ends), ends, k + 1), list(pairwise(starts)), hardware.threads, "Measuring each set"
+    )
     own_distance, own_copies = (np.concatenate(column) for column in zip(*own, strict=True))
     own_copies -= 1
     size_of_point = np.repeat(sizes, sizes)
@@ -44,4 +46,4 @@ def sum_over_kth_neighbors(
         terms = term(KthNeighbors(own_distance, distance, own_copies, copies), size_of_point, ends[1] - ends[0])
         return np.add.reduceat(terms, starts[:-1])
 
-    return np.column_stack(run(column, list(pairwise(other_starts)), threads, "Comparing sets"))
+    return np.column_stack(list(hardware.spread(column, list(pairwise(other_starts)), "Comparing sets")))

@@ -5,12 +5,14 @@ is the first one in the training half with a known probability, and then decides
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from fdiv._arrays import Floats, Integers, offsets
-from fdiv._threads import run
+from fdiv._cluster import spread
 from fdiv.neighbors.compiler import kernel
+from fdiv.neighbors.lanes import LANES
 from fdiv.neighbors.set_blocks import Block, distances_to_set, lay_out, own_distances
 from fdiv.neighbors.tiles import TIE, prepare
 
@@ -30,21 +32,24 @@ def mean_split_errors(sets: Sequence[Floats], others: Sequence[Floats], stratifi
     step = max(1, _JOB_CELLS // (int(sizes[rivals].sum()) * (block.cloud.exact.shape[1] + 50)))
     jobs = [(i, top) for i in range(len(sets)) for top in range(starts[i], starts[i + 1], step)]
 
-    def errors(job: tuple[int, int]) -> Floats:
-        member, top = job
-        return _summed_errors(block, member, top, min(top + step, starts[member + 1]), rivals, sizes.max(), stratified)
-
+    errors = partial(_job, block, rivals, step, stratified)
     totals = np.zeros((len(sets), len(others)))
-    for (member, _), part in zip(jobs, run(errors, jobs, threads, "Comparing sets"), strict=True):
+    for (member, _), part in zip(jobs, spread(errors, jobs, threads, "Comparing sets"), strict=True):
         totals[member] += part
     return totals / sizes[: len(sets), None]
+
+
+def _job(block: Block, rivals: Integers, step: int, stratified: bool, job: tuple[int, int]) -> Floats:
+    member, top = job
+    bottom = min(top + step, int(block.starts[member + 1]))
+    return _summed_errors(block, member, top, bottom, rivals, int(np.diff(block.starts).max()), stratified)
 
 
 @kernel
 def _summed_errors(
     block: Block, member: int, top: int, bottom: int, rivals: Integers, longest: int, stratified: bool
 ) -> Floats:
-    own, other, paths = np.empty(longest), np.empty(longest), np.empty(_DECIDING + 2)
+    own, other, paths = np.empty(longest + LANES), np.empty(longest + LANES), np.empty(_DECIDING + 2)
     totals = np.zeros(len(rivals))
     for point in range(top, bottom):
         n = own_distances(block, member, point, own)

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats
-from fdiv.neighbors.compiler import kernel
+from fdiv._arrays import Floats, column_ranges
+from fdiv.neighbors.compiler import inlined, kernel
 
 # The side of a tile. 256 KiB of float32 stays in a core's L2 cache.
 TILE = 256
@@ -39,28 +39,41 @@ class Cloud(NamedTuple):
         return Cloud(self.exact[rows], self.right[rows], self.norms[rows], self.slack)
 
 
-def prepare(points: Floats) -> Cloud:
-    count, width = points.shape
-    # The median of a few rows is centre enough, and outliers do not drag it away from the rest.
-    centre = np.median(points[:: max(1, count // 256)], axis=0)
-    reach = max(float((points.max(axis=0) - centre).max()), float((centre - points.min(axis=0)).max()))
-    # The second term keeps a huge constant column from overflowing.
-    power = min(_MAGNITUDE - math.frexp(reach)[1], 1000 - math.frexp(np.abs(centre).max() + 1)[1])
-    unit = 2.0**power
+class Frame(NamedTuple):
+    """The origin and the power of two under which some points make good tiles."""
+
+    centre: Floats
+    unit: float
+
+    @classmethod
+    def of(cls, *samples: Floats) -> "Frame":
+        # The median of a few rows is centre enough, and outliers do not drag it away from the rest.
+        step = max(1, sum(map(len, samples)) // 256)
+        centre = np.median(np.concatenate([points[::step] for points in samples]), axis=0)
+        reach = max(float(np.abs(column_ranges(points) - centre).max()) for points in samples)
+        # The second term keeps a huge constant column from overflowing.
+        return cls(
+            centre, 2.0 ** min(_MAGNITUDE - math.frexp(reach)[1], 1000 - math.frexp(np.abs(centre).max() + 1)[1])
+        )
+
+
+def prepare(points: Floats, frame: Frame | None = None) -> Cloud:
+    """Takes over `points`, a contiguous float64 array. Clouds meet in a tile only if they share a frame."""
+    (count, width), (centre, unit) = points.shape, frame or Frame.of(points)
     slack = 1.01 * (2 * width + 8) * 2.0**-24
-    cloud = Cloud(np.empty((count, width)), np.empty((count, width + 2), np.float32), np.empty(count), slack)
-    _fill(np.ascontiguousarray(points), centre * unit, unit, cloud)
+    cloud = Cloud(points, np.empty((count, width + 2), np.float32), np.empty(count), slack)
+    _fill(centre * unit, unit, cloud)
     return cloud
 
 
 @kernel
-def _fill(points: Floats, centre: Floats, unit: float, cloud: Cloud) -> None:
+def _fill(centre: Floats, unit: float, cloud: Cloud) -> None:
     exact, right, norms, slack = cloud
-    count, width = points.shape
+    count, width = exact.shape
     for row in range(count):
         norm = 0.0
         for column in range(width):
-            exact[row, column] = points[row, column] * unit
+            exact[row, column] *= unit
         for column in range(width):
             centred = exact[row, column] - centre[column]
             right[row, column] = centred
@@ -91,19 +104,19 @@ def multiply(left: Floats, right: Floats, buffer: Floats) -> Floats:
     return tile
 
 
-@kernel
+@inlined
 def surely_below(distance: float) -> np.float32:
     """A tile value under this is nearer than `distance`, and not tied with it."""
     return np.float32(distance * (1 - 2.0**-22))
 
 
-@kernel
+@inlined
 def surely_above(distance: float, norm: float, slack: float) -> np.float32:
     """A tile value over this is farther than `distance`, and not tied with it."""
     return np.float32((distance * (1 + 4 * slack) + 6 * slack * norm) * (1 + 2.0**-22))
 
 
-@kernel
+@inlined
 def squared_distance(first: Floats, i: int, second: Floats, j: int) -> float:
     total = 0.0
     for column in range(first.shape[1]):

@@ -1,17 +1,17 @@
 """Run lengths and k-th neighbour distances for two samples."""
 
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats, Integers, distinct_rows
+from fdiv._arrays import Floats, Integers
+from fdiv._threads import Result, stream
 from fdiv.neighbors.compiler import kernel
-from fdiv.neighbors.search import Lists, count_within, nearest_in_both
+from fdiv.neighbors.hardware import Hardware
+from fdiv.neighbors.searches import Search, choose
 from fdiv.neighbors.ties import spread_run
-from fdiv.neighbors.tiles import TIE, Cloud, prepare
-
-# Lists this long settle all but a few runs in a hundred where the samples overlap.
-_LIST_LENGTH = 8
+from fdiv.neighbors.tiles import TIE
 
 
 class Runs(NamedTuple):
@@ -30,83 +30,79 @@ class KthNeighbors(NamedTuple):
     other_copies: Integers
 
 
-class _Pooled(NamedTuple):
-    """The distinct rows of x, shuffled, then those of y."""
+def run_lengths(x: Floats, y: Floats, caps: tuple[int, int], hardware: Hardware) -> tuple[Runs, Runs]:
+    """The runs made of x's points, and those made of y's. Ties are averaged exactly.
 
-    cloud: Cloud
-    copies: Integers
-    split: int
+    A run that has as many points as its sample's cap for certain counts as of that length.
+    """
+    search = choose(x, y, 1, True, hardware)
 
+    def measure(side: int, rows: slice) -> list[Integers]:
+        """For each sample, the points nearer than the one that ends each row's run, and those tied with it."""
+        lists = [search.lists(side, rows, among) for among in (0, 1)]
+        radii, result = np.maximum(lists[0][0][:, 0], lists[1][0][:, 0]), []
+        for among, (distances, complete_below) in enumerate(lists):
+            counts = _listed_counts(distances, radii)
+            long = np.flatnonzero(radii * (1 + TIE) >= complete_below)
+            if long.size:
+                found = search.count(side, rows.start + long, among, radii[long], caps[among] + 1)
+                if among == side:  # less the point itself
+                    found[:, 0] -= radii[long] > 0
+                    found[:, 1] -= radii[long] == 0
+                counts[long] = found
+            result.append(counts)
+        return result
 
-def run_lengths(x: Floats, y: Floats, threads: int) -> tuple[Runs, Runs]:
-    """The runs made of x's points, and those made of y's. Ties are averaged exactly."""
-    cloud, copies, split = _pool(x, y)
-    own, other = nearest_in_both(cloud, split, _LIST_LENGTH, threads)
-    radii = np.maximum(np.where(copies > 1, 0.0, own.distances[:, 0]), other.distances[:, 0])
-    own_counts, other_counts = _listed_counts(own, copies, radii), _listed_counts(other, copies, radii)
-    own_counts[np.arange(len(radii)), (radii == 0).astype(int)] += copies - 1
-
-    sides = (slice(0, split), slice(split, len(copies)))
-    for mine, theirs in (sides, sides[::-1]):
-        for lists, counts, among in ((own, own_counts, mine), (other, other_counts, theirs)):
-            long = mine.start + np.flatnonzero(lists.distances[mine, -1] <= radii[mine] * (1 + TIE))
-            counts[long] = count_within(cloud.take(long), radii[long], cloud.take(among), copies[among], threads)
-            if among is mine:
-                counts[long, (radii[long] == 0).astype(int)] -= 1  # the point itself
-
-    of_x, of_y = (Runs(np.zeros(len(sample) + 1), np.zeros(len(sample) + 1)) for sample in (x, y))
-    for side, inside, outside in (
-        (sides[0], of_x.inside, of_y.outside),
-        (sides[1], of_y.inside, of_x.outside),
-    ):
-        _tally(inside, copies[side], own_counts[side], other_counts[side])
-        _tally(outside, copies[side], other_counts[side], own_counts[side])
-    return of_x, of_y
+    runs = [Runs(np.zeros(len(sample) + 1), np.zeros(len(sample) + 1)) for sample in (x, y)]
+    for side, rows, counts in _in_jobs(measure, search, hardware):
+        for among in (0, 1):
+            _tally(runs[among][among != side], search.copies[side][rows], counts[among], counts[1 - among], caps[among])
+    return runs[0], runs[1]
 
 
-def kth_neighbors(x: Floats, y: Floats, k: int, threads: int) -> tuple[KthNeighbors, KthNeighbors]:
+def kth_neighbors(x: Floats, y: Floats, k: int, hardware: Hardware) -> tuple[KthNeighbors, KthNeighbors]:
     """The k-th neighbours of x's points and of y's, in no particular order and in a common unit."""
-    cloud, copies, split = _pool(x, y)
-    own, other = nearest_in_both(cloud, split, k, threads)
-    shared = np.where(other.distances[:, 0] == 0, copies[other.indices[:, 0]], 0)
-    columns: tuple[np.ndarray, ...] = (
-        _kth(own, copies, k - (copies - 1)),
-        _kth(other, copies, np.full(len(copies), k)),
-        copies - 1,
-        shared,
-    )
-    of_x, of_y = (
-        KthNeighbors(*(np.repeat(column[side], copies[side]) for column in columns))
-        for side in (slice(split), slice(split, None))
-    )
+    search = choose(x, y, k, False, hardware)
+
+    def measure(side: int, rows: slice) -> list[np.ndarray]:
+        own, other = (search.lists(side, rows, among)[0] for among in (side, 1 - side))
+        copies, shared = search.copies[side][rows], (other == 0).sum(axis=1)
+        if (full := np.flatnonzero(shared == k)).size:
+            shared[full] = search.count(side, rows.start + full, 1 - side, np.zeros(full.size), 1)[:, 1]
+        return [np.repeat(column, copies) for column in (own[:, -1], other[:, -1], copies - 1, shared)]
+
+    parts: tuple[list[list[np.ndarray]], ...] = ([], [])
+    for side, _, columns in _in_jobs(measure, search, hardware):
+        parts[side].append(columns)
+    of_x, of_y = (KthNeighbors._make(map(np.concatenate, zip(*part, strict=True))) for part in parts)
     return of_x, of_y
 
 
-def _pool(x: Floats, y: Floats) -> _Pooled:
-    rng = np.random.default_rng(0)
-    rows, copies = [], []
-    for sample in (x, y):
-        first, identity = distinct_rows(sample)
-        order = rng.permutation(len(first))
-        rows.append(sample[first[order]])
-        copies.append(np.bincount(identity)[order])
-    return _Pooled(prepare(np.concatenate(rows)), np.concatenate(copies), len(rows[0]))
-
-
-def _listed_counts(lists: Lists, copies: Integers, radii: Floats) -> Integers:
-    """The listed points nearer than each radius, and those tied with it."""
-    weights = copies[lists.indices]
-    before = (weights * (lists.distances < radii[:, None] * (1 - TIE))).sum(axis=1)
-    within = (weights * (lists.distances <= radii[:, None] * (1 + TIE))).sum(axis=1)
-    return np.column_stack([before, within - before])
-
-
-def _kth(lists: Lists, copies: Integers, ranks: Integers) -> Floats:
-    place = (np.cumsum(copies[lists.indices], axis=1) < ranks[:, None]).sum(axis=1)
-    return np.where(ranks > 0, lists.distances[np.arange(len(ranks)), place], 0.0)
+def _in_jobs(
+    work: Callable[[int, slice], Result], search: Search, hardware: Hardware
+) -> Iterator[tuple[int, slice, Result]]:
+    step = search.job_rows
+    jobs = [(side, slice(top, top + step)) for side in (0, 1) for top in range(0, len(search.copies[side]), step)]
+    threads = hardware.threads if len(jobs) > 2 else 1
+    return stream(lambda job: (*job, work(*job)), [jobs], threads, "Measuring each row")
 
 
 @kernel
-def _tally(histogram: Floats, copies: Integers, counts: Integers, rivals: Integers) -> None:
+def _listed_counts(distances: Floats, radii: Floats) -> Integers:
+    counts = np.empty((len(radii), 2), np.int64)
+    for row in range(len(radii)):
+        nearer, within = 0, 0
+        for place in range(distances.shape[1]):
+            nearer += distances[row, place] < radii[row] * (1 - TIE)
+            within += distances[row, place] <= radii[row] * (1 + TIE)
+        counts[row, 0], counts[row, 1] = nearer, within - nearer
+    return counts
+
+
+@kernel
+def _tally(histogram: Floats, copies: Integers, counts: Integers, rivals: Integers, cap: int) -> None:
     for i in range(len(copies)):
-        spread_run(histogram, float(copies[i]), counts[i, 0], counts[i, 1], rivals[i, 1], rivals[i, 0])
+        if counts[i, 0] >= cap:
+            histogram[cap] += copies[i]
+        else:
+            spread_run(histogram, float(copies[i]), counts[i, 0], counts[i, 1], rivals[i, 1], rivals[i, 0])

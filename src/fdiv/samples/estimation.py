@@ -8,8 +8,9 @@ import numpy as np
 from fdiv._arrays import Seed
 from fdiv._inputs import check_choice, check_priors
 from fdiv._results import Estimate, RiskCurve
-from fdiv._threads import single_threaded_blas, thread_count
+from fdiv._threads import single_threaded_blas
 from fdiv._warnings import emit
+from fdiv.neighbors.hardware import Hardware
 from fdiv.samples import methods
 from fdiv.samples.classifier import Classifier, Fit
 from fdiv.samples.method import DEFAULT_PRIORS
@@ -33,6 +34,7 @@ def estimate(
     nan_policy: str = "raise",
     rng: Seed = None,
     n_jobs: int | None = -1,
+    device: Any = None,
 ) -> Estimate:
     """Estimate D(P‖Q) from a sample of each.
 
@@ -47,29 +49,31 @@ def estimate(
         nan_policy: "raise"; "omit" drops the rows that have missing values; "keep" counts missing as a value.
         rng: Seeds the folds and splits. Without one they are the same on every call.
         n_jobs: Threads; -1 is every core.
+        device: A PyTorch device, such as "cuda", for the search of "nn-risk" and "knn". It needs the `gpu` extra.
 
     Returns:
         The value, its standard error and interval, and `warnings`, which you should read.
     """
     divergence, pair = catalogue.get(divergence), Pair.of(x, y, nan_policy)
     with single_threaded_blas():
-        return estimate_pair(pair, divergence, method, scale, generator(rng), thread_count(n_jobs))[0]
+        return estimate_pair(pair, divergence, method, scale, generator(rng), Hardware.of(n_jobs, device))[0]
 
 
 def estimate_pair(
-    pair: Pair, divergence: Divergence, method: Any, scale: str | None, rng: np.random.Generator, threads: int
+    pair: Pair, divergence: Divergence, method: Any, scale: str | None, rng: np.random.Generator, hardware: Hardware
 ) -> tuple[Estimate, Fit | None]:
     """The estimate, and the classifier's fit if there was one."""
     check_choice("scale", scale, SCALES)
     chosen = methods.resolve(method, divergence, min(map(len, pair.encoded.values)))
     methods.check_sizes(chosen, pair.samples, pair.encoded.values)
+    methods.check_device(chosen, hardware.device)
     if isinstance(chosen, Classifier):
-        fit = chosen._fit(pair, rng, threads)
+        fit = chosen._fit(pair, rng, hardware.threads)
         return fit.estimate(divergence), fit
 
-    x, y = pair.scaled(scale)
-    raw, doubts = chosen._pair(x, y, divergence, threads)
-    noise = split_noise(x, y, chosen, divergence, rng, threads)
+    x, y = pair.scaled(scale, hardware.threads)
+    raw, doubts = chosen._pair(x, y, divergence, hardware)
+    noise = split_noise(x, y, chosen, divergence, rng, hardware.threads)
     # A method's own warning already says why the estimate has not settled.
     warnings = pair.warnings + (doubts if doubts and noise.groups > 1 else doubts + noise_warnings(raw, noise))
     result = divergence._estimate(raw, noise.standard_error, noise.degrees_of_freedom, chosen.name, warnings)
@@ -88,6 +92,7 @@ def risk_curve(
     nan_policy: str = "raise",
     rng: Seed = None,
     n_jobs: int | None = -1,
+    device: Any = None,
 ) -> RiskCurve:
     """The risk of telling x from y, at each prior probability of x.
 
@@ -96,20 +101,22 @@ def risk_curve(
     With the classifier method it is the held-out risk under `loss`, by default the square loss.
 
     `priors` is the range that matters: the classifier's curve spans it, and the neighbours' is integrated over it.
+    On large samples the neighbours' curve also ends just outside it, since the runs that matter only there are capped.
     The other arguments are those of `estimate`.
     """
-    pair, threads = Pair.of(x, y, nan_policy), thread_count(n_jobs)
+    pair, hardware = Pair.of(x, y, nan_policy), Hardware.of(n_jobs, device)
     chosen = methods.resolve(method, catalogue.get("kl"), min(map(len, pair.encoded.values)))
     methods.check_sizes(chosen, pair.samples, pair.encoded.values)
+    methods.check_device(chosen, hardware.device)
     with single_threaded_blas():
         if isinstance(chosen, Classifier):
             loss, priors = losses.get(loss or "square"), check_priors(priors)
-            fit = chosen._fit(pair, generator(rng), threads)
+            fit = chosen._fit(pair, generator(rng), hardware.threads)
             emit(fit.warnings)
             return fit.curve(loss, priors)
         if loss is not None or not isinstance(chosen, NNRisk):
             raise ValueError("A risk curve needs method='nn-risk', or method='classifier' if a loss is to be chosen.")
         emit(pair.warnings)
         return NeighborCurve.measure(
-            *pair.scaled(scale), chosen if priors == DEFAULT_PRIORS else NNRisk(priors), threads
+            *pair.scaled(scale, hardware.threads), chosen if priors == DEFAULT_PRIORS else NNRisk(priors), hardware
         )

@@ -8,6 +8,7 @@ from scipy.special import digamma
 
 from fdiv._arrays import Booleans, Floats, Integers, distinct_rows
 from fdiv._inputs import check_count
+from fdiv.neighbors.hardware import Hardware
 from fdiv.neighbors.set_ranks import sum_over_kth_neighbors
 from fdiv.neighbors.two_samples import KthNeighbors, kth_neighbors
 from fdiv.samples.method import APART, Method
@@ -32,6 +33,7 @@ class KNN(Method):
 
     k: int = 1
     name = "knn"
+    _takes_device = True
 
     def __post_init__(self) -> None:
         check_count("k", self.k)
@@ -52,9 +54,9 @@ class KNN(Method):
                 "Try method='nn-risk'."
             )
 
-    def _pair(self, x: Floats, y: Floats, divergence: Divergence, threads: int) -> tuple[float, list[str]]:
+    def _pair(self, x: Floats, y: Floats, divergence: Divergence, hardware: Hardware) -> tuple[float, list[str]]:
         n, m, width = len(x), len(y), x.shape[1]
-        of_x, of_y = kth_neighbors(x, y, self.k, threads)
+        of_x, of_y = kth_neighbors(x, y, self.k, hardware)
         forward, backward = _kl_multiples(divergence)
         raw = forward * self._terms(of_x, n, m, width).mean() + backward * self._terms(of_y, m, n, width).mean()
 
@@ -79,13 +81,13 @@ class KNN(Method):
         return float(raw), warnings
 
     def _matrix(
-        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, threads: int
+        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, hardware: Hardware
     ) -> tuple[Floats, list[str]]:
         def term(neighbors: KthNeighbors, n: Integers, m: int) -> Floats:
             return self._terms(neighbors, n, m, sets[0].shape[1]) / n
 
         def kl(first: Sequence[Floats], second: Sequence[Floats]) -> Floats:
-            return sum_over_kth_neighbors(first, second, self.k, term, threads)
+            return sum_over_kth_neighbors(first, second, self.k, term, hardware)
 
         forward, backward = _kl_multiples(divergence)
         if others is None:

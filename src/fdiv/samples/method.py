@@ -6,7 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from fdiv._arrays import Floats
+from fdiv._arrays import Floats, Integers
+from fdiv.neighbors.hardware import Hardware
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.weights import Weight
 
@@ -27,6 +28,7 @@ class SetMethod(ABC):
     """Methods receive scaled, finite matrices, and return the integral unclipped, with warnings."""
 
     name: ClassVar[str]
+    _takes_device: ClassVar[bool] = False
 
     @abstractmethod
     def _check(self, divergence: Divergence) -> None:
@@ -34,7 +36,7 @@ class SetMethod(ABC):
 
     @abstractmethod
     def _matrix(
-        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, threads: int
+        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, hardware: Hardware
     ) -> tuple[Floats, list[str]]:
         """D(sets[i]‖others[j]), or among the sets themselves, where the diagonal is ignored."""
 
@@ -52,7 +54,7 @@ class Method(SetMethod):
     """One that also serves two samples."""
 
     @abstractmethod
-    def _pair(self, x: Floats, y: Floats, divergence: Divergence, threads: int) -> tuple[float, list[str]]:
+    def _pair(self, x: Floats, y: Floats, divergence: Divergence, hardware: Hardware) -> tuple[float, list[str]]:
         """D(x‖y)."""
 
     def _ample_rows(self, width: int) -> int:
@@ -86,22 +88,29 @@ def cap_warnings(raw: float, cap: float, divergence: Divergence) -> list[str]:
     return []
 
 
-def matrix_cap_warnings(raw: Floats, caps: Floats | float, among_themselves: bool) -> list[str]:
-    """Say when most entries are at their cap, and so say nothing of which sets are nearer, or are far below 0."""
-    capped = raw >= APART * caps
+def matrix_cap_warnings(raw: Floats, caps: Floats, kinds: Integers, among_themselves: bool) -> list[str]:
+    """Say when most entries are at their cap, and so say nothing of which sets are nearer, or are far below 0.
+
+    Row i has the caps in row `kinds[i]`.
+    """
     if among_themselves:
-        np.fill_diagonal(capped, False)
         np.fill_diagonal(raw, 0.0)
-    pairs = capped.size - among_themselves * len(capped)
-    if (lost := np.count_nonzero(raw < -_FAR_BELOW * caps)) > 0.02 * pairs:
+    pairs, capped, lost = raw.size - among_themselves * len(raw), 0, 0
+    for top in range(0, len(raw), 256):
+        shares = raw[top : top + 256] / caps[kinds[top : top + 256]]
+        capped, lost = (
+            capped + int(np.count_nonzero(shares >= APART)),
+            lost + int(np.count_nonzero(shares < -_FAR_BELOW)),
+        )
+    if lost > 0.02 * pairs:
         return [
             f"In {lost / pairs:.0%} of the pairs the estimate is far below 0 before clipping, as when sets differ in "
             "spread over many columns. Those entries are 0 though the sets differ. Try method='knn', or fewer columns."
         ]
-    if capped.sum() <= 0.95 * pairs:
+    if capped <= 0.95 * pairs:
         return []
     return [
-        f"In {capped.sum() / pairs:.0%} of the pairs the sets do not overlap, so those entries are at the cap "
+        f"In {capped / pairs:.0%} of the pairs the sets do not overlap, so those entries are at the cap "
         "for their sizes and do not say which sets are nearer. Look for a column that identifies the set, "
         "or use method='knn', which has no cap."
     ]

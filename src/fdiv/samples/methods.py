@@ -37,6 +37,14 @@ def resolve(method: Any, divergence: Divergence, fewest_rows: int) -> Method | C
     return chosen
 
 
+def check_device(method: SetMethod | Classifier, device: Any) -> None:
+    if device is not None and not (isinstance(method, SetMethod) and method._takes_device):
+        raise ValueError(
+            f"The {method.name} method does not run on a device. Use method='nn-risk' or method='knn', "
+            "or leave the device out."
+        )
+
+
 def check_sizes(method: SetMethod | Classifier, samples: Sequence[Sample], values: Sequence[Floats]) -> None:
     for sample, points in zip(samples, values, strict=True):
         if len(points) < method._fewest_rows:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fdiv._arrays import Floats
 from fdiv._inputs import check_priors
-from fdiv._threads import run
+from fdiv.neighbors.hardware import Hardware
 from fdiv.samples.method import DEFAULT_PRIORS, Method, cap_warnings, matrix_cap_warnings, neighbor_weight
 from fdiv.theory import weights
 from fdiv.theory.divergence import Divergence
@@ -65,8 +65,8 @@ class NNBound(Method):
     def _ample_rows(self, width: int) -> int:
         return max(1000, 50 * width)
 
-    def _pair(self, x: Floats, y: Floats, divergence: Divergence, threads: int) -> tuple[float, list[str]]:
-        raw = float(self._matrix([x], [y], divergence, 1)[0][0, 0])
+    def _pair(self, x: Floats, y: Floats, divergence: Divergence, hardware: Hardware) -> tuple[float, list[str]]:
+        raw = float(self._matrix([x], [y], divergence, Hardware())[0][0, 0])
         warnings = cap_warnings(raw, self._cap(divergence), divergence)
         if min(len(x), len(y)) <= x.shape[1]:
             warnings.append(
@@ -76,7 +76,7 @@ class NNBound(Method):
         return raw, warnings
 
     def _matrix(
-        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, threads: int
+        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, hardware: Hardware
     ) -> tuple[Floats, list[str]]:
         everything = [*sets, *(others or [])]
         origin = everything[0][0]
@@ -89,13 +89,10 @@ class NNBound(Method):
         directions = (odds,) if others or (divergence.is_symmetric and self._is_even_handed) else (odds, -odds)
         raw = np.zeros((len(rows.size), len(columns.size)))
 
-        def fill(job: tuple[int, slice]) -> None:
+        def values(job: tuple[int, slice]) -> Floats:
             i, part = job
             bounds = _bounds(rows.take(slice(i, i + 1)), columns.take(part), np.concatenate(directions), self.debias)
-            values = (bounds.reshape(len(bounds), len(directions), -1) * rule).sum(axis=-1)
-            raw[i, part] = values[:, 0]
-            if not others:
-                raw[part, i] = values[:, -1]
+            return (bounds.reshape(len(bounds), len(directions), -1) * rule).sum(axis=-1)
 
         step = max(1, _JOB_CELLS // (len(origin) * max(len(origin), len(odds))))
         jobs = [
@@ -103,8 +100,12 @@ class NNBound(Method):
             for i in range(len(sets))
             for start in range(0 if others else i + 1, len(columns.size), step)
         ]
-        run(fill, jobs, threads, "Comparing sets")
-        return raw, matrix_cap_warnings(raw, self._cap(divergence), others is None)
+        for (i, part), found in zip(jobs, hardware.spread(values, jobs, "Comparing sets"), strict=True):
+            raw[i, part] = found[:, 0]
+            if not others:
+                raw[part, i] = found[:, -1]
+        caps = np.full((1, 1), self._cap(divergence))
+        return raw, matrix_cap_warnings(raw, caps, np.zeros(len(raw), int), others is None)
 
     def _weight(self, divergence: Divergence) -> Weight:
         w = neighbor_weight(divergence, self.name)

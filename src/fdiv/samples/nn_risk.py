@@ -10,6 +10,7 @@ from fdiv._arrays import Floats
 from fdiv._inputs import check_priors
 from fdiv._results import RiskCurve
 from fdiv._warnings import emit
+from fdiv.neighbors.hardware import Hardware
 from fdiv.neighbors.many_sets import pair_sums
 from fdiv.neighbors.two_samples import run_lengths
 from fdiv.samples import thinning
@@ -27,6 +28,7 @@ from fdiv.theory.weights import Weight
 
 # Losing more than this share of the weight to the range of priors earns a warning.
 _LOST_WEIGHT = 0.08
+_LARGE_SET = 8192
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class NNRisk(Method):
 
     priors: tuple[float, float] = DEFAULT_PRIORS
     name = "nn-risk"
+    _takes_device = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "priors", check_priors(self.priors))
@@ -54,17 +57,16 @@ class NNRisk(Method):
         if weights.restricted(w, self.priors) == Weight():
             raise ValueError(f"{divergence.name} has no weight in priors={self.priors}; widen the range.")
 
-    def _pair(self, x: Floats, y: Floats, divergence: Divergence, threads: int) -> tuple[float, list[str]]:
-        return NeighborCurve.measure(x, y, self, threads)._integral(divergence)
+    def _pair(self, x: Floats, y: Floats, divergence: Divergence, hardware: Hardware) -> tuple[float, list[str]]:
+        return NeighborCurve.measure(x, y, self, hardware)._integral(divergence)
 
     def _matrix(
-        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, threads: int
+        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, hardware: Hardware
     ) -> tuple[Floats, list[str]]:
         w = self._weight(divergence)
         # The first channel thins P and the last thins Q, which is the same thing for a symmetric weight.
         symmetric = divergence.is_symmetric and self._is_even_handed
         channels = [w] if symmetric else [w, weights.mirrored(w)]
-        raw = pair_sums(sets, others, partial(thinning.run_scores, channels), threads)
 
         row_sizes, rows = np.unique([len(points) for points in sets], return_inverse=True)
         column_sizes, columns = np.unique([len(points) for points in others or sets], return_inverse=True)
@@ -73,13 +75,49 @@ class NNRisk(Method):
         constants, caps = (of_rows[:, which] + of_columns[:, which].T for which in (0, 1))
         if not caps.all():
             raise self._out_of_reach(divergence, "some of these sets")
-        caps = caps[rows][:, columns]
-        raw = _without_rounding(raw + constants[rows][:, columns], caps)
-        return raw, matrix_cap_warnings(raw, caps, others is None)
+
+        if _one_pair_at_a_time(sets, others):
+            raw = self._by_pairs(sets, others, divergence, symmetric, hardware)
+            constants[:] = 0
+        else:
+            raw = pair_sums(sets, others, partial(thinning.run_scores, channels), hardware)
+        caps, constants, step = caps[:, columns], constants[:, columns], max(1, 2**16 // len(columns))
+        for top in range(0, len(raw), step):
+            part = slice(top, top + step)
+            raw[part] = _without_rounding(raw[part] + constants[rows[part]], caps[rows[part]])
+        return raw, matrix_cap_warnings(raw, caps, rows, others is None)
+
+    def _by_pairs(
+        self,
+        sets: Sequence[Floats],
+        others: Sequence[Floats] | None,
+        divergence: Divergence,
+        symmetric: bool,
+        hardware: Hardware,
+    ) -> Floats:
+        columns = others or sets
+        raw = np.zeros((len(sets), len(columns)))
+        pairs = [(i, j) for i, j in np.ndindex(raw.shape) if others or i < j or (i > j and not symmetric)]
+        # With many pairs each has a thread, and otherwise they take turns with them all.
+        outer, inner = (
+            (hardware, hardware._replace(threads=1))
+            if len(pairs) > 2 * hardware.threads
+            else (hardware._replace(threads=1), hardware)
+        )
+
+        def value(pair: tuple[int, int]) -> float:
+            return self._pair(sets[pair[0]], columns[pair[1]], divergence, inner)[0]
+
+        for pair, found in zip(pairs, outer.spread(value, pairs, "Comparing sets"), strict=True):
+            raw[pair] = found
+        return raw + raw.T if symmetric and not others else raw
 
     def _variance_scale(self, n: int, m: int, divergence: Divergence) -> float:
         # More rows also reach more extreme priors, which are noisier, so the variance falls slower than 1/n.
         return thinning.null_variance(self._weight(divergence), n, m) or super()._variance_scale(n, m, divergence)
+
+    def _reach(self, n: int, m: int) -> tuple[tuple[int, int], tuple[int, int]]:
+        return thinning.reach(n, m, self.priors[0]), thinning.reach(m, n, 1 - self.priors[1])
 
     def _weight(self, divergence: Divergence) -> Weight:
         return weights.restricted(neighbor_weight(divergence, self.name), self.priors)
@@ -99,10 +137,11 @@ class NeighborCurve(RiskCurve):
     _method: NNRisk
 
     @classmethod
-    def measure(cls, x: Floats, y: Floats, method: NNRisk, threads: int) -> "NeighborCurve":
+    def measure(cls, x: Floats, y: Floats, method: NNRisk, hardware: Hardware) -> "NeighborCurve":
         n, m = len(x), len(y)
-        of_x, of_y = run_lengths(x, y, threads)
-        kept_x, kept_y = thinning.kept_counts(n), thinning.kept_counts(m)
+        (first_x, cap_x), (first_y, cap_y) = method._reach(n, m)
+        of_x, of_y = run_lengths(x, y, (cap_x, cap_y), hardware)
+        kept_x, kept_y = thinning.kept_counts(n)[first_x:], thinning.kept_counts(m)[first_y:]
 
         def joined(thinning_x: Floats, thinning_y: Floats) -> Floats:
             # Both halves end at the full samples.
@@ -110,7 +149,7 @@ class NeighborCurve(RiskCurve):
 
         return cls(
             priors=joined(kept_x / (kept_x + m), n / (n + kept_y)),
-            risk=joined(thinning.risks(of_x, m), thinning.risks(of_y, n)),
+            risk=joined(thinning.risks(of_x, m, first_x), thinning.risks(of_y, n, first_y)),
             baseline=joined(thinning.baseline(kept_x, m), thinning.baseline(kept_y, n)),
             _sizes=(n, m),
             _method=method,
@@ -132,6 +171,14 @@ class NeighborCurve(RiskCurve):
         return raw, cap_warnings(raw, cap, divergence) + warnings
 
 
+def _one_pair_at_a_time(sets: Sequence[Floats], others: Sequence[Floats] | None) -> bool:
+    """Large sets gain more from trees than from shared tiles, and a few would leave threads idle."""
+    everything = [*sets, *(others or [])]
+    smallest = min(map(len, everything))
+    # Trees lose ground by a factor of about two with each column.
+    return smallest >= _LARGE_SET and (len(everything) <= 3 or smallest >= 1000 * 2 ** min(sets[0].shape[1], 30))
+
+
 def _without_rounding(raw: Floats, cap: Floats | float) -> Floats:
     """Identical rows give 0 as a difference of large sums, which leaves a trace."""
     return np.where(np.abs(raw) < 1e-11 * cap, 0.0, raw)
@@ -142,7 +189,8 @@ def _integration(method: NNRisk, divergence: Divergence, n: int, m: int) -> tupl
     """The weight of each point of the curve, the largest possible integral, and warnings on its reach."""
     w = method._weight(divergence)
     halves = ((w, n, m), (weights.mirrored(w), m, n))
-    of_x, of_y = (thinning.node_weights(*half) for half in halves)
+    firsts = (first for first, _ in method._reach(n, m))
+    of_x, of_y = (thinning.node_weights(*half)[first:] for half, first in zip(halves, firsts, strict=True))
     rule = np.concatenate([of_x[:-1], [of_x[-1] + of_y[-1]], of_y[-2::-1]])
     cap = float(sum(thinning.extreme_sums(*half)[1] for half in halves))
 

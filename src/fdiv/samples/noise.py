@@ -12,6 +12,7 @@ import numpy as np
 
 from fdiv._arrays import Floats, Integers
 from fdiv._threads import run
+from fdiv.neighbors.hardware import Hardware
 from fdiv.samples.method import Method, OutOfReach
 from fdiv.theory.divergence import Divergence
 
@@ -44,7 +45,7 @@ def split_noise(
         return np.concatenate([rng.choice(count, (used, size), replace=False) for _ in range(splits)])
 
     def estimate(rows: tuple[Integers, Integers]) -> float:
-        return method._pair(x[rows[0]], y[rows[1]], divergence, 1)[0]
+        return method._pair(x[rows[0]], y[rows[1]], divergence, Hardware())[0]
 
     jobs = list(zip(deal(len(x)), deal(len(y)), strict=True))
     try:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fdiv._arrays import Floats, Integers, Seed, distinct_rows
+from fdiv._arrays import Floats, Integers, Seed, column_ranges, distinct_rows
 from fdiv._columns import Sample, as_sample
 from fdiv._encoding import Encoded, encode
 from fdiv._inputs import listing
@@ -21,7 +21,8 @@ def generator(rng: Seed) -> np.random.Generator:
 def _separator_warnings(encoded: Encoded) -> list[str]:
     """A timestamp or a serial number can hide everything else, but only the user knows whether it is one."""
     x, y = encoded.values
-    apart = (x.max(axis=0) < y.min(axis=0)) | (y.max(axis=0) < x.min(axis=0))
+    (x_low, x_high), (y_low, y_high) = column_ranges(x), column_ranges(y)
+    apart = (x_high < y_low) | (y_high < x_low)
     names = [encoded.columns[index] for index in np.unique(encoded.owners[apart]).tolist()]
     if min(len(x), len(y)) < 10 or not 0 < len(names) < len(set(encoded.owners.tolist())):
         return []
@@ -42,8 +43,8 @@ class Pair:
         repeats, has_copies = repeat_warnings(encoded.values[0], encoded.values[1], (samples[0].name, samples[1].name))
         return cls(samples, encoded, encoded.notes + repeats + _separator_warnings(encoded), has_copies)
 
-    def scaled(self, scale: str | None) -> tuple[Floats, Floats]:
-        return scale_pair(self.encoded.values[0], self.encoded.values[1], scale)
+    def scaled(self, scale: str | None, threads: int) -> tuple[Floats, Floats]:
+        return scale_pair(self.encoded.values[0], self.encoded.values[1], scale, threads)
 
     def pooled(self, most_rows: int, rng: np.random.Generator) -> "Pooled":
         """At most so many rows of each, standardised."""

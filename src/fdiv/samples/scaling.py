@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fdiv._arrays import Booleans, Floats, Integers, distinct_rows, offsets
+from fdiv._arrays import Booleans, Floats, Integers, column_ranges, distinct_rows, offsets
 from fdiv._inputs import check_choice
+from fdiv._threads import run
 
 SCALES = ("auto", None)
 # The share of each tail that is pulled in before a spread is measured, so that a few outliers cannot flatten a column.
@@ -14,15 +15,20 @@ _TAIL = 0.01
 _OFF_SUPPORT = 100.0
 # No direction is taken to vary by less than this share of a column's variance.
 _VARIANCE_FLOOR = 0.02
+# Numbers in one job, which stay in cache.
+_JOB_CELLS = 2**18
+_STAGE = "Scaling"
 
 
-def scale_pair(x: Floats, y: Floats, scale: str | None) -> tuple[Floats, Floats]:
+def scale_pair(x: Floats, y: Floats, scale: str | None, threads: int = 1) -> tuple[Floats, Floats]:
     """Both samples under a map that is blind to which is which."""
-    x, y = scale_sets([x, y], None, scale)
+    x, y = scale_sets([x, y], None, scale, threads)
     return x, y
 
 
-def scale_sets(sets: Sequence[Floats], others: Sequence[Floats] | None, scale: str | None) -> list[Floats]:
+def scale_sets(
+    sets: Sequence[Floats], others: Sequence[Floats] | None, scale: str | None, threads: int
+) -> list[Floats]:
     """The sets, then the others, under a map fitted on the others if there are any.
 
     "auto" divides each column by its pooled spread. With more than two sets it then whitens by the
@@ -32,38 +38,46 @@ def scale_sets(sets: Sequence[Floats], others: Sequence[Floats] | None, scale: s
     check_choice("scale", scale, SCALES)
     everything = [*sets, *(others or [])]
     sizes = np.array([len(points) for points in everything])
-    points = np.concatenate(everything)
+    points = np.concatenate(everything, out=np.empty((sizes.sum(), everything[0].shape[1])))
     varies = varying_columns(points)
     if not varies.all():
-        points = points[:, varies] if varies.any() else np.zeros((len(points), 1))
+        points = points.compress(varies, axis=1) if varies.any() else np.zeros((len(points), 1))
     if scale == "auto" and varies.any():
         first_fitted = len(sets) if others else 0
-        points = _fit_and_apply(points, sizes[:first_fitted].sum(), sizes[first_fitted:])
+        points = _fit_and_apply(points, sizes[:first_fitted].sum(), sizes[first_fitted:], threads)
     return np.split(points, offsets(sizes)[1:-1])
 
 
 def varying_columns(points: Floats) -> Booleans:
-    return (points != points[0]).any(axis=0)
+    early = (points[:64] != points[0]).any(axis=0)
+    return early if early.all() else np.not_equal(*column_ranges(points))
 
 
-def _fit_and_apply(points: Floats, first: int, sizes: Integers) -> Floats:
+def _fit_and_apply(points: Floats, first: int, sizes: Integers, threads: int) -> Floats:
     """Fit on the sets of these sizes that begin at row `first`. Overwrites `points`."""
     fitted = varying_columns(points[first:])
     if not fitted.all():
         result = _OFF_SUPPORT * np.sign(points - points[first])
         if fitted.any():
-            result[:, fitted] = _fit_and_apply(points[:, fitted], first, sizes)
+            result[:, fitted] = _fit_and_apply(points[:, fitted], first, sizes, threads)
         return result
 
-    centre, spread = _centre_and_spread(points[first:])
-    points -= centre
-    points /= spread
-    if len(sizes) <= 2 or points.shape[1] == 1:
+    count, width = points.shape
+    step = max(1, _JOB_CELLS // (count - first))
+    found = run(
+        lambda left: _centre_and_spread(points[first:, left : left + step]), range(0, width, step), threads, _STAGE
+    )
+    centre, spread = np.concatenate(found, axis=1)
+    step = max(1, _JOB_CELLS // width)
+    parts = [points[top : top + step] for top in range(0, count, step)]
+    run(lambda part: np.divide(np.subtract(part, centre, out=part), spread, out=part), parts, threads, _STAGE)
+    if len(sizes) <= 2 or width == 1:
         return points
     # BLAS may round equal rows differently, and equal rows must stay tied.
     one_copy, identity = distinct_rows(points)
-    whitened = points @ _whitener(points[first:], sizes)
-    return whitened if len(one_copy) == len(points) else whitened[one_copy[identity]]
+    whitener = _whitener(points[first:], sizes, threads)
+    run(lambda part: np.copyto(part, part @ whitener), parts, threads, _STAGE)
+    return points if len(one_copy) == count else points[one_copy[identity]]
 
 
 def _centre_and_spread(points: Floats) -> tuple[Floats, Floats]:
@@ -83,13 +97,19 @@ def _centre_and_spread(points: Floats) -> tuple[Floats, Floats]:
     return centre, (high - low) * columns.std(axis=1)
 
 
-def _whitener(points: Floats, sizes: Integers) -> Floats:
+def _whitener(points: Floats, sizes: Integers, threads: int) -> Floats:
     count, width = points.shape
-    starts = offsets(sizes)[:-1]
-    residuals = _pulled_in(points)
-    residuals -= np.repeat(np.add.reduceat(residuals, starts) / sizes[:, None], sizes, axis=0)
+    starts = offsets(sizes)
+
+    def scatter(members: Integers) -> Floats:
+        residuals = _pulled_in(points[starts[members[0]] : starts[members[-1] + 1]])
+        means = np.add.reduceat(residuals, starts[members] - starts[members[0]]) / sizes[members, None]
+        residuals -= np.repeat(means, sizes[members], axis=0)
+        return residuals.T @ residuals
+
+    jobs = np.array_split(np.arange(len(sizes)), min(len(sizes), 1 + count * width // max(_JOB_CELLS, 4 * width**2)))
     degrees_of_freedom = count - len(sizes)
-    within = residuals.T @ residuals / degrees_of_freedom
+    within = np.sum(run(scatter, jobs, threads, _STAGE), axis=0) / degrees_of_freedom
     # With few rows for each column the covariance is mostly noise, and whitening by it separates equal sets.
     shrinkage = min(1.0, _VARIANCE_FLOOR + 4 * width / (degrees_of_freedom + 4 * width))
     variances = np.diag(within) + _VARIANCE_FLOOR * max(np.diag(within).mean(), _VARIANCE_FLOOR)
@@ -99,5 +119,7 @@ def _whitener(points: Floats, sizes: Integers) -> Floats:
 
 def _pulled_in(points: Floats) -> Floats:
     """Standardised rows, with the wild ones moved in along their own direction."""
+    if max(points.max(), -points.min()) <= 10:
+        return points.copy()
     reach = np.maximum(points.max(axis=1), -points.min(axis=1))
     return points / np.maximum(1.0, reach / 10)[:, None]

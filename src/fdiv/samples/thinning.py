@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from fdiv._arrays import Floats, Integers, offsets
-from fdiv.neighbors.set_kernels import Scores
+from fdiv.neighbors.set_scores import Scores
 from fdiv.neighbors.two_samples import Runs
 from fdiv.theory.weights import Weight, interpolation_rule, mirrored, times_variance
 
@@ -20,6 +20,8 @@ _EVERY_COUNT_UP_TO = 128
 _STEP = 1.03
 # A wipe-out less likely than e⁻⁴⁵ counts as impossible, which bounds the runs that matter at each k.
 _NEGLIGIBLE_EXPONENT = 45
+# Runs are capped where e to minus this is the chance at the lowest prior. That moves an integral by under 1e-12.
+_CAP_EXPONENT = 25
 
 
 @lru_cache(maxsize=4096)
@@ -32,21 +34,29 @@ def kept_counts(n: int) -> Integers:
     return np.union1d(np.arange(1, _EVERY_COUNT_UP_TO), sparse)
 
 
+def reach(n: int, m: int, lowest_prior: float) -> tuple[int, int]:
+    """The first of `kept_counts(n)` that priors from this one up need, and the length past which runs are all alike."""
+    counts = kept_counts(n)
+    first = max(0, int(np.searchsorted(counts / (counts + m), lowest_prior)) - 1)
+    cap = -(-_CAP_EXPONENT * n // max(1, int(counts[first]) - 1))
+    return (first, cap) if cap < n else (0, n)
+
+
 def baseline(k: Integers, m: Integers | int) -> Floats:
     """The expected error when P = Q. Leaving a point out puts it slightly above 2λ(1−λ)."""
     return 2.0 * k * m / ((k + m) * (k + m - 1.0))
 
 
-def risks(runs: Runs, m: int) -> Floats:
-    """The expected leave-one-out error at each of the thinned sample's `kept_counts`."""
+def risks(runs: Runs, m: int, first: int) -> Floats:
+    """The expected leave-one-out error at the thinned sample's `kept_counts`, from the `first` on."""
     n = len(runs.inside) - 1
     counts = kept_counts(n)
     longest = int(np.flatnonzero(runs.inside + runs.outside)[-1])
-    own_error, other_error = np.empty(len(counts)), np.empty(len(counts))
-    for rows, inside, outside in _wipe_outs(n, longest):
+    own_error, other_error = np.zeros(len(counts)), np.zeros(len(counts))
+    for rows, inside, outside in _wipe_outs(n, longest, first):
         own_error[rows] = inside @ runs.inside[: inside.shape[1]] / n
         other_error[rows] = 1 - outside @ runs.outside[: outside.shape[1]] / m
-    return (counts * own_error + m * other_error) / (counts + m)
+    return ((counts * own_error + m * other_error) / (counts + m))[first:]
 
 
 def node_weights(w: Weight, n: int, m: Integers | int) -> Floats:
@@ -104,10 +114,9 @@ def extreme_sums(w: Weight, n: int, m: Integers | int) -> tuple[Floats, Floats]:
     return (weights * (baseline(k, m) - prior)).sum(-1), (weights * (baseline(k, m) - prior * (k == 1))).sum(-1)
 
 
-def _wipe_outs(n: int, longest: int) -> Iterator[tuple[slice, Floats, Floats]]:
+def _wipe_outs(n: int, longest: int, top: int = 0) -> Iterator[tuple[slice, Floats, Floats]]:
     """Rows of `kept_counts(n)`, and the chances that own and other runs of each length are wiped out."""
     counts = kept_counts(n)
-    top = 0
     while top < len(counts):
         length = min(longest, _NEGLIGIBLE_EXPONENT * n // max(1, counts[top] - 1))
         rows = slice(top, top + max(1, 2**16 // (length + 1)))

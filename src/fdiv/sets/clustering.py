@@ -34,7 +34,7 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         n_clusters: How many clusters. None chooses, from 1 to 50.
         divergence: As for `pairwise`; an asymmetric one is averaged over both directions.
             With "precomputed", `fit` takes a square matrix of distances.
-        method, scale, nan_policy, n_jobs: As for `pairwise`.
+        method, scale, nan_policy, n_jobs, device: As for `pairwise`.
         width: σ. None takes the one with the largest relative eigengap.
         random_state: Seeds k-means, and the state-space distance. Without one the result is the same on every call.
 
@@ -61,6 +61,7 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         nan_policy: str = "raise",
         random_state: Seed = None,
         n_jobs: int | None = -1,
+        device: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.divergence = divergence
@@ -70,6 +71,7 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.nan_policy = nan_policy
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster X, a sequence of samples or a precomputed matrix. y is ignored."""
@@ -136,7 +138,7 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "labels_")
         if self._reference is None:
             return without_infinities(_checked_distances(data, len(self.distances_)))
-        distances, warnings = self._reference.distances(data, self.n_jobs)
+        distances, warnings = self._reference.distances(data, self.n_jobs, self.device)
         emit(warnings, depth=2)
         return without_infinities(distances)
 

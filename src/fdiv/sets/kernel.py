@@ -34,7 +34,7 @@ class DivergenceKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         divergence: As for `pairwise`; an asymmetric one is averaged over both directions.
         method: As for `pairwise`. "auto" is "knn", which still ranks sets that do not overlap; or "nn-risk" if
             rows repeat or "knn" cannot estimate the divergence.
-        scale, nan_policy, n_jobs: As for `pairwise`. The scale is fitted on the training sets.
+        scale, nan_policy, n_jobs, device: As for `pairwise`. The scale is fitted on the training sets.
         width: σ. None makes 2σ² the median divergence between training sets.
 
     Attributes:
@@ -51,6 +51,7 @@ class DivergenceKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         width: float | None = None,
         nan_policy: str = "raise",
         n_jobs: int | None = -1,
+        device: Any = None,
     ) -> None:
         self.divergence = divergence
         self.method = method
@@ -58,6 +59,7 @@ class DivergenceKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self.width = width
         self.nan_policy = nan_policy
         self.n_jobs = n_jobs
+        self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep X, a sequence of samples, as the training sets. y is ignored."""
@@ -73,7 +75,7 @@ class DivergenceKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     def transform(self, X: Any) -> Floats:
         """The kernel between each of these sets and each training set."""
         check_is_fitted(self)
-        distances, warnings = self._reference.distances(X, self.n_jobs)
+        distances, warnings = self._reference.distances(X, self.n_jobs, self.device)
         emit(warnings, depth=2)
         return affinity(np.sqrt(distances), self.width_) @ self._basis @ self._basis.T
 

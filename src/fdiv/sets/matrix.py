@@ -9,10 +9,13 @@ import numpy as np
 from fdiv._arrays import Floats, offsets
 from fdiv._columns import as_sets
 from fdiv._encoding import encode
-from fdiv._threads import single_threaded_blas, thread_count
+from fdiv._memory import check_matrix_fits
+from fdiv._threads import single_threaded_blas
 from fdiv._warnings import emit
+from fdiv.neighbors.hardware import Hardware
 from fdiv.samples.method import Method, SetMethod
-from fdiv.samples.methods import check_sizes
+from fdiv.samples.methods import check_device, check_sizes
+from fdiv.samples.nn_risk import NNRisk
 from fdiv.samples.scaling import scale_sets
 from fdiv.sets import methods
 from fdiv.theory import catalogue
@@ -21,6 +24,10 @@ from fdiv.theory.divergence import Divergence
 # The sets dealt at one time, and the pairs collected, to learn what chance alone produces.
 _DEALT_SETS = 16
 _DEALT_PAIRS = 100
+_WAY_ROUND = (
+    "Compare the sets with a few hundred of them, passed as `others`, or a part at a time. "
+    "Clustering does that by itself, through landmark sets."
+)
 
 
 def pairwise(
@@ -32,6 +39,7 @@ def pairwise(
     scale: str | None = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = -1,
+    device: Any = None,
 ) -> Floats:
     """The divergence between every pair of sets: entry [i, j] is D(sets[i] ‖ others[j]).
 
@@ -46,9 +54,12 @@ def pairwise(
             "mmd", "state-space", "nn-separation" and "nn-separation-stratified" give `fdiv.distances` instead.
         scale: "auto" whitens by the covariance within sets, fitted on `others` if given. None changes nothing.
         nan_policy: As for `estimate`.
-        n_jobs: Threads; -1 is every core.
+        n_jobs: Threads; -1 is every core. Under `joblib.parallel_config(backend="dask")` the cluster works instead.
+        device: As for `estimate`.
     """
-    matrix, warnings = Comparison.of(sets, others, Settings(divergence, method, scale, nan_policy, n_jobs)).matrix()
+    matrix, warnings = Comparison.of(
+        sets, others, Settings(divergence, method, scale, nan_policy, n_jobs, device)
+    ).matrix()
     emit(warnings)
     return matrix
 
@@ -70,6 +81,7 @@ class Settings(NamedTuple):
     scale: str | None
     nan_policy: str
     n_jobs: int | None
+    device: Any = None
     seed: int = 0
 
     @classmethod
@@ -85,17 +97,20 @@ class Comparison:
     others: Sequence[Floats] | None
     divergence: Divergence
     method: SetMethod
-    threads: int
+    hardware: Hardware
     notes: list[str]
 
     @classmethod
     def of(cls, sets: Any, others: Any, settings: Settings) -> "Comparison":
         divergence = catalogue.get(settings.divergence)
         chosen = methods.resolve(settings.method, divergence, settings.seed)
+        check_device(chosen, settings.device)
+        hardware = Hardware.of(settings.n_jobs, settings.device)
         samples = as_sets(sets, "sets")
         count = len(samples)
         if others is not None:
             samples += as_sets(others, "others")
+        check_matrix_fits(count, len(samples) - count or count, 2 if isinstance(chosen, NNRisk) else 5, _WAY_ROUND)
         encoded = encode(samples, settings.nan_policy, first_fitted=0 if others is None else count)
         values, notes = encoded.values, encoded.notes
         check_sizes(chosen, samples, values)
@@ -104,15 +119,17 @@ class Comparison:
             notes = [note for note in notes if not note.startswith("Dropped")]
             notes += [f"Dropped {rows:,} rows from {shortened:,} sets for missing values."]
         with single_threaded_blas():
-            values = scale_sets(values[:count], values[count:] or None, settings.scale)
-        return cls(values[:count], values[count:] or None, divergence, chosen, thread_count(settings.n_jobs), notes)
+            values = scale_sets(values[:count], values[count:] or None, settings.scale, hardware.threads)
+        return cls(values[:count], values[count:] or None, divergence, chosen, hardware, notes)
 
     def matrix(self) -> tuple[Floats, list[str]]:
         with single_threaded_blas():
-            raw, warnings = self.method._matrix(self.sets, self.others, self.divergence, self.threads)
+            raw, warnings = self.method._matrix(self.sets, self.others, self.divergence, self.hardware)
         if self.others is None:
             np.fill_diagonal(raw, 0.0)
-        return self.divergence._report(raw), self.notes + warnings
+        for top in range(0, len(raw), 256):
+            raw[top : top + 256] = self.divergence._report(raw[top : top + 256])
+        return raw, self.notes + warnings
 
     def symmetric_matrix(self) -> tuple[Floats, list[str]]:
         """The mean of both directions."""
@@ -131,6 +148,6 @@ class Comparison:
             sizes = rng.permutation([len(points) for points in self.sets])[:_DEALT_SETS]
             sizes = sizes.clip(max=max(most_rows, self.method._fewest_rows))
             dealt = np.split(pool[rng.choice(len(pool), sizes.sum(), replace=False)], offsets(sizes)[1:-1])
-            raw, _ = self.method._matrix(dealt, None, self.divergence, self.threads)
+            raw, _ = self.method._matrix(dealt, None, self.divergence, self.hardware)
             entries.append(((raw + raw.T) / 2)[np.triu_indices(len(raw), 1)])
         return self.divergence._report(np.concatenate(entries))

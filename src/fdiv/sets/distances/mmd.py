@@ -7,8 +7,10 @@ import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
 from fdiv._arrays import Floats, Integers, offsets
+from fdiv._cluster import spread
 from fdiv._inputs import check_width
-from fdiv._threads import run
+from fdiv._threads import checkpoint, run
+from fdiv.neighbors.hardware import Hardware
 from fdiv.sets.distances.base import Distance
 from fdiv.theory.divergence import Divergence
 
@@ -30,19 +32,19 @@ class MMD(Distance):
         check_width(self.width)
 
     def _matrix(
-        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, threads: int
+        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, hardware: Hardware
     ) -> tuple[Floats, list[str]]:
         pool = np.concatenate(others or sets)
         centre = np.median(pool, axis=0)
         width = self.width or _median_distance(pool - centre)
         rows = [(points - centre) / width for points in sets]
         if others is None:
-            between = _mean_kernels(rows, rows, threads)
+            between = _mean_kernels(rows, rows, hardware.threads)
             of_rows = of_columns = between.diagonal()
         else:
             columns = [(points - centre) / width for points in others]
-            between = _mean_kernels(rows, columns, threads)
-            of_rows, of_columns = (_own_means(each, threads) for each in (rows, columns))
+            between = _mean_kernels(rows, columns, hardware.threads)
+            of_rows, of_columns = (_own_means(each, hardware.threads) for each in (rows, columns))
         own = np.add.outer(of_rows, of_columns)
         squares = own - 2 * between
         # Equal sets give 0 as a difference of sums, and the root would magnify the trace that this leaves.
@@ -75,13 +77,14 @@ def _mean_kernels(sets: Sequence[Floats], others: Sequence[Floats], threads: int
         points, _, starts = rows[top]
         sums = np.zeros((len(starts), len(others)))
         for position in range(top if others is sets else 0, len(columns)):
+            checkpoint()
             rivals, members, rival_starts = columns[position]
             part = np.add.reduceat(np.add.reduceat(_kernel(points, rivals), rival_starts, axis=1), starts)
             sums[:, members] += part / 2 if others is sets and position == top else part
         return sums
 
     totals = np.zeros((len(sets), len(others)))
-    for (_, members, _), sums in zip(rows, run(strip, range(len(rows)), threads, "Comparing sets"), strict=True):
+    for (_, members, _), sums in zip(rows, spread(strip, range(len(rows)), threads, "Comparing sets"), strict=True):
         totals[members] += sums
     if others is sets:
         totals = totals + totals.T

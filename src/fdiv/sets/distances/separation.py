@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fdiv._arrays import Floats
+from fdiv.neighbors.hardware import Hardware
 from fdiv.neighbors.set_splits import mean_split_errors
 from fdiv.sets.distances.base import Distance
 from fdiv.theory.divergence import Divergence
@@ -17,10 +18,10 @@ class Separation(Distance):
     name = "nn-separation"
 
     def _matrix(
-        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, threads: int
+        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, hardware: Hardware
     ) -> tuple[Floats, list[str]]:
-        of_rows = mean_split_errors(sets, others or sets, self.stratified, threads)
-        of_columns = (mean_split_errors(others, sets, self.stratified, threads) if others else of_rows).T
+        of_rows = mean_split_errors(sets, others or sets, self.stratified, hardware.threads)
+        of_columns = (mean_split_errors(others, sets, self.stratified, hardware.threads) if others else of_rows).T
         n, m = self._test_points(sets)[:, None], self._test_points(others or sets)
         return 1 - 2 * (n * of_rows + m * of_columns) / (n + m), []
 

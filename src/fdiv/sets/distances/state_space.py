@@ -12,6 +12,7 @@ from fdiv._arrays import Floats, distinct_rows
 from fdiv._extras import require
 from fdiv._inputs import check_count
 from fdiv._threads import run, single_threaded_openmp
+from fdiv.neighbors.hardware import Hardware
 from fdiv.sets.distances.base import Distance
 from fdiv.theory.divergence import Divergence
 
@@ -46,7 +47,7 @@ class StateSpace(Distance):
         check_count("n_models", self.n_models)
 
     def _matrix(
-        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, threads: int
+        self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, hardware: Hardware
     ) -> tuple[Floats, list[str]]:
         require("hmmlearn", "hmm", "The state-space distance")
         # hmmlearn's priors and floors are in the data's unit, so that is made 1.

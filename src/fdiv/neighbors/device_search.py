@@ -1,0 +1,98 @@
+"""The tile search on a PyTorch device. It stands in for `search`, and for the reduction of tiles between sets.
+
+The float32 factors are multiplied in float64, which TF32, autocast and their kin leave alone. The tiles therefore
+keep the bounds in `tiles` whatever PyTorch's settings, and close calls are settled by direct differences as there.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+
+from fdiv._arrays import Array, Floats, Integers
+from fdiv._threads import checkpoint
+from fdiv.neighbors.search import Lists
+from fdiv.neighbors.set_blocks import Block
+from fdiv.neighbors.set_tiles import Tally
+from fdiv.neighbors.tiles import TIE, Cloud
+
+# The cells of one tile, on an accelerator and on the CPU.
+TILE_CELLS = {True: 2**26, False: 2**21}
+# Candidates taken beyond a list's length. More are needed only among ties.
+_SPARE = 8
+
+
+def place(cloud: Cloud, device: Any) -> Cloud:
+    exact, right, norms = (torch.as_tensor(each, device=device).double() for each in cloud[:3])
+    return Cloud(exact, right, norms, cloud.slack)
+
+
+def nearest(queries: Cloud, references: Cloud, length: int) -> Lists:
+    count = len(references.exact)
+    lists = Lists(np.full((len(queries.exact), length), np.inf), np.zeros((len(queries.exact), length), np.int32))
+    kept = min(length, count)
+    for rows, tile in _tiles(queries.right, references.right):
+        values, columns = tile.topk(min(length + _SPARE, count), largest=False)
+        limit = _surely_above(values[:, kept - 1], queries.norms[rows], queries.slack)
+        if values.shape[1] < count and (values[:, -1:] <= limit).any():
+            columns = tile.topk(int((tile <= limit).sum(dim=1).max()), largest=False).indices
+        owners = torch.arange(len(tile), device=tile.device).repeat_interleave(columns.shape[1])
+        exact = _distances(queries.exact[rows], owners, references.exact, columns.ravel())
+        distances, order = exact.reshape(columns.shape).topk(kept, largest=False)
+        lists.distances[rows, :kept], lists.indices[rows, :kept] = distances.cpu(), columns.gather(1, order).cpu()
+    return lists
+
+
+def count_within(queries: Cloud, radii: Floats, references: Cloud, copies: Integers, cap: int) -> Integers:
+    counts = np.zeros((len(radii), 2), np.int64)
+    device = references.exact.device
+    all_radii, weights = (torch.as_tensor(each, device=device).double() for each in (radii, copies))
+    for rows, tile in _tiles(queries.right, references.right):
+        radius = all_radii[rows]
+        sure = tile < radius[:, None] * (1 - 2 * TIE)
+        owners, columns = (~sure & (tile <= _surely_above(radius, queries.norms[rows], queries.slack))).nonzero().T
+        exact = _distances(queries.exact[rows], owners, references.exact, columns)
+        nearer, within = (
+            (tile.new_zeros(len(tile))).index_add_(0, owners, weights[columns] * flags)
+            for flags in (exact < radius[owners] * (1 - TIE), exact <= radius[owners] * (1 + TIE))
+        )
+        counts[rows] = torch.stack([sure.double() @ weights + nearer, within - nearer], dim=1).long().cpu()
+    return counts
+
+
+def reduce_tiles(block: Block, thresholds: Integers, others: Block, device: Any) -> Tally:
+    """The tally of the block's points by the other block's sets."""
+    points, rivals = (torch.as_tensor(each.cloud.right, device=device).double() for each in (block, others))
+    limits = torch.as_tensor(thresholds.view(np.float32), device=device)
+    starts, shape = torch.as_tensor(others.starts, device=device), (len(points), len(others.starts) - 1)
+    nearer, least = np.empty(shape, np.uint32), np.empty(shape, np.float32)
+    for rows, tile in _tiles(points, rivals, transposed=True):
+        # The bounds allow for summing in float32, and so for this one rounding.
+        values = tile.float()
+        below = values < limits[rows]
+        counted = below.float() if len(rivals) < 2**24 else below.double()
+        nearer[rows] = torch.segment_reduce(counted, "sum", offsets=starts, unsafe=True).T.int().cpu()
+        rest = values.masked_fill_(below, torch.inf)
+        least[rows] = torch.segment_reduce(rest, "min", offsets=starts, unsafe=True).T.cpu()
+    return Tally(nearer, least.view(np.uint32) - thresholds[:, None])
+
+
+def _tiles(queries: Array, references: Array, transposed: bool = False) -> Iterator[tuple[slice, Array]]:
+    """Strips of queries against all the references, from the `right` factors of both."""
+    step = max(1, TILE_CELLS[queries.device.type != "cpu"] // len(references))
+    for top in range(0, len(queries), step):
+        checkpoint()
+        right = queries[top : top + step]
+        left = torch.cat([-2 * right[:, :-2], right[:, -1:], right[:, -2:-1]], dim=1)
+        yield slice(top, top + step), references @ left.T if transposed else left @ references.T
+
+
+def _surely_above(distances: Array, norms: Array, slack: float) -> Array:
+    return (distances * (1 + 4 * slack) + 6 * slack * norms)[:, None]
+
+
+def _distances(first: Array, rows: Array, second: Array, columns: Array) -> Array:
+    step = max(1, TILE_CELLS[first.device.type != "cpu"] // (4 * first.shape[1]))
+    pairs = zip(rows.split(step), columns.split(step), strict=True)
+    return torch.cat([(first[i] - second[j]).square_().sum(dim=1) for i, j in pairs])

@@ -1,0 +1,144 @@
+"""The two ways to search a pair of samples, by trees and by tiles, and the choice between them."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from fdiv._arrays import Floats, Integers, distinct_rows
+from fdiv._threads import run
+from fdiv.neighbors import search, tree, tree_search
+from fdiv.neighbors.hardware import Hardware
+from fdiv.neighbors.lanes import LANES
+from fdiv.neighbors.search import Lists
+from fdiv.neighbors.tiles import TIE, Frame, prepare
+
+# Trees are tried from this many pairs of rows, which repay compiling them, and up to this many columns.
+TREE_PAIRS = 2**24
+TREE_COLUMNS = 32
+# Lists this long settle all but a few runs in a hundred where the samples overlap.
+_TILE_LIST = 8
+_PROBES = 24
+
+
+class Search(ABC):
+    """Each sample is held as its distinct rows, in an order of the search's choosing. Distances are squared."""
+
+    copies: list[Integers]  # of each sample's distinct rows
+    job_rows: int
+
+    @abstractmethod
+    def lists(self, side: int, rows: slice, among: int) -> tuple[Floats, Floats]:
+        """These rows' nearest distances in a sample, a copy at a time, and how far each list holds every row.
+
+        A row leaves itself out, but not its copies. The list is right at least as far as the search's rank.
+        """
+
+    @abstractmethod
+    def count(self, side: int, rows: Integers, among: int, radii: Floats, cap: int) -> Integers:
+        """A sample's rows nearer than each radius, and those tied with it. A count may stop at `cap`."""
+
+
+def choose(x: Floats, y: Floats, rank: int, for_runs: bool, hardware: Hardware) -> Search:
+    """Whichever is faster. Both give the same results."""
+    distinct = run(_distinct, (x, y), hardware.threads, "Finding repeated rows")
+    n, m = (len(copies) for _, copies in distinct)
+    if n * m >= TREE_PAIRS and x.shape[1] <= TREE_COLUMNS:
+        trees = Trees((x, y), distinct, rank, for_runs, hardware.threads)
+        if trees.beat_tiles(hardware):
+            return trees
+        del trees
+    return Tiles((x, y), distinct, _TILE_LIST if for_runs else rank, hardware)
+
+
+def _distinct(points: Floats) -> tuple[Integers, Integers]:
+    first, identity = distinct_rows(points)
+    return first, np.bincount(identity)
+
+
+class Trees(Search):
+    def __init__(
+        self, samples: tuple[Floats, Floats], distinct: list[Any], rank: int, for_runs: bool, threads: int
+    ) -> None:
+        unit = Frame.of(*samples).unit
+
+        def build(side: int) -> tree.Tree:
+            (first, copies), points = distinct[side], samples[side]
+            rows = points if len(first) == len(points) else points[first]
+            return tree.build(np.multiply(rows, unit, order="C"), copies.copy())
+
+        self.trees = run(build, (0, 1), threads, "Building trees")
+        self.copies = [np.diff(each.rows_before) for each in self.trees]
+        # One more place shows whether the nearest is tied.
+        self.rank, self.length = rank, rank + for_runs
+        self.job_rows = LANES * max(
+            1, min(512, 2**13 // (rank * samples[0].shape[1]), len(self.copies[0]) // (8 * LANES * threads))
+        )
+
+    def beat_tiles(self, hardware: Hardware) -> bool:
+        """Try a few packets. What counts is the data's own dimension, which may be far under the columns'."""
+        measured, width = 0.0, self.trees[0].points.shape[1]
+        for side, mine in enumerate(self.trees):
+            for start in np.linspace(0, len(mine.points), _PROBES // 2, endpoint=False).astype(int).tolist():
+                points = sum(self._nearest(side, slice(start, start + LANES), among)[1] for among in (0, 1))
+                measured += points * len(mine.points) / (_PROBES // 2)
+        # Nanoseconds for a query and a point: in a tree, counting included, and in a tile, which serves two.
+        in_tree, in_tile = 0.45 + 0.14 * width, (0.13 + 0.014 * width) / (10 if hardware.is_accelerated else 1)
+        return measured * in_tree < sum(map(len, self.copies)) ** 2 * in_tile
+
+    def lists(self, side: int, rows: slice, among: int) -> tuple[Floats, Floats]:
+        distances, _ = self._nearest(side, rows, among)
+        tied = distances[:, self.rank - 1] * (1 + 1.5 * TIE) + np.finfo(float).tiny
+        return distances, np.minimum(distances[:, -1], tied)
+
+    def count(self, side: int, rows: Integers, among: int, radii: Floats, cap: int) -> Integers:
+        counts = np.empty((len(rows), 2), np.int64)
+        tree_search.count_within(self.trees[side].points.take(rows, axis=0), radii, self.trees[among], cap, counts)
+        return counts
+
+    def _nearest(self, side: int, rows: slice, among: int) -> tuple[Floats, int]:
+        queries = self.trees[side].points[rows]
+        distances = np.empty((len(queries), self.length))
+        own_start = rows.start if side == among else -1
+        return distances, tree_search.nearest(queries, own_start, self.trees[among], self.rank, distances)
+
+
+class Tiles(Search):
+    def __init__(self, samples: tuple[Floats, Floats], distinct: list[Any], length: int, hardware: Hardware) -> None:
+        rng, split = np.random.default_rng(0), len(distinct[0][0])
+        points = np.empty((split + len(distinct[1][0]), samples[0].shape[1]))
+        self.sides, self.copies = (slice(0, split), slice(split, len(points))), []
+        for sample, (first, copies), side in zip(samples, distinct, self.sides, strict=True):
+            order = rng.permutation(len(first))
+            sample.take(first[order], axis=0, out=points[side], mode="clip")
+            self.copies.append(copies[order])
+        cloud, self.length, self.engine = prepare(points), length, hardware.engine
+        self.job_rows = max(256, min(4096, 2**22 // length, len(points) // (8 * hardware.threads)))
+        if hardware.device is None:
+            self.found = search.nearest_in_both(cloud, split, length, hardware.threads)
+        self.on_device, cloud = hardware.device is not None, hardware.place(cloud)
+        self.clouds = [cloud.take(side) for side in self.sides]
+
+    def lists(self, side: int, rows: slice, among: int) -> tuple[Floats, Floats]:
+        if self.on_device:
+            distances, indices = self.engine.nearest(
+                self.clouds[side].take(rows), self.clouds[among], self.length + (side == among)
+            )
+            weights = self.copies[among][indices]
+            if side == among:
+                weights[:, 0] -= 1
+        else:
+            found: Lists = self.found[side != among].take(self.sides[side]).take(rows)
+            distances = found.distances
+            weights = self.copies[among][(found.indices - self.sides[among].start).clip(min=0)]
+            if side == among:
+                distances = np.column_stack([np.zeros(len(distances)), distances])
+                weights = np.column_stack([self.copies[side][rows] - 1, weights])
+        times = np.diff(weights.cumsum(axis=1).clip(max=self.length), prepend=0)
+        distances = np.repeat(distances.ravel(), times.ravel()).reshape(-1, self.length)
+        return distances, distances[:, -1]
+
+    def count(self, side: int, rows: Integers, among: int, radii: Floats, cap: int) -> Integers:
+        return self.engine.count_within(
+            self.clouds[side].take(rows), radii, self.clouds[among], self.copies[among], cap
+        )

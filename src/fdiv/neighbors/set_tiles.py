@@ -1,0 +1,158 @@
+"""Reduces the tiles between two blocks of sets.
+
+For each point and each other set, the tiles leave two numbers: how many of the set's points are surely
+nearer than the point's own nearest, and the least tile value among the rest. Tile values are never negative,
+so they are compared by their bits as integers, where one subtraction yields both numbers.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fdiv._arrays import Floats, Integers
+from fdiv._threads import checkpoint
+from fdiv.neighbors import tiles
+from fdiv.neighbors.compiler import inlined, kernel
+from fdiv.neighbors.lanes import LANES, filled, least, load, minimum, store, total, where
+from fdiv.neighbors.set_blocks import Block
+from fdiv.neighbors.tiles import left_factor, multiply
+
+_INFINITY_BITS = np.uint32(0x7F800000)
+# Rows reduced together: few enough to stay in the L1 cache between the two directions.
+_BAND = 8
+# Products in one call of the kernel, which keeps Ctrl-C prompt.
+_STEP_PRODUCTS = 2**32
+
+
+class Tally(NamedTuple):
+    """What the tiles leave, as uint32 arrays of points by other sets."""
+
+    nearer: Integers
+    gap: Integers  # bits of the least remaining value, minus those of the point's threshold
+
+
+def reduce_tiles(
+    rows: Block, row_thresholds: Integers, columns: Block, column_thresholds: Integers
+) -> tuple[Tally, Tally]:
+    """The tallies of the row points and of the column points. Within one block, a set meets only those after it."""
+    count, other_count = len(row_thresholds), len(column_thresholds)
+    by_row = _empty(count, len(columns.starts) - 1)
+    # The kernel reads and writes whole vectors, past the last column too.
+    by_column, padded = _empty(len(rows.starts) - 1, other_count + LANES), np.pad(column_thresholds, (0, LANES))
+    # BLAS repacks both factors for each tile, so wide ones repay a larger tile.
+    side = tiles.TILE * 3 // 2 if rows.cloud.right.shape[1] > 100 else tiles.TILE
+    numbers = np.arange(LANES, dtype=np.uint32)
+    buffer = _aligned(side * side + LANES)
+    step = side * max(1, _STEP_PRODUCTS // (side * other_count * (rows.cloud.right.shape[1] + 20)))
+    for top in range(0, count, step):
+        checkpoint()
+        _reduce(
+            rows,
+            row_thresholds,
+            by_row,
+            columns,
+            padded,
+            by_column,
+            top,
+            min(top + step, count),
+            rows is columns,
+            side,
+            buffer,
+            numbers,
+        )
+    return by_row, Tally._make(each[:, :other_count].T for each in by_column)
+
+
+def _empty(*shape: int) -> Tally:
+    return Tally(np.zeros(shape, np.uint32), np.full(shape, _INFINITY_BITS))
+
+
+def _aligned(size: int) -> Floats:
+    """Starts on a cache line, so that no vector straddles two."""
+    space = np.zeros(size + 16, np.float32)
+    return space[-space.ctypes.data // 4 % 16 :][:size]
+
+
+@kernel
+def _reduce(
+    rows: Block,
+    row_thresholds: Integers,
+    by_row: Tally,
+    columns: Block,
+    column_thresholds: Integers,
+    by_column: Tally,
+    first: int,
+    last: int,
+    diagonal: bool,
+    side: int,
+    buffer: Floats,
+    numbers: Integers,
+) -> None:
+    row_starts, column_starts, tile = rows.starts, columns.starts, buffer.view(np.uint32)
+    top_set = 0
+    for top in range(first, last, side):
+        bottom = min(top + side, last)
+        left = left_factor(rows.cloud.right[top:bottom])
+        while row_starts[top_set + 1] <= top:
+            top_set += 1
+        start_set = 0
+        for start in range(row_starts[top_set + 1] if diagonal else 0, column_starts[-1], side):
+            width = multiply(left, columns.cloud.right[start : start + side], buffer).shape[1]
+            stop = start + width
+            while column_starts[start_set + 1] <= start:
+                start_set += 1
+            row_set, point = top_set, top
+            while point < bottom:
+                row_set += row_starts[row_set + 1] <= point
+                member = max(start_set, row_set + 1) if diagonal else start_set
+                if column_starts[member] >= stop:
+                    break
+                band = min(_BAND, min(bottom, row_starts[row_set + 1]) - point)
+                origin = (point - top) * width - start
+
+                for column in range(max(column_starts[member], start), stop, LANES):
+                    at = row_set * by_column.gap.shape[1] + column
+                    thresholds, nearer, gap = (
+                        load(column_thresholds, column),
+                        filled(np.uint32(0)),
+                        filled(_INFINITY_BITS),
+                    )
+                    for row in range(band):
+                        difference = load(tile, origin + row * width + column) - thresholds
+                        nearer, gap = nearer + (difference >> 31), minimum(gap, difference)
+                    if column + LANES > stop:
+                        real = load(numbers, 0) < stop - column
+                        nearer, gap = where(real, nearer, 0), where(real, gap, _INFINITY_BITS)
+                    store(by_column.nearer, at, load(by_column.nearer, at) + nearer)
+                    store(by_column.gap, at, minimum(load(by_column.gap, at), gap))
+
+                while column_starts[member] < stop:
+                    begin, end = max(column_starts[member], start), min(column_starts[member + 1], stop)
+                    for row in range(band):
+                        _reduce_row(
+                            tile,
+                            origin + row * width + begin,
+                            end - begin,
+                            row_thresholds[point + row],
+                            numbers,
+                            by_row,
+                            point + row,
+                            member,
+                        )
+                    member += 1
+                point += band
+
+
+@inlined
+def _reduce_row(
+    tile: Integers, start: int, size: int, threshold: int, numbers: Integers, tally: Tally, point: int, member: int
+) -> None:
+    whole = (size - 1) // LANES * LANES
+    gap = where(load(numbers, 0) < size - whole, load(tile, start + whole) - threshold, _INFINITY_BITS)
+    nearer = gap >> 31
+    for column in range(start, start + whole, LANES):
+        difference = load(tile, column) - threshold
+        nearer, gap = nearer + (difference >> 31), minimum(gap, difference)
+    at = np.uint64(point), np.uint64(member)
+    tally.nearer[at] += total(nearer)
+    tally.gap[at] = min(tally.gap[at], least(gap))

@@ -1,0 +1,122 @@
+"""A k-d tree whose nodes know their bounding box, and how many rows they stand for."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fdiv._arrays import Floats, Integers, offsets
+from fdiv._threads import checkpoint
+from fdiv.neighbors.compiler import kernel
+
+LEAF = 32
+# A node is cut at the median of this many of its rows, in the column where those spread most.
+_GLIMPSE = 15
+# Numbers moved in one call of the builder, which keeps Ctrl-C prompt.
+_STEP_CELLS = 2**25
+
+# The columns of `nodes`. A node's children are next to each other, and a leaf's first child is 0.
+START, STOP, CHILD = range(3)
+
+
+class Tree(NamedTuple):
+    points: Floats  # in tree order, so that every node is a run of them
+    rows_before: Integers  # the copies of all the points before each one
+    nodes: Integers
+    boxes: Floats  # nodes by (low, high) by columns
+    depth: int
+
+
+def build(points: Floats, copies: Integers) -> Tree:
+    """From distinct points. Both arguments are reordered in place."""
+    count, width = points.shape
+    # Only the pages that the nodes reach take up memory.
+    nodes, pending = np.empty((2 * count, 3), np.int32), np.empty(count + 1, np.int32)
+    nodes[0], pending[0] = (0, count, 0), 0
+    used, waiting = 1, 1
+    while waiting:
+        checkpoint()
+        used, waiting = _grow(points, copies, nodes, pending, used, waiting, LEAF)
+    boxes = np.empty((used, 2, width))
+    depth = _fill_boxes(points, nodes[:used], boxes)
+    return Tree(points, offsets(copies), nodes[:used].copy(), boxes, depth)
+
+
+@kernel
+def _grow(
+    points: Floats, copies: Integers, nodes: Integers, pending: Integers, used: int, waiting: int, leaf: int
+) -> tuple[int, int]:
+    glimpse, cells = np.empty(_GLIMPSE), 0
+    while waiting and cells < _STEP_CELLS:
+        waiting -= 1
+        node = pending[waiting]
+        start, stop = int(np.int64(nodes[node, START])), int(np.int64(nodes[node, STOP]))
+        if stop - start <= leaf:
+            continue
+        cells += (stop - start) * points.shape[1]
+        step = max(1, (stop - start) // _GLIMPSE)
+        column, low, high = _widest(points, start, min(stop, start + step * _GLIMPSE), step)
+        if low == high:
+            column, low, high = _widest(points, start, stop, min(step, 1))
+            if low == high:
+                continue
+
+        seen = min(_GLIMPSE, stop - start)
+        for i in range(seen):
+            value, place = points[start + i * step, column], i
+            while place and glimpse[place - 1] > value:
+                glimpse[place] = glimpse[place - 1]
+                place -= 1
+            glimpse[place] = value
+        cut = glimpse[seen // 2] if glimpse[seen // 2] > low else high
+
+        # `low` is under the cut and `high` is not, so neither scan can run off the end, and no child is empty.
+        left, right = start, stop - 1
+        while True:
+            while points[left, column] < cut:
+                left += 1
+            while points[right, column] >= cut:
+                right -= 1
+            if left > right:
+                break
+            for each in range(points.shape[1]):
+                points[left, each], points[right, each] = points[right, each], points[left, each]
+            copies[left], copies[right] = copies[right], copies[left]
+
+        nodes[node, CHILD] = used
+        for child, first, last in ((used, start, left), (used + 1, left, stop)):
+            nodes[child, START], nodes[child, STOP], nodes[child, CHILD] = first, last, 0
+        pending[waiting], pending[waiting + 1] = used + 1, used
+        used, waiting = used + 2, waiting + 2
+    return used, waiting
+
+
+@kernel
+def _widest(points: Floats, start: int, stop: int, step: int) -> tuple[int, float, float]:
+    """The column in which these rows spread most, with its least and greatest value."""
+    widest, least, greatest = 0, 0.0, 0.0
+    for column in range(points.shape[1]):
+        low = high = points[start, column]
+        for row in range(start, stop, step):
+            low, high = min(low, points[row, column]), max(high, points[row, column])
+        if high - low > greatest - least:
+            widest, least, greatest = column, low, high
+    return widest, least, greatest
+
+
+@kernel
+def _fill_boxes(points: Floats, nodes: Integers, boxes: Floats) -> int:
+    """Returns the tree's depth."""
+    depths = np.empty(len(nodes), np.int64)
+    for node in range(len(nodes) - 1, -1, -1):
+        child = nodes[node, CHILD]
+        depths[node] = 1 + (max(depths[child], depths[child + 1]) if child else 0)
+        for column in range(points.shape[1]):
+            if child:
+                low = min(boxes[child, 0, column], boxes[child + 1, 0, column])
+                high = max(boxes[child, 1, column], boxes[child + 1, 1, column])
+            else:
+                low, high = np.inf, -np.inf
+                for row in range(nodes[node, START], nodes[node, STOP]):
+                    low, high = min(low, points[row, column]), max(high, points[row, column])
+            boxes[node, 0, column], boxes[node, 1, column] = low, high
+    return int(depths[0])
