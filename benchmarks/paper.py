@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from matplotlib.figure import Figure
 from scipy import stats
+from timing import header, row
 
 import fdiv
 from fdiv.sets.scoring import clustering_error
@@ -30,15 +31,6 @@ COLUMNS = {
 PAPER = {"JV": [12.07, 8.15, 10.00, 16.30, 7.41, 20.37], "GB": [33.25, 39.50, 21.25, 47.75, 46.00, 31.50]}
 SEEDS = 5
 SNIPPET_SECONDS = 60
-
-
-def row(*cells):
-    print("|", " | ".join(cell if isinstance(cell, str) else f"{cell:.2f}" for cell in cells), "|", flush=True)
-
-
-def header(*cells):
-    row(*cells)
-    print("|" + "---|" * len(cells))
 
 
 def panel(axes, title, draw, truth, runs):

@@ -1,4 +1,4 @@
-"""The timer that the benchmarks share."""
+"""The timer and the table printer that the benchmarks share."""
 
 import statistics
 import time
@@ -12,3 +12,12 @@ def seconds(function, *arguments, repeats=5):
         function(*arguments)
         times.append(time.perf_counter() - start)
     return statistics.median(times[1:])
+
+
+def row(*cells):
+    print("|", " | ".join(cell if isinstance(cell, str) else f"{cell:.2f}" for cell in cells), "|", flush=True)
+
+
+def header(*cells):
+    row(*cells)
+    print("|" + "---|" * len(cells))

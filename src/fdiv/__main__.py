@@ -1,3 +1,26 @@
-from fdiv.cli import main
+"""The `fdiv` program: the command line, in a process that starts and ends quickly."""
 
-main(prog_name="fdiv")
+import gc
+import os
+import sys
+
+from fdiv.cli import INTERRUPTED, main
+
+
+def run() -> None:
+    # Importing scikit-learn and numba makes a million objects and no garbage. Looking for some takes a second.
+    gc.set_threshold(1_000_000)
+    try:
+        main(prog_name="fdiv")
+    except SystemExit as ending:
+        if ending.code == INTERRUPTED:
+            # Python would wait for threads that are still inside a library call.
+            sys.stderr.flush()
+            os._exit(INTERRUPTED)
+        raise
+    finally:
+        gc.freeze()
+
+
+if __name__ == "__main__":
+    run()

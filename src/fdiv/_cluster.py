@@ -7,6 +7,8 @@ from uuid import uuid4
 
 from fdiv._threads import Job, Result, reported, single_threaded_blas, stream
 
+_WORKER_SECONDS = 60
+
 
 def spread(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int, stage: str) -> Iterator[Result]:
     """The result of each job, in order.
@@ -44,6 +46,10 @@ def _on_cluster(client: Any, work: Callable[[Job], Result], jobs: Sequence[Job])
         def __init__(self, contents: Any) -> None:
             self.contents = contents
 
+    try:
+        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+    except TimeoutError:
+        raise ValueError(f"The Dask cluster has had no worker for {_WORKER_SECONDS} s. Start one.") from None
     name = f"fdiv-{uuid4().hex}"
     client.register_plugin(Parcel(work), name=name)
     try:

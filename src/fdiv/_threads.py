@@ -15,6 +15,8 @@ Result = TypeVar("Result")
 
 # Called with a stage's name, the jobs it has done and their total. The command line draws a bar from it.
 progress_listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("listener", default=None)
+# Called, from any thread, whenever a kernel has to be compiled.
+compile_listeners: list[Callable[[], None]] = []
 # In a worker thread, one event for each run that it serves, set once nobody waits for that run.
 _abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
 

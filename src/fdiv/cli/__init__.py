@@ -12,6 +12,8 @@ from fdiv.cli.demo import demo
 from fdiv.cli.logprobs import logprobs
 from fdiv.cli.terminal import in_flags, printable
 
+INTERRUPTED = 130
+
 
 class _BadInput(click.ClickException):
     exit_code = 2
@@ -23,6 +25,9 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except (ValueError, MissingExtra) as error:
             raise _BadInput(printable(in_flags(str(error)))) from None
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            raise click.exceptions.Exit(INTERRUPTED) from None
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -21,6 +21,12 @@ def _pattern(_context: click.Context, _option: click.Parameter, text: str | None
 @click.command()
 @set_source.source
 @click.option("-k", "--clusters", type=click.IntRange(min=1), metavar="N", help="How many.  [default: chosen]")
+@click.option(
+    "--landmarks",
+    type=click.IntRange(min=2),
+    metavar="N",
+    help="Cluster only N sets, and assign the rest.  [default: 1000 of over 4000]",
+)
 @click.option("--label", metavar="COLUMN", help="True labels, used only to score the result.")
 @click.option(
     "--label-pattern", callback=_pattern, metavar="REGEX", help="Or take them from the sets' names: the first group."
@@ -31,6 +37,7 @@ def _pattern(_context: click.Context, _option: click.Parameter, text: str | None
 def cluster(
     source: Path,
     clusters: int | None,
+    landmarks: int | None,
     label: str | None,
     label_pattern: re.Pattern[str] | None,
     output: Path | None,
@@ -52,10 +59,12 @@ def cluster(
     from fdiv.io.output import write_csv
     from fdiv.sets.clustering import SetClustering
 
-    with terminal.working():
+    with terminal.working(), set_source.on_cluster(given["scheduler"]):
         sets = set_source.read(source, given, label)
         truth = labels_in_names(sets.names, label_pattern) if label_pattern else sets.labels
-        model = SetClustering(clusters, random_state=seed, **arguments).fit(sets.samples)
+        model = SetClustering(clusters, n_landmarks=landmarks or "auto", random_state=seed, **arguments).fit(
+            sets.samples
+        )
     fields = cluster_fields(model, sets.names, truth)
     fields["warnings"] += sets.warnings
     if output:
@@ -66,7 +75,8 @@ def cluster(
 
     say(set_source.summary(source, sets), indent="  ")
     chosen = "" if clusters else ", a number chosen from the data"
-    say(f"{count(model.n_clusters_, 'cluster')}{chosen}; {set_source.measure(arguments)}.")
+    through = f", through {len(model.landmarks_):,} landmark sets" * (len(model.landmarks_) < len(sets.names))
+    say(f"{count(model.n_clusters_, 'cluster')}{chosen}; {set_source.measure(arguments)}{through}.")
     say()
     say_clusters(fields, truth, label or "Label")
     if output:

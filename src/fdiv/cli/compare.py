@@ -40,6 +40,7 @@ def compare(
     scale: str | None,
     nan_policy: str,
     jobs: int,
+    device: str | None,
     columns: tuple[str, ...],
     ignore: tuple[str, ...],
     seed: int,
@@ -62,7 +63,7 @@ def compare(
         tables = _two_tables(a, b, by, options.read_options(reading, by))
         check_known(ignore, tables)
         tables = [table.select(columns, [*ignore, *filter(None, [by])]) for table in tables]
-        fields = _findings(samples(tables), divergence, unit, method, scale, nan_policy, seed, jobs)
+        fields = _findings(samples(tables), divergence, unit, method, scale, nan_policy, seed, jobs, device)
     fields["inputs"] = [
         {"name": t.name, "rows": len(t), "used": [column.name for column in t.columns], "notes": list(t.notes)}
         for t in tables
@@ -89,6 +90,7 @@ def _findings(
     nan_policy: str,
     seed: int,
     jobs: int,
+    device: str | None,
 ) -> dict[str, Any]:
     from fdiv._threads import single_threaded_blas, thread_count
     from fdiv.neighbors.hardware import Hardware
@@ -100,7 +102,7 @@ def _findings(
 
     pair, rng, threads = Pair.of(samples[0], samples[1], nan_policy), generator(seed), thread_count(jobs)
     with single_threaded_blas():
-        result, fit = estimate_pair(pair, divergence, method, scale, rng, Hardware(threads))
+        result, fit = estimate_pair(pair, divergence, method, scale, rng, Hardware.of(jobs, device))
         test = permutation_test(pair, _RESAMPLES, generator(seed), threads)
         fields: dict[str, Any] = terminal.estimate_fields(result, unit) | {
             "pvalue": test.pvalue,

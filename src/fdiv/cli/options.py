@@ -86,6 +86,7 @@ def method(default: str, *others: str) -> Decorator:
             help="Stop at a missing value, drop its row, or count missing as a value.",
         ),
         click.option("--jobs", type=int, default=-1, metavar="N", help="Threads.  [default: every core]"),
+        click.option("--device", metavar="NAME", help="A PyTorch device, such as cuda, for nn-risk and knn."),
     )
 
 

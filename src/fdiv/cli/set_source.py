@@ -1,10 +1,13 @@
 """The source of many sets, and the options for comparing them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from fdiv._extras import require
 from fdiv.cli import options
 from fdiv.cli.terminal import count
 
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
     from fdiv.io.named_sets import NamedSets
 
 _DISTANCES = ("mmd", "state-space", "nn-separation", "nn-separation-stratified")
+_CONNECT_SECONDS = 5
 
 source = options.together(
     click.argument("source", type=click.Path(exists=True, path_type=Path)),
@@ -21,6 +25,7 @@ source = options.together(
 settings = options.together(
     options.divergence("jeffreys"),
     options.method("nn-risk", "nn-bound", "knn", *_DISTANCES),
+    click.option("--scheduler", metavar="ADDRESS", help="Compare the sets on the Dask cluster at this address."),
     options.selection,
     options.reading,
     click.option(
@@ -50,10 +55,26 @@ def read(path: Path, given: dict[str, Any], label: str | None = None) -> "NamedS
 def comparison(given: dict[str, Any]) -> dict[str, Any]:
     """The library's arguments for those options."""
     divergence = options.chosen_divergence(given["divergence_name"], given["order"])
-    return {key: given[key] for key in ("method", "scale", "nan_policy")} | {
+    return {key: given[key] for key in ("method", "scale", "nan_policy", "device")} | {
         "divergence": divergence,
         "n_jobs": given["jobs"],
     }
+
+
+@contextmanager
+def on_cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    from joblib import parallel_config
+
+    distributed = require("distributed", "dask", "--scheduler")
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"No Dask scheduler answers at {address} ({error}). Check --scheduler.") from None
+    with client, parallel_config(backend="dask"):
+        yield
 
 
 def measure(arguments: dict[str, Any]) -> str:

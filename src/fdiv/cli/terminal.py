@@ -9,6 +9,7 @@ import textwrap
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -30,7 +31,7 @@ def in_flags(sentence: str) -> str:
     return re.sub(
         r"\b(method|nan_policy|scale|sampled_from|estimator|per)='([\w-]+)'",
         lambda match: f"--{match[1].replace('_', '-')} {match[2]}",
-        sentence.replace("skip_bad=True", "--skip-bad"),
+        sentence.replace("skip_bad=True", "--skip-bad").replace("n_landmarks=", "--landmarks "),
     )
 
 
@@ -99,7 +100,7 @@ def working() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import Progress
 
-    from fdiv._threads import progress_listener
+    from fdiv._threads import compile_listeners, progress_listener
     from fdiv._warnings import FdivWarning
 
     bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
@@ -112,6 +113,11 @@ def working() -> Iterator[None]:
         if time.monotonic() - started > _PATIENCE:
             bar.start()
 
+    @cache
+    def announce() -> None:
+        bar.console.print("Compiling the search for this machine. Later runs reuse it.", highlight=False)
+
+    compile_listeners.append(announce)
     token = progress_listener.set(advance if sys.stderr.isatty() else None)
     try:
         with warnings.catch_warnings():
@@ -119,5 +125,6 @@ def working() -> Iterator[None]:
             yield
     finally:
         progress_listener.reset(token)
+        compile_listeners.remove(announce)
         if bar.live.is_started:
             bar.stop()

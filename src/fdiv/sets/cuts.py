@@ -100,7 +100,7 @@ def _k_means(of: Spectrum, k: int, seed: int, starts: int) -> Integers:
     with warnings.catch_warnings():
         # Fewer distinct sets than clusters: the caller counts the clusters and says so.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return _renumbered(KMeans(k, n_init=starts, random_state=seed).fit_predict(of.embedding(k).round(9)))
+        return renumbered(KMeans(k, n_init=starts, random_state=seed).fit_predict(of.embedding(k).round(9)))
 
 
 def _merged(distances: Floats, labels: Integers, k: int) -> Integers:
@@ -110,7 +110,7 @@ def _merged(distances: Floats, labels: Integers, k: int) -> Integers:
         means = members @ (members @ distances).T / np.outer(sizes, sizes)
         np.fill_diagonal(means, np.inf)
         first, second = np.unravel_index(means.argmin(), means.shape)
-        labels = _renumbered(np.where(labels == first, second, labels))
+        labels = renumbered(np.where(labels == first, second, labels))
     return labels
 
 
@@ -118,7 +118,7 @@ def _membership(labels: Integers) -> csr_array:
     return csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
 
 
-def _renumbered(labels: Integers) -> Integers:
+def renumbered(labels: Integers) -> Integers:
     """From 0, in order of first appearance."""
     _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[inverse]

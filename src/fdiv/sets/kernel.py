@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from fdiv._arrays import Floats
 from fdiv._columns import as_sets
 from fdiv._inputs import as_name, check_width
+from fdiv._memory import check_matrix_fits
 from fdiv._warnings import emit
 from fdiv.samples.knn import KNN
 from fdiv.samples.method import Method
@@ -86,6 +87,7 @@ class DivergenceKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     def _fit(self, sets: Any) -> None:
         check_width(self.width)
         samples, settings = as_sets(sets, "X"), Settings.of(self)
+        check_matrix_fits(len(samples), len(samples), 7, "Fit on fewer sets, and transform the rest.")
         comparison = Comparison.of(samples, None, settings)
         if as_name(self.method) == "auto" and KNN._suits(comparison.sets, comparison.divergence):
             comparison = replace(comparison, method=KNN())

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fdiv._arrays import Floats, offsets
-from fdiv._columns import as_sets
-from fdiv._encoding import encode
+from fdiv._columns import Sample, as_sets
+from fdiv._encoding import Encoded, encode
 from fdiv._memory import check_matrix_fits
 from fdiv._threads import single_threaded_blas
 from fdiv._warnings import emit
@@ -73,6 +73,18 @@ def without_infinities(distances: Floats) -> Floats:
     )
 
 
+def encode_sets(samples: Sequence[Sample], nan_policy: str, first_fitted: int) -> Encoded:
+    """With one sentence on dropped rows, rather than one a set."""
+    encoded = encode(samples, nan_policy, first_fitted)
+    dropped = [len(rows) - len(values) for rows, values in zip(encoded.kept, encoded.values, strict=True)]
+    if (shortened := np.count_nonzero(dropped)) <= 1:
+        return encoded
+    notes = [note for note in encoded.notes if not note.startswith("Dropped")]
+    return replace(
+        encoded, notes=[*notes, f"Dropped {sum(dropped):,} rows from {shortened:,} sets for missing values."]
+    )
+
+
 class Settings(NamedTuple):
     """The user's arguments, unchecked."""
 
@@ -111,16 +123,12 @@ class Comparison:
         if others is not None:
             samples += as_sets(others, "others")
         check_matrix_fits(count, len(samples) - count or count, 2 if isinstance(chosen, NNRisk) else 5, _WAY_ROUND)
-        encoded = encode(samples, settings.nan_policy, first_fitted=0 if others is None else count)
-        values, notes = encoded.values, encoded.notes
+        encoded = encode_sets(samples, settings.nan_policy, 0 if others is None else count)
+        values = encoded.values
         check_sizes(chosen, samples, values)
-        if (shortened := sum(not rows.all() for rows in encoded.kept)) > 1:
-            rows = sum(int((~rows).sum()) for rows in encoded.kept)
-            notes = [note for note in notes if not note.startswith("Dropped")]
-            notes += [f"Dropped {rows:,} rows from {shortened:,} sets for missing values."]
         with single_threaded_blas():
             values = scale_sets(values[:count], values[count:] or None, settings.scale, hardware.threads)
-        return cls(values[:count], values[count:] or None, divergence, chosen, hardware, notes)
+        return cls(values[:count], values[count:] or None, divergence, chosen, hardware, encoded.notes)
 
     def matrix(self) -> tuple[Floats, list[str]]:
         with single_threaded_blas():

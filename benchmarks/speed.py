@@ -1,0 +1,180 @@
+"""The neighbour path against its peers and the machine's floor. It needs faiss-cpu, and a Unix for the memory figures.
+
+python benchmarks/speed.py                  every table; or name some of: sets samples hard landmarks demo
+python benchmarks/speed.py device           a CUDA device against all this machine's cores; it needs PyTorch instead
+
+Each of fdiv's rows runs in a process of its own, so that the peak memory is that row's, the data included.
+"""
+
+import multiprocessing
+import os
+import resource
+import subprocess
+import sys
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import peers
+from timing import header, row, seconds
+
+import fdiv
+
+SET_SHAPES = [(640, 16, 12), (400, 60, 135), (100, 1000, 20)]
+SAMPLE_SHAPES = [(1_000_000, 3), (100_000, 8), (30_000, 128)]
+
+
+def gaussian_sets(count, size, width):
+    rng = np.random.default_rng(0)
+    return list(rng.normal(size=(count, size, width)) + 0.5 * rng.normal(size=(count, 1, width)))
+
+
+def gaussian_samples(rows, width, apart=0.5, distinct=None):
+    """`apart` is the distance between the means, in standard deviations."""
+    rng = np.random.default_rng(0)
+    if distinct:
+        return rng.normal(size=(distinct, width))[rng.integers(distinct, size=(2, rows))]
+    return rng.normal(size=(rows, width)), rng.normal(apart / width**0.5, size=(rows, width))
+
+
+def clustered_sets(count, spread):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(8, size=count)
+    return rng.normal(size=(count, 30, 12)) + spread * rng.normal(size=(8, 1, 12))[truth], truth
+
+
+def time_pairwise(shape, **options):
+    return seconds(partial(fdiv.pairwise, gaussian_sets(*shape), **options), repeats=3)
+
+
+def time_estimate(shape, **options):
+    return seconds(
+        partial(fdiv.estimate, *gaussian_samples(*shape), "jeffreys", method="nn-risk", **options),
+        repeats=3 if len(shape) == 2 else 1,
+    )
+
+
+def time_clustering(count, spread, n_landmarks):
+    from fdiv.sets.scoring import clustering_error
+
+    sets, truth = clustered_sets(count, spread)
+    fdiv.pairwise(sets[:9])
+    start = time.perf_counter()
+    labels = fdiv.SetClustering(8, n_landmarks=n_landmarks).fit_predict(sets)
+    return time.perf_counter() - start, clustering_error(truth, labels)
+
+
+def with_peak(function, arguments, options):
+    warnings.simplefilter("ignore", fdiv.FdivWarning)
+    result = function(*arguments, **options)
+    return (
+        result,
+        f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == 'darwin' else 1e3):,.0f} MB",
+    )
+
+
+def alone(function, *arguments, **options):
+    """The result and the peak memory. The server is forked while this process is still small."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(with_peak, function, arguments, options).result()
+
+
+def size(shape):
+    return " × ".join(f"{each:,}" for each in shape)
+
+
+def against(theirs, ours):
+    return f"{theirs:,.{1 if theirs < 100 else 0}f} s ({theirs / ours:,.{1 if theirs < 20 * ours else 0}f}×)"
+
+
+def sets():
+    header(
+        "Sets × points × columns",
+        "fdiv",
+        "Peak",
+        "One thread",
+        "Floor",
+        *(f"{name} loop" for name in peers.INDEXES),
+        "FAISS, all points",
+    )
+    for shape in SET_SHAPES:
+        (ours, peak), (single, _) = alone(time_pairwise, shape), alone(time_pairwise, shape, n_jobs=1)
+        data, rng = gaussian_sets(*shape), np.random.default_rng(0)
+        builders = (peers.INDEXES | {"cKDTree": partial(peers.kd_tree, workers=1)}).values()
+        theirs = [
+            *(peers.loop_over_pairs(build, data, rng) for build in builders),
+            peers.all_points_against_each_set(data),
+        ]
+        floor = peers.product_floor(shape[0] * shape[1], shape[2])
+        row(
+            size(shape),
+            f"{ours:.2f} s",
+            peak,
+            f"{single / ours:.2f}×",
+            f"{floor:.3f} s (1/{ours / floor:.1f})",
+            *(against(each, ours) for each in theirs),
+        )
+
+
+def samples():
+    header("Rows a side × columns", "fdiv", "Peak", "One thread", "Floor for tiles", *peers.INDEXES)
+    for shape in SAMPLE_SHAPES:
+        (ours, peak), (single, _) = alone(time_estimate, shape), alone(time_estimate, shape, n_jobs=1)
+        theirs = [peers.four_searches(build, *gaussian_samples(*shape)) for build in peers.INDEXES.values()]
+        floor = peers.product_floor(2 * shape[0], shape[1])
+        row(
+            size(shape),
+            f"{ours:.2f} s",
+            peak,
+            f"{single / ours:.2f}×",
+            f"{floor:.1f} s",
+            *(against(each, ours) for each in theirs),
+        )
+
+
+def hard():
+    distances = (3, 5, 7, 10, 100)
+    header("Rows a side × columns", "Overlapping", *(f"{each} apart" for each in distances), "20 distinct rows")
+    for shape in SAMPLE_SHAPES[::2]:
+        usual = alone(time_estimate, shape)[0]
+        others = [alone(time_estimate, (*shape, *kind))[0] for kind in [*((each,) for each in distances), (0, 20)]]
+        row(size(shape), f"{usual:.2f} s", *(f"{each / usual:.2f}×" for each in others))
+
+
+def landmarks():
+    header("Sets", "Landmarks", "Time", "Peak", "Error, clear clusters", "Error, faint clusters")
+    for count, wanted in [(2000, None), (2000, 1000), (2000, 500), (2000, 200), (50_000, "auto")]:
+        ((elapsed, clear), peak), ((_, faint), _) = (
+            alone(time_clustering, count, spread, wanted) for spread in (0.4, 0.27)
+        )
+        row(f"{count:,}", str(wanted), f"{elapsed:.1f} s", peak, f"{clear:.1%}", f"{faint:.1%}")
+
+
+def demo():
+    header("`fdiv demo`, first run", "Later runs")
+    with TemporaryDirectory() as cache:
+        command = [sys.executable, "-m", "fdiv", "demo"]
+        call = partial(
+            subprocess.run, command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, capture_output=True, check=True
+        )
+        start = time.perf_counter()
+        call()
+        row(f"{time.perf_counter() - start:.1f} s", f"{seconds(call):.1f} s")
+
+
+def device():
+    header("Work", f"{os.cpu_count()} cores", '`device="cuda"`')
+    cases = [(time_pairwise, shape) for shape in [*SET_SHAPES, (200, 500, 768)]]
+    for function, shape in [*cases, *((time_estimate, shape) for shape in [(30_000, 128), (100_000, 768)])]:
+        name = "`pairwise`" if function is time_pairwise else "`estimate`"
+        row(f"{name}, {size(shape)}", *(f"{function(shape, device=each):.2f} s" for each in (None, "cuda")))
+
+
+if __name__ == "__main__":
+    alone(int)
+    for table in sys.argv[1:] or ["sets", "samples", "hard", "landmarks", "demo"]:
+        {each.__name__: each for each in (sets, samples, hard, landmarks, demo, device)}[table]()
+        print()
