@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
 
-from fdiv.neighbors import many_sets, searches, set_blocks, tiles, tree
+from fdiv.neighbors import bands, many_sets, searches, set_blocks, tiles, tree
 from fdiv.neighbors.hardware import Hardware
 from fdiv.neighbors.set_scores import Scores
 from fdiv.neighbors.two_samples import kth_neighbors, run_lengths
@@ -66,8 +66,9 @@ def expected_sum(x, y):
 @pytest.mark.parametrize("kind", twin.AWKWARD_KINDS)
 def test_two_samples(kind, hardware, monkeypatch):
     x, y = twin.awkward_sets(kind, (130, 75))
-    for tile, leaf, threads, caps in [(1, 1, 1, None), (7, 5, 3, (9, 3)), (256, 32, 2, None)]:
+    for tile, leaf, threads, caps in [(1, 1, 1, None), (7, 5, 3, (9, 3)), (9, 16, 2, (1, 40)), (256, 32, 2, None)]:
         monkeypatch.setattr(tiles, "TILE", tile)
+        monkeypatch.setattr(bands, "MOST_COLUMNS", 0 if tile in (7, 32) else 160)
         monkeypatch.setattr(tree, "LEAF", leaf)
         assert_runs_match(x, y, hardware._replace(threads=threads), caps)
 
@@ -113,8 +114,9 @@ def test_a_tree_is_chosen_by_the_datas_own_dimension(r):
 def test_many_sets(kind, monkeypatch):
     sets = twin.awkward_sets(kind, (40, 2, 150, 17, 3, 65, 66, 17))
     expected = np.array([[expected_sum(x, y) * (x is not y) for y in sets] for x in sets])
-    for tile, threads, kept in [(1, 1, 1), (7, 3, 4), (32, 2, 64), (256, 1, 64)]:
+    for tile, threads, kept in [(1, 1, 1), (7, 3, 4), (9, 2, 16), (32, 2, 64), (256, 1, 64)]:
         monkeypatch.setattr(tiles, "TILE", tile)
+        monkeypatch.setattr(bands, "MOST_COLUMNS", 0 if tile in (7, 32) else 160)
         monkeypatch.setattr(set_blocks, "KEPT", (kept, kept))
         np.testing.assert_allclose(
             many_sets.pair_sums(sets, None, arbitrary_scores, Hardware(threads)), expected, 1e-12

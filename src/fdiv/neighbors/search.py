@@ -11,7 +11,9 @@ import numpy as np
 from fdiv._arrays import Floats, Integers
 from fdiv._threads import checkpoint, stream
 from fdiv.neighbors import tiles
-from fdiv.neighbors.compiler import kernel
+from fdiv.neighbors.bands import BAND, multiply_band, pack_panels, side_and_buffer, start_tile
+from fdiv.neighbors.compiler import inlined, kernel
+from fdiv.neighbors.lanes import LANES, any_of, load, maximum
 from fdiv.neighbors.tiles import (
     TIE,
     Cloud,
@@ -37,6 +39,12 @@ class Lists(NamedTuple):
         return Lists(self.distances[rows], self.indices[rows])
 
 
+class _Side(NamedTuple):
+    cloud: Cloud
+    lists: Lists
+    offset: int  # of its first point, among those that the other side's lists index
+
+
 def nearest_in_both(cloud: Cloud, split: int, length: int, threads: int) -> tuple[Lists, Lists]:
     """Each point's nearest in its own sample, itself left out, and in the other.
 
@@ -50,11 +58,8 @@ def nearest_in_both(cloud: Cloud, split: int, length: int, threads: int) -> tupl
     def scan(pair: tuple[int, int]) -> None:
         rows, columns = blocks[pair[0]], blocks[pair[1]]
         lists = own if (rows.start < split) == (columns.start < split) else other
-        _scan(
-            *(cloud.take(rows), lists.take(rows), rows.start),
-            *(cloud.take(columns), lists.take(columns), columns.start),
-            *(True, tiles.TILE),
-        )
+        mine, theirs = (_Side(cloud.take(part), lists.take(part), part.start) for part in (rows, columns))
+        _scan(mine, theirs, True, *_workspace(theirs.cloud))
 
     # The pairs with one value of (i + j) mod n share no block, so their jobs never write to one list.
     n = len(blocks)
@@ -67,18 +72,11 @@ def nearest(queries: Cloud, references: Cloud, length: int) -> Lists:
     """Each query's nearest references. A query that is also a reference finds itself."""
     lists, unused = _empty(len(queries.exact), length), _empty(0, length)
     for columns in _blocks(0, len(references.exact), _BLOCK):
+        theirs = _Side(references.take(columns), unused, columns.start)
+        workspace = _workspace(theirs.cloud)
         for rows in _blocks(0, len(queries.exact), _BLOCK**2 // (columns.stop - columns.start)):
             checkpoint()
-            _scan(
-                queries.take(rows),
-                lists.take(rows),
-                -1,
-                references.take(columns),
-                unused,
-                columns.start,
-                False,
-                tiles.TILE,
-            )
+            _scan(_Side(queries.take(rows), lists.take(rows), -1), theirs, False, *workspace)
     return lists
 
 
@@ -98,6 +96,11 @@ def count_within(queries: Cloud, radii: Floats, references: Cloud, copies: Integ
     return counts
 
 
+def _workspace(columns: Cloud) -> tuple[Floats, int, Floats]:
+    panels = pack_panels(columns.right)
+    return panels, *side_and_buffer(panels)
+
+
 def _empty(count: int, length: int) -> Lists:
     return Lists(np.full((count, length), np.inf), np.zeros((count, length), np.int32))
 
@@ -107,7 +110,7 @@ def _blocks(start: int, stop: int, size: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(edges)]
 
 
-@kernel
+@inlined
 def _insert(lists: Lists, row: int, distance: float, index: int) -> None:
     distances, indices = lists
     place = distances.shape[1] - 1
@@ -120,53 +123,40 @@ def _insert(lists: Lists, row: int, distance: float, index: int) -> None:
 
 
 @kernel
-def _scan(
-    rows: Cloud,
-    row_lists: Lists,
-    row_offset: int,
-    columns: Cloud,
-    column_lists: Lists,
-    column_offset: int,
-    both_ways: bool,
-    side: int,
-) -> None:
+def _scan(mine: _Side, theirs: _Side, both_ways: bool, panels: Floats, side: int, buffer: Floats) -> None:
     """Offer each column to each row's list, and the reverse if `both_ways`."""
+    (rows, row_lists, row_offset), (columns, column_lists, column_offset) = mine, theirs
     row_count, column_count, slack = len(rows.exact), len(columns.exact), rows.slack
     last = row_lists.distances.shape[1] - 1
     diagonal = row_offset == column_offset
-    limits = np.empty(column_count, np.float32)
-    for j in range(column_count):
-        limits[j] = surely_above(column_lists.distances[j, last], columns.norms[j], slack) if both_ways else -1
-    buffer = np.empty(side * side, np.float32)
-    # Candidates are rare, so a vectorised pass marks them and a second reads eight marks at a time.
-    words = np.zeros(side // 8 + 1, np.uint64)
-    marks = words.view(np.uint8)
+    limits = np.empty(column_count + LANES, np.float32)
+    for j in range(len(limits)):
+        listed = both_ways and j < column_count
+        limits[j] = surely_above(column_lists.distances[j, last], columns.norms[j], slack) if listed else -1
 
     for top in range(0, row_count, side):
         left = left_factor(rows.right[top : top + side])
         for start in range(top if diagonal else 0, column_count, side):
-            tile = multiply(left, columns.right[start : start + side], buffer)
-            width, tile_limits = tile.shape[1], limits[start : start + side]
-            for r in range(tile.shape[0]):
-                i = top + r
+            stop = min(start + side, column_count)
+            shift, stride = start_tile(left, columns.right, panels, start, stop, buffer)
+            for r in range(len(left)):
+                if len(panels) and r % BAND == 0:
+                    multiply_band(left, r, panels, start, stop, buffer, stride)
+                i, origin = top + r, (r % BAND if len(panels) else r) * stride - shift
                 limit = surely_above(row_lists.distances[i, last], rows.norms[i], slack)
-                for c in range(width):
-                    marks[c] = (tile[r, c] <= limit) | (tile[r, c] <= tile_limits[c])
-                for word in range((width + 7) // 8):
-                    if words[word] == 0:
+                for first in range(max(start, i + 1) if diagonal else start, stop, LANES):
+                    if not any_of(load(buffer, origin + first) <= maximum(load(limits, first), limit)):
                         continue
-                    for c in range(8 * word, min(8 * word + 8, width)):
-                        j = start + c
-                        if tile[r, c] > max(limit, tile_limits[c]) or (diagonal and j <= i):
+                    for j in range(np.uint64(first), np.uint64(min(first + LANES, stop))):
+                        if buffer[np.uint64(origin + np.int64(j))] > max(limit, limits[j]):
                             continue
                         distance = squared_distance(rows.exact, i, columns.exact, j)
                         if distance < row_lists.distances[i, last]:
-                            _insert(row_lists, i, distance, column_offset + j)
+                            _insert(row_lists, i, distance, column_offset + int(np.int64(j)))
                             limit = surely_above(row_lists.distances[i, last], rows.norms[i], slack)
                         if both_ways and distance < column_lists.distances[j, last]:
-                            _insert(column_lists, j, distance, row_offset + i)
-                            farthest = column_lists.distances[j, last]
-                            tile_limits[c] = surely_above(farthest, columns.norms[j], slack)
+                            _insert(column_lists, int(np.int64(j)), distance, row_offset + i)
+                            limits[j] = surely_above(column_lists.distances[j, last], columns.norms[j], slack)
 
 
 @kernel

@@ -19,6 +19,8 @@ TREE_COLUMNS = 32
 # Lists this long settle all but a few runs in a hundred where the samples overlap.
 _TILE_LIST = 8
 _PROBES = 24
+# What keeping its lists costs a query in tiles.
+_LIST_NANOSECONDS = 12_000
 
 
 class Search(ABC):
@@ -83,8 +85,9 @@ class Trees(Search):
                 points = sum(self._nearest(side, slice(start, start + LANES), among)[1] for among in (0, 1))
                 measured += points * len(mine.points) / (_PROBES // 2)
         # Nanoseconds for a query and a point: in a tree, counting included, and in a tile, which serves two.
-        in_tree, in_tile = 0.45 + 0.14 * width, (0.13 + 0.014 * width) / (10 if hardware.is_accelerated else 1)
-        return measured * in_tree < sum(map(len, self.copies)) ** 2 * in_tile
+        in_tree, in_tile = 0.45 + 0.14 * width, (0.17 + 0.014 * width) / (10 if hardware.is_accelerated else 1)
+        count = sum(map(len, self.copies))
+        return measured * in_tree < count * (count * in_tile + _LIST_NANOSECONDS)
 
     def lists(self, side: int, rows: slice, among: int) -> tuple[Floats, Floats]:
         distances, _ = self._nearest(side, rows, among)

@@ -6,6 +6,7 @@ import numpy as np
 
 from fdiv._arrays import Floats, Integers, offsets
 from fdiv._threads import checkpoint
+from fdiv.neighbors.bands import pack_panels
 from fdiv.neighbors.compiler import kernel
 from fdiv.neighbors.lanes import LANES, filled, least, load, maximum, minimum, store, where
 from fdiv.neighbors.tiles import Cloud
@@ -19,6 +20,7 @@ _CHUNK = 2**16
 
 class Block(NamedTuple):
     cloud: Cloud
+    panels: Floats  # of `cloud.right`
     starts: Integers  # where each set begins, and where the last ends
     transposed: Floats  # flat; each set as columns by points, so that exact distances vectorise
     own: Floats  # each point's nearest squared distances in its set, as float32, increasing, padded with infinity
@@ -34,7 +36,14 @@ def lay_out(cloud: Cloud, sizes: Integers, kept: int = 0) -> Block:
     _transpose(cloud.exact, starts, transposed)
     widest = np.maximum.reduceat(cloud.norms, starts[:-1])
     return Block(
-        cloud, starts, transposed, np.empty((count, kept), np.float32), np.empty(count), np.empty(count), widest
+        cloud,
+        pack_panels(cloud.right),
+        starts,
+        transposed,
+        np.empty((count, kept), np.float32),
+        np.empty(count),
+        np.empty(count),
+        widest,
     )
 
 

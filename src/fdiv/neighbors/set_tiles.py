@@ -11,15 +11,13 @@ import numpy as np
 
 from fdiv._arrays import Floats, Integers
 from fdiv._threads import checkpoint
-from fdiv.neighbors import tiles
+from fdiv.neighbors.bands import BAND, multiply_band, side_and_buffer, start_tile
 from fdiv.neighbors.compiler import inlined, kernel
 from fdiv.neighbors.lanes import LANES, filled, least, load, minimum, store, total, where
 from fdiv.neighbors.set_blocks import Block
-from fdiv.neighbors.tiles import left_factor, multiply
+from fdiv.neighbors.tiles import left_factor
 
 _INFINITY_BITS = np.uint32(0x7F800000)
-# Rows reduced together: few enough to stay in the L1 cache between the two directions.
-_BAND = 8
 # Products in one call of the kernel, which keeps Ctrl-C prompt.
 _STEP_PRODUCTS = 2**32
 
@@ -39,10 +37,8 @@ def reduce_tiles(
     by_row = _empty(count, len(columns.starts) - 1)
     # The kernel reads and writes whole vectors, past the last column too.
     by_column, padded = _empty(len(rows.starts) - 1, other_count + LANES), np.pad(column_thresholds, (0, LANES))
-    # BLAS repacks both factors for each tile, so wide ones repay a larger tile.
-    side = tiles.TILE * 3 // 2 if rows.cloud.right.shape[1] > 100 else tiles.TILE
+    side, buffer = side_and_buffer(columns.panels)
     numbers = np.arange(LANES, dtype=np.uint32)
-    buffer = _aligned(side * side + LANES)
     step = side * max(1, _STEP_PRODUCTS // (side * other_count * (rows.cloud.right.shape[1] + 20)))
     for top in range(0, count, step):
         checkpoint()
@@ -67,12 +63,6 @@ def _empty(*shape: int) -> Tally:
     return Tally(np.zeros(shape, np.uint32), np.full(shape, _INFINITY_BITS))
 
 
-def _aligned(size: int) -> Floats:
-    """Starts on a cache line, so that no vector straddles two."""
-    space = np.zeros(size + 16, np.float32)
-    return space[-space.ctypes.data // 4 % 16 :][:size]
-
-
 @kernel
 def _reduce(
     rows: Block,
@@ -89,7 +79,7 @@ def _reduce(
     numbers: Integers,
 ) -> None:
     row_starts, column_starts, tile = rows.starts, columns.starts, buffer.view(np.uint32)
-    top_set = 0
+    top_set, panels = 0, columns.panels
     for top in range(first, last, side):
         bottom = min(top + side, last)
         left = left_factor(rows.cloud.right[top:bottom])
@@ -97,8 +87,8 @@ def _reduce(
             top_set += 1
         start_set = 0
         for start in range(row_starts[top_set + 1] if diagonal else 0, column_starts[-1], side):
-            width = multiply(left, columns.cloud.right[start : start + side], buffer).shape[1]
-            stop = start + width
+            stop = min(start + side, column_starts[-1])
+            shift, stride = start_tile(left, columns.cloud.right, panels, start, stop, buffer)
             while column_starts[start_set + 1] <= start:
                 start_set += 1
             row_set, point = top_set, top
@@ -107,8 +97,10 @@ def _reduce(
                 member = max(start_set, row_set + 1) if diagonal else start_set
                 if column_starts[member] >= stop:
                     break
-                band = min(_BAND, min(bottom, row_starts[row_set + 1]) - point)
-                origin = (point - top) * width - start
+                band = min(BAND, min(bottom, row_starts[row_set + 1]) - point)
+                if len(panels):
+                    multiply_band(left, point - top, panels, start, stop, buffer, stride)
+                origin = (0 if len(panels) else (point - top) * stride) - shift
 
                 for column in range(max(column_starts[member], start), stop, LANES):
                     at = row_set * by_column.gap.shape[1] + column
@@ -118,7 +110,7 @@ def _reduce(
                         filled(_INFINITY_BITS),
                     )
                     for row in range(band):
-                        difference = load(tile, origin + row * width + column) - thresholds
+                        difference = load(tile, origin + row * stride + column) - thresholds
                         nearer, gap = nearer + (difference >> 31), minimum(gap, difference)
                     if column + LANES > stop:
                         real = load(numbers, 0) < stop - column
@@ -131,7 +123,7 @@ def _reduce(
                     for row in range(band):
                         _reduce_row(
                             tile,
-                            origin + row * width + begin,
+                            origin + row * stride + begin,
                             end - begin,
                             row_thresholds[point + row],
                             numbers,
