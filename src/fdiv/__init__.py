@@ -38,7 +38,7 @@ _HOMES = {
     "two_sample_test": "samples.permutation",
     "upper_bound": "densities.exact_values",
 }
-_SUBMODULES = ("audio", "datasets", "distances", "divergences", "losses")
+_SUBMODULES = ("audio", "datasets", "distances", "divergences", "losses", "plot")
 
 if _TYPE_CHECKING:
     from fdiv import audio as audio
@@ -46,6 +46,7 @@ if _TYPE_CHECKING:
     from fdiv import distances as distances
     from fdiv import divergences as divergences
     from fdiv import losses as losses
+    from fdiv import plot as plot
     from fdiv._results import Estimate as Estimate
     from fdiv._results import Explanation as Explanation
     from fdiv._results import RiskCurve as RiskCurve

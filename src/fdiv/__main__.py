@@ -3,8 +3,11 @@
 import gc
 import os
 import sys
+import traceback
 
 from fdiv.cli import INTERRUPTED, main
+
+_INTERNAL_ERROR = 70
 
 
 def run() -> None:
@@ -18,6 +21,10 @@ def run() -> None:
             sys.stderr.flush()
             os._exit(INTERRUPTED)
         raise
+    except Exception:
+        # Python would exit with 1, which a pipeline takes for --fail-above.
+        traceback.print_exc()
+        sys.exit(_INTERNAL_ERROR)
     finally:
         gc.freeze()
 

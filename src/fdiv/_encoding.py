@@ -12,6 +12,8 @@ from fdiv._inputs import check_choice, listing
 
 # A text column's rarer values share one indicator.
 _MOST_CATEGORIES = 60
+# nan_policy="auto" drops up to this share of the rows.
+_DROPPED_SHARE = 0.05
 _IDENTIFIER_NAME = re.compile(r"(.*[\W_])?(id|index|key|row|number|no)|unnamed: \d+", re.IGNORECASE)
 
 
@@ -28,7 +30,7 @@ class Encoded:
 
 def encode(samples: Sequence[Sample], nan_policy: str, first_fitted: int = 0) -> Encoded:
     """Only the samples from `first_fitted` on decide how columns are treated."""
-    check_choice("nan_policy", nan_policy, ("raise", "omit", "keep"))
+    check_choice("nan_policy", nan_policy, ("raise", "omit", "keep", "auto"))
     for sample in samples:
         if sample.values.size == 0:
             raise ValueError(f"{sample.name} has no {'columns' if len(sample.values) else 'rows'}.")
@@ -41,6 +43,15 @@ def encode(samples: Sequence[Sample], nan_policy: str, first_fitted: int = 0) ->
 
     kept = [np.ones(len(sample.values), bool) for sample in samples]
     complete = all(np.isfinite(sample.values).all() for sample in samples)
+    if nan_policy == "auto" and not complete:
+        gaps = [np.isnan(sample.values[:, used]) for sample in samples]
+        nan_policy = "omit" if _few_rows_have(gaps) else "keep"
+        if nan_policy == "keep":
+            names = listing(columns[i] for i in np.compress(np.any([each.any(axis=0) for each in gaps], axis=0), used))
+            notes.append(
+                f"Many rows have missing values, in {names}, so missing was counted as a value of its own. "
+                "nan_policy='omit' drops those rows instead."
+            )
     for sample, rows in zip(samples, kept, strict=True):
         if not complete:
             rows[:] = _usable_rows(sample.name, sample.values[:, used], [columns[i] for i in used], nan_policy)
@@ -146,6 +157,13 @@ def _numbers_rows(parts: list[Floats], name: str) -> bool:
             return False
         repeats_by_chance += len(part) / 2 / float(steps.mean())
     return repeats_by_chance > 8 or bool(_IDENTIFIER_NAME.fullmatch(name))
+
+
+def _few_rows_have(gaps: list[Booleans]) -> bool:
+    """Whether dropping the rows with gaps would hardly change any sample. Many sets are judged together."""
+    lost, rows = np.array([[each.any(axis=1).sum(), len(each)] for each in gaps]).T
+    most = (lost / rows).max() if len(gaps) <= 2 else lost.sum() / rows.sum()
+    return bool(most <= _DROPPED_SHARE and ((2 * lost <= rows) & (rows - lost >= np.minimum(rows, 2))).all())
 
 
 def _usable_rows(name: str, values: Floats, columns: Sequence[str | int], nan_policy: str) -> Booleans:

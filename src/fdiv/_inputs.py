@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from fdiv._text import first_few
+
 
 def check_choice(argument: str, value: object, choices: Collection[object]) -> None:
     if not (value is None or isinstance(value, str)) or value not in choices:
@@ -15,6 +17,11 @@ def check_choice(argument: str, value: object, choices: Collection[object]) -> N
 def check_count(argument: str, value: object, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{argument} must be a whole number, at least {least}; got {value!r}.")
+
+
+def check_type(argument: str, value: object, kind: type, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise ValueError(f"{argument} must be {wanted}; got a {type(value).__name__}.")
 
 
 def check_width(width: object) -> None:
@@ -34,8 +41,7 @@ def check_priors(priors: Any) -> tuple[float, float]:
 
 def listing(names: Iterable[object], most: int = 5) -> str:
     """The first few names, for a message."""
-    shown = [repr(name) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+    return first_few([repr(name) for name in names], most)
 
 
 def as_name(value: object) -> str:

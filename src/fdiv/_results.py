@@ -133,13 +133,13 @@ class Explanation:
 
     Attributes:
         estimate: The divergence, with its interval and warnings.
-        columns: Each column's part of the total, largest first. Columns without names are numbered from 0.
+        shares: Each column's share of the divergence, largest first. Columns without names are numbered from 0.
         log_ratio_x, log_ratio_y: The estimate of log p/q at each row, or NaN at one that was not used.
         typical_x, typical_y: The positions of up to ten rows that most mark their own sample, clearest first.
     """
 
     estimate: Estimate
-    columns: dict[str | int, float]
+    shares: dict[str | int, float]
     log_ratio_x: Floats
     log_ratio_y: Floats
     typical_x: Integers
@@ -148,6 +148,11 @@ class Explanation:
     @property
     def total(self) -> float:
         return self.estimate.value
+
+    @property
+    def columns(self) -> dict[str | int, float]:
+        """Each column's part of the total."""
+        return {name: share and share * self.total for name, share in self.shares.items()}
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -6,11 +6,13 @@ import click
 
 from fdiv import __version__
 from fdiv._extras import MissingExtra
+from fdiv._text import printable
 from fdiv.cli.cluster import cluster
 from fdiv.cli.compare import compare
 from fdiv.cli.demo import demo
 from fdiv.cli.logprobs import logprobs
-from fdiv.cli.terminal import in_flags, printable
+from fdiv.cli.matrix import matrix
+from fdiv.cli.terminal import in_flags
 
 INTERRUPTED = 130
 
@@ -28,6 +30,8 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             raise click.exceptions.Exit(INTERRUPTED) from None
+        except MemoryError:
+            raise _BadInput("The machine ran out of memory. Use fewer rows or columns.") from None
         except BrokenPipeError:
             raise
         except OSError as error:
@@ -42,5 +46,5 @@ def main() -> None:
     """How different are two distributions, and can you trust that number?"""
 
 
-for _command in (demo, compare, cluster, logprobs):
+for _command in (demo, compare, cluster, matrix, logprobs):
     main.add_command(_command)

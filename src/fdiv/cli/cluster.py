@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
+from fdiv._text import count
 from fdiv.cli import options, set_source, terminal
 from fdiv.cli.clusters_view import cluster_fields, say_clusters
-from fdiv.cli.terminal import count, say
+from fdiv.cli.terminal import say
 
 
 def _pattern(_context: click.Context, _option: click.Parameter, text: str | None) -> re.Pattern[str] | None:
@@ -31,7 +32,8 @@ def _pattern(_context: click.Context, _option: click.Parameter, text: str | None
 @click.option(
     "--label-pattern", callback=_pattern, metavar="REGEX", help="Or take them from the sets' names: the first group."
 )
-@options.output("-o", "--output", help="Write each set's cluster to this CSV file.")
+@options.output("-o", "--output", suffixes=(".csv", ".tsv"), help="Write each set's cluster to this CSV file.")
+@options.report
 @set_source.settings
 @options.common
 def cluster(
@@ -41,17 +43,18 @@ def cluster(
     label: str | None,
     label_pattern: re.Pattern[str] | None,
     output: Path | None,
+    report: Path | None,
     seed: int,
     as_json: bool,
     **given: Any,
 ) -> None:
     """Group sets of rows that are alike.
 
-    SOURCE is a table with --set, a folder with one table or recording a file, or an NPY array
-    of sets × rows × columns.
+    SOURCE is a table with --set, a folder with one table or recording a file, an NPY array
+    of sets × rows × columns, or an NPZ file with one array a set. - is standard input.
     """
     arguments = set_source.comparison(given)
-    set_source.check_output("-o", output, source)
+    options.check_outputs({"-o": output, "--report": report}, [source])
     if label and label_pattern:
         raise click.UsageError("Give --label or --label-pattern, not both.")
 
@@ -67,18 +70,24 @@ def cluster(
         )
     fields = cluster_fields(model, sets.names, truth)
     fields["warnings"] += sets.warnings
+    chosen = "" if clusters else ", a number chosen from the data"
+    through = f", through {len(model.landmarks_):,} landmark sets" * (len(model.landmarks_) < len(sets.names))
+    how = f"{count(model.n_clusters_, 'cluster')}{chosen}; {set_source.measure(arguments)}{through}."
+    read = set_source.summary(source, sets)
+    if report:
+        from fdiv.cli.reports import write_clusters
+
+        write_clusters(report, model, fields, truth, label or "Label", how, read)
     if output:
         write_csv(output, [("set", "cluster"), *fields["labels"].items()])
     if as_json:
         terminal.print_json(fields | {"notes": sets.notes})
         return
 
-    say(set_source.summary(source, sets), indent="  ")
-    chosen = "" if clusters else ", a number chosen from the data"
-    through = f", through {len(model.landmarks_):,} landmark sets" * (len(model.landmarks_) < len(sets.names))
-    say(f"{count(model.n_clusters_, 'cluster')}{chosen}; {set_source.measure(arguments)}{through}.")
+    say(read, indent="  ")
+    say(how)
     say()
     say_clusters(fields, truth, label or "Label")
-    if output:
-        say(f"Wrote {output}.")
+    for path in filter(None, (output, report)):
+        say(f"Wrote {path}.")
     terminal.say_warnings(fields["warnings"])

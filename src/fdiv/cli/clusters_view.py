@@ -1,11 +1,12 @@
-"""What `cluster` and `demo` print."""
+"""What `cluster` and `demo` say."""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from fdiv._text import count, first_few
 from fdiv.cli import terminal
-from fdiv.cli.terminal import count, say
+from fdiv.cli.terminal import say
 
 if TYPE_CHECKING:
     from fdiv.sets.clustering import SetClustering
@@ -24,24 +25,34 @@ def cluster_fields(model: "SetClustering", names: Sequence[str], truth: Sequence
     }
 
 
-def say_clusters(fields: dict[str, Any], truth: Sequence[str] | None, label: str) -> None:
+def finding(fields: dict[str, Any], label: str) -> str:
+    sizes, sets = Counter(fields["labels"].values()).values(), count(len(fields["labels"]), "set")
+    if any("no cluster structure" in sentence for sentence in fields["warnings"]):
+        return f"The {sets} do not fall into clusters by more than chance."
+    each = f"{min(sizes):,}" if min(sizes) == max(sizes) else f"{min(sizes):,} to {max(sizes):,}"
+    agreement = f", which agree with ‘{label}’ for {1 - fields['error']:.1%} of them" if "error" in fields else ""
+    return f"The {sets} fall into {count(len(sizes), 'cluster')} of {each}{agreement}."
+
+
+def table(fields: dict[str, Any], truth: Sequence[str] | None, label: str) -> tuple[list[str], list[list[str]]]:
     members: dict[int, list[int]] = {}
     for position, cluster in enumerate(fields["labels"].values()):
         members.setdefault(cluster, []).append(position)
     names = list(fields["labels"])
 
-    def shortened(items: list[str]) -> str:
-        return ", ".join(items[:_SHOWN]) + (f" and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else "")
-
     rows = []
     for cluster, positions in members.items():
-        row = [str(cluster), f"{len(positions):,}", shortened([names[i] for i in positions])]
+        row = [str(cluster), f"{len(positions):,}", first_few([names[i] for i in positions], _SHOWN)]
         if truth:
             tally = Counter(truth[i] for i in positions).most_common()
-            row.append(shortened([f"{value} (×{times})" for value, times in tally]))
+            row.append(first_few([f"{value} (×{times})" for value, times in tally], _SHOWN))
         rows.append(row)
-    terminal.say_table(["Cluster", "Sets", "Members", *([label] if truth else [])], rows, right=(0, 1))
+    return ["Cluster", "Sets", "Members", *([label] if truth else [])], rows
+
+
+def say_clusters(fields: dict[str, Any], truth: Sequence[str] | None, label: str) -> None:
+    terminal.say_table(*table(fields, truth, label), right=(0, 1))
     if truth:
         say()
-        wrong = round(fields["error"] * len(names))
-        say(f"Misassigned: {wrong:,} of {count(len(names), 'set')} ({fields['error']:.2%})", bold=True)
+        wrong = round(fields["error"] * len(truth))
+        say(f"Misassigned: {wrong:,} of {count(len(truth), 'set')} ({fields['error']:.2%})", bold=True)

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from fdiv._text import count
 from fdiv.cli import options, terminal
-from fdiv.cli.terminal import count, say
+from fdiv.cli.terminal import say
 
 if TYPE_CHECKING:
     from fdiv.densities.log_prob_blocks import Sequences
@@ -79,7 +80,10 @@ def logprobs(
         return
     draws = result.details["draws"]
     read = f"{count(draws, 'token')} in {count(result.details['sequences'], 'sequence')}"
-    say(f"{file}: {'; '.join([read if sequence else count(draws, 'independent draw'), *table.notes])}", indent="  ")
+    say(
+        f"{table.name}: {'; '.join([read if sequence else count(draws, 'independent draw'), *table.notes])}",
+        indent="  ",
+    )
     say()
     say(terminal.estimate_sentence(fields), bold=True)
     source = sampled_from if proposal == "r" else proposal.upper()

@@ -3,6 +3,7 @@
 import codecs
 import math
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -26,7 +27,7 @@ def together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def _names(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+def names(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
     import csv
 
     return tuple(name.strip() for row in csv.reader(values, skipinitialspace=True) for name in row if name.strip())
@@ -40,16 +41,31 @@ def _encoding(_context: click.Context, _option: click.Parameter, value: str) -> 
     return "utf-8-sig" if codecs.lookup(value).name == "utf-8" else value
 
 
-def _writable(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
-    if path and not path.parent.is_dir():
-        raise click.BadParameter(f"the folder {str(path.parent)!r} does not exist.")
-    return path
-
-
-def output(*flags: str, **settings: Any) -> Decorator:
+def output(*flags: str, suffixes: tuple[str, ...], **settings: Any) -> Decorator:
     """A file to write, checked before the work starts."""
+
+    def check(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+        if path and not path.parent.is_dir():
+            raise click.BadParameter(f"the folder {str(path.parent)!r} does not exist.")
+        if path and path.suffix.lower() not in ("", ".txt", *suffixes):
+            raise click.BadParameter(f"fdiv does not write {path.suffix!r} here. Use {' or '.join(suffixes)}.")
+        return path
+
     kind = click.Path(dir_okay=False, writable=True, path_type=Path)
-    return click.option(*flags, type=kind, callback=_writable, **settings)
+    return click.option(*flags, type=kind, callback=check, metavar="FILE", **settings)
+
+
+def check_outputs(outputs: dict[str, Path | None], sources: list[Path]) -> None:
+    written = {flag: path for flag, path in outputs.items() if path}
+    if len({path.resolve() for path in written.values()}) < len(written):
+        raise click.UsageError(f"{' and '.join(written)} name the same file.")
+    for (flag, path), source in product(written.items(), filter(Path.exists, sources)):
+        if path.exists() and path.samefile(source):
+            raise click.UsageError(f"{flag} names an input file, which would be overwritten. Choose another.")
+        if flag == "-o" and path.parent.samefile(source):
+            raise click.UsageError(
+                "-o is inside the input folder, where it would be read as a set. Choose another place."
+            )
 
 
 def divergence(default: str) -> Decorator:
@@ -80,26 +96,29 @@ def method(default: str, *others: str) -> Decorator:
         ),
         click.option(
             "--nan-policy",
-            type=click.Choice(["raise", "omit", "keep"], case_sensitive=False),
-            default="raise",
+            type=click.Choice(["auto", "raise", "omit", "keep"], case_sensitive=False),
+            default="auto",
             show_default=True,
-            help="Stop at a missing value, drop its row, or count missing as a value.",
+            help="At a missing value: stop, drop its row, or count missing as a value. "
+            "auto drops up to 5% of the rows, or else keeps.",
         ),
         click.option("--jobs", type=int, default=-1, metavar="N", help="Threads.  [default: every core]"),
         click.option("--device", metavar="NAME", help="A PyTorch device, such as cuda, for nn-risk and knn."),
     )
 
 
+report = output("--report", suffixes=(".html", ".htm"), help="Write the result as one HTML page.")
 bits = click.option("--bits", is_flag=True, help="Report bits instead of nats.")
 selection = together(
-    click.option("--columns", multiple=True, callback=_names, metavar="A,B", help="Use only these columns."),
-    click.option("--ignore", multiple=True, callback=_names, metavar="A,B", help="Leave these columns out."),
+    click.option("--columns", multiple=True, callback=names, metavar="A,B", help="Use only these columns."),
+    click.option("--ignore", multiple=True, callback=names, metavar="A,B", help="Leave these columns out."),
 )
 reading = together(
     click.option("--delimiter", metavar="CHARACTER", help="What separates cells.  [default: detected]"),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: detected]"),
     click.option("--encoding", default="utf-8", show_default=True, callback=_encoding, help="The text encoding."),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns.  [default: detected]"),
+    click.option("--array", metavar="NAME", help="The array to take from an NPZ file."),
 )
 common = together(
     click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Seeds every random choice."),
@@ -111,7 +130,7 @@ def read_options(given: dict[str, Any], *keys: str | None) -> "ReadOptions":
     """The options of `reading`, for a file in which the columns `keys` name things."""
     from fdiv.io.table import ReadOptions
 
-    overrides = {key: given[key] for key in ("delimiter", "decimal", "encoding", "header")}
+    overrides = {key: given[key] for key in ("delimiter", "decimal", "encoding", "header", "array")}
     return ReadOptions(**overrides, keys=tuple(filter(None, keys)))
 
 

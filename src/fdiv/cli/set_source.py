@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fdiv._extras import require
+from fdiv._text import count
 from fdiv.cli import options
-from fdiv.cli.terminal import count
 
 if TYPE_CHECKING:
     from fdiv._columns import Sample
     from fdiv.io.named_sets import NamedSets
 
-_DISTANCES = ("mmd", "state-space", "nn-separation", "nn-separation-stratified")
+DISTANCES = ("mmd", "state-space", "nn-separation", "nn-separation-stratified")
 _CONNECT_SECONDS = 5
 
 source = options.together(
-    click.argument("source", type=click.Path(exists=True, path_type=Path)),
+    click.argument("source", type=click.Path(exists=True, allow_dash=True, path_type=Path)),
     click.option("--set", "key", metavar="COLUMN", help="The column that says which set a row is in."),
 )
 settings = options.together(
     options.divergence("jeffreys"),
-    options.method("nn-risk", "nn-bound", "knn", *_DISTANCES),
+    options.method("nn-risk", "nn-bound", "knn", *DISTANCES),
     click.option("--scheduler", metavar="ADDRESS", help="Compare the sets on the Dask cluster at this address."),
     options.selection,
     options.reading,
@@ -80,22 +80,15 @@ def on_cluster(address: str | None) -> Iterator[None]:
 def measure(arguments: dict[str, Any]) -> str:
     """Such as "jeffreys divergence by nn-risk"."""
     method = arguments["method"]
-    return f"{method} distance" if method in _DISTANCES else f"{arguments['divergence'].name} divergence by {method}"
+    return f"{method} distance" if method in DISTANCES else f"{arguments['divergence'].name} divergence by {method}"
 
 
 def summary(path: Path, sets: "NamedSets") -> str:
+    from fdiv.io.sources import name_of
+
     sizes = [len(sample.values) for sample in sets.samples]
     rows = count(sizes[0], "row") if min(sizes) == max(sizes) else f"{min(sizes):,} to {max(sizes):,} rows"
-    return f"{path}: " + "; ".join([f"{count(len(sizes), 'set')} of {rows}", sets.columns, *sets.notes])
-
-
-def check_output(flag: str, output: Path | None, path: Path) -> None:
-    if output and output.exists() and output.samefile(path):
-        raise click.UsageError(f"{flag} names the input file, which would be overwritten. Choose another.")
-    if output and output.parent.samefile(path):
-        raise click.UsageError(
-            f"{flag} is inside the input folder, where it would be read as a set. Choose another place."
-        )
+    return f"{name_of(path)}: " + "; ".join([f"{count(len(sizes), 'set')} of {rows}", sets.columns, *sets.notes])
 
 
 def _label_like_warnings(samples: list["Sample"]) -> list[str]:

@@ -14,16 +14,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from fdiv._text import printable
+
 if TYPE_CHECKING:
     from fdiv._results import Estimate
     from fdiv.cli.options import Unit
 
 # Work that ends sooner than this many seconds shows no bar.
 _PATIENCE = 0.5
-
-
-def printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def in_flags(sentence: str) -> str:
@@ -35,20 +33,16 @@ def in_flags(sentence: str) -> str:
     )
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def say(text: str = "", indent: str = "", **style: Any) -> None:
     width = min(shutil.get_terminal_size().columns, 100)
     lines = textwrap.wrap(printable(text), width, subsequent_indent=indent, break_on_hyphens=False)
     click.secho("\n".join(lines), **style)
 
 
-def say_warnings(sentences: Iterable[str]) -> None:
+def say_warnings(sentences: Iterable[str], err: bool = False) -> None:
     for sentence in sentences:
-        say()
-        say(f"Warning: {in_flags(sentence)}", fg="yellow")
+        say(err=err)
+        say(f"Warning: {in_flags(sentence)}", fg="yellow", err=err)
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Iterable[int] = ()) -> None:
@@ -77,18 +71,20 @@ def estimate_fields(estimate: "Estimate", unit: "Unit") -> dict[str, Any]:
 def estimate_sentence(fields: dict[str, Any], relation: str = "=") -> str:
     low, high = fields["interval"]
     value = f"{fields['value']:.4g} {fields['unit'] or ''}".strip()
-    return f"{fields['divergence']} {relation} {value}  (95% interval {low:.3g} to {high:.3g})"
+    return f"{fields['divergence']} {relation} {value} (95% interval {low:.3g} to {high:.3g})"
 
 
 def print_json(fields: dict[str, Any]) -> None:
     def strict(value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: strict(item) for key, item in value.items()}
+            advice = (
+                {"warnings": [*map(in_flags, value["warnings"])]} if isinstance(value.get("warnings"), list) else {}
+            )
+            return {key: strict(item) for key, item in (value | advice).items()}
         if isinstance(value, list | tuple):
             return [strict(item) for item in value]
         return str(value) if isinstance(value, float) and math.isinf(value) else value
 
-    fields = fields | {"warnings": [in_flags(sentence) for sentence in fields["warnings"]]}
     click.echo(json.dumps(strict(fields), indent=2, allow_nan=False))
 
 

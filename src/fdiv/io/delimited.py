@@ -1,11 +1,9 @@
 """Reads CSV and its relatives. DuckDB splits the cells, and guesses nothing."""
 
 import csv
-import shutil
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -13,37 +11,23 @@ import numpy as np
 
 from fdiv.io.cells import read_columns
 from fdiv.io.layout import Row, check_unique, find_delimiter, find_layout
-from fdiv.io.table import ReadOptions, Table
+from fdiv.io.table import ReadOptions, Table, check_width
 
 # The header is looked for among this many rows that are not empty.
 _HEAD = 100
 _INDEX_NAMES = (None, "Unnamed: 0")
 
 
-def read_delimited(path: Path, name: str, options: ReadOptions) -> Table:
-    with TemporaryDirectory() as folder:
-        # The copy has one encoding and one kind of line end, and a name that DuckDB cannot take for a pattern.
-        copy = Path(folder, "table.csv")
-        try:
-            with path.open(encoding=options.encoding) as source, copy.open("w", encoding="utf-8") as target:
-                shutil.copyfileobj(source, target)
-        except UnicodeError:
-            raise ValueError(
-                f"{name} is not {options.encoding.removesuffix('-sig')} text. If it is a text file, pass its "
-                "encoding, such as --encoding cp1252 or --encoding utf-16. "
-                "Save a spreadsheet as CSV first, and unpack an archive."
-            ) from None
-        config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": folder}
-        with duckdb.connect(config=config) as database:
-            database.execute("SET enable_progress_bar = false")
-            try:
-                _load(database, copy, name, options.delimiter)
-            except (duckdb.Error, csv.Error) as error:
-                cause = " ".join(str(error).replace(str(copy), name).split("Possible")[0].split()[:60])
-                raise ValueError(
-                    f"{name} could not be split into columns: {cause}. Mend that line, or pass --delimiter."
-                ) from None
-            return _table(database, name, options)
+def read_delimited(database: Any, path: Path, name: str, options: ReadOptions) -> Table:
+    """`path` is UTF-8 text."""
+    try:
+        _load(database, path, name, options.delimiter)
+    except (duckdb.Error, csv.Error) as error:
+        cause = " ".join(str(error).replace(str(path), name).split("Possible")[0].split()[:60])
+        raise ValueError(
+            f"{name} could not be split into columns: {cause}. Mend that line, or pass --delimiter."
+        ) from None
+    return _table(database, name, options)
 
 
 def _load(database: Any, path: Path, name: str, delimiter: str | None) -> None:
@@ -52,6 +36,7 @@ def _load(database: Any, path: Path, name: str, delimiter: str | None) -> None:
     if not lines:
         raise ValueError(f"{name} is empty.")
     delimiter, width = find_delimiter(lines, name, delimiter)
+    check_width(width, name)
     # DuckDB's own detection would take the rows above a ragged one for a title, and drop them.
     raw = database.sql(
         """FROM read_csv(?, delim = ?, columns = ?, auto_detect = false, header = false,
@@ -103,7 +88,9 @@ def _table(database: Any, name: str, options: ReadOptions) -> Table:
     columns = read_columns(cells, list(kept), list(kept.values()), name, options)
     table = Table(name, tuple(columns), header is not None, tuple(notes))
     if _ends_in_totals(table, cells.limit(1, rows - 1).fetchall()[0]):
-        return replace(table.rows(name, np.arange(rows - 1)), notes=(*notes, "left out a last row of totals"))
+        return replace(
+            table.rows(name, np.arange(rows - 1)), positions=None, notes=(*notes, "left out a last row of totals")
+        )
     return table
 
 

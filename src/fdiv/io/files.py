@@ -1,54 +1,69 @@
 """Reads a file as a table, whatever its format."""
 
+import re
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-import numpy as np
+from fdiv.io import arrays
+from fdiv.io.sources import Source, opened
+from fdiv.io.table import ReadOptions, Table
 
-from fdiv.io.table import Column, ReadOptions, Table
-
-SUFFIXES = (".csv", ".tsv", ".txt", ".npy")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
+SUFFIXES = (*_TEXT_SUFFIXES, *(f"{suffix}.gz" for suffix in _TEXT_SUFFIXES), ".parquet", ".npy", ".npz")
+_JSON_START = re.compile(r"""\s*(\[\s*)?(\{\s*["'}]|\[\s*-?\d[-+.\deE]*\s*[,\]])""")
 
 
 def read_table(path: Path, options: ReadOptions) -> Table:
-    if path.suffix.lower() == ".npy":
-        return _array_table(_load_array(path), str(path))
-    from fdiv.io.delimited import read_delimited
-
-    return read_delimited(path, str(path), options)
+    with opened(path) as source:
+        return _table(source, options)
 
 
-def read_stacked(path: Path) -> dict[str, Table]:
-    """The sets in a 3-D array, or nothing for any other file."""
-    if path.suffix.lower() == ".npy" and (array := _load_array(path)).ndim == 3:
-        return {str(i): _array_table(points, f"{path}, set {i}") for i, points in enumerate(array)}
-    return {}
+def read_table_or_sets(path: Path, options: ReadOptions) -> Table | dict[str, Table]:
+    """Sets if the file holds a 3-D array, or several 2-D ones."""
+    with opened(path) as source:
+        if source.kind != "arrays":
+            return _table(source, options)
+        found = arrays.load_arrays(source, options.array)
+        return arrays.as_sets(found, source.name) or arrays.as_table(found, source.name)
 
 
 def check_known(names: Sequence[str], tables: Sequence[Table]) -> None:
     """Refuse a column name that no table has: it is a typing error."""
     for name in names:
-        if not any(table.has(name) for table in tables):
+        if not any(table.matching(name) for table in tables):
             tables[0].column(name)
 
 
-def _load_array(path: Path) -> np.ndarray:
+def _table(source: Source, options: ReadOptions) -> Table:
+    if source.kind == "arrays":
+        return arrays.as_table(arrays.load_arrays(source, options.array), source.name)
+    import duckdb
+
+    from fdiv.io.delimited import read_delimited
+    from fdiv.io.records import read_json, read_parquet
+
+    config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": str(source.scratch)}
+    with duckdb.connect(config=config) as database:
+        database.execute("SET enable_progress_bar = false")
+        if source.kind == "parquet":
+            return read_parquet(database, source.path, source.scratch, source.name, options)
+        text = _as_utf8(source, options.encoding)
+        with text.open(encoding="utf-8") as file:
+            reader = read_json if _JSON_START.match(file.read(1000)) else read_delimited
+        return reader(database, text, source.name, options)
+
+
+def _as_utf8(source: Source, encoding: str) -> Path:
+    """A copy with one encoding and one kind of line end, and a name that DuckDB cannot take for a pattern."""
+    copy = source.scratch / "text"
     try:
-        with path.open("rb") as file:
-            return np.lib.format.read_array(file, allow_pickle=False)
-    except (ValueError, EOFError) as error:
-        raise ValueError(f"{path} is not a plain NPY array ({error}). Save numbers with numpy.save.") from None
-
-
-def _array_table(array: np.ndarray, name: str) -> Table:
-    if array.size == 0 or array.ndim not in ((1,) if array.dtype.names else (1, 2)):
-        raise ValueError(f"{name} has shape {array.shape}; a table needs rows and columns.")
-    fields = array.dtype.names
-    parts = {f: array[f] for f in fields} if fields else dict(enumerate(array.reshape(len(array), -1).T))
-    columns = []
-    for label, values in parts.items():
-        if values.ndim != 1 or values.dtype.kind not in "biufUS":
-            raise ValueError(f"{name}: column {label!r} holds {values.dtype} values, not real numbers.")
-        numeric = values.dtype.kind in "biuf"
-        columns.append(Column(str(label), values.astype(float) if numeric else values.astype(str).astype(object)))
-    return Table(name, tuple(columns), named=bool(fields))
+        with source.path.open(encoding=encoding) as original, copy.open("w", encoding="utf-8") as target:
+            shutil.copyfileobj(original, target)
+    except UnicodeError:
+        raise ValueError(
+            f"{source.name} is not {encoding.removesuffix('-sig')} text. If it is a text file, pass its encoding, "
+            "such as --encoding cp1252 or --encoding utf-16. Save a spreadsheet as CSV first, and unpack an archive."
+        ) from None
+    return copy

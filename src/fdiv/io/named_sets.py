@@ -52,8 +52,8 @@ def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int
 
     files.check_known(wanted.ignore, list(tables.values()))
     labels = [_one_label(table, wanted.label) for table in tables.values()] if wanted.label else None
-    left_out = [*wanted.ignore, *filter(None, (wanted.key, wanted.label))]
-    data = [table.select(wanted.columns, left_out) for table in tables.values()]
+    keys = [*filter(None, (wanted.key, wanted.label))]
+    data = [table.select(wanted.columns, wanted.ignore, keys) for table in tables.values()]
     notes += dict.fromkeys(note for table in data for note in table.notes)
     return NamedSets(list(tables), samples(data), labels, data[0].summary(), notes, [])
 
@@ -80,9 +80,9 @@ def _of_recordings(paths: dict[str, Path], wanted: SetOptions, notes: list[str],
 def _of_one_file(path: Path, key: str | None, options: ReadOptions) -> dict[str, Table]:
     if path.suffix.lower() in recordings.SUFFIXES:
         raise ValueError(f"{path} is one recording. Give a folder of them.")
-    if not key and (stacked := files.read_stacked(path)):
-        return stacked
-    table = files.read_table(path, options)
+    table = files.read_table(path, options) if key else files.read_table_or_sets(path, options)
+    if not isinstance(table, Table):
+        return table
     if not key:
         columns = listing((column.name for column in table.columns), most=12)
         raise ValueError(

@@ -7,8 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TextIO
 
-_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+import numpy as np
+
+from fdiv._arrays import Floats
+
+_NUMBER = re.compile(r"-\d+(\.\d+)?")
 
 
 @contextmanager
@@ -27,9 +32,24 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
 
 
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def write_array(path: Path, array: Floats) -> None:
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.save(file, array)
+
+
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        write_rows(file, rows, "\t" if path.suffix.lower() == ".tsv" else ",")
+
+
+def write_rows(file: TextIO, rows: Iterable[Sequence[object]], delimiter: str = ",") -> None:
+    cells = ([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(file, delimiter=delimiter).writerows(cells)
 
 
 def _as_text(cell: str) -> str:

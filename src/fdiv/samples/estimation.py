@@ -46,7 +46,8 @@ def estimate(
             to set options; or a scikit-learn classifier.
         scale: "auto" divides each column by its spread in the pooled rows, so that units do not matter.
             None leaves the columns as they are, for the neighbour methods.
-        nan_policy: "raise"; "omit" drops the rows that have missing values; "keep" counts missing as a value.
+        nan_policy: "raise"; "omit" drops the rows that have missing values; "keep" counts missing as a value;
+            "auto" omits if that loses at most 5% of the rows, and otherwise keeps.
         rng: Seeds the folds and splits. Without one they are the same on every call.
         n_jobs: Threads; -1 is every core.
         device: A PyTorch device, such as "cuda", for the search of "nn-risk" and "knn". It needs the `gpu` extra.

@@ -42,9 +42,7 @@ def explain(
 def explanation(fit: Fit, total: Estimate, rng: np.random.Generator, threads: int) -> Explanation:
     names = fit.pair.encoded.columns
     shares = column_shares(fit.pooled, len(names), rng, threads)
-    columns = {
-        names[i]: float(shares[i] and shares[i] * total.value) for i in np.argsort(-shares, kind="stable").tolist()
-    }
+    columns = {names[i]: float(shares[i]) for i in np.argsort(-shares, kind="stable").tolist()}
 
     log_ratios, typical = [], []
     for sample, rows, side in zip(fit.pair.samples, fit.pooled.rows, (1, 0), strict=True):

@@ -97,7 +97,7 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             samples = None if self.divergence == "precomputed" else as_sets(X, "X")
             comparison, self.distances_, warnings = self._matrix(X, samples, seed, rng)
             distances = without_infinities(self.distances_)
-            labels, spectrum = normalised_cut(distances, self.n_clusters, self.width, seed, threads)
+            labels, spectrum, source = normalised_cut(distances, self.n_clusters, self.width, seed, threads)
             found = int(labels.max()) + 1
             reason = None if self.n_clusters == 1 else why_no_structure(distances, labels, comparison, rng)
 
@@ -121,7 +121,7 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             self._assignment = self._assignment._replace(labels=labels[self.landmarks_])
         self.labels_, self.n_clusters_, self.warnings_ = labels, found, tuple(warnings)
         self.width_, self.affinity_matrix_ = spectrum.width, affinity(distances, spectrum.width)
-        self.eigenvalues_, self.embedding_ = spectrum.values, spectrum.embedding(found)
+        self.eigenvalues_, self.embedding_ = spectrum.values, source.embedding(found)
         emit(warnings)
         return self
 

@@ -25,7 +25,8 @@ _SHORTLIST = 6
 
 class Cut(NamedTuple):
     labels: Integers
-    spectrum: Spectrum
+    spectrum: Spectrum  # of the Gaussian affinity
+    source: Spectrum  # the one whose vectors gave the labels
 
 
 def normalised_cut(distances: Floats, k: int | None, width: float | None, seed: int, threads: int) -> Cut:
@@ -37,28 +38,28 @@ def normalised_cut(distances: Floats, k: int | None, width: float | None, seed: 
     k = k or _choose_count(distances, centred, spectra, most, seed)
     best = max(spectra, key=lambda each: each.gap(k))
     narrow = next(each for each in spectra if each.gap(k) >= best.gap(k) / 2)
-    plain = _k_means(best, k, seed, starts=10)
+    plain = Cut(_k_means(best, k, seed, starts=10), best, best)
 
     if not 1 < k <= len(distances) // 2:
-        return Cut(plain, best)
+        return plain
 
-    def finer(of: Spectrum) -> list[Integers]:
+    def finer(of: Spectrum) -> list[Cut]:
         """k-means splits a large cluster and swallows a small one. Cutting finer, then merging, finds the small one."""
         counts = [k + extra for extra in _EXTRA_CLUSTERS if k + extra <= len(distances) // 2]
         cuts = [_merged(centred, _k_means(of, each, seed, starts=3), k) for each in counts]
-        return [labels for labels in cuts if labels.max() == k - 1]
+        return [Cut(labels, best, of) for labels in cuts if labels.max() == k - 1]
 
-    def best_of(holder: Integers, rivals: list[Integers], margin: float, leeway: float) -> Integers:
-        least, to_beat = silhouette(distances, holder) - leeway, silhouette(centred, holder)
-        rivals = [labels for labels in rivals if silhouette(distances, labels) >= least]
-        winner = max(rivals, key=lambda labels: silhouette(centred, labels), default=holder)
-        return winner if silhouette(centred, winner) > to_beat + margin * abs(to_beat) else holder
+    def best_of(holder: Cut, rivals: list[Cut], margin: float, leeway: float) -> Cut:
+        least, to_beat = silhouette(distances, holder.labels) - leeway, silhouette(centred, holder.labels)
+        rivals = [cut for cut in rivals if silhouette(distances, cut.labels) >= least]
+        winner = max(rivals, key=lambda cut: silhouette(centred, cut.labels), default=holder)
+        return winner if silhouette(centred, winner.labels) > to_beat + margin * abs(to_beat) else holder
 
-    labels = best_of(plain, finer(best) + ([] if narrow is best else finer(narrow)), _MARGIN, leeway=0.0)
-    if silhouette(distances, labels) < _CLEAR_SILHOUETTE:
+    cut = best_of(plain, finer(best) + ([] if narrow is best else finer(narrow)), _MARGIN, leeway=0.0)
+    if silhouette(distances, cut.labels) < _CLEAR_SILHOUETTE:
         # Where clusters overlap, the Gaussian affinity lets a large one's inner structure outrank a small cluster.
-        labels = best_of(labels, finer(neighbour_spectrum(centred, count)), -_MARGIN, leeway=0.02)
-    return Cut(labels, best)
+        cut = best_of(cut, finer(neighbour_spectrum(centred, count)), -_MARGIN, leeway=0.02)
+    return cut
 
 
 def silhouette(distances: Floats, labels: Integers) -> float:

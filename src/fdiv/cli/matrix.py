@@ -1,0 +1,68 @@
+"""fdiv matrix"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fdiv._text import printable
+from fdiv.cli import options, set_source, terminal
+from fdiv.cli.terminal import say
+
+if TYPE_CHECKING:
+    from fdiv._arrays import Floats
+
+
+@click.command()
+@set_source.source
+@options.output(
+    "-o", "--output", suffixes=(".csv", ".tsv", ".npy"), help="A CSV or NPY file.  [default: CSV on standard output]"
+)
+@options.bits
+@set_source.settings
+@options.common
+def matrix(source: Path, output: Path | None, bits: bool, seed: int, as_json: bool, **given: Any) -> None:
+    """Write the divergence between every pair of sets.
+
+    SOURCE is as for cluster. Row i, column j is D(set i ‖ set j). Sets keep the order in which they first appear.
+    """
+    arguments = set_source.comparison(given)
+    unit = options.chosen_unit(arguments["divergence"], bits)
+    if given["method"] in set_source.DISTANCES:
+        if bits:
+            raise click.UsageError(f"--bits is for logarithmic divergences, and {given['method']} has no unit.")
+        unit = options.Unit(None, 1.0)
+    options.check_outputs({"-o": output}, [source])
+
+    from fdiv.io.output import write_array, write_csv, write_rows
+    from fdiv.sets.matrix import Comparison, Settings
+
+    with terminal.working(), set_source.on_cluster(given["scheduler"]):
+        sets = set_source.read(source, given)
+        values, warnings = Comparison.of(sets.samples, None, Settings(seed=seed, **arguments)).matrix()
+    values *= unit.per_nat
+    warnings += sets.warnings
+    if output and output.suffix.lower() == ".npy":
+        write_array(output, values)
+    elif output:
+        write_csv(output, _rows(sets.names, values))
+    if as_json:
+        found = {"names": sets.names, **({} if output else {"matrix": values.tolist()})}
+        terminal.print_json(found | {"unit": unit.name, "warnings": warnings, "notes": sets.notes})
+        return
+
+    if not output:
+        write_rows(sys.stdout, _rows([printable(name) for name in sets.names], values))
+    say(set_source.summary(source, sets), indent="  ", err=not output)
+    if output:
+        in_unit = f", in {unit.name}" if unit.name else ""
+        say(f"Wrote {output}: {len(values):,} × {len(values):,}, the {set_source.measure(arguments)}{in_unit}.")
+    terminal.say_warnings(warnings, err=not output)
+
+
+def _rows(names: list[str], values: "Floats") -> Iterator[list[Any]]:
+    yield ["set", *names]
+    for name, row in zip(names, values, strict=True):
+        yield [name, *row.tolist()]

@@ -1,0 +1,78 @@
+"""Reads the tables to compare: two files, or the groups in one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fdiv._inputs import listing
+from fdiv._text import count
+from fdiv.io.files import check_known, read_table, read_table_or_sets
+from fdiv.io.layout import MISSING
+from fdiv.io.sources import STANDARD_INPUT
+from fdiv.io.table import ReadOptions, Table, fold
+
+# Their 28 pairs are about as many as 999 permutations can tell from chance.
+_MOST_GROUPS = 8
+
+
+def read_compared(
+    paths: Sequence[Path],
+    by: str | None,
+    wanted: Sequence[str],
+    only: Sequence[str],
+    ignored: Sequence[str],
+    options: ReadOptions,
+) -> list[Table]:
+    if list(paths) == [STANDARD_INPUT] * 2:
+        raise ValueError("Only one of the two files can be standard input.")
+    if by:
+        tables = _groups(read_table(paths[0], options), by, wanted)
+    elif len(paths) == 2:
+        tables = [read_table(path, options) for path in paths]
+    else:
+        arrays = read_table_or_sets(paths[0], options)
+        if isinstance(arrays, Table) or len(arrays) != 2:
+            raise ValueError("Give two files, or one file and --by COLUMN.")
+        tables = list(arrays.values())
+    check_known(ignored, tables)
+    return [table.select(only, ignored, keys=[by] if by else []) for table in tables]
+
+
+def short_names(tables: Sequence[Table], by: str | None) -> dict[str, str]:
+    """What to call each table in a sentence or a legend."""
+    names = [table.name.removeprefix(f"{by} = ") if by else Path(table.name).name for table in tables]
+    # A number or a letter says too little without its column.
+    clear = len(set(names)) == len(names) and all(len(name) > 3 and not name.isdigit() for name in names)
+    return {table.name: name if clear else table.name for table, name in zip(tables, names, strict=True)}
+
+
+def _groups(table: Table, by: str, wanted: Sequence[str]) -> list[Table]:
+    groups = table.groups(by, skip_empty=True)
+    if wanted:
+        groups = {value: groups[value] for value in (_one_of(list(groups), name, by) for name in wanted)}
+    elif len(groups) > 2:
+        groups = {value: rows for value, rows in groups.items() if value.casefold() not in MISSING}
+    if not 2 <= len(groups) <= _MOST_GROUPS:
+        raise ValueError(
+            f"--by needs a column with from two values to {_MOST_GROUPS}, but {by!r} has {len(groups):,}: "
+            f"{listing(groups)}. Choose some with --groups A,B. To see which of many are alike, use fdiv cluster."
+        )
+    if not wanted and len(set(map(fold, groups))) < len(groups):
+        raise ValueError(
+            f"Column {by!r} has values that differ only in letter case or spaces: {listing(groups, _MOST_GROUPS)}. "
+            "Spell them alike, or name those to compare with --groups."
+        )
+    if lone := [value for value, rows in groups.items() if len(rows) < 2]:
+        raise ValueError(f"Only one row has {by} {listing(lone)}. Correct it, or choose the others with --groups A,B.")
+    tables = [table.rows(f"{by} = {value}", rows) for value, rows in groups.items()]
+    notes = table.notes
+    if unassigned := len(table) - sum(map(len, tables)):
+        notes += (f"left out {count(unassigned, 'row')} with {'another' if wanted else 'no'} {by}",)
+    return [replace(each, notes=() if position else notes) for position, each in enumerate(tables)]
+
+
+def _one_of(values: list[str], name: str, by: str) -> str:
+    for value in [name] if name in values else values:
+        if fold(value) == fold(name):
+            return value
+    raise ValueError(f"No row has {by} {name!r}. Its values are {listing(values, 12)}.")

@@ -1,0 +1,133 @@
+"""Pictures of a fitted `SetClustering`. With landmarks, they show the landmark sets."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
+
+from fdiv._arrays import Integers
+from fdiv.plot import style
+
+if TYPE_CHECKING:
+    from fdiv.sets.clustering import SetClustering
+
+_MOST_NAMES = 24
+_MOST_IN_LEGEND = 12
+_MARKERS = "os^Dv"
+
+
+def matrix(model: "SetClustering", ax: Axes | None = None, *, names: Sequence[object] | None = None) -> Axes:
+    """The distances, with the sets ordered by cluster. Up to 24 sets are marked with their `names`."""
+    clusters, distances = _clusters(model), model.distances_
+    shown = None if names is None else _of_landmarks(model, "names", names)
+    ax = style.axes(ax)
+    # The colours span the distances between different sets, which may all be far from 0.
+    finite = distances[np.isfinite(distances) & ~np.eye(len(distances), dtype=bool)]
+    bottom, top = np.quantile(finite, [0.005, 0.99]) if finite.size else (0.0, 1.0)
+    bottom, top = (bottom, top) if bottom < top else (0.0, finite.max() or 1.0)
+    distances = distances.clip(max=top)
+    # Within a cluster, the most central sets come first.
+    order = np.lexsort((np.mean(distances, axis=1, where=clusters[:, None] == clusters), clusters))
+    image = ax.imshow(distances[order][:, order], cmap="viridis", vmin=bottom, vmax=top, aspect="auto")
+    ax.figure.colorbar(image, ax=ax, label="Distance")
+    sizes = np.bincount(clusters)
+    starts = sizes.cumsum() - sizes - 0.5
+    for start, size in zip(starts, sizes, strict=True):
+        ax.add_patch(Rectangle((start, start), size, size, fill=False, edgecolor="white", linewidth=1))
+
+    # A cluster too narrow for its number goes without.
+    wide = np.flatnonzero(sizes >= len(clusters) / 25)
+    middles, numbers = (starts + sizes / 2)[wide], [str(cluster) for cluster in wide]
+    ax.set_xticks(middles, numbers)
+    ax.set_xlabel("Cluster")
+    if shown and len(shown) <= _MOST_NAMES:
+        ax.set_yticks(range(len(order)), [style.label(shown[i], 14) for i in order], fontsize="small", **style.PLAIN)
+    else:
+        ax.set_yticks(middles, numbers)
+    ax.spines[:].set_visible(False)
+    return ax
+
+
+def embedding(model: "SetClustering", ax: Axes | None = None, *, labels: Sequence[object] | None = None) -> Axes:
+    """The points that k-means saw, coloured by cluster or by your own `labels`.
+
+    They have one coordinate a cluster, and are projected so that the clusters' centres lie round a circle.
+    A set that lies between two clusters resembles both.
+    """
+    clusters, points = _clusters(model), model.embedding_
+    groups = clusters.tolist() if labels is None else _of_landmarks(model, "labels", labels)
+    ax, count = style.axes(ax), model.n_clusters_
+    centres = np.array([points[clusters == cluster].mean(axis=0) for cluster in range(count)])
+    angles = 2 * np.pi * np.arange(count) / count
+    circle = np.column_stack([np.sin(angles), np.cos(angles)])
+    flat = points @ np.linalg.lstsq(centres, np.eye(2) if count == 2 else circle)[0]
+
+    distinct = {group: position for position, group in enumerate(dict.fromkeys(groups))}
+    positions = np.array([distinct[group] for group in groups])
+    handles = [
+        ax.scatter(
+            flat[positions == position, 0],
+            flat[positions == position, 1],
+            s=np.clip(4000 / len(flat), 6, 40),
+            color=colormaps["tab10"](position % 10),
+            marker=_MARKERS[position // 10 % len(_MARKERS)],
+            alpha=0.75,
+            linewidths=0,
+        )
+        for position in distinct.values()
+    ]
+    for cluster, outwards in enumerate(np.eye(2) if count == 2 else circle):
+        place = np.median(flat[clusters == cluster], axis=0)
+        ax.annotate(
+            str(cluster),
+            tuple(place),
+            tuple(18 * outwards),
+            textcoords="offset points",
+            ha="center",
+            va="center",
+            weight="bold",
+        )
+    if labels is not None and len(distinct) <= _MOST_IN_LEGEND:
+        style.legend(ax, handles, list(distinct), below=True)
+    ax.margins(0.14)
+    ax.set(xticks=[], yticks=[])
+    ax.set_aspect("equal", "datalim")
+    ax.spines[:].set_visible(False)
+    return ax
+
+
+def eigenvalues(model: "SetClustering", ax: Axes | None = None) -> Axes:
+    """The normalised affinity's leading eigenvalues. Clear clusters give one large value each, then a drop."""
+    _clusters(model)
+    ax, count = style.axes(ax), model.n_clusters_
+    values = model.eigenvalues_[: max(12, 2 * count)]
+    places = np.arange(1, len(values) + 1)
+    ax.plot(places, values, color=style.QUIET, linewidth=0.8)
+    used = ax.scatter(places[:count], values[:count], color=style.FIRST, zorder=3)
+    rest = ax.scatter(places[count:], values[count:], facecolor="white", edgecolor=style.QUIET, zorder=3)
+    if (last := model.eigenvalues_[count - 1]) < 0.3:
+        # The first is always 1, and what matters is each one's ratio to the next.
+        ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(max(last, 1e-6) / 3)), linscale=0.5)
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.set_ylim(top=1.5)
+    ax.set(xlabel="Rank", ylabel="Eigenvalue")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    style.legend(ax, [used, rest], ["One for each cluster", "The rest"])
+    return ax
+
+
+def _clusters(model: "SetClustering") -> Integers:
+    if not hasattr(model, "landmarks_"):
+        raise ValueError(f"model must be a fitted fdiv.SetClustering; got {type(model).__name__}, not fitted as one.")
+    return model.labels_[model.landmarks_]
+
+
+def _of_landmarks(model: "SetClustering", argument: str, values: Sequence[object]) -> list[object]:
+    given = list(values)
+    if len(given) != len(model.labels_):
+        raise ValueError(f"{argument} needs one entry for each of the {len(model.labels_):,} sets; got {len(given):,}.")
+    return [given[i] for i in model.landmarks_]

@@ -1,0 +1,119 @@
+"""Pictures of how two samples differ."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator
+
+from fdiv._arrays import Floats
+from fdiv._columns import Sample
+from fdiv._inputs import check_count, check_type
+from fdiv._results import Explanation, RiskCurve
+from fdiv._text import count
+from fdiv.plot import style
+
+_MOST_BARS = 8
+
+
+def risk_curve(curve: RiskCurve, ax: Axes | None = None) -> Axes:
+    """The risk at each prior, against what it would be with no difference. The divergence weighs the gap."""
+    check_type("curve", curve, RiskCurve, "the result of fdiv.risk_curve")
+    ax = style.axes(ax)
+    (measured,) = ax.plot(curve.priors, curve.risk, color=style.FIRST)
+    (alike,) = ax.plot(curve.priors, curve.baseline, color=style.QUIET, linestyle="--")
+    ax.fill_between(curve.priors, curve.risk, curve.baseline, color=style.FIRST, alpha=0.12, linewidth=0)
+    ax.set(xlabel="Prior probability of the first sample", ylabel="Risk of telling them apart", xlim=(0, 1))
+    ax.set_ylim(bottom=-0.02 * float(curve.baseline.max()))
+    style.legend(ax, [measured, alike], ["These samples", "No difference"])
+    return ax
+
+
+def column_shares(explanation: Explanation, ax: Axes | None = None, *, most: int = 10) -> Axes:
+    """Each column's share of the divergence. Those after the first `most` share one bar."""
+    check_type("explanation", explanation, Explanation, "the result of fdiv.explain")
+    check_count("most", most)
+    ax = style.axes(ax)
+    shares = list(explanation.shares.values())
+    names = [style.label(name if isinstance(name, str) else f"column {name}") for name in explanation.shares]
+    colours = [style.FIRST] * len(names)
+    if len(names) > most + 1:
+        names[most:], shares[most:] = [f"({count(len(names) - most, 'other')})"], [sum(shares[most:])]
+        colours[most:] = [style.QUIET]
+    bars = ax.barh(range(len(names)), shares, color=colours, height=0.7)
+    ax.bar_label(bars, [f"{share:.0%}" for share in shares], padding=3)
+    ax.set_yticks(range(len(names)), names, **style.PLAIN)
+    # A few bars keep their usual thickness.
+    spare = max(0, 5 - len(names)) / 2 + 0.5
+    ax.set(xlabel="Share of the divergence", xlim=(0, 1.2 * max(shares) or 1), ylim=(len(names) - 1 + spare, -spare))
+    ax.set_xticks(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(0, max(shares) or 1)[:-1])
+    ax.xaxis.set_major_formatter(style.percent)
+    return ax
+
+
+def log_ratios(explanation: Explanation, ax: Axes | None = None, *, names: Sequence[str] = ("x", "y")) -> Axes:
+    """How much each row looks like its own sample. The less the two histograms overlap, the more the samples differ."""
+    check_type("explanation", explanation, Explanation, "the result of fdiv.explain")
+    ax = style.axes(ax)
+    _histograms(ax, [explanation.log_ratio_x, explanation.log_ratio_y], names)
+    ax.axvline(0, color=style.QUIET, linestyle="--", linewidth=1)
+    ax.set_xlabel("log p/q: higher is more like the first sample")
+    return ax
+
+
+def column_values(samples: Sequence[Sample], column: str | int, is_date: bool, names: Sequence[str], ax: Axes) -> Axes:
+    """One column in both samples."""
+    ax, values, words = style.axes(ax), [], []
+    reference = next((sample.columns for sample in samples if sample.columns), ())
+    for sample in samples:
+        index = column if isinstance(column, int) else (sample.columns or reference).index(column)
+        values.append(sample.values[:, index])
+        words.append(sample.categories.get(index, ()))
+    if not any(words):
+        _histograms(ax, [each / 86_400 for each in values] if is_date else values, names)
+        if is_date:
+            ax.xaxis.set_major_locator(days := AutoDateLocator(maxticks=7))
+            ax.xaxis.set_major_formatter(ConciseDateFormatter(days))
+        ax.set_xlabel(style.label(f"column {column}" if isinstance(column, int) else column, 40), **style.PLAIN)
+        return ax
+
+    shares = []
+    for codes, known in zip(values, words, strict=True):
+        counts = np.bincount(np.nan_to_num(codes, nan=len(known)).astype(int), minlength=len(known) + 1)
+        shares.append(
+            {word: times / len(codes) for word, times in zip([*known, "(missing)"], counts, strict=True) if times}
+        )
+    gaps = {word: abs(shares[0].get(word, 0) - shares[1].get(word, 0)) for word in shares[0] | shares[1]}
+    shown = sorted(gaps, key=lambda word: -gaps[word])[:_MOST_BARS]
+    bars = [
+        ax.barh(np.arange(len(shown)) + shift, [side.get(word, 0) for word in shown], 0.36, color=colour)
+        for side, shift, colour in zip(shares, (-0.19, 0.19), (style.FIRST, style.SECOND), strict=True)
+    ]
+    ax.set_yticks(range(len(shown)), [style.label(word, 16) for word in shown], **style.PLAIN)
+    ax.invert_yaxis()
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    ax.set_xlabel(f"Share of rows, by {style.label(column)}", **style.PLAIN)
+    ax.xaxis.set_major_formatter(style.percent)
+    style.legend(ax, bars, names)
+    return ax
+
+
+def _histograms(ax: Axes, samples: Sequence[Floats], names: Sequence[str]) -> None:
+    present = [values[np.isfinite(values)] for values in samples]
+    pooled = np.concatenate(present)
+    # The few wildest values are moved to the ends, or they would squeeze the rest into one bar.
+    low, high = np.quantile(pooled, [0.002, 0.998], method="nearest") if pooled.size else (0.0, 0.0)
+    levels = np.unique(pooled.clip(low, high))
+    step = np.diff(levels).min() if len(levels) > 1 else max(1.0, abs(low) / 1e3)
+    # Bars are a whole number of the data's own steps wide, or rounded values would make a comb.
+    width = step * np.ceil(max(1.0, (high - low) / step / np.clip(len(pooled) ** 0.5, 10, 40)))
+    edges = low - step / 2 + width * np.arange(int((high - low + step / 2) / width) + 2)
+    handles = []
+    for values, colour in zip(present, (style.FIRST, style.SECOND), strict=True):
+        shares = np.histogram(values.clip(low, high), edges)[0] / max(1, len(values))
+        ax.stairs(shares, edges, color=colour, fill=True, alpha=0.25)
+        handles.append(ax.stairs(shares, edges, color=colour, linewidth=1.3))
+    ax.set_ylabel("Share of rows")
+    ax.yaxis.set_major_formatter(style.percent)
+    style.legend(ax, handles, names)
