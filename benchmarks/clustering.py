@@ -1,6 +1,14 @@
-"""Clustering error on Japanese Vowels, whole and thinned to clusters of unequal sizes."""
+"""Learning and clustering on speech.
+
+python benchmarks/clustering.py [FOLDER]    FOLDER holds recordings named digit_speaker_take
+"""
+
+import sys
 
 import numpy as np
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
 import fdiv
 from fdiv.sets.scoring import clustering_error
@@ -10,11 +18,13 @@ DRAWS = 30
 
 def main():
     sets, speakers = fdiv.datasets.load_japanese_vowels()
-    print('| Method | `scale="auto"` | `scale=None` |\n|---|---|---|')
-    for method in ("nn-risk", "nn-bound", "knn"):
-        models = (fdiv.SetClustering(9, method=method, scale=scale) for scale in ("auto", None))
+    model = make_pipeline(fdiv.DivergenceKernel(), SVC(kernel="precomputed"))
+    print(f"SVC on DivergenceKernel: {cross_val_score(model, sets, speakers).mean():.1%} right")
+    for folder in sys.argv[1:]:
+        clips = fdiv.audio.load(folder)
+        truth = [name.split("_")[1] for name in clips]
         print(
-            f"| `{method}` |", " | ".join(f"{clustering_error(speakers, m.fit_predict(sets)):.1%}" for m in models), "|"
+            f"{folder}: {clustering_error(truth, fdiv.SetClustering(len(set(truth))).fit_predict(clips)):.1%} misassigned"
         )
 
     rng, errors = np.random.default_rng(0), []

@@ -1,19 +1,76 @@
-"""The examples in the README and the manual run, and their links lead somewhere."""
+"""The examples in the README and the manual run, their links lead somewhere, and the reference is complete."""
 
+import inspect
 import re
+import shlex
+import wave
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from click.testing import CliRunner
+
+import fdiv
+from fdiv.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXTRAS = {"recordings.md": "librosa", "speed.md": "distributed"}
+
+
+@pytest.fixture
+def example_files(tmp_path, monkeypatch, r):
+    """The files that the manual's commands name."""
+    monkeypatch.chdir(tmp_path)
+    for name, shift in (("before", 0), ("after", 0.3)):
+        pd.DataFrame(r.normal(shift, size=(100, 2)), columns=["u", "v"]).to_csv(f"{name}.csv", index=False)
+    utterance = np.arange(240) // 20
+    frames = {
+        "utterance": utterance,
+        "speaker": np.array(["a", "b", "c"])[utterance % 3],
+        "u": r.normal(2 * (utterance % 3)),
+    }
+    pd.DataFrame(frames).to_csv("frames.csv", index=False)
+    base = -r.exponential(size=240)
+    pd.DataFrame({"prompt": utterance, "base": base, "tuned": base * r.uniform(0.9, 1.1, 240)}).to_csv("tokens.csv")
+    Path("recordings").mkdir()
+    for take in range(6):
+        with wave.open(f"recordings/{'ab'[take % 2]}-{take}.wav", "wb") as file:
+            file.setparams((1, 2, 8000, 0, "NONE", ""))
+            file.writeframes((np.convolve(r.normal(0, 1000, 6000), [1, 0.2 * (-1) ** take])).astype("<i2").tobytes())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_and_links(page):
+def test_examples(page, example_files):
+    pytest.importorskip(EXTRAS.get(page.name, "fdiv"))
     text = page.read_text(encoding="utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-        linked = (page.parent / target if target else page).read_text(encoding="utf-8")
+    for command in re.findall(r"^fdiv (.*)", "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)), re.MULTILINE):
+        result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        linked = (page.parent / target if target else page).read_bytes().decode(errors="replace")
         headings = [heading.lower().replace(" ", "-") for heading in re.findall(r"^#+ (.*)", linked, re.MULTILINE)]
         assert not anchor or anchor in headings
+
+
+def test_the_reference_has_every_public_name_with_its_arguments():
+    text, public = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8"), {}
+    for name in fdiv.__all__:
+        member = getattr(fdiv, name)
+        public |= (
+            {f"{name}.{each}": getattr(member, each) for each in member.__all__}
+            if inspect.ismodule(member)
+            else {name: member}
+        )
+    for name, member in public.items():
+        if inspect.isfunction(member) or f"`{name}(" in text:
+            bare = [each.replace(annotation=each.empty) for each in inspect.signature(member).parameters.values()]
+            assert f"`{name}{inspect.Signature(bare)}`".replace("'", '"') in text
+        else:
+            assert f"| `{name}` |" in text

@@ -78,7 +78,11 @@ def investigate(
                 for name, rows in zip(fields["compared"], (explained.typical_x, explained.typical_y), strict=True)
             ]
 
-    fields["warnings"] = list(dict.fromkeys(sentence for each in (fields, *listed) for sentence in each["warnings"]))
+    names, warnings = short_names(tables, given["by"]), {sentence: sentence for sentence in fields["warnings"]}
+    for each in listed:
+        for sentence in each["warnings"]:
+            warnings.setdefault(sentence, f"For {' and '.join(map(names.__getitem__, each['compared']))}: {sentence}")
+    fields["warnings"] = list(warnings.values())
     fields["pairs"] = sorted(listed, key=_rank, reverse=True)
     fields["inputs"] = [
         {
@@ -92,7 +96,7 @@ def investigate(
     ]
     if fail_above is not None:
         fields |= {"fail_above": fail_above, "failed": fields["value"] > fail_above}
-    return Findings(fields, tables, divergence.maximum * unit.per_nat, fit, explained, short_names(tables, given["by"]))
+    return Findings(fields, tables, divergence.maximum * unit.per_nat, fit, explained, names)
 
 
 def _rank(fields: dict[str, Any]) -> tuple[float, float]:

@@ -52,12 +52,10 @@ def reading_aid(findings: Findings) -> str:
     fields, maximum = findings.fields, findings.maximum
     scale = f"0 means alike, and {maximum:.3g} means no overlap at all. " if maximum < math.inf else ""
     many = f" p is corrected for the {len(fields['pairs'])} pairs." if len(fields["pairs"]) > 1 else ""
-    spelt_out = (
-        f"{fields['divergence']} is the {_FULL_NAMES[fields['divergence']]} divergence. "
-        if fields["divergence"] in _FULL_NAMES
-        else ""
-    )
-    return f"{spelt_out}{scale}Method: {fields['method']}. The interval covers {fields['details']['interval_covers']}.{many}"
+    name = fields["divergence"]
+    spelt_out = f"{name} is the {_FULL_NAMES[name]} divergence. " if name in _FULL_NAMES else ""
+    covers = fields["details"]["interval_covers"]
+    return f"{spelt_out}{scale}Method: {fields['method']}. The interval covers {covers}.{many}"
 
 
 def check(findings: Findings) -> list[str]:

@@ -104,8 +104,8 @@ def write_clusters(
             ),
             Picture(
                 "The sets as points",
-                f"Colours show {f'‘{label}’' if truth else 'the clusters'}, and numbers mark the clusters, which are laid "
-                "round a circle. A set between two of them resembles both.",
+                f"Colours show {f'‘{label}’' if truth else 'the clusters'}. Numbers mark the clusters, "
+                "which are laid round a circle. A set between two of them resembles both.",
                 partial(plot.embedding, model, labels=truth),
             ),
             Picture(

@@ -25,15 +25,23 @@ def read_columns(
     cells: Any, fields: Sequence[str], names: Sequence[str], file: str, options: ReadOptions
 ) -> list[Column]:
     """`cells` is a DuckDB relation of trimmed text, and `fields` are its columns."""
-    mark = options.decimal or _decimal_mark(cells, fields, file)
-    numbers = cells.project(", ".join(f"{_number(field, mark)} AS {field}" for field in fields)).fetchnumpy()
+    # DuckDB plans a long expression slowly, so one serves all the columns, laid end to end.
+    flat = cells.project(f"unnest([{', '.join(fields)}]) AS cell")
+    mark = options.decimal or _decimal_mark(flat, file)
+    found = flat.project(
+        f"{_number('cell', mark)} AS number, coalesce(lower(cell) IN {MISSING}, true) AS missing"
+    ).fetchnumpy()
+    numbers, missing = (
+        each.reshape(-1, len(fields)).T for each in (np.ma.filled(found["number"], np.nan), found["missing"])
+    )
     keys = set(map(fold, options.keys))
     columns = []
-    for field, name in zip(fields, names, strict=True):
-        values = np.ma.filled(numbers.pop(field), np.nan)
+    for field, name, values, absent in zip(fields, names, numbers, missing, strict=True):
         if fold(name) in keys:
             columns.append(Column(name, _text(cells, field)))
-        elif np.isnan(values).any():
+        elif absent.all():
+            columns.append(Column(name, values, "is empty. Leave it out with --ignore."))
+        elif (np.isnan(values) & ~absent).any():
             present = f"CASE WHEN lower({field}) NOT IN {MISSING} THEN {field} END"
             text = _text(cells, present)
             columns.append(_date_column(name, cells, present, text) or _mixed_column(name, values, text))
@@ -70,10 +78,6 @@ def _date_column(name: str, cells: Any, expression: str, text: np.ndarray) -> Co
 def _mixed_column(name: str, values: np.ndarray, text: np.ndarray) -> Column:
     present = np.not_equal(text, None)  # type: ignore[call-overload]
     words = np.flatnonzero(present & np.isnan(values))
-    if not present.any():
-        return Column(name, values, "is empty. Leave it out with --ignore.")
-    if words.size == 0:
-        return Column(name, values)
     if all(word.casefold() in _TRUTH for word in set(text[present])):
         return Column(name, np.array([_TRUTH[word.casefold()] if word else np.nan for word in text]))
     word, where = text[words[0]], f"in data row {words[0] + 1}"
@@ -106,24 +110,12 @@ def _number(field: str, mark: str) -> str:
     return f"coalesce(TRY_CAST({plain} AS DOUBLE), TRY_CAST(replace({formatted}, ',', '.') AS DOUBLE) / {percent})"
 
 
-def _decimal_mark(cells: Any, fields: Sequence[str], file: str) -> str:
-    found = (
-        cells.aggregate(
-            ", ".join(
-                f"min({f}) FILTER (contains({f}, ',') AND regexp_full_match({f}, '[-+0-9.,eE$€£¥%−\\pZ]+'))"
-                for f in fields
-            )
-        )
-        .limit(1)
-        .fetchall()[0]
-    )
-    example = next((cell for cell in found if cell), None)
-    if example is None:
+def _decimal_mark(flat: Any, file: str) -> str:
+    with_comma = flat.filter("contains(cell, ',') AND regexp_full_match(cell, '[-+0-9.,eE$€£¥%−\\pZ]+')")
+    if not (found := with_comma.limit(1).fetchall()):
         return "."
-    point, comma = (
-        sum(cells.aggregate(", ".join(f"count({_number(field, mark)})" for field in fields)).limit(1).fetchall()[0])
-        for mark in ".,"
-    )
+    example = found[0][0]
+    point, comma = flat.aggregate(", ".join(f"count({_number('cell', mark)})" for mark in ".,")).fetchall()[0]
     if point == comma:
         raise ValueError(
             f"{file}: {example!r} may have a decimal comma or a comma between thousands. "

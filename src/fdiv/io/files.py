@@ -47,6 +47,8 @@ def _table(source: Source, options: ReadOptions) -> Table:
     config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": str(source.scratch)}
     with duckdb.connect(config=config) as database:
         database.execute("SET enable_progress_bar = false")
+        # Every query is one scan, and on thousands of columns the optimiser takes longer than that.
+        database.execute("PRAGMA disable_optimizer")
         if source.kind == "parquet":
             return read_parquet(database, source.path, source.scratch, source.name, options)
         text = _as_utf8(source, options.encoding)

@@ -93,7 +93,7 @@ def embedding(model: "SetClustering", ax: Axes | None = None, *, labels: Sequenc
         )
     if labels is not None and len(distinct) <= _MOST_IN_LEGEND:
         style.legend(ax, handles, list(distinct), below=True)
-    ax.margins(0.14)
+    ax.margins(0.2)
     ax.set(xticks=[], yticks=[])
     ax.set_aspect("equal", "datalim")
     ax.spines[:].set_visible(False)

@@ -23,7 +23,7 @@ def axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def percent(value: float, _position: int) -> str:
+def percent(value: float, _position: float) -> str:
     return f"{100 * value:.4g}%"
 
 
