@@ -23,9 +23,8 @@ def main():
     for folder in sys.argv[1:]:
         clips = fdiv.audio.load(folder)
         truth = [name.split("_")[1] for name in clips]
-        print(
-            f"{folder}: {clustering_error(truth, fdiv.SetClustering(len(set(truth))).fit_predict(clips)):.1%} misassigned"
-        )
+        error = clustering_error(truth, fdiv.SetClustering(len(set(truth))).fit_predict(clips))
+        print(f"{folder}: {error:.1%} misassigned")
 
     rng, errors = np.random.default_rng(0), []
     for _ in range(DRAWS):

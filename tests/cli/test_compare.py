@@ -53,6 +53,36 @@ def test_options_reach_the_library(run, tables):
     assert (result["value"], result["unit"]) == (pytest.approx(expected.value / np.log(2)), "bits")
 
 
+def test_fail_above_sets_the_exit_code(run, tables):
+    value = run("compare", "a.csv", "b.csv", "--json")["value"]
+    assert run("compare", "a.csv", "b.csv", "--json", "--fail-above", str(value))["failed"] is False
+    summary = run("compare", "a.csv", "b.csv", "--fail-above", f"{value - 0.001:.4f}", code=1)
+    assert f"Failed: js is above {value - 0.001:.4g}. The interval holds that limit" in summary
+
+
+def test_three_groups_are_compared_in_pairs(run, r):
+    groups = {name: r.normal(shift, size=60) for name, shift in (("mid", 0.3), ("low", 0), ("high", 3))}
+    pd.DataFrame(groups).melt(var_name="level").to_csv("all.csv", index=False)
+    result = run("compare", "all.csv", "--by", "level", "--json")
+    for pair in result["pairs"]:
+        x, y = (groups[name.removeprefix("level = ")] for name in pair["compared"])
+        assert pair["value"] == pytest.approx(fdiv.estimate(x, y, "js", rng=0).value)
+        assert pair["pvalue"] == min(1, 3 * fdiv.two_sample_test(x, y, rng=0).pvalue)
+    assert result["value"] == max(pair["value"] for pair in result["pairs"])
+    assert all(120 < row <= 180 for row in result["typical_rows"][1])
+    chosen = run("compare", "all.csv", "--by", "level", "--groups", "HIGH,mid", "--json")
+    assert chosen["compared"] == ["level = high", "level = mid"]
+
+
+@pytest.mark.parametrize(("gaps", "policy", "said"), [(3, "omit", "Dropped 3 of"), (60, "keep", "a value of its own")])
+def test_missing_values_are_dropped_if_few_and_kept_if_many(gaps, policy, said, run, tables):
+    x, y = tables
+    y.loc[: gaps - 1, "Price"] = np.nan
+    result = run("compare", "a.csv", "-", "--json", input=y.to_csv(na_rep="NA"))
+    assert result["value"] == fdiv.estimate(x, y, "js", nan_policy=policy).value
+    assert said in result["warnings"][0]
+
+
 def test_infinity_is_a_string(run):
     np.save("a.npy", [0.0, 1, 5])
     np.save("b.npy", [2.0, 3, 4])
@@ -69,8 +99,11 @@ def test_infinity_is_a_string(run):
         (["a.csv", "b.csv", "--divergence", "alpha"], "--order"),
         (["a.csv", "b.csv", "--divergence", "chi2", "--method", "nn-risk"], "--method nn-bound"),
         (["a.csv", "--by", "size"], "two values"),
-        (["a.csv", "holed.csv"], "holed.csv has a missing value (NaN) in column 'Price'"),
-        (["a.csv", "holed.csv"], "--nan-policy omit"),
+        (["a.csv", "holed.csv", "--nan-policy", "raise"], "holed.csv has a missing value (NaN) in column 'Price'"),
+        (["a.csv", "holed.csv", "--nan-policy", "raise"], "--nan-policy omit"),
+        (["a.csv", "b.csv", "--fail-above", "0.7"], "could never fail: js is at most 0.6931"),
+        (["a.csv", "b.csv", "--fail-above", "nan"], "could never fail"),
+        (["-", "-"], "Only one of the two"),
     ],
 )
 def test_bad_input_exits_2(arguments, message, run, tables):

@@ -131,7 +131,6 @@ def client():
         yield client
 
 
-@pytest.mark.xdist_group("dask")
 class TestCluster:
     @pytest.mark.parametrize("method", ["nn-risk", "knn", "nn-bound", "mmd"])
     def test_gives_the_local_matrix(self, method, client, grouped, monkeypatch):

@@ -58,7 +58,7 @@ def log_ratios(explanation: Explanation, ax: Axes | None = None, *, names: Seque
     ax = style.axes(ax)
     _histograms(ax, [explanation.log_ratio_x, explanation.log_ratio_y], names)
     ax.axvline(0, color=style.QUIET, linestyle="--", linewidth=1)
-    ax.set_xlabel("log p/q: higher is more like the first sample")
+    ax.set_xlabel("log p/q (higher is more like the first)")
     return ax
 
 
