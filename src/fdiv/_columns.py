@@ -92,6 +92,11 @@ def as_sets(sets: Any, argument: str) -> list[Sample]:
     return samples
 
 
+def seconds(times: np.ndarray) -> Floats:
+    """NumPy's dates since 1970, or its durations."""
+    return (times - np.datetime64(0, "s") if times.dtype.kind == "M" else times) / np.timedelta64(1, "s")
+
+
 def _of_series(series: Any) -> Any:
     import narwhals as nw
 
@@ -112,8 +117,7 @@ def _as_numbers(column: np.ndarray, where: str) -> Floats | None:
     if column.dtype.kind in "biuf":
         return column.astype(float)
     if column.dtype.kind in "mM":
-        origin = np.datetime64(0, "s") if column.dtype.kind == "M" else np.timedelta64(0, "s")
-        return (column - origin) / np.timedelta64(1, "s")
+        return seconds(column)
     cells = column.tolist()
     try:
         numbers = {cell: np.nan if _is_missing(cell) else _number(cell) for cell in set(cells)}

@@ -9,6 +9,7 @@ import numpy as np
 from fdiv._arrays import Booleans, Floats, Integers, offsets
 from fdiv._columns import Sample
 from fdiv._inputs import check_choice, listing
+from fdiv._precision import in_one_precision
 
 # A text column's rarer values share one indicator.
 _MOST_CATEGORIES = 60
@@ -35,7 +36,7 @@ def encode(samples: Sequence[Sample], nan_policy: str, first_fitted: int = 0) ->
         if sample.values.size == 0:
             raise ValueError(f"{sample.name} has no {'columns' if len(sample.values) else 'rows'}.")
     reference = next((s for s in [*samples[first_fitted:], *samples] if s.columns), samples[first_fitted])
-    samples = [_in_order_of(reference, sample) for sample in samples]
+    samples = in_one_precision([_in_order_of(reference, sample) for sample in samples])
     columns: Sequence[str | int] = reference.columns or range(reference.values.shape[1])
     codes = {i: _shared_codes(samples, i, columns[i]) for i in sorted({i for s in samples for i in s.categories})}
     fitted_codes = {i: parts[first_fitted:] for i, parts in codes.items()}

@@ -27,7 +27,7 @@ def load(
     give both the same `features` and `rate`.
 
     Args:
-        source: A folder, a file, or several files.
+        source: A folder, a file, or several of either.
         features: "mfcc" gives up to 1,000 frames of 60 MFCCs. "autoregressive" gives the paper's 135 features for each
             second. "auto" takes those if every recording lasts about 30 s or more.
         rate: The rate in Hz that all are resampled to. None takes 16,000, or the lowest among them if that is less.
@@ -43,8 +43,13 @@ def load(
     if len(files) == 1 and files[0].is_dir():
         paths = folders.list_folder(files[0], recordings.SUFFIXES).paths
     else:
+        files = [file for path in files for file in _recordings_at(path)]
         distinct = len({path.name for path in files}) == len(files)
         paths = folders.named(files, [path.name if distinct else str(path) for path in files], recordings.SUFFIXES)
     found = recordings.read_recordings(paths, features, rate, skip_bad, thread_count(n_jobs))
     emit(found.warnings)
     return found.sets
+
+
+def _recordings_at(path: Path) -> Iterable[Path]:
+    return folders.list_folder(path, recordings.SUFFIXES).paths.values() if path.is_dir() else [path]

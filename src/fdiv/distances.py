@@ -5,7 +5,10 @@ Each returns a matrix of distances between sets, ready for `SetClustering(diverg
 pass `scale="auto"` if the columns have different units.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from fdiv._arrays import Floats, Seed
 from fdiv._warnings import emit
@@ -78,6 +81,8 @@ def state_space(
         n_states: K. None takes one for every 25 rows, up to 40.
         n_models: The distance is the mean over this many models, since one depends much on its seed.
     """
+    if isinstance(rng, Mapping) or (isinstance(rng, Sequence | np.ndarray) and len(rng) and np.ndim(next(iter(rng)))):
+        raise ValueError("The second argument of state_space is rng. Pass a second list of sets as others=.")
     method = StateSpace(n_states, n_models, 0 if rng is None else int(generator(rng).integers(2**31)))
     return _matrix(method, sets, others, scale, nan_policy, 1)
 

@@ -54,3 +54,22 @@ def test_infinity_and_advice_in_flags(run):
 )
 def test_bad_input_exits_2(arguments, message, run, padded):
     assert message in run("logprobs", *arguments, code=2)
+
+
+def test_one_sequence_a_row(run, padded):
+    log_p, log_q, mask = padded
+    lists = {
+        name: [row[kept] for row, kept in zip(logs, mask, strict=True)]
+        for name, logs in (("base", log_p), ("tuned", log_q))
+    }
+    pd.DataFrame(lists).to_parquet("lists.parquet")
+    pd.DataFrame(lists).to_json("lists.jsonl", orient="records", lines=True)
+    np.savez("padded.npz", base=log_p, tuned=log_q, use=mask)
+    expected = fdiv.from_log_probs(log_p, log_q, mask=mask, per="sequence")
+    for source in (["lists.parquet"], ["lists.jsonl"], ["padded.npz", "--mask", "use"]):
+        result = run("logprobs", *source, *COLUMNS, "--per", "sequence", "--json")
+        assert [result["value"], result["standard_error"]] == pytest.approx([expected.value, expected.standard_error])
+    pd.DataFrame({"base": [[-1], [-1, -2]], "tuned": [[-1], [-2]]}).to_parquet("uneven.parquet")
+    assert "in data row 2, 'base' has 2 numbers but 'Tuned' has 1" in run(
+        "logprobs", "uneven.parquet", *COLUMNS, code=2
+    )

@@ -56,8 +56,8 @@ def test_clusters_follow_the_voice_not_the_format_rate_channels_or_level(soundfi
 
 
 def test_long_recordings_give_the_papers_features(soundfile, tmp_path, r):
-    soundfile.write(tmp_path / "long.wav", 0.1 * r.normal(size=8000 * 31), 8000)
-    assert fdiv.audio.load(tmp_path)["long"].shape == (29, 135)
+    soundfile.write(tmp_path / "long.wav", 0.1 * r.normal(size=8000 * 35), 8000)
+    assert fdiv.audio.load(tmp_path)["long"].shape == (33, 135)
     assert fdiv.audio.load(tmp_path / "long.wav", features="mfcc")["long"].shape == (1000, 60)
 
 
@@ -73,3 +73,21 @@ def test_every_bad_file_is_named(soundfile, tmp_path, r):
     assert len(caught) == 3
     with pytest.raises(ValueError, match=r"good\.wav is too short"):
         fdiv.audio.load(tmp_path / "good.wav", features="autoregressive")
+
+
+def test_a_skipped_file_changes_nothing(soundfile, tmp_path, r):
+    soundfile.write(tmp_path / "good.wav", 0.1 * r.normal(size=16_000 * 30), 16_000)
+    expected = fdiv.audio.load(tmp_path)
+    soundfile.write(tmp_path / "quiet.wav", np.zeros(8000), 8000)
+    with pytest.warns(fdiv.FdivWarning, match="is silent"):
+        np.testing.assert_equal(fdiv.audio.load(tmp_path, skip_bad=True), expected)
+
+
+def test_recordings_of_one_source_are_alike(soundfile, tmp_path, r):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        for take in range(4):
+            soundfile.write(tmp_path / folder / f"{take}.wav", 0.1 * r.normal(size=16_000), 8000)
+    matrix = fdiv.pairwise(fdiv.audio.load(sorted(tmp_path.iterdir())), divergence="js")
+    assert matrix.shape == (8, 8)
+    assert matrix.mean() < 0.1

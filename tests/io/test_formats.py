@@ -14,6 +14,7 @@ import polars as pl
 import pytest
 
 from fdiv.io import sources
+from fdiv.io.alignment import data_columns
 from fdiv.io.files import read_table, read_table_or_sets
 from fdiv.io.table import ReadOptions
 
@@ -56,7 +57,7 @@ WRITERS = {
 
 
 def contents(path, only=(), ignored=(), **options):
-    table = read_table(path, ReadOptions(**options)).select(only, ignored)
+    (table,) = data_columns([read_table(path, ReadOptions(**options))], only, ignored)
     return {column.name: column.values.tolist() for column in table.columns}
 
 
@@ -100,6 +101,10 @@ def zipped():
         ("t.jsonl", b'{"a": 1}\n{"a": \n', "could not be read as JSON Lines"),
         ("t.jsonl", b'{"a": [1]}\n{"a": [1, 2]}\n', "lists of 1 to 2 numbers"),
         ("t.jsonl", b'{"a": "01-02-2024"}\n{"a": "03-04-2024"}\n', "the day or the month may come first"),
+        ("t.jsonl", b'{"a": 1}\n{"A": 2}\n', "'a' in some rows and 'A' in others"),
+        ("t.jsonl", b'```json\n{"a": 1, "b": 2}\n{"a": 2, "b": 3}\n```', "'```json' above its JSON Lines"),
+        ("t.json", FRAME.to_json(date_format="iso").encode(), "orient='records'"),
+        ("t.json", FRAME.to_json(date_format="iso", orient="split", indent=1).encode(), "orient='records'"),
         ("t.parquet", b"a,b\n1,2\n", "could not be read as Parquet"),
         ("t.csv.gz", gzip.compress(b"a\n1\n2\n")[:-6], "damaged gzip"),
         ("t.csv.gz", gzip.compress(b"1\n" * 10**6), "the limit"),

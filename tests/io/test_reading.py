@@ -36,6 +36,8 @@ FORMS = {
     "thousands spaces": "size;price\n1,5;1 200,25\n2;30\n-0,25;0,4\n",
     "formatted cells": "size,price\n150%,$1'200.25\n200%,$30\n−25%,$0.40\n",
     "units": CLEAN.replace("\n", "\nm,EUR\n", 1),
+    "units that are dashes": CLEAN.replace("\n", "\n-,-\n", 1),
+    "Markdown fence": f"```csv\n{CLEAN}```\n",
     "row of totals": CLEAN + "3.25,1230.65\n",
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -73,13 +75,29 @@ def test_headers_that_are_absent_or_numbers(read):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["%Y-%m-%d", "%Y-%m-%dT00:00:00Z", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y 00:00", "%d %b %Y", "%B %d, %Y", "%Y/%m/%d"],
+    [
+        "%Y-%m-%d",
+        "%Y-%m-%dT00:00:00Z",
+        "%Y-%m-%d 02:00:00+02:00",
+        "%Y-%m-%d 05:30:00 +0530",
+        "%d/%m/%Y",
+        "%m/%d/%y",
+        "%d.%m.%Y 00:00",
+        "%d %b %Y",
+        "%B %d, %Y",
+        "%Y/%m/%d",
+    ],
 )
 def test_dates_in_any_spelling(spelling, read):
     days = [datetime(2024, 1, 31, tzinfo=UTC), datetime(2024, 2, 3, tzinfo=UTC)]
     assert read("day\n" + "".join(f'"{day:{spelling}}"\n' for day in days)) == {
         "day": [day.timestamp() for day in days]
     }
+
+
+def test_times_of_day_and_durations(read):
+    table = read('t\n00:30\n1:30:01.5 PM\n12:00 am\n-1 days +23:00:00\n"1 day, 0:00:02"\nP2DT0H1M0S\n')
+    assert table["t"] == [1800, 48601.5, 0, -3600, 86402, 172860]
 
 
 def test_missing_values_and_booleans(read):

@@ -94,3 +94,11 @@ def test_mixed_types_name_the_column(r):
         fdiv.estimate(numbers, pd.DataFrame({"a": [*numbers.a, "oops"]}))
     with pytest.raises(ValueError, match="'a' holds numbers in x but text"):
         fdiv.estimate(numbers, pd.DataFrame({"a": list("uv") * 5}))
+
+
+def test_the_precision_of_storage_is_no_difference_but_close_values_are(r):
+    x, y = r.choice([0.1, 0.2, 0.7], (2, 500))
+    assert fdiv.estimate(x.astype(np.float32), y, "js").value < 0.01
+    for low, high in ((0.1, 0.1 + 1e-10), (1e9 + 0.1, 1e9 + 0.2)):
+        x, y = (r.choice([low, high], 500, p=[share, 1 - share]) for share in (0.2, 0.8))
+        assert fdiv.estimate(x, y, "js").value == pytest.approx(fdiv.exact([0.2, 0.8], [0.8, 0.2], "js"), abs=0.05)

@@ -150,3 +150,12 @@ def test_a_missing_extra_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "hmmlearn", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[hmm\]"'):
         distances.state_space([[0, 1], [1, 2]])
+
+
+def test_state_space_on_sequences_that_never_move():
+    pytest.importorskip("hmmlearn")
+    sets = [np.full((30, 2), level) for level in (0.0, 1.0, 0.0)]
+    matrix = fdiv.distances.state_space(sets, n_models=1)
+    assert matrix[0, 2] == 0 < matrix[0, 1] < np.inf
+    with pytest.raises(ValueError, match="others="):
+        fdiv.distances.state_space(sets, sets)

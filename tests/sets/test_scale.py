@@ -40,7 +40,7 @@ def test_landmarks_do_as_well_as_the_full_matrix(grouped, monkeypatch):
 
 def test_landmarks_are_taken_only_for_many_sets(r):
     assert [len(landmarks.choose(count, "auto", 5, r)) for count in (4000, 4001)] == [4000, 1000]
-    with pytest.raises(ValueError, match="n_landmarks must be a whole number, at least 5"):
+    with pytest.raises(ValueError, match="n_landmarks must be a whole number, at least 10"):
         landmarks.choose(100, 3, 5, r)
 
 

@@ -7,8 +7,9 @@ from fdiv._results import Estimate, Explanation
 from fdiv._threads import single_threaded_blas
 from fdiv.cli import terminal
 from fdiv.cli.options import Unit
+from fdiv.io.alignment import samples
 from fdiv.io.compared import short_names
-from fdiv.io.table import Table, samples
+from fdiv.io.table import Table
 from fdiv.neighbors.hardware import Hardware
 from fdiv.samples.classifier import Classifier, Fit
 from fdiv.samples.estimation import estimate_pair

@@ -6,6 +6,7 @@ from fdiv._text import count, shortened
 from fdiv.cli import terminal
 from fdiv.cli.compare_findings import RESAMPLES, Findings
 from fdiv.cli.terminal import say
+from fdiv.samples.method import says_little_overlap
 
 PAIR_HEADER = ("Pair", "Value", "95% interval", "p")
 _SHOWN_COLUMNS = 6
@@ -66,6 +67,8 @@ def check(findings: Findings) -> list[str]:
     (low, high), limit = fields["interval"], fields["fail_above"]
     outcome = "Failed: {} is above" if fields["failed"] else "Passed: {} is not above"
     unsure = " The interval holds that limit, so other rows could decide otherwise." if low < limit < high else ""
+    if not fields["failed"] and any(says_little_overlap(sentence) for sentence in fields["warnings"]):
+        unsure = " But the samples barely overlap, so the true value may be above it."
     return [f"{outcome.format(fields['divergence'])} {limit:g}.{unsure}"]
 
 

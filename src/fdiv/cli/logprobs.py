@@ -11,7 +11,7 @@ from fdiv.cli.terminal import say
 
 if TYPE_CHECKING:
     from fdiv.densities.log_prob_blocks import Sequences
-    from fdiv.io.table import Table
+    from fdiv.io.tokens import Tokens
 
 
 @click.command()
@@ -59,21 +59,23 @@ def logprobs(
 ) -> None:
     """Estimate D(P‖Q) from log-probabilities.
 
-    FILE has one row for each draw, such as each token that a language model generated.
+    FILE has one row for each draw, such as each token that a language model generated;
+    or one row for each sequence, with a list of numbers in each of the columns.
     """
     divergence = options.chosen_divergence(divergence_name, order)
     unit = options.chosen_unit(divergence, bits)
-    if per == "sequence" and not sequence:
-        raise click.UsageError("--per sequence needs --sequence COLUMN.")
     proposal = sampled_from.lower() if sampled_from.lower() in ("p", "q") else "r"
     columns = [p_column, q_column, {"p": p_column, "q": q_column, "r": sampled_from}[proposal]]
 
     from fdiv.densities.log_probs import from_sequences
-    from fdiv.io.files import read_table
+    from fdiv.io.tokens import read_tokens
 
     with terminal.working():
-        table = read_table(file, options.read_options(reading, sequence))
-        result = from_sequences(_pieces(table, columns, sequence, mask), divergence, proposal, per, estimator, -1)
+        tokens = read_tokens(file, [*columns, *filter(None, [mask])], sequence, options.read_options(reading, sequence))
+        table, grouped = tokens.table, tokens.sequences is not None
+        if per == "sequence" and not grouped:
+            raise click.UsageError("--per sequence needs --sequence COLUMN.")
+        result = from_sequences(_pieces(tokens, columns, mask), divergence, proposal, per, estimator, -1)
     fields = terminal.estimate_fields(result, unit)
     if as_json:
         terminal.print_json(fields | {"notes": table.notes})
@@ -81,26 +83,27 @@ def logprobs(
     draws = result.details["draws"]
     read = f"{count(draws, 'token')} in {count(result.details['sequences'], 'sequence')}"
     say(
-        f"{table.name}: {'; '.join([read if sequence else count(draws, 'independent draw'), *table.notes])}",
+        f"{table.name}: {'; '.join([read if grouped else count(draws, 'independent draw'), *table.notes])}",
         indent="  ",
     )
     say()
     say(terminal.estimate_sentence(fields), bold=True)
     source = sampled_from if proposal == "r" else proposal.upper()
-    say(f"Per {per if sequence else 'draw'}, with draws from {source}. Estimator: {estimator}.")
+    say(f"Per {per if grouped else 'draw'}, with draws from {source}. Estimator: {estimator}.")
     terminal.say_warnings(result.warnings)
 
 
-def _pieces(table: "Table", columns: list[str], sequence: str | None, mask: str | None) -> list["Sequences"]:
+def _pieces(tokens: "Tokens", columns: list[str], mask: str | None) -> list["Sequences"]:
     """One piece for each length of sequence, so that nothing is padded."""
     import numpy as np
 
     from fdiv.densities.log_prob_blocks import Sequences
 
+    table = tokens.table
     used = table.numbers(mask) if mask else None
     log_p, log_q, log_r = (table.numbers(name, needed=None if used is None else used != 0) for name in columns)
     by_length: dict[int, list[np.ndarray]] = {}
-    for rows in table.groups(sequence).values() if sequence else ():
+    for rows in tokens.sequences or ():
         by_length.setdefault(len(rows), []).append(rows)
     layouts = [np.array(rows) for rows in by_length.values()] or [np.arange(len(table))[:, None]]
     return [Sequences(log_p[at], log_q[at], log_r[at], None if used is None else used[at]) for at in layouts]

@@ -26,10 +26,12 @@ _PATIENCE = 0.5
 
 def in_flags(sentence: str) -> str:
     """The library's advice, with its keyword arguments as the flags that set them."""
+    sentence = re.sub(r"\bn_landmarks[= ]", "--landmarks ", sentence)
+    sentence = re.sub(r"at row index (\d+)", lambda match: f"in its data row {int(match[1]) + 1}", sentence)
     return re.sub(
         r"\b(method|nan_policy|scale|sampled_from|estimator|per)='([\w-]+)'",
         lambda match: f"--{match[1].replace('_', '-')} {match[2]}",
-        sentence.replace("skip_bad=True", "--skip-bad").replace("n_landmarks=", "--landmarks "),
+        sentence.replace("skip_bad=True", "--skip-bad"),
     )
 
 

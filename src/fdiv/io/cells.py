@@ -8,16 +8,9 @@ import numpy as np
 
 from fdiv.io.layout import MISSING
 from fdiv.io.table import Column, ReadOptions, fold
+from fdiv.io.times import time_column
 
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_DATE_LIKE = re.compile(
-    r"\d{4}([-/.])\d\d?\1\d\d?(\b|T)|\d\d?([-/.])\d\d?\3(\d\d){1,2}\b"
-    r"|\d\d?[- ][A-Z][a-z]{2,8}[- ]\d\d|[A-Z][a-z]{2,8} \d\d?, \d{4}"
-)
-_NAMED_MONTHS = ("%d/%b/%y", "%d/%b/%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
-# Day first, then month first. Two-digit years are tried first, or they would be read as years of antiquity.
-_DATE_ORDERS = [(f"{order}/%y", f"{order}/%Y", "%Y/%m/%d", *_NAMED_MONTHS) for order in ("%d/%m", "%m/%d")]
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _UNSPLIT = re.compile(r"[-+\d.,eE]*\d(?P<separator>[;|\t ])\s*[-+.]?\d[-+\d.,eE;|\t ]*")
 
 
@@ -39,12 +32,10 @@ def read_columns(
     for field, name, values, absent in zip(fields, names, numbers, missing, strict=True):
         if fold(name) in keys:
             columns.append(Column(name, _text(cells, field)))
-        elif absent.all():
-            columns.append(Column(name, values, "is empty. Leave it out with --ignore."))
         elif (np.isnan(values) & ~absent).any():
             present = f"CASE WHEN lower({field}) NOT IN {MISSING} THEN {field} END"
             text = _text(cells, present)
-            columns.append(_date_column(name, cells, present, text) or _mixed_column(name, values, text))
+            columns.append(time_column(name, cells, present, text) or _mixed_column(name, values, text))
         else:
             columns.append(Column(name, values))
     return columns
@@ -53,26 +44,6 @@ def read_columns(
 def _text(cells: Any, expression: str) -> np.ndarray:
     text = cells.project(f"{expression} AS text").fetchnumpy()["text"]
     return np.where(np.ma.getmaskarray(text), None, np.ma.getdata(text))  # type: ignore[call-overload]
-
-
-def _date_column(name: str, cells: Any, expression: str, text: np.ndarray) -> Column | None:
-    words = [word for word in text[:200] if word]
-    if 2 * sum(bool(_DATE_LIKE.match(word)) for word in words) <= len(words):
-        return None
-    present, readings = np.not_equal(text, None), []  # type: ignore[call-overload]
-    for spellings in _DATE_ORDERS:
-        formats = [day.replace("/", mark) + time for day in spellings for mark in "/.-" for time in _TIMES]
-        parsed = f"coalesce(try_strptime({expression}, {formats}), TRY_CAST({expression} AS TIMESTAMP))"
-        readings.append(np.ma.filled(cells.project(f"epoch({parsed}) AS s").fetchnumpy()["s"], np.nan))
-    whole = [seconds for seconds in readings if not np.isnan(seconds[present]).any()]
-    if not whole:
-        row = np.flatnonzero(present & np.isnan(min(readings, key=lambda seconds: np.isnan(seconds).sum())))[0]
-        fault = f"seems to hold dates, but {text[row][:40]!r} in data row {row + 1} cannot be read as one"
-    elif not np.array_equal(whole[0], whole[-1], equal_nan=True):
-        fault = f"holds dates such as {words[0]!r}, in which the day or the month may come first"
-    else:
-        return Column(name, whole[0], is_date=True)
-    return Column(name, text, f"{fault}. Write them as 2024-01-31, or leave the column out with --ignore.")
 
 
 def _mixed_column(name: str, values: np.ndarray, text: np.ndarray) -> Column:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from fdiv._inputs import listing
 from fdiv._text import count
-from fdiv.io.files import check_known, read_table, read_table_or_sets
+from fdiv.io.alignment import data_columns
+from fdiv.io.files import read_table, read_table_or_sets
 from fdiv.io.layout import MISSING
 from fdiv.io.sources import STANDARD_INPUT
 from fdiv.io.table import ReadOptions, Table, fold
@@ -34,8 +35,7 @@ def read_compared(
         if isinstance(arrays, Table) or len(arrays) != 2:
             raise ValueError("Give two files, or one file and --by COLUMN.")
         tables = list(arrays.values())
-    check_known(ignored, tables)
-    return [table.select(only, ignored, keys=[by] if by else []) for table in tables]
+    return data_columns(tables, only, ignored, keys=[by] if by else [])
 
 
 def short_names(tables: Sequence[Table], by: str | None) -> dict[str, str]:
@@ -73,6 +73,6 @@ def _groups(table: Table, by: str, wanted: Sequence[str]) -> list[Table]:
 
 def _one_of(values: list[str], name: str, by: str) -> str:
     for value in [name] if name in values else values:
-        if fold(value) == fold(name):
+        if fold(value).removesuffix(".0") == fold(name).removesuffix(".0"):
             return value
     raise ValueError(f"No row has {by} {name!r}. Its values are {listing(values, 12)}.")

@@ -9,13 +9,17 @@ from typing import Any
 import duckdb
 import numpy as np
 
+from fdiv._text import count
 from fdiv.io.cells import read_columns
+from fdiv.io.database import split_cells
 from fdiv.io.layout import Row, check_unique, find_delimiter, find_layout
 from fdiv.io.table import ReadOptions, Table, check_width
 
 # The header is looked for among this many rows that are not empty.
 _HEAD = 100
 _INDEX_NAMES = (None, "Unnamed: 0")
+# A row with nothing in it, or only a drawn rule or a Markdown fence.
+_BLANK = r"|```\w*|[-=:+ ]*[-=]{2}[-=:+ ]*"
 
 
 def read_delimited(database: Any, path: Path, name: str, options: ReadOptions) -> Table:
@@ -37,41 +41,36 @@ def _load(database: Any, path: Path, name: str, delimiter: str | None) -> None:
         raise ValueError(f"{name} is empty.")
     delimiter, width = find_delimiter(lines, name, delimiter)
     check_width(width, name)
-    # DuckDB's own detection would take the rows above a ragged one for a title, and drop them.
-    raw = database.sql(
-        """FROM read_csv(?, delim = ?, columns = ?, auto_detect = false, header = false,
-        quote = '"', escape = '"', null_padding = true, parallel = false)""",
-        params=[str(path), delimiter, {f"c{i}": "VARCHAR" for i in range(width)}],
-    )
-    cells = [rf"nullif(trim({column}, ' ' || chr(9) || chr(160)), '') AS c{i}" for i, column in enumerate(raw.columns)]
-    filled = ", ".join(f"c{i}" for i in range(len(cells)))
-    raw.project(", ".join(cells)).filter(f"coalesce({filled}) IS NOT NULL").create("grid")
+    split_cells(database, path, delimiter, width).create("grid")
 
 
 def _table(database: Any, name: str, options: ReadOptions) -> Table:
-    head = database.table("grid").limit(_HEAD).fetchall()
-    if not head:
+    fields = database.table("grid").columns
+    is_filled = f"NOT regexp_full_match(concat({', '.join(fields)}), '{_BLANK}')"
+    numbered = database.sql(f"SELECT rowid, * FROM grid WHERE {is_filled} LIMIT {_HEAD}").fetchall()
+    if not (head := [row[1:] for row in numbered]):
         raise ValueError(f"{name} is empty.")
     header, first = find_layout(head, options.header)
-    cells = database.sql(f"SELECT * FROM grid WHERE rowid >= {first}")
-    rows, *counts = (
-        cells.aggregate(", ".join(f"count({field})" for field in ["*", *cells.columns])).limit(1).fetchall()[0]
-    )
+    below = database.sql(f"FROM grid WHERE rowid > {numbered[first - 1][0] if first else -1}")
+    cells = below.filter(is_filled)
+    rows, *counts = cells.aggregate(", ".join(f"count({field})" for field in ["*", *fields])).fetchall()[0]
     if rows == 0:
         raise ValueError(f"{name} has a header but no rows.")
 
     notes, kept = [], {}
     if above := first if header is None else header:
-        notes.append(f"skipped {above} title line{'s' * (above > 1)}")
+        notes.append(f"skipped {count(above, 'title line')}")
     if header is None:
         notes.append("no header")
     elif first > header + 1:
         notes.append("skipped a line under the header")
-    for position, (field, count) in enumerate(zip(cells.columns, counts, strict=True)):
+    if empty := below.aggregate("count(*)").fetchall()[0][0] - rows:
+        notes.append(f"skipped {count(empty, 'empty row')}")
+    for position, (field, filled) in enumerate(zip(cells.columns, counts, strict=True)):
         label = str(position) if header is None else head[header][position]
-        if count == 0:
-            notes += [f"left out the empty column {label!r}"] if label and header is not None else []
-        elif position == 0 and label in _INDEX_NAMES:
+        if filled == 0 and (header is None or label is None):
+            continue
+        if position == 0 and label in _INDEX_NAMES:
             notes.append("left out the unnamed index column")
         elif label is None:
             example = cells.filter(f"{field} IS NOT NULL").limit(1).fetchall()[0]

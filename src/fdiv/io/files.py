@@ -2,17 +2,17 @@
 
 import re
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from fdiv.io import arrays
+from fdiv.io.database import connected
 from fdiv.io.sources import Source, opened
 from fdiv.io.table import ReadOptions, Table
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
 SUFFIXES = (*_TEXT_SUFFIXES, *(f"{suffix}.gz" for suffix in _TEXT_SUFFIXES), ".parquet", ".npy", ".npz")
 _JSON_START = re.compile(r"""\s*(\[\s*)?(\{\s*["'}]|\[\s*-?\d[-+.\deE]*\s*[,\]])""")
+_JSON_BELOW = re.compile(r'\s*\S.*\n\s*\{\s*"[^"]+"\s*:')
 
 
 def read_table(path: Path, options: ReadOptions) -> Table:
@@ -26,35 +26,26 @@ def read_table_or_sets(path: Path, options: ReadOptions) -> Table | dict[str, Ta
         if source.kind != "arrays":
             return _table(source, options)
         found = arrays.load_arrays(source, options.array)
-        return arrays.as_sets(found, source.name) or arrays.as_table(found, source.name)
-
-
-def check_known(names: Sequence[str], tables: Sequence[Table]) -> None:
-    """Refuse a column name that no table has: it is a typing error."""
-    for name in names:
-        if not any(table.matching(name) for table in tables):
-            tables[0].column(name)
+        return arrays.as_sets(found, source, options) or arrays.as_table(found, source, options)
 
 
 def _table(source: Source, options: ReadOptions) -> Table:
     if source.kind == "arrays":
-        return arrays.as_table(arrays.load_arrays(source, options.array), source.name)
-    import duckdb
-
+        return arrays.as_table(arrays.load_arrays(source, options.array), source, options)
     from fdiv.io.delimited import read_delimited
     from fdiv.io.records import read_json, read_parquet
 
-    config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": str(source.scratch)}
-    with duckdb.connect(config=config) as database:
-        database.execute("SET enable_progress_bar = false")
-        # Every query is one scan, and on thousands of columns the optimiser takes longer than that.
-        database.execute("PRAGMA disable_optimizer")
+    with connected(source.scratch) as database:
         if source.kind == "parquet":
             return read_parquet(database, source.path, source.scratch, source.name, options)
         text = _as_utf8(source, options.encoding)
         with text.open(encoding="utf-8") as file:
-            reader = read_json if _JSON_START.match(file.read(1000)) else read_delimited
-        return reader(database, text, source.name, options)
+            head = file.read(1000)
+        if not _JSON_START.match(head) and _JSON_BELOW.match(head):
+            raise ValueError(
+                f"{source.name} has {head.split()[0][:40]!r} above its JSON Lines. Remove what is not JSON."
+            )
+        return (read_json if _JSON_START.match(head) else read_delimited)(database, text, source.name, options)
 
 
 def _as_utf8(source: Source, encoding: str) -> Path:

@@ -10,8 +10,9 @@ from fdiv._columns import Sample
 from fdiv._inputs import listing
 from fdiv._threads import run
 from fdiv.io import files, recordings
+from fdiv.io.alignment import data_columns, samples
 from fdiv.io.folders import list_folder
-from fdiv.io.table import ReadOptions, Table, samples
+from fdiv.io.table import ReadOptions, Table
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,9 @@ def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int
     if wanted.features != "auto" or wanted.rate or wanted.skip_bad:
         raise ValueError(f"--features, --rate and --skip-bad are for a folder of recordings, and {path} is not one.")
 
-    files.check_known(wanted.ignore, list(tables.values()))
     labels = [_one_label(table, wanted.label) for table in tables.values()] if wanted.label else None
     keys = [*filter(None, (wanted.key, wanted.label))]
-    data = [table.select(wanted.columns, wanted.ignore, keys) for table in tables.values()]
+    data = data_columns(list(tables.values()), wanted.columns, wanted.ignore, keys)
     notes += dict.fromkeys(note for table in data for note in table.notes)
     return NamedSets(list(tables), samples(data), labels, data[0].summary(), notes, [])
 

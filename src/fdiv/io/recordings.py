@@ -15,7 +15,7 @@ from fdiv.io.sound_features import autoregressive_set, mfcc_set
 SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff")
 _FEATURES = {"mfcc": mfcc_set, "autoregressive": autoregressive_set}
 _DESCRIPTIONS = {"mfcc": "frames of 60 MFCCs", "autoregressive": "2 s windows of 135 autoregressive features"}
-# The seconds that give a few rows.
+# The seconds that give two rows or three.
 _SHORTEST = {"mfcc": 0.1, "autoregressive": 4.1}
 # "auto" takes autoregressive features if every recording has this many seconds.
 _LONG_ENOUGH = 29.0
@@ -61,23 +61,36 @@ def read_recordings(
 
     shortest = _SHORTEST.get(features, _SHORTEST["mfcc"])
     headers = each(lambda path: _header(path, shortest), list(paths), "Opening recordings")
-    if features == "auto":
-        features = "autoregressive" if all(each.duration >= _LONG_ENOUGH for each in headers.values()) else "mfcc"
-    # Above the lowest rate's band some recordings would be empty, and would cluster by their rate.
-    common = rate or min([_USUAL_RATE, *(header.samplerate for header in headers.values())])
-    with single_threaded_blas():
-        sets = each(lambda path: _as_set(path, features, common), list(headers), "Reading recordings")
+
+    def suited() -> tuple[str, int]:
+        usable = [header for name, header in headers.items() if name not in faults]
+        automatic = "autoregressive" if all(header.duration >= _LONG_ENOUGH for header in usable) else "mfcc"
+        # Above the lowest rate's band some recordings would be empty, and would cluster by their rate.
+        lowest = min([_USUAL_RATE, *(header.samplerate for header in usable)])
+        return automatic if features == "auto" else features, rate or lowest
+
+    def read(settings: tuple[str, int]) -> dict[str, Floats]:
+        with single_threaded_blas():
+            usable = [name for name in headers if name not in faults]
+            return each(lambda path: _as_set(path, *settings), usable, "Reading recordings")
+
+    sets = read(settings := suited())
+    # A file that is left out must have no say in how the others are read.
+    if skip_bad and sets and suited() != settings:
+        sets = read(settings := suited())
+    kind, common = settings
 
     named = [faults[name] for name in paths if name in faults]
     if faults and not (skip_bad and sets):
         more = f"; and {len(named) - 10:,} more" if len(named) > 10 else ""
-        raise ValueError(f"{'; '.join(named[:10])}{more}. Remove such files, or leave them out with skip_bad=True.")
+        remedy = "Remove such files, or leave them out with skip_bad=True." if sets else "No usable recording is left."
+        raise ValueError(f"{'; '.join(named[:10])}{more}. {remedy}")
     warnings = [f"Left out a recording: {fault}." for fault in named]
     if narrow := [name for name in sets if headers[name].samplerate < common]:
         warnings.append(
             f"{listing(narrow)} had a rate under {common:,} Hz, and may stand apart for that alone. Use a lower rate."
         )
-    return Recordings(sets, f"{_DESCRIPTIONS[features]}, at {common:,} Hz", warnings)
+    return Recordings(sets, f"{_DESCRIPTIONS[kind]}, at {common:,} Hz", warnings)
 
 
 def _header(path: Path, shortest: float) -> Any:
@@ -114,7 +127,7 @@ def _as_set(path: Path, features: str, rate: int) -> Floats:
         raise _Unusable("is silent")
     signal /= np.abs(signal).max()
     points = _FEATURES[features](librosa.resample(signal, orig_sr=original_rate, target_sr=rate), rate)
-    if len(points) < 3:
+    if len(points) < 2:
         raise _Unusable(f"is too short: it has less than {_SHORTEST[features]} s of sound")
     return points
 

@@ -12,7 +12,7 @@ from fdiv._inputs import check_count
 _SILENT_SHARE = 1e-8
 # Frames transformed at one time.
 _CHUNK = 4096
-# Neighbouring frames are nearly copies, so a long recording loses little by keeping this many.
+# Time grows with the square of the frames, and a long recording loses little by keeping this many.
 _MOST_FRAMES = 1000
 # The paper's frames, in seconds, and its 2 s windows at a 1 s hop, in frames.
 _PAPER_FRAME, _PAPER_HOP = 0.030, 0.015
@@ -21,7 +21,8 @@ _WINDOW, _WINDOW_HOP = 133, 67
 
 def mfcc_set(signal: Floats, rate: int) -> Floats:
     """60 MFCCs of 64 ms frames. That is fine enough to show pitch, which the usual 13 leave out on purpose."""
-    frames = _mfcc(signal, rate, count=60, bands=96, frame=0.064, hop=0.010)
+    # Frames that overlap by more than half are near copies, which makes recordings of one source look far apart.
+    frames = _mfcc(signal, rate, count=60, bands=96, frame=0.064, hop=0.032)
     return frames[np.linspace(0, len(frames) - 1, min(len(frames), _MOST_FRAMES)).round().astype(int)]
 
 

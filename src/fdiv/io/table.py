@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fdiv._arrays import Booleans, Floats, Integers
-from fdiv._columns import Sample
 from fdiv._inputs import listing
 from fdiv._text import first_few, shortened
 
@@ -26,12 +25,13 @@ class ReadOptions:
     header: bool | None = None
     array: str | None = None  # the one to take from an NPZ file
     keys: tuple[str, ...] = ()  # columns that name things, and so stay as they are written
+    whole_lists: bool = False  # keep a list in its cell, rather than spread it over columns
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    values: NDArray[Any]  # floats with NaN for missing, or strings with None for missing
+    values: NDArray[Any]  # floats with NaN for missing, or strings with None for missing, or arrays of floats
     fault: str | None = None  # why it cannot be used as data, though it can be ignored or name things
     is_date: bool = False  # its values are seconds
     vector: str | None = None  # the name of the list or array that it is one number of
@@ -44,9 +44,21 @@ class Column:
     def is_numeric(self) -> bool:
         return self.values.dtype.kind == "f"
 
+    @property
+    def is_empty(self) -> bool:
+        return bool(np.isnan(self.values).all() if self.is_numeric else not any(self.values))
+
+    @property
+    def holds_lists(self) -> bool:
+        return isinstance(self.values[0], np.ndarray)
+
 
 def vector_columns(name: str, values: NDArray[Any]) -> list[Column]:
     return [Column(f"{name}[{i}]", column, vector=name) for i, column in enumerate(values.T)]
+
+
+def list_column(name: str, rows: Sequence[Floats]) -> Column:
+    return Column(name, np.fromiter(rows, object, len(rows)))
 
 
 def check_width(columns: int, file: str) -> None:
@@ -96,7 +108,9 @@ class Table:
             fault = (column.fault or "holds text, not numbers.").partition(", or leave")[0].rstrip(".")
             raise ValueError(f"{self.name}: column {column.name!r} {fault}.")
         if (missing := np.flatnonzero(np.isnan(column.values) & (True if needed is None else needed))).size:
-            raise ValueError(f"{self.name}: column {column.name!r} has no value in data row {missing[0] + 1}.")
+            raise ValueError(
+                f"{self.name}: column {column.name!r} has no value in data row {self.row_numbers(missing)[0]}."
+            )
         return column.values
 
     def rows(self, name: str, rows: Integers) -> "Table":
@@ -111,9 +125,11 @@ class Table:
         """The rows that hold each value of a column, in order of first appearance."""
         groups: dict[str, list[int]] = {}
         column = self.column(key)
+        if column.holds_lists:
+            raise ValueError(f"{self.name}: column {key!r} holds a list in each row, but one value a row is needed.")
         for row, value in enumerate(column.values.tolist()):
             if value is not None and value == value:
-                groups.setdefault(f"{value:.17g}" if column.is_numeric else value, []).append(row)
+                groups.setdefault(repr(value).removesuffix(".0") if column.is_numeric else value, []).append(row)
             elif not skip_empty:
                 raise ValueError(f"{self.name}: column {column.name!r} is empty in data row {row + 1}. Fill it in.")
         return {value: np.array(rows) for value, rows in groups.items()}
@@ -148,16 +164,3 @@ class Table:
         }
         listed = "; ".join(f"{kind}: {first_few(names, 4)}" for kind, names in named.items())
         return f"{kinds} ({listed})" if listed else kinds
-
-
-def samples(tables: Sequence[Table]) -> list[Sample]:
-    """The tables as samples, with each column spelt as in the first table that has it."""
-    spelling: dict[str, str] = {}
-    result = []
-    for table in tables:
-        names = [column.name for column in table.columns]
-        if len(set(map(fold, names))) == len(names):
-            names = [spelling.setdefault(fold(name), name) if table.named else name for name in names]
-        columns = (column.values if column.is_numeric else (column.values,) for column in table.columns)
-        result.append(Sample.of_columns(table.name, columns, names if table.named else None, len(table)))
-    return result

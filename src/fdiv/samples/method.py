@@ -88,6 +88,11 @@ def cap_warnings(raw: float, cap: float, divergence: Divergence) -> list[str]:
     return []
 
 
+def says_little_overlap(warning: str) -> bool:
+    """Whether it is any method's warning that the samples are too far apart for it."""
+    return any(f"The samples {words}" in warning for words in ("do not overlap", "barely overlap", "overlap so little"))
+
+
 def matrix_cap_warnings(raw: Floats, caps: Floats, kinds: Integers, among_themselves: bool) -> list[str]:
     """Say when most entries are at their cap, and so say nothing of which sets are nearer, or are far below 0.
 

@@ -22,7 +22,7 @@ def choose(count: int, wanted: Any, n_clusters: int | None, rng: np.random.Gener
         wanted = max(_USUAL, _PER_CLUSTER * (n_clusters or 0))
         wanted = wanted if count > _WORTHWHILE * wanted else None
     elif wanted is not None:
-        check_count("n_landmarks", wanted, least=max(2, n_clusters or 0))
+        check_count("n_landmarks", wanted, least=min(count, 2 * (n_clusters or 1)))
     return np.arange(count) if wanted is None or wanted >= count else np.sort(rng.choice(count, wanted, replace=False))
 
 

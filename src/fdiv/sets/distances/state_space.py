@@ -64,7 +64,7 @@ class StateSpace(Distance):
             chain = _fit(columns, states, rng)
             of_rows = _root_transitions(chain, rows)
             affinity = of_rows @ (_root_transitions(chain, columns) if others else of_rows).T / states
-            return np.where(affinity < 1 - 1e-12, -np.log(affinity), 0.0)
+            return np.where(affinity < 1 - 1e-12, -np.log(np.maximum(affinity, _LEAST_CHANCE)), 0.0)
 
         with single_threaded_openmp():
             models = np.random.default_rng(self.seed).spawn(self.n_models)

@@ -1,0 +1,85 @@
+"""One table saved in two formats shows no difference, or earns a message that names the cause."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+SAVERS = {
+    "csv": lambda frame, path: frame.to_csv(path, index=False),
+    "parquet": lambda frame, path: frame.to_parquet(path),
+    "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True, date_format="iso"),
+    "npz": lambda frame, path: np.savez(
+        path, **{name: np.asarray(frame[name], str if frame[name].dtype.kind == "O" else None) for name in frame}
+    ),
+}
+
+
+@pytest.fixture
+def compare(run):
+    def compare(first, second, form, *more, **settings):
+        first.to_csv("a.csv", index=False)
+        SAVERS[form](second, f"b.{form}")
+        return run("compare", "a.csv", f"b.{form}", "--method", "nn-risk", "--json", *more, **settings)
+
+    return compare
+
+
+@pytest.mark.parametrize("form", ["parquet", "jsonl", "npz"])
+def test_few_valued_columns_survive_any_format(form, compare, r):
+    def draw():
+        return pd.DataFrame(
+            {
+                "single": r.choice([0.1, 0.7], 200),
+                "thirds": r.choice([1 / 3, 2 / 3], 200),
+                "wait": pd.to_timedelta(r.choice([-90, 100_000.5], 200), "s"),
+                "answer": r.choice(["yes", "no"], 200),
+                "code": r.choice(["1", "2"], 200),
+            }
+        )
+
+    result = compare(draw(), draw().astype({"single": "float32"}), form)
+    assert result["value"] < 0.05
+    assert [each["kinds"] for each in result["inputs"]] == [["numeric", "numeric", "date", "numeric", "numeric"]] * 2
+
+
+def test_time_zones_are_applied(compare, r):
+    times = pd.Series(pd.Timestamp("2024-01-01", tz="Asia/Tokyo") + pd.to_timedelta(r.integers(9, size=400), "min"))
+    assert compare(times[:200].to_frame("t"), times[200:].to_frame("t"), "parquet")["value"] < 0.02
+
+
+@pytest.mark.parametrize("form", SAVERS)
+def test_a_column_that_went_empty_is_a_difference(form, compare, r):
+    first, second = (pd.DataFrame(r.normal(size=(100, 2)), columns=["u", "v"]).assign(w=np.nan) for _ in "ab")
+    result = compare(first, second.assign(v=np.nan), form)
+    assert result["value"] > 0.3
+    assert "missing values, in 'v'" in result["warnings"][0]
+    assert result["inputs"][1]["notes"] == ["left out the empty column 'w'"]
+
+
+@pytest.mark.parametrize("form", SAVERS)
+def test_rows_with_no_values_are_accounted_for(form, compare, r):
+    first, second = (pd.DataFrame(r.normal(size=(100, 2)), columns=["u", "v"]) for _ in "ab")
+    second.iloc[[3, 50]] = np.nan
+    result = compare(first, second, form)
+    assert ("skipped 2 empty rows" if form == "csv" else "Dropped 2 of the 100 rows") in str(result)
+
+
+def test_dates_against_serial_numbers_are_refused(compare):
+    days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=30)})
+    assert "dates or times in a.csv, but plain numbers in b.csv" in compare(
+        days, days.assign(day=np.arange(45_292, 45_322)), "csv", code=2
+    )
+
+
+def test_long_whole_numbers_name_different_sets(run, r):
+    keys = 2**60 + np.arange(40) // 10
+    np.savez("t.npz", key=keys, u=r.normal(size=40))
+    assert run("matrix", "t.npz", "--set", "key", "--json")["names"] == [str(key) for key in keys[::10]]
+
+
+def test_a_pass_on_samples_too_far_apart_is_qualified(run, r):
+    for name, mean in (("a", 0), ("b", 50)):
+        np.save(name, r.normal(mean, size=(200, 2)))
+    for method in ("classifier", "nn-risk", "knn"):
+        summary = run("compare", "a.npy", "b.npy", "--divergence", "kl", "--method", method, "--fail-above", "100")
+        assert "the true value may be above it" in summary
