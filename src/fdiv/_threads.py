@@ -2,8 +2,9 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -71,11 +72,21 @@ def _results(work: Callable[[Job], Result], rounds: Sequence[Sequence[Job]], thr
     finished = False
     try:
         for jobs in rounds:
-            yield from (pool.map if threads > 1 and len(jobs) > 1 else map)(inline, jobs)
+            if threads > 1 and len(jobs) > 1:
+                yield from _in_turn(deque(pool.submit(inline, job) for job in jobs))
+            else:
+                yield from map(inline, jobs)
         finished = True
     finally:
         abandoned.set()
         pool.shutdown(wait=finished, cancel_futures=True)
+
+
+def _in_turn(futures: deque[Future[Result]]) -> Iterator[Result]:
+    while futures:
+        # Ctrl-C cannot break into an endless wait on Windows, nor anywhere once polars has been imported.
+        if futures[0].done() or wait([futures[0]], timeout=0.1).done:
+            yield futures.popleft().result()
 
 
 class _BlasLimit:

@@ -103,7 +103,9 @@ class TestDevice:
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
 def test_ctrl_c_ends_the_jobs_that_are_running():
-    ended = threading.Semaphore(0)
+    import polars  # noqa: F401  Its handler restarts the waits that a signal would otherwise break.
+
+    ended, completed = threading.Semaphore(0), []
 
     def endless(job):
         try:
@@ -112,12 +114,14 @@ def test_ctrl_c_ends_the_jobs_that_are_running():
                 signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             for _ in range(6000):
                 _threads.run(time.sleep, [0.01], 1, "Nested")
+            completed.append(job)
         finally:
             ended.release()
 
     with pytest.raises(KeyboardInterrupt):
         _threads.run(endless, [0, 1], 2, "Waiting")
     assert all(ended.acquire(timeout=30) for _ in range(2))
+    assert not completed
 
 
 @pytest.fixture(scope="module")
