@@ -1,4 +1,4 @@
-"""Points in, run lengths out. The only package that knows of tiles or numba.
+"""Points in, run lengths out. The only package that knows of tiles, trees, numba or devices.
 
 A point's *own run* is the number of points of its own sample that are nearer than the other sample's
 nearest; its *other run* is the reverse. One of the two is 0.
@@ -8,7 +8,7 @@ tile while it is still there. A tile's values are upper bounds with a known slac
 decide a comparison for certain or mark it for float64. Results therefore equal float64 brute force, whatever
 the tile size and thread count.
 
-- `search` finds the nearest few points, and counts those within a radius.
-- `two_samples` reads runs off those short lists, and counts only the runs that outgrow them.
+- `two_samples` reads runs off short lists of the nearest points, and counts only the runs that outgrow them.
+- `searches` gets those lists and counts from tiles (`search`, or `device_search` on PyTorch) or from k-d trees.
 - `many_sets` needs no list for a pair of sets: one tile gives every row and every column a count and a minimum.
 """

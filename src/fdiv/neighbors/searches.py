@@ -7,7 +7,7 @@ import numpy as np
 
 from fdiv._arrays import Floats, Integers, distinct_rows
 from fdiv._threads import run
-from fdiv.neighbors import search, tree, tree_search
+from fdiv.neighbors import search, tree, tree_counts, tree_search
 from fdiv.neighbors.hardware import Hardware
 from fdiv.neighbors.lanes import LANES
 from fdiv.neighbors.search import Lists
@@ -96,7 +96,7 @@ class Trees(Search):
 
     def count(self, side: int, rows: Integers, among: int, radii: Floats, cap: int) -> Integers:
         counts = np.empty((len(rows), 2), np.int64)
-        tree_search.count_within(self.trees[side].points.take(rows, axis=0), radii, self.trees[among], cap, counts)
+        tree_counts.count_within(self.trees[side].points.take(rows, axis=0), radii, self.trees[among], cap, counts)
         return counts
 
     def _nearest(self, side: int, rows: slice, among: int) -> tuple[Floats, int]:

@@ -1,4 +1,4 @@
-"""Searches k-d trees in float64, with one walk for each packet of queries.
+"""Finds nearest rows in k-d trees, in float64, with one walk for each packet of queries.
 
 Queries come in their own tree's order, so a packet's are close together and need nearly the same nodes.
 """
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fdiv._arrays import Floats, Integers
+from fdiv._arrays import Floats
 from fdiv.neighbors.compiler import inlined, kernel
 from fdiv.neighbors.lanes import LANES, any_of, filled, load, maximum, minimum, store, total, where
 from fdiv.neighbors.tiles import TIE
@@ -29,7 +29,7 @@ def nearest(queries: Floats, own_start: int, tree: Tree, rank: int, distances: F
         gaps[0, lane] = lane
     numbers = load(gaps, 0)
     for first in range(0, len(queries), LANES):
-        count = _gather(queries, first, packet)
+        count = gather(queries, first, packet)
         for place in range(length):
             store(lists, place * LANES, np.inf)
         # Spare lanes reach nothing.
@@ -62,13 +62,13 @@ def nearest(queries: Floats, own_start: int, tree: Tree, rank: int, distances: F
                 # The usual case keeps its lists in registers.
                 best, second = load(lists, 0), load(lists, LANES)
                 for row in range(start, stop):
-                    distance = _distance(packet, points, row)
+                    distance = distance_to_row(packet, points, row)
                     best, second = minimum(best, distance), minimum(second, maximum(best, distance))
                 store(lists, 0, best)
                 store(lists, LANES, second)
             else:
                 for row in range(start, stop):
-                    distance = entering = _distance(packet, points, row)
+                    distance = entering = distance_to_row(packet, points, row)
                     if holds_a_query:
                         entering = where(numbers != row - own_start - first, distance, np.inf)
                     for _ in range(min(rows_before[row + 1] - rows_before[row], length + 1)):
@@ -83,55 +83,8 @@ def nearest(queries: Floats, own_start: int, tree: Tree, rank: int, distances: F
     return measured
 
 
-@kernel
-def count_within(queries: Floats, radii: Floats, tree: Tree, cap: int, counts: Integers) -> None:
-    """Count the rows nearer than each squared radius, and those tied with it. A count may stop at `cap`."""
-    points, rows_before, nodes, boxes, _ = tree
-    packet, scratch = np.empty((queries.shape[1], LANES)), np.empty(2 * LANES)
-    queue, leaves = np.empty(len(nodes) + 2, np.uint32), np.empty(len(nodes), np.uint32)
-    for first in range(0, len(queries), LANES):
-        count = _gather(queries, first, packet)
-        for lane in range(LANES):
-            scratch[lane] = radii[first + lane] if lane < count else -1.0
-        low, high = load(scratch, 0) * (1 - TIE), load(scratch, 0) * (1 + TIE)
-        nearer = filled(0.0)
-
-        # Large nodes come first, so most queries that reach the cap drop out before any point is measured.
-        queue[0], done, queued, cut_leaves = 0, 0, 1, 0
-        while done < queued:
-            node = queue[done]
-            done += 1
-            reached = _gap(packet, boxes, node) <= high
-            if not any_of(reached):
-                continue
-            if any_of(reached & (_span(packet, boxes, node) >= low)):
-                child = nodes[node, CHILD]
-                queue[queued], queue[queued + 1], leaves[cut_leaves] = child, child + 1, node
-                queued, cut_leaves = queued + 2 * (child > 0), cut_leaves + (child == 0)
-                continue
-            rows = filled(float(rows_before[nodes[node, STOP]] - rows_before[nodes[node, START]]))
-            nearer = nearer + where(reached, rows, 0.0)
-            high = where(nearer < cap, high, -1.0)
-
-        within = nearer
-        for node in leaves[:cut_leaves]:
-            if any_of(_gap(packet, boxes, node) <= where(nearer < cap, high, -1.0)):
-                for row in range(np.uint64(nodes[node, START]), np.uint64(nodes[node, STOP])):
-                    distance, rows = (
-                        _distance(packet, points, row),
-                        filled(float(rows_before[row + np.uint64(1)] - rows_before[row])),
-                    )
-                    nearer = nearer + where(distance < low, rows, 0.0)
-                    within = within + where(distance <= high, rows, 0.0)
-
-        store(scratch, 0, nearer)
-        store(scratch, LANES, within - nearer)
-        for lane in range(count):
-            counts[first + lane, 0], counts[first + lane, 1] = scratch[lane], scratch[LANES + lane]
-
-
 @inlined
-def _gather(queries: Floats, first: int, packet: Floats) -> int:
+def gather(queries: Floats, first: int, packet: Floats) -> int:
     count = min(LANES, len(queries) - first)
     for lane in range(LANES):
         for column in range(len(packet)):
@@ -148,7 +101,7 @@ def _insert(lists: Floats, entering: Any) -> None:
 
 
 @inlined
-def _distance(packet: Floats, points: Floats, row: int) -> Any:
+def distance_to_row(packet: Floats, points: Floats, row: int) -> Any:
     result = filled(0.0)
     for column in range(len(packet)):
         difference = load(packet, column * LANES) - points[np.uint64(row), column]
@@ -164,19 +117,6 @@ def _gap(packet: Floats, boxes: Floats, node: int) -> Any:
         values = load(packet, column * LANES)
         difference = values - minimum(
             maximum(values, boxes[np.uint64(node), 0, column]), boxes[np.uint64(node), 1, column]
-        )
-        result = result + difference * difference
-    return result
-
-
-@inlined
-def _span(packet: Floats, boxes: Floats, node: int) -> Any:
-    """The squared distance to the farthest point of a node's box."""
-    result = filled(0.0)
-    for column in range(len(packet)):
-        values = load(packet, column * LANES)
-        difference = maximum(
-            values - boxes[np.uint64(node), 0, column], filled(boxes[np.uint64(node), 1, column]) - values
         )
         result = result + difference * difference
     return result
