@@ -136,7 +136,7 @@ def samples():
 
 
 def hard():
-    distances = (3, 5, 7, 10, 100)
+    distances = (3, 4, 5, 7, 10, 100)
     header("Rows a side × columns", "Overlapping", *(f"{each} apart" for each in distances), "20 distinct rows")
     for shape in SAMPLE_SHAPES[::2]:
         usual = alone(time_estimate, shape)[0]
