@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Number
@@ -150,5 +151,10 @@ def _number(cell: Any) -> float | None:
 
 def _as_codes(column: np.ndarray) -> tuple[Floats, list[str]]:
     codes: dict[str, int] = {}
-    values = [np.nan if _is_missing(cell) else codes.setdefault(str(cell), len(codes)) for cell in column.tolist()]
-    return np.array(values, dtype=float), list(codes)
+    cells = [None if _is_missing(cell) else str(cell) for cell in column.tolist()]
+    # An accent may be stored in its letter or after it.
+    known = {
+        cell: np.nan if cell is None else codes.setdefault(unicodedata.normalize("NFC", cell), len(codes))
+        for cell in dict.fromkeys(cells)
+    }
+    return np.array([known[cell] for cell in cells], dtype=float), list(codes)

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fdiv._arrays import Booleans, Floats, Integers, offsets
+from fdiv._categories import MOST_CATEGORIES, indicators, shared_codes, spelling_notes
 from fdiv._columns import Sample
 from fdiv._inputs import check_choice, listing
 from fdiv._precision import in_one_precision
 
-# A text column's rarer values share one indicator.
-_MOST_CATEGORIES = 60
 # nan_policy="auto" drops up to this share of the rows.
 _DROPPED_SHARE = 0.05
 _IDENTIFIER_NAME = re.compile(r"(.*[\W_])?(id|index|key|row|number|no)|unnamed: \d+", re.IGNORECASE)
@@ -38,9 +37,10 @@ def encode(samples: Sequence[Sample], nan_policy: str, first_fitted: int = 0) ->
     reference = next((s for s in [*samples[first_fitted:], *samples] if s.columns), samples[first_fitted])
     samples = in_one_precision([_in_order_of(reference, sample) for sample in samples])
     columns: Sequence[str | int] = reference.columns or range(reference.values.shape[1])
-    codes = {i: _shared_codes(samples, i, columns[i]) for i in sorted({i for s in samples for i in s.categories})}
+    codes = {i: shared_codes(samples, i, columns[i]) for i in sorted({i for s in samples for i in s.categories})}
     fitted_codes = {i: parts[first_fitted:] for i, parts in codes.items()}
     used, notes = _without_identifiers(samples[first_fitted:], columns, fitted_codes)
+    notes += spelling_notes(samples, {i: columns[i] for i in used if i in codes})
 
     kept = [np.ones(len(sample.values), bool) for sample in samples]
     complete = all(np.isfinite(sample.values).all() for sample in samples)
@@ -69,14 +69,14 @@ def encode(samples: Sequence[Sample], nan_policy: str, first_fitted: int = 0) ->
 
     rows, starts = np.concatenate(kept), offsets(np.array([each.sum() for each in kept]))
     features = [
-        _indicators(np.concatenate(codes[i])[rows], starts[first_fitted])
+        indicators(np.concatenate(codes[i])[rows], starts[first_fitted])
         if i in codes
         else _filled(np.concatenate([sample.values[:, i] for sample in samples])[rows], starts[first_fitted])
         for i in used
     ]
     widths = [each.shape[1] for each in features]
-    if crowded := [columns[i] for i, width in zip(used, widths, strict=True) if width > _MOST_CATEGORIES]:
-        notes.append(f"Only the {_MOST_CATEGORIES} commonest values of {listing(crowded)} were told apart.")
+    if crowded := [columns[i] for i, width in zip(used, widths, strict=True) if width > MOST_CATEGORIES]:
+        notes.append(f"Only the {MOST_CATEGORIES} commonest values of {listing(crowded)} were told apart.")
     values = np.split(np.hstack(features), starts[1:-1])
     return Encoded(values, kept, columns, np.repeat(used, widths), notes)
 
@@ -124,23 +124,6 @@ def _in_order_of(reference: Sample, sample: Sample) -> Sample:
     return sample
 
 
-def _shared_codes(samples: Sequence[Sample], index: int, label: str | int) -> list[Floats]:
-    """Codes that mean the same in every sample, in alphabetical order so that they ignore the rows' order."""
-    words = sorted({word for sample in samples for word in sample.categories.get(index, ())})
-    codes = {word: code for code, word in enumerate(words)}
-    parts: list[Floats] = []
-    for sample in samples:
-        values = sample.values[:, index]
-        if index not in sample.categories and not np.isnan(values).all():
-            raise ValueError(
-                f"Column {label!r} holds numbers in {sample.name} but text, such as {listing(words, 3)}, elsewhere. "
-                "Give it one type."
-            )
-        lookup = np.array([*(codes[word] for word in sample.categories.get(index, ())), np.nan])
-        parts.append(lookup[np.nan_to_num(values, nan=-1).astype(int)])
-    return parts
-
-
 def _names_rows(parts: list[Floats]) -> bool:
     present = [part[~np.isnan(part)] for part in parts]
     rows = sum(map(len, present))
@@ -178,17 +161,6 @@ def _usable_rows(name: str, values: Floats, columns: Sequence[str | int], nan_po
             row, column = map(int, np.argwhere(found)[0])
             raise ValueError(f"{name} has {fault} in column {columns[column]!r}, at row index {row}. {remedy}")
     return np.logical_or(~missing.any(axis=1), nan_policy == "keep")
-
-
-def _indicators(codes: Floats, first_fitted: int) -> Floats:
-    """One for each category of the fitted rows, and a last one for all the others if there are any."""
-    known, inverse = np.unique(codes, return_inverse=True)
-    counts = np.bincount(inverse[first_fitted:], minlength=len(known))
-    ranks = np.argsort(np.argsort(-counts, kind="stable")).clip(max=_MOST_CATEGORIES)
-    seen = int(np.count_nonzero(counts))
-    indicators = ranks[inverse, None] == np.arange(1 if seen == 2 else min(seen, _MOST_CATEGORIES + 1))
-    unseen = [counts[inverse] == 0] if seen < min(len(known), _MOST_CATEGORIES + 1) else []
-    return np.column_stack([indicators, *unseen]).astype(float)
 
 
 def _filled(column: Floats, first_fitted: int) -> Floats:

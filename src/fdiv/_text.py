@@ -1,6 +1,12 @@
-"""Wording that the terminal, the plots and the reports share."""
+"""Users' text as it is matched and shown, and wording that the terminal, the plots and the reports share."""
 
+import unicodedata
 from collections.abc import Sequence
+
+
+def fold(text: str) -> str:
+    """What names are matched by."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def printable(text: str) -> str:

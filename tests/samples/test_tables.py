@@ -102,3 +102,19 @@ def test_the_precision_of_storage_is_no_difference_but_close_values_are(r):
     for low, high in ((0.1, 0.1 + 1e-10), (1e9 + 0.1, 1e9 + 0.2)):
         x, y = (r.choice([low, high], 500, p=[share, 1 - share]) for share in (0.2, 0.8))
         assert fdiv.estimate(x, y, "js").value == pytest.approx(fdiv.exact([0.2, 0.8], [0.8, 0.2], "js"), abs=0.05)
+
+
+def test_accents_stored_either_way_are_one_value(r):
+    x, y = (r.choice(["K\u00f6ln", "Oslo"], 80) for _ in "xy")
+    decomposed = [word.replace("\u00f6", "o\u0308") for word in y]
+    assert fdiv.estimate(x, decomposed, method="nn-risk").raw == fdiv.estimate(x, y, method="nn-risk").raw
+
+
+@pytest.mark.parametrize("respelt", ["OSLO", "Oslo.", " Oslo"])
+def test_a_value_spelt_another_way_is_pointed_out(respelt, r):
+    def warned(*vocabularies):
+        x, y = (pd.DataFrame({"city": r.choice(words, 80)}) for words in vocabularies)
+        return [each for each in fdiv.estimate(x, y, method="nn-risk").warnings if "spelling" in each]
+
+    assert repr(respelt) in warned(["Oslo", "Rome"], [respelt, "Rome"])[0]
+    assert not warned(["Oslo", respelt], ["Oslo", respelt])

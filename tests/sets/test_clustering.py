@@ -83,6 +83,12 @@ def test_no_structure(distance, n_clusters):
     assert n_clusters or model.n_clusters_ == 1
 
 
+def test_many_sets_show_clusters_that_no_one_pair_does(r):
+    truth = np.arange(200) % 4
+    model = fdiv.SetClustering().fit(r.normal(size=(200, 30, 12)) + 0.75 * np.eye(12)[truth, None])
+    assert clustering_error(truth, model.labels_) < 0.1
+
+
 def test_sets_of_one_law_make_one_cluster(r):
     with pytest.warns(fdiv.FdivWarning, match="dealt at random"):
         assert fdiv.SetClustering().fit(r.normal(size=(40, 150, 3))).n_clusters_ == 1

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from fdiv._columns import Sample
 from fdiv._inputs import listing
-from fdiv.io.table import Column, Table, fold
+from fdiv._text import fold
+from fdiv.io.table import Column, Table
 
 
 def data_columns(

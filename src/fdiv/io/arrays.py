@@ -10,10 +10,11 @@ import numpy as np
 
 from fdiv._columns import seconds
 from fdiv._inputs import listing
+from fdiv._text import fold
 from fdiv.io.cells import read_columns
 from fdiv.io.database import connected, split_cells
 from fdiv.io.sources import Source
-from fdiv.io.table import Column, ReadOptions, Table, check_width, fold, list_column, vector_columns
+from fdiv.io.table import Column, ReadOptions, Table, check_width, list_column, vector_columns
 
 
 def load_arrays(source: Source, wanted: str | None) -> dict[str, np.ndarray]:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fdiv._text import fold
 from fdiv.io.layout import MISSING
-from fdiv.io.table import Column, ReadOptions, fold
+from fdiv.io.table import Column, ReadOptions
 from fdiv.io.times import time_column
 
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from fdiv._inputs import listing
-from fdiv._text import count
+from fdiv._text import count, fold
 from fdiv.io.alignment import data_columns
 from fdiv.io.files import read_table, read_table_or_sets
 from fdiv.io.layout import MISSING
 from fdiv.io.sources import STANDARD_INPUT
-from fdiv.io.table import ReadOptions, Table, fold
+from fdiv.io.table import ReadOptions, Table
 
 # Their 28 pairs are about as many as 999 permutations can tell from chance.
 _MOST_GROUPS = 8

@@ -13,9 +13,10 @@ import duckdb
 import numpy as np
 
 from fdiv._columns import seconds
+from fdiv._text import fold
 from fdiv.io.cells import read_columns
 from fdiv.io.layout import check_unique
-from fdiv.io.table import Column, ReadOptions, Table, check_width, fold, list_column, vector_columns
+from fdiv.io.table import Column, ReadOptions, Table, check_width, list_column, vector_columns
 
 _NUMERIC = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double|decimal|boolean")
 _TEMPORAL = re.compile(r"date|time.*|interval")

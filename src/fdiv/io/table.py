@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fdiv._arrays import Booleans, Floats, Integers
 from fdiv._inputs import listing
-from fdiv._text import first_few, shortened
+from fdiv._text import first_few, fold, shortened
 
 _MOST_COLUMNS = 20_000
 
@@ -66,11 +66,6 @@ def check_width(columns: int, file: str) -> None:
         raise ValueError(
             f"{file} has {columns:,} columns, and the limit is {_MOST_COLUMNS:,}. Are its rows and columns swapped?"
         )
-
-
-def fold(name: str) -> str:
-    """What column names are matched by."""
-    return " ".join(name.casefold().split())
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats, offsets
+from fdiv._arrays import Floats
 from fdiv._columns import Sample, as_sets
 from fdiv._encoding import Encoded, encode
 from fdiv._memory import check_matrix_fits
@@ -21,9 +21,6 @@ from fdiv.sets import methods
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 
-# The sets dealt at one time, and the pairs collected, to learn what chance alone produces.
-_DEALT_SETS = 16
-_DEALT_PAIRS = 100
 _WAY_ROUND = (
     "Compare the sets with a few hundred of them, passed as `others`, or a part at a time. "
     "Clustering does that by itself, through landmark sets."
@@ -147,15 +144,3 @@ class Comparison:
         if self.divergence.is_symmetric and self.method._is_even_handed:
             return matrix, warnings
         return (matrix + replace(self, sets=self.others, others=self.sets).matrix()[0].T) / 2, warnings
-
-    def chance_entries(self, most_rows: int, rng: np.random.Generator) -> Floats:
-        """Entries for sets like these, of at most so many rows, whose rows are dealt out at random."""
-        pool = np.concatenate(self.sets)
-        entries: list[Floats] = []
-        while sum(map(len, entries)) < _DEALT_PAIRS:
-            sizes = rng.permutation([len(points) for points in self.sets])[:_DEALT_SETS]
-            sizes = sizes.clip(max=max(most_rows, self.method._fewest_rows))
-            dealt = np.split(pool[rng.choice(len(pool), sizes.sum(), replace=False)], offsets(sizes)[1:-1])
-            raw, _ = self.method._matrix(dealt, None, self.divergence, self.hardware)
-            entries.append(((raw + raw.T) / 2)[np.triu_indices(len(raw), 1)])
-        return self.divergence._report(np.concatenate(entries))
