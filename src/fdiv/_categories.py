@@ -21,8 +21,9 @@ def shared_codes(samples: Sequence[Sample], index: int, label: str | int) -> lis
     for sample in samples:
         values = sample.values[:, index]
         if index not in sample.categories and not np.isnan(values).all():
+            other = next(each.name for each in samples if index in each.categories)
             raise ValueError(
-                f"Column {label!r} holds numbers in {sample.name} but text, such as {listing(words, 3)}, elsewhere. "
+                f"Column {label!r} holds numbers in {sample.name} but text, such as {listing(words, 3)}, in {other}. "
                 "Give it one type."
             )
         lookup = np.array([*(codes[word] for word in sample.categories.get(index, ())), np.nan])
@@ -31,24 +32,37 @@ def shared_codes(samples: Sequence[Sample], index: int, label: str | int) -> lis
 
 
 def spelling_notes(samples: Sequence[Sample], labels: Mapping[int, str | int]) -> list[str]:
-    """Oslo and OSLO may be one value or two. Only the user knows, and it matters if a sample lacks one of them."""
-    examples = {}
-    for index, label in labels.items():
-        vocabularies = [set(sample.categories.get(index, ())) for sample in samples]
-        spellings: dict[str, set[str]] = {}
-        for word in sorted(set().union(*vocabularies)):
-            spellings.setdefault(fold(word).rstrip("."), set()).add(word)
-        for words in spellings.values():
-            if len(words) > 1 and any(0 < len(words & known) < len(words) for known in vocabularies):
-                examples[label] = sorted(words)
-                break
-    if not examples:
+    """Oslo and OSLO may be one value or two, and only the user knows."""
+    pairs = {label: _respelt(samples, index) or _replaced(samples, index) for index, label in labels.items()}
+    if not (found := {label: pair for label, pair in pairs.items() if pair}):
         return []
-    first, second, *_ = next(iter(examples.values()))
+    first, second, *_ = next(iter(found.values()))
     return [
-        f"Column {listing(examples)} has values that differ only in spelling, such as {first[:40]!r} and "
-        f"{second[:40]!r}. They count as different values; if they mean the same, spell them one way."
+        f"Column {listing(found)} has values that may differ only in spelling or encoding, such as {first[:40]!r} and "
+        f"{second[:40]!r}. They count as different values; if they mean the same, write them one way."
     ]
+
+
+def _respelt(samples: Sequence[Sample], index: int) -> list[str]:
+    """Spellings of one word, of which some sample has only a part."""
+    vocabularies = [set(sample.categories.get(index, ())) for sample in samples]
+    spellings: dict[str, set[str]] = {}
+    for word in sorted(set().union(*vocabularies)):
+        spellings.setdefault(fold(word).rstrip("."), set()).add(word)
+    varied = (words for words in spellings.values() if len(words) > 1)
+    return next((sorted(words) for words in varied if any(0 < len(words & v) < len(words) for v in vocabularies)), [])
+
+
+def _replaced(samples: Sequence[Sample], index: int) -> list[str]:
+    """A common value of each of two samples that the other never has."""
+    found = []
+    for own, other in (samples, samples[::-1]) if len(samples) == 2 else ():
+        codes, shared = own.values[:, index], set(other.categories.get(index, ()))
+        counts = np.bincount(codes[~np.isnan(codes)].astype(int)).tolist()
+        words = zip(counts, own.categories.get(index, ()), strict=False)
+        rows, word = max((pair for pair in words if pair[1] not in shared), default=(0, ""))
+        found += [word] if rows >= max(8, 0.02 * len(codes)) else []
+    return found if len(found) == 2 else []
 
 
 def indicators(codes: Floats, first_fitted: int) -> Floats:

@@ -10,7 +10,7 @@ from fdiv._arrays import Booleans, Floats, Integers, offsets
 from fdiv._categories import MOST_CATEGORIES, indicators, shared_codes, spelling_notes
 from fdiv._columns import Sample
 from fdiv._inputs import check_choice, listing
-from fdiv._precision import in_one_precision
+from fdiv._precision import in_one_precision, rounding_notes
 
 # nan_policy="auto" drops up to this share of the rows.
 _DROPPED_SHARE = 0.05
@@ -35,12 +35,14 @@ def encode(samples: Sequence[Sample], nan_policy: str, first_fitted: int = 0) ->
         if sample.values.size == 0:
             raise ValueError(f"{sample.name} has no {'columns' if len(sample.values) else 'rows'}.")
     reference = next((s for s in [*samples[first_fitted:], *samples] if s.columns), samples[first_fitted])
+    _check_one_order(samples)
     samples = in_one_precision([_in_order_of(reference, sample) for sample in samples])
     columns: Sequence[str | int] = reference.columns or range(reference.values.shape[1])
     codes = {i: shared_codes(samples, i, columns[i]) for i in sorted({i for s in samples for i in s.categories})}
     fitted_codes = {i: parts[first_fitted:] for i, parts in codes.items()}
     used, notes = _without_identifiers(samples[first_fitted:], columns, fitted_codes)
     notes += spelling_notes(samples, {i: columns[i] for i in used if i in codes})
+    notes += rounding_notes(samples, {i: columns[i] for i in used if i not in codes})
 
     kept = [np.ones(len(sample.values), bool) for sample in samples]
     complete = all(np.isfinite(sample.values).all() for sample in samples)
@@ -102,6 +104,17 @@ def _without_identifiers(
     if not used:
         raise ValueError(f"Column {names} has a different value in nearly every row, so there is nothing to compare.")
     return used, [f"Left out {names}: an identifier or a row number, which would tell any two samples apart."]
+
+
+def _check_one_order(samples: Sequence[Sample]) -> None:
+    orders = {sample.columns: sample.name for sample in samples}
+    unnamed = orders.pop(None, None)
+    if unnamed and len(orders) > 1 and len({frozenset(each or ()) for each in orders}) == 1:
+        first, second, *_ = orders.values()
+        raise ValueError(
+            f"{unnamed} has no column names, so it is matched by position, but {first} and {second} have their "
+            "columns in different orders. Name its columns, or put theirs in one order."
+        )
 
 
 def _in_order_of(reference: Sample, sample: Sample) -> Sample:

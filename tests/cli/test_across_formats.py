@@ -83,3 +83,41 @@ def test_a_pass_on_samples_too_far_apart_is_qualified(run, r):
     for method in ("classifier", "nn-risk", "knn"):
         summary = run("compare", "a.npy", "b.npy", "--divergence", "kl", "--method", method, "--fail-above", "100")
         assert "the true value may be above it" in summary
+
+
+@pytest.mark.parametrize("form", SAVERS)
+def test_categories_stay_as_written(form, compare, r):
+    first, second = (
+        pd.DataFrame({"version": r.choice([changed, "3.9", "NA"], 200), "level": r.choice([0.5, 2.0], 200)})
+        for changed in ("3.1", "3.10")
+    )
+    result = compare(first, second, form, "--categories", "Version,level")
+    assert [each["kinds"] for each in result["inputs"]] == [["text", "text"]] * 2
+    assert result["value"] > 0.15
+    assert result["columns"]["level"] < 0.02
+    assert "no column 'size'" in compare(first, second, form, "--categories", "size", code=2)
+
+
+def test_each_file_may_have_its_own_encoding(run, r):
+    for name, encoding in (("a.csv", "cp1252"), ("b.csv", "utf-8")):
+        pd.DataFrame({"country": r.choice(["España", "Italia"], 100)}).to_csv(name, index=False, encoding=encoding)
+    compare = ("compare", "a.csv", "b.csv", "--method", "nn-risk", "--json", "--encoding")
+    assert run(*compare, "cp1252,utf-8")["value"] < 0.03
+    assert "spelling or encoding, such as 'España' and 'EspaÃ±a'" in run(*compare, "cp1252")["warnings"][0]
+
+
+@pytest.mark.parametrize(("change", "warns"), [(lambda x: x.round(4), True), (lambda x: x + 0.1, False)])
+def test_coarse_rounding_is_pointed_out(change, warns, compare, r):
+    first, second = (pd.DataFrame({"share": r.integers(4, size=200) / 3}) for _ in "ab")
+    assert ("round both alike" in str(compare(change(first), second, "parquet")["warnings"])) == warns
+
+
+def test_an_array_among_tables_in_different_orders_is_refused(run, tmp_path, r):
+    (tmp_path / "sets").mkdir()
+    (tmp_path / "sets/README.txt").write_text("Three batches")
+    frame = pd.DataFrame(r.normal(size=(20, 2)), columns=["u", "v"])
+    frame.to_csv("sets/a.csv")
+    np.save("sets/c.npy", frame)
+    assert run("matrix", "sets", "--json")["names"] == ["a", "c"]
+    frame[["v", "u"]].to_csv("sets/b.csv")
+    assert "columns in different orders" in run("matrix", "sets", code=2)

@@ -162,3 +162,12 @@ class TestHardInputs:
         assert "whole sequences" in by_sequence.warnings[0]
         with pytest.raises(ValueError, match="no generator"):
             from_log_probs([[-1, -1]], [[-1, -1]], fdiv.divergences.renyi(2), per="sequence")
+
+
+@pytest.mark.parametrize("filler", [0.0, -100.0])
+def test_padding_without_a_mask_is_pointed_out(filler, r):
+    mask = np.arange(20) < r.integers(5, 21, size=(60, 1))
+    log_p = -r.exponential(size=mask.shape)
+    log_p, log_q = (np.where(mask, each, filler) for each in (log_p, log_p + r.normal(-0.005, 0.1, mask.shape)))
+    assert "padding" in str(fdiv.from_log_probs(log_p, log_q).warnings)
+    assert "padding" not in str(fdiv.from_log_probs(log_p, log_q, mask=mask).warnings)

@@ -16,7 +16,7 @@ import pytest
 from fdiv.io import sources
 from fdiv.io.alignment import data_columns
 from fdiv.io.files import read_table, read_table_or_sets
-from fdiv.io.table import ReadOptions
+from fdiv.io.table import ReadOptions, Selection
 
 FRAME = pd.DataFrame(
     {
@@ -57,7 +57,7 @@ WRITERS = {
 
 
 def contents(path, only=(), ignored=(), **options):
-    (table,) = data_columns([read_table(path, ReadOptions(**options))], only, ignored)
+    (table,) = data_columns([read_table(path, ReadOptions(**options))], Selection(only, ignored))
     return {column.name: column.values.tolist() for column in table.columns}
 
 

@@ -51,6 +51,8 @@ FORMS = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "pandas index": ",size,price\n0,1.5,1200.25\n1,2,30\n2,-0.25,0.4\n",
     "numpy header": "# " + CLEAN,
+    "spaces between numbers": "# size price\n1.5e+00 1200.25\n2 30\n-0.25 4e-1\n",
+    "padded numbers": " size   price\n  1.5 1200.25\n    2      30\n-0.25     0.4\n",
     "text column": 'size,"note",price\n1.5,"a, b",1200.25\n2,"two\nlines",30\n-0.25,#3,0.4\n',
 }
 
@@ -58,6 +60,14 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_gives_the_clean_result(form, read):
     assert read(FORMS[form]) == VALUES
+
+
+def test_points_that_can_only_group_thousands(read):
+    assert read("a;b\n1.200.000;5\n4.547;3\n")["a"] == [1_200_000, 4547]
+
+
+def test_codes_and_a_few_doses_are_categories(read):
+    assert list(read("n,code,dose\n" + "".join(f"{i},A{i},{5 * (i % 3)} mg\n" for i in range(30)))) == ["n"]
 
 
 def test_a_name_that_looks_like_a_pattern_is_only_a_name(read):
@@ -110,6 +120,7 @@ def test_missing_values_and_booleans(read):
     ("content", "message", "remedy", "expected"),
     [
         ('a\n"1,234"\n"5,678"\n', "decimal comma or a comma between thousands", {"decimal": "."}, [1234, 5678]),
+        ("a;b\n4.547;5\n912;3\n", "decimal point or a point between thousands", {"decimal": ","}, [4547, 912]),
         ("a b\n1 2\n3 4\n", "--delimiter ' '", {"delimiter": " "}, [1, 3]),
         ("a\n1,5\n3,5\n", "--delimiter ';'", {"delimiter": ";"}, [1.5, 3.5]),
         ("é,b\n1,2\n3,4\n".encode("cp1252"), "--encoding", {"encoding": "cp1252"}, [1, 3]),
@@ -133,6 +144,10 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(content, message, re
         ("a,a\n1,2\n3,4\n", "more than one column named 'a'"),
         ("a,b\n01/02/2024,1\n03/04/2024,2\n", "the day or the month may come first"),
         ("a,b\n2024-01-31,1\n2024-02-01,2\nsoon,3\n", "'soon' in data row 3"),
+        ("1.5 2\n" * 200 + "7\n", "line 201 has 1 cell,"),
+        ('a,b\n1,"[0.1, 2]"\n2,"[0.3, 4]"\n', "'b' holds lists written as text"),
+        ("a\n" + "".join(f"{i}.5 kg\n" for i in range(30)), "'a' holds numbers with a unit"),
+        ("a\n" + "".join(f"EUR {i}.50\n" for i in range(30)), "'a' holds numbers with a unit"),
         ("62,03\n56,37\n", "one column with decimal commas"),
     ],
 )

@@ -89,6 +89,13 @@ def test_many_sets_show_clusters_that_no_one_pair_does(r):
     assert clustering_error(truth, model.labels_) < 0.1
 
 
+def test_a_chosen_number_near_that_of_the_sets_is_doubted(r):
+    points = np.repeat(r.normal(size=(12, 40)), 2, axis=0) + 0.8 * r.normal(size=(24, 40))
+    matrix = np.linalg.norm(points[:, None] - points, axis=2)
+    with pytest.warns(fdiv.FdivWarning, match="clusters were chosen for only 24 sets"):
+        fdiv.SetClustering(divergence="precomputed").fit(matrix)
+
+
 def test_sets_of_one_law_make_one_cluster(r):
     with pytest.warns(fdiv.FdivWarning, match="dealt at random"):
         assert fdiv.SetClustering().fit(r.normal(size=(40, 150, 3))).n_clusters_ == 1

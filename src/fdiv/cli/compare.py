@@ -52,8 +52,9 @@ def compare(
     from fdiv.io.compared import read_compared
 
     with terminal.working():
-        how = options.read_options(given, given["by"])
-        tables = read_compared(paths, given["by"], given["groups"], given["columns"], given["ignore"], how)
+        selection = options.chosen_columns(given)
+        how = options.read_options(given, given["by"], *selection.categories, files=len(paths))
+        tables = read_compared(paths, given["by"], given["groups"], selection, how)
         findings = investigate(tables, divergence, unit, given, fail_above)
     if report:
         from fdiv.cli.reports import write_comparison

@@ -71,7 +71,8 @@ def logprobs(
     from fdiv.io.tokens import read_tokens
 
     with terminal.working():
-        tokens = read_tokens(file, [*columns, *filter(None, [mask])], sequence, options.read_options(reading, sequence))
+        (how,) = options.read_options(reading, sequence)
+        tokens = read_tokens(file, [*columns, *filter(None, [mask])], sequence, how)
         table, grouped = tokens.table, tokens.sequences is not None
         if per == "sequence" and not grouped:
             raise click.UsageError("--per sequence needs --sequence COLUMN.")

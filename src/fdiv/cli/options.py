@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 if TYPE_CHECKING:
-    from fdiv.io.table import ReadOptions
+    from fdiv.io.table import ReadOptions, Selection
     from fdiv.theory.divergence import Divergence
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -33,18 +33,21 @@ def names(_context: click.Context, _option: click.Parameter, values: tuple[str, 
     return tuple(name.strip() for row in csv.reader(values, skipinitialspace=True) for name in row if name.strip())
 
 
-def _encoding(_context: click.Context, _option: click.Parameter, value: str) -> str:
+def _encodings(_context: click.Context, _option: click.Parameter, value: str) -> list[str]:
     try:
-        "".encode(value)
+        for name in value.split(","):
+            "".encode(name)
     except LookupError:
-        raise click.BadParameter(f"{value!r} is not a known text encoding.") from None
-    return "utf-8-sig" if codecs.lookup(value).name == "utf-8" else value
+        raise click.BadParameter(f"{name!r} is not a known text encoding.") from None
+    return ["utf-8-sig" if codecs.lookup(name).name == "utf-8" else name for name in value.split(",")]
 
 
 def output(*flags: str, suffixes: tuple[str, ...], **settings: Any) -> Decorator:
     """A file to write, checked before the work starts."""
 
     def check(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+        if str(path) == "-":
+            raise click.BadParameter("give a file's name. For standard output, use --json.")
         if path and not path.parent.is_dir():
             raise click.BadParameter(f"the folder {str(path.parent)!r} does not exist.")
         if path and path.suffix.lower() not in ("", ".txt", *suffixes):
@@ -112,11 +115,25 @@ bits = click.option("--bits", is_flag=True, help="Report bits instead of nats.")
 selection = together(
     click.option("--columns", multiple=True, callback=names, metavar="A,B", help="Use only these columns."),
     click.option("--ignore", multiple=True, callback=names, metavar="A,B", help="Leave these columns out."),
+    click.option(
+        "--categories",
+        multiple=True,
+        callback=names,
+        metavar="A,B",
+        help="Take these columns as text, just as written.",
+    ),
 )
 reading = together(
     click.option("--delimiter", metavar="CHARACTER", help="What separates cells.  [default: detected]"),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: detected]"),
-    click.option("--encoding", default="utf-8", show_default=True, callback=_encoding, help="The text encoding."),
+    click.option(
+        "--encoding",
+        default="utf-8",
+        show_default=True,
+        callback=_encodings,
+        metavar="NAME",
+        help="The text encoding; or two, as A,B, for two files.",
+    ),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns.  [default: detected]"),
     click.option("--array", metavar="NAME", help="The array to take from an NPZ file."),
 )
@@ -126,12 +143,21 @@ common = together(
 )
 
 
-def read_options(given: dict[str, Any], *keys: str | None) -> "ReadOptions":
-    """The options of `reading`, for a file in which the columns `keys` name things."""
+def read_options(given: dict[str, Any], *keys: str | None, files: int = 1) -> list["ReadOptions"]:
+    """The options of `reading` for each file, in which the columns `keys` stay as they are written."""
     from fdiv.io.table import ReadOptions
 
-    overrides = {key: given[key] for key in ("delimiter", "decimal", "encoding", "header", "array")}
-    return ReadOptions(**overrides, keys=tuple(filter(None, keys)))
+    encodings = given["encoding"] * (files if len(given["encoding"]) == 1 else 1)
+    if len(encodings) != files:
+        raise click.UsageError("--encoding takes one name, or one for each of two files to compare.")
+    overrides = {key: given[key] for key in ("delimiter", "decimal", "header", "array")}
+    return [ReadOptions(**overrides, encoding=each, keys=tuple(filter(None, keys))) for each in encodings]
+
+
+def chosen_columns(given: dict[str, Any]) -> "Selection":
+    from fdiv.io.table import Selection
+
+    return Selection(given["columns"], given["ignore"], given["categories"])
 
 
 def chosen_divergence(name: str, order: float | None) -> "Divergence":

@@ -47,8 +47,10 @@ def read(path: Path, given: dict[str, Any], label: str | None = None) -> "NamedS
     from fdiv._threads import thread_count
     from fdiv.io.named_sets import SetOptions, read_sets
 
-    wanted = SetOptions(label=label, **{key: given[key] for key in SetOptions.__annotations__ if key != "label"})
-    sets = read_sets(path, wanted, options.read_options(given, wanted.key, label), thread_count(given["jobs"]))
+    selection = options.chosen_columns(given)
+    wanted = SetOptions(selection, given["key"], label, given["features"], given["rate"], given["skip_bad"])
+    (how,) = options.read_options(given, wanted.key, label, *selection.categories)
+    sets = read_sets(path, wanted, how, thread_count(given["jobs"]))
     return sets._replace(warnings=sets.warnings + _label_like_warnings(sets.samples))
 
 

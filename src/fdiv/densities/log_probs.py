@@ -107,6 +107,11 @@ def from_sequences(
             + ("covers only the noise within it." if measured else "is unbounded.")
             + " Pass several."
         )
+    if per == "token" and has_tokens and any(map(_seems_padded, pieces)):
+        warnings.append(
+            "Many sequences end in a run of one value, the same in log_p and log_q. If that is padding, it makes "
+            "the value too small: leave it out with the mask."
+        )
     if per == "sequence" and has_tokens:
         if kl_direction(divergence) != proposal:
             warnings.append(
@@ -171,6 +176,14 @@ def _hold_whole_distributions(piece: Sequences) -> bool:
         return False
     with np.errstate(over="ignore"):
         return all(np.allclose(np.exp(logs, dtype=float).sum(axis=1), 1, atol=1e-3) for logs in head[:2])
+
+
+def _seems_padded(piece: Sequences) -> bool:
+    head = piece.part(slice(256))
+    if piece.mask is not None or len(head.log_p) < 2 or head.log_p.shape[1] < 4:
+        return False
+    ends = np.hstack([head.log_p[:, -2:], head.log_q[:, -2:]])
+    return bool(np.mean((ends == ends[:, :1]).all(axis=1) & (head.log_p[:, 0] != head.log_q[:, 0])) > 0.2)
 
 
 def _likely_cause(glance: tuple[Floats, Floats]) -> str:

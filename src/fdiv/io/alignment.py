@@ -6,17 +6,16 @@ from dataclasses import replace
 from fdiv._columns import Sample
 from fdiv._inputs import listing
 from fdiv._text import fold
-from fdiv.io.table import Column, Table
+from fdiv.io.table import Column, Selection, Table
 
 
-def data_columns(
-    tables: Sequence[Table], only: Sequence[str], ignored: Sequence[str], keys: Sequence[str] = ()
-) -> list[Table]:
+def data_columns(tables: Sequence[Table], selection: Selection, keys: Sequence[str] = ()) -> list[Table]:
     """As `Table.select`. A column that is empty in every table goes too; empty in some, it is a difference."""
+    only, ignored, categories = selection
     for name in ignored:
         if not any(table.matching(name) for table in tables):
             tables[0].column(name)
-    tables = [table.select(only, ignored, keys) for table in tables]
+    tables = [table.with_categories(categories).select(only, ignored, keys) for table in tables]
     first_filled: dict[str, tuple[Table, Column]] = {}
     for table in tables:
         for position, column in enumerate(table.columns):

@@ -49,6 +49,7 @@ def as_sets(arrays: dict[str, np.ndarray], source: Source, options: ReadOptions)
 def as_table(arrays: dict[str, np.ndarray], source: Source, options: ReadOptions) -> Table:
     """One array, or several side by side, of which one may have many columns."""
     name, array = source.name, next(iter(arrays.values()))
+    shapes_fit = len({each.shape[:1] for each in arrays.values()}) == 1 and all(a.ndim < 3 for a in arrays.values())
     wide = sum(each.ndim != 1 for each in arrays.values())
     if len(arrays) == 1 and array.dtype.names:
         arrays = {field: array[field] for field in array.dtype.names}
@@ -57,7 +58,7 @@ def as_table(arrays: dict[str, np.ndarray], source: Source, options: ReadOptions
         check_width(array[0].size, name)
         numbered = [Column(str(i), values) for i, values in enumerate(array.reshape(len(array), -1).T)]
         return Table(name, _converted(numbered, source, options), named=False)
-    elif len({each.shape[:1] for each in arrays.values()}) > 1 or (wide > 1 and not options.whole_lists):
+    elif not shapes_fit or (wide > 1 and not options.whole_lists):
         shapes = listing(f"{key} {each.shape}" for key, each in arrays.items())
         raise ValueError(f"{name} holds arrays that do not make one table: {shapes}. Choose one with --array NAME.")
 

@@ -13,6 +13,10 @@ from fdiv.io.times import time_column
 
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _UNSPLIT = re.compile(r"[-+\d.,eE]*\d(?P<separator>[;|\t ])\s*[-+.]?\d[-+\d.,eE;|\t ]*")
+_LIST = re.compile(r"[\[(]\s*(np\.float\d+\()?[-+]?\d[-+.\deE]*\)?,?\s+[-+\dn][^\]]*[\])]$")
+_MEASURE = re.compile(r"[-+]?\d[\d.,]*\s?([^\d\s.,][^\s]{0,7})|([A-Za-z]{2,3})\s[-+]?\d[\d.,]*[.,]\d+")
+# Measures such as "5 mg" are categories if there are at most so many among a column's first cells.
+_MOST_LEVELS, _GLANCE = 20, 500
 
 
 def read_columns(
@@ -21,7 +25,7 @@ def read_columns(
     """`cells` is a DuckDB relation of trimmed text, and `fields` are its columns."""
     # DuckDB plans a long expression slowly, so one serves all the columns, laid end to end.
     flat = cells.project(f"unnest([{', '.join(fields)}]) AS cell")
-    mark = options.decimal or _decimal_mark(flat, file)
+    mark = options.decimal or _decimal_mark(flat, file, options.delimiter)
     found = flat.project(
         f"{_number('cell', mark)} AS number, coalesce(lower(cell) IN {MISSING}, true) AS missing"
     ).fetchnumpy()
@@ -52,19 +56,27 @@ def _mixed_column(name: str, values: np.ndarray, text: np.ndarray) -> Column:
     words = np.flatnonzero(present & np.isnan(values))
     if all(word.casefold() in _TRUTH for word in set(text[present])):
         return Column(name, np.array([_TRUTH[word.casefold()] if word else np.nan for word in text]))
-    word, where = text[words[0]], f"in data row {words[0] + 1}"
-    if 2 * words.size <= present.sum() or len(np.unique(values)) > 10:
-        fault = (
-            f"holds numbers, but also {word[:40]!r} {where}. Correct that cell, or leave the column out with --ignore."
-        )
-        return Column(name, text, fault)
-    if unsplit := _UNSPLIT.fullmatch(word):
-        fault = (
-            f"has several numbers in one cell, {word[:40]!r} {where}. If they are separate columns, pass "
+    mostly_numbers = 2 * words.size <= present.sum() or len(np.unique(values)) > 10
+    return Column(name, text, _fault(text[words[:_GLANCE]].tolist(), words[0] + 1, mostly_numbers))
+
+
+def _fault(words: list[str], row: int, mostly_numbers: bool) -> str | None:
+    """Why a column is not to be taken for categories. `words` are its first cells that are not numbers."""
+    example = f"{words[0][:40]!r} in data row {row}"
+    otherwise = "or leave the column out with --ignore. If its values are categories, name it in --categories."
+    if mostly_numbers:
+        return f"holds numbers, but also {example}. Correct that cell, {otherwise}"
+    if _LIST.match(words[0]):
+        return f"holds lists written as text, such as {example}. Save the table as Parquet or JSON Lines, {otherwise}"
+    if unsplit := _UNSPLIT.fullmatch(words[0]):
+        return (
+            f"has several numbers in one cell, {example}. If they are separate columns, pass "
             f"--delimiter {unsplit['separator']!r}; if not, leave it out with --ignore."
         )
-        return Column(name, text, fault)
-    return Column(name, text)
+    measures = [_MEASURE.fullmatch(word) for word in set(words)]
+    if len(measures) > _MOST_LEVELS and all(measures) and len({each.groups() for each in measures if each}) == 1:
+        return f"holds numbers with a unit, such as {example}. Remove the unit, {otherwise}"
+    return None
 
 
 def _number(field: str, mark: str) -> str:
@@ -82,15 +94,19 @@ def _number(field: str, mark: str) -> str:
     return f"coalesce(TRY_CAST({plain} AS DOUBLE), TRY_CAST(replace({formatted}, ',', '.') AS DOUBLE) / {percent})"
 
 
-def _decimal_mark(flat: Any, file: str) -> str:
-    with_comma = flat.filter("contains(cell, ',') AND regexp_full_match(cell, '[-+0-9.,eE$€£¥%−\\pZ]+')")
-    if not (found := with_comma.limit(1).fetchall()):
+def _decimal_mark(flat: Any, file: str, delimiter: str | None) -> str:
+    doubtful = "contains(cell, ',') AND regexp_full_match(cell, '[-+0-9.,eE$€£¥%−\\pZ]+')"
+    if delimiter == ";":
+        # Where semicolons are usual, so is a point between thousands.
+        doubtful += f" OR contains(cell, '.') AND {_number('cell', ',')} IS NOT NULL"
+    if not (found := flat.filter(doubtful).limit(1).fetchall()):
         return "."
     example = found[0][0]
     point, comma = flat.aggregate(", ".join(f"count({_number('cell', mark)})" for mark in ".,")).fetchall()[0]
     if point == comma:
+        mark = "comma" if "," in example else "point"
         raise ValueError(
-            f"{file}: {example!r} may have a decimal comma or a comma between thousands. "
+            f"{file}: {example!r} may have a decimal {mark} or a {mark} between thousands. "
             "Pass --decimal , or --decimal . to say which."
         )
     return "." if point > comma else ","

@@ -10,7 +10,7 @@ from fdiv.io.alignment import data_columns
 from fdiv.io.files import read_table, read_table_or_sets
 from fdiv.io.layout import MISSING
 from fdiv.io.sources import STANDARD_INPUT
-from fdiv.io.table import ReadOptions, Table
+from fdiv.io.table import ReadOptions, Selection, Table
 
 # Their 28 pairs are about as many as 999 permutations can tell from chance.
 _MOST_GROUPS = 8
@@ -20,22 +20,22 @@ def read_compared(
     paths: Sequence[Path],
     by: str | None,
     wanted: Sequence[str],
-    only: Sequence[str],
-    ignored: Sequence[str],
-    options: ReadOptions,
+    selection: Selection,
+    options: Sequence[ReadOptions],
 ) -> list[Table]:
+    """`options` has an entry for each file."""
     if list(paths) == [STANDARD_INPUT] * 2:
         raise ValueError("Only one of the two files can be standard input.")
     if by:
-        tables = _groups(read_table(paths[0], options), by, wanted)
+        tables = _groups(read_table(paths[0], options[0]), by, wanted)
     elif len(paths) == 2:
-        tables = [read_table(path, options) for path in paths]
+        tables = list(map(read_table, paths, options))
     else:
-        arrays = read_table_or_sets(paths[0], options)
+        arrays = read_table_or_sets(paths[0], options[0])
         if isinstance(arrays, Table) or len(arrays) != 2:
             raise ValueError("Give two files, or one file and --by COLUMN.")
         tables = list(arrays.values())
-    return data_columns(tables, only, ignored, keys=[by] if by else [])
+    return data_columns(tables, selection, keys=[by] if by else [])
 
 
 def short_names(tables: Sequence[Table], by: str | None) -> dict[str, str]:

@@ -12,7 +12,7 @@ import numpy as np
 from fdiv._text import count
 from fdiv.io.cells import read_columns
 from fdiv.io.database import split_cells
-from fdiv.io.layout import Row, check_unique, find_delimiter, find_layout
+from fdiv.io.layout import Row, check_unique, find_delimiter, find_layout, spaced_numbers
 from fdiv.io.table import ReadOptions, Table, check_width
 
 # The header is looked for among this many rows that are not empty.
@@ -25,7 +25,7 @@ _BLANK = r"|```\w*|[-=:+ ]*[-=]{2}[-=:+ ]*"
 def read_delimited(database: Any, path: Path, name: str, options: ReadOptions) -> Table:
     """`path` is UTF-8 text."""
     try:
-        _load(database, path, name, options.delimiter)
+        options = replace(options, delimiter=_load(database, path, name, options.delimiter))
     except (duckdb.Error, csv.Error) as error:
         cause = " ".join(str(error).replace(str(path), name).split("Possible")[0].split()[:60])
         raise ValueError(
@@ -34,14 +34,31 @@ def read_delimited(database: Any, path: Path, name: str, options: ReadOptions) -
     return _table(database, name, options)
 
 
-def _load(database: Any, path: Path, name: str, delimiter: str | None) -> None:
+def _load(database: Any, path: Path, name: str, delimiter: str | None) -> str:
+    """Returns the delimiter."""
     with path.open(encoding="utf-8") as file:
         lines = list(islice(filter(str.strip, file), _HEAD))
     if not lines:
         raise ValueError(f"{name} is empty.")
-    delimiter, width = find_delimiter(lines, name, delimiter)
+    if delimiter in (None, " ") and (width := spaced_numbers(lines)):
+        path, delimiter = _with_commas(path, name, width), ","
+    else:
+        delimiter, width = find_delimiter(lines, name, delimiter)
     check_width(width, name)
     split_cells(database, path, delimiter, width).create("grid")
+    return delimiter
+
+
+def _with_commas(path: Path, name: str, width: int) -> Path:
+    """A copy of a file whose columns are padded with spaces, where a missing cell would shift those after it."""
+    with path.open(encoding="utf-8") as file, path.with_suffix(".csv").open("w", encoding="utf-8") as copy:
+        for number, line in enumerate(file, 1):
+            cells = line.removeprefix("#").replace(",", " ").split()
+            if len(cells) == width:
+                print(",".join(cells), file=copy)
+            elif cells and not line.startswith("#"):
+                raise ValueError(f"{name}: line {number} has {count(len(cells), 'cell')}, but the others have {width}.")
+    return Path(copy.name)
 
 
 def _table(database: Any, name: str, options: ReadOptions) -> Table:
@@ -77,7 +94,8 @@ def _table(database: Any, name: str, options: ReadOptions) -> Table:
             raise ValueError(
                 f"{name}: column number {position + 1} has values but no name, as in the row "
                 f"{', '.join(filter(None, example))[:80]!r}. Name it, or mend rows that have too many cells; "
-                "numbers with decimal commas need --delimiter ';'."
+                "numbers with decimal commas need --delimiter ';'. If the file has row names, save it without "
+                "(row.names=FALSE in R, index=False in pandas)."
             )
         else:
             kept[field] = label.removeprefix("# ") if position == 0 else label

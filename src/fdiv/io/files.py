@@ -57,6 +57,7 @@ def _as_utf8(source: Source, encoding: str) -> Path:
     except UnicodeError:
         raise ValueError(
             f"{source.name} is not {encoding.removesuffix('-sig')} text. If it is a text file, pass its encoding, "
-            "such as --encoding cp1252 or --encoding utf-16. Save a spreadsheet as CSV first, and unpack an archive."
+            "such as --encoding cp1252 or --encoding utf-16; for two files that differ, --encoding cp1252,utf-8. "
+            "Save a spreadsheet as CSV first, and unpack an archive."
         ) from None
     return copy

@@ -20,7 +20,7 @@ def list_folder(folder: Path, *kinds: Sequence[str]) -> Listing:
         for path in folder.rglob("*")
         if not any(part.startswith(".") for part in path.relative_to(folder).parts) and not path.is_dir()
     )
-    found = [[path for path in files if _suffix(path, suffixes)] for suffixes in kinds]
+    found = [[path for path in files if _suffix(path, suffixes) and not _is_notice(path)] for suffixes in kinds]
     paths, suffixes = max(zip(found, kinds, strict=True), key=lambda kind: len(kind[0]))
     if not paths:
         raise ValueError(f"{folder} holds no file that ends in {', '.join(s for kind in kinds for s in kind)}.")
@@ -35,6 +35,10 @@ def named(paths: Sequence[Path], names: Sequence[str], suffixes: Sequence[str]) 
     """The files by their names, without the suffixes if the names stay distinct."""
     stems = [name[: len(name) - len(_suffix(path, suffixes))] for name, path in zip(names, paths, strict=True)]
     return dict(zip(stems if len(set(stems)) == len(stems) else names, paths, strict=True))
+
+
+def _is_notice(path: Path) -> bool:
+    return path.name.lower() in ("readme.txt", "license.txt", "licence.txt")
 
 
 def _suffix(path: Path, suffixes: Sequence[str]) -> str:

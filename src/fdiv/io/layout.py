@@ -11,6 +11,7 @@ Row = tuple[str | None, ...]
 MISSING = ("na", "n/a", "#n/a", "nan", "<na>", "null", "none", "?", "-", ".")
 _DECIMAL_COMMA = re.compile(r"-?\d+(,\d+)?\s*")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 
 
 class Layout(NamedTuple):
@@ -40,6 +41,16 @@ def find_delimiter(lines: list[str], file: str, given: str | None) -> tuple[str,
             "Pass --delimiter ';' for the first, or --delimiter , for the second."
         )
     return best, max(widths[best])
+
+
+def spaced_numbers(lines: list[str]) -> int | None:
+    """How many columns there are, if they hold numbers set apart by spaces, as numpy.savetxt writes them."""
+    rows = [line.split() for line in lines if not line.startswith("#")]
+    widths, below = {len(row) for row in rows}, [cell for row in rows[1:] for cell in row]
+    if len(widths) > 1 or any("\t" in line for line in lines) or not all(map(_PLAIN_NUMBER.fullmatch, below)):
+        return None
+    # 1 200.5 may be one number, but no number has a space after its point.
+    return widths.pop() if any("." in cell for row in rows[1:] for cell in row[:-1]) else None
 
 
 def _may_be_one_column(lines: list[str]) -> bool:

@@ -12,15 +12,14 @@ from fdiv._threads import run
 from fdiv.io import files, recordings
 from fdiv.io.alignment import data_columns, samples
 from fdiv.io.folders import list_folder
-from fdiv.io.table import ReadOptions, Table
+from fdiv.io.table import ReadOptions, Selection, Table
 
 
 @dataclass(frozen=True)
 class SetOptions:
+    selection: Selection
     key: str | None = None
     label: str | None = None
-    columns: Sequence[str] = ()
-    ignore: Sequence[str] = ()
     features: str = "auto"
     rate: int | None = None
     skip_bad: bool = False
@@ -53,7 +52,7 @@ def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int
 
     labels = [_one_label(table, wanted.label) for table in tables.values()] if wanted.label else None
     keys = [*filter(None, (wanted.key, wanted.label))]
-    data = data_columns(list(tables.values()), wanted.columns, wanted.ignore, keys)
+    data = data_columns(list(tables.values()), wanted.selection, keys)
     notes += dict.fromkeys(note for table in data for note in table.notes)
     return NamedSets(list(tables), samples(data), labels, data[0].summary(), notes, [])
 
@@ -67,9 +66,9 @@ def labels_in_names(names: Sequence[str], pattern: re.Pattern[str]) -> list[str]
 
 
 def _of_recordings(paths: dict[str, Path], wanted: SetOptions, notes: list[str], threads: int) -> NamedSets:
-    if wanted.label or wanted.columns or wanted.ignore:
+    if wanted.label or any(wanted.selection):
         raise ValueError(
-            "Recordings have no columns for --label, --columns or --ignore to name. "
+            "Recordings have no columns for --label, --columns, --ignore or --categories to name. "
             "--label-pattern takes labels from the files' names."
         )
     found = recordings.read_recordings(paths, wanted.features, wanted.rate, wanted.skip_bad, threads)

@@ -99,7 +99,9 @@ def _header(path: Path, shortest: float) -> Any:
     try:
         header = soundfile.info(path)
     except soundfile.LibsndfileError as error:
-        raise _Unusable(f"cannot be read as audio ({error.error_string.rstrip('.')})") from None
+        # libsndfile says of a damaged MP3 that it does not exist.
+        cause = "damaged" if "not exist" in error.error_string and path.is_file() else error.error_string.rstrip(".")
+        raise _Unusable(f"cannot be read as audio ({cause})") from None
     if header.duration < shortest:
         raise _Unusable(f"is too short: it lasts {header.duration:.2g} s, and needs {shortest} s")
     if header.duration > _LONGEST:

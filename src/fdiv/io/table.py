@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +24,16 @@ class ReadOptions:
     encoding: str = "utf-8-sig"
     header: bool | None = None
     array: str | None = None  # the one to take from an NPZ file
-    keys: tuple[str, ...] = ()  # columns that name things, and so stay as they are written
+    keys: tuple[str, ...] = ()  # columns that name things or categories, and so stay as they are written
     whole_lists: bool = False  # keep a list in its cell, rather than spread it over columns
+
+
+class Selection(NamedTuple):
+    """The columns to use, to leave out, and to take as categories."""
+
+    only: Sequence[str] = ()
+    ignored: Sequence[str] = ()
+    categories: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -104,7 +112,8 @@ class Table:
             raise ValueError(f"{self.name}: column {column.name!r} {fault}.")
         if (missing := np.flatnonzero(np.isnan(column.values) & (True if needed is None else needed))).size:
             raise ValueError(
-                f"{self.name}: column {column.name!r} has no value in data row {self.row_numbers(missing)[0]}."
+                f"{self.name}: column {column.name!r} has no value in data row {self.row_numbers(missing)[0]}. "
+                "Fill it in, or leave such draws out with --mask."
             )
         return column.values
 
@@ -145,6 +154,17 @@ class Table:
             unused = dict.fromkeys(c.vector or c.name for c in self.columns if c.name not in used)
             notes += (f"left out {listing(unused)}",) if unused else ()
         return replace(self, columns=tuple(chosen), notes=notes)
+
+    def with_categories(self, names: Sequence[str]) -> "Table":
+        """Text in these columns has been kept as it is written, but an array's floats have not."""
+        chosen = {self.column(name).name for name in names}
+        columns = (
+            Column(c.name, np.where(np.isnan(c.values), None, c.values.astype(str)))  # type: ignore[call-overload]
+            if c.name in chosen and c.is_numeric
+            else c
+            for c in self.columns
+        )
+        return replace(self, columns=tuple(columns))
 
     def summary(self) -> str:
         """Such as "3 numeric, 1 text columns (text: island)"."""

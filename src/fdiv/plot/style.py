@@ -19,6 +19,8 @@ def axes(ax: Axes | None) -> Axes:
         from matplotlib import pyplot
 
         ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
+    if not isinstance(ax, Axes):
+        raise ValueError(f"ax must be one Matplotlib Axes; got a {type(ax).__name__}. Pass other arguments by name.")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

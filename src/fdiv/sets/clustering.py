@@ -16,7 +16,7 @@ from fdiv.samples.method import Method
 from fdiv.samples.pair import generator
 from fdiv.sets import landmarks
 from fdiv.sets.assignment import Assignment
-from fdiv.sets.cuts import normalised_cut, renumbered
+from fdiv.sets.cuts import DECISIVE_GAP, normalised_cut, renumbered
 from fdiv.sets.matrix import Comparison, Settings, encode_sets, without_infinities
 from fdiv.sets.precomputed import checked_distances
 from fdiv.sets.reference import Reference
@@ -112,6 +112,11 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             warnings.append(
                 f"The sets do not fall clearly into {found} clusters: the relative eigengap is only "
                 f"{spectrum.gap(found):.3f}. Try another number of clusters, or let it be chosen."
+            )
+        elif self.n_clusters is None and found > max(3, len(labels) / 3) and spectrum.gap(found) < DECISIVE_GAP:
+            warnings.append(
+                f"{found} clusters were chosen for only {len(labels)} sets, so they may be pairs within larger groups. "
+                "Give the number of clusters if you know it."
             )
 
         self._assignment = Assignment.of(distances, labels)

@@ -19,7 +19,7 @@ _EXTRA_CLUSTERS = (0, 1, 2, 4)
 _MARGIN = 0.03
 _CLEAR_SILHOUETTE = 0.7
 # A relative eigengap above this settles the number of clusters.
-_DECISIVE_GAP = 0.5
+DECISIVE_GAP = 0.5
 _SHORTLIST = 6
 
 
@@ -82,7 +82,7 @@ def _choose_count(distances: Floats, centred: Floats, spectra: list[Spectrum], m
     shortlist = sorted(gaps, key=lambda k: -gaps[k] * k**0.25)[:_SHORTLIST]
     labels = {k: _k_means(widest_gap[k], k, seed, starts=3) for k in shortlist}
     favourite = max(shortlist, key=lambda k: gaps[k] * k**0.5 * silhouette(distances, labels[k]))
-    if gaps[favourite] > _DECISIVE_GAP:
+    if gaps[favourite] > DECISIVE_GAP:
         return favourite
     return max(shortlist, key=lambda k: silhouette(centred, labels[k]))
 
