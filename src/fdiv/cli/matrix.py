@@ -1,6 +1,5 @@
 """fdiv matrix"""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -54,7 +53,9 @@ def matrix(source: Path, output: Path | None, bits: bool, seed: int, as_json: bo
         return
 
     if not output:
-        write_rows(sys.stdout, _rows([printable(name) for name in sets.names], values))
+        with click.open_file("-", "w", encoding="utf-8") as stdout:
+            write_rows(stdout, _rows([printable(name) for name in sets.names], values), ",", "\n")
+            stdout.flush()
     say(set_source.summary(source, sets), indent="  ", err=not output)
     if output:
         in_unit = f", in {unit.name}" if unit.name else ""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TextIO
+from typing import IO
 
 import numpy as np
 
@@ -44,12 +44,12 @@ def write_array(path: Path, array: Floats) -> None:
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
     with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        write_rows(file, rows, "\t" if path.suffix.lower() == ".tsv" else ",")
+        write_rows(file, rows, "\t" if path.suffix.lower() == ".tsv" else ",", "\r\n")
 
 
-def write_rows(file: TextIO, rows: Iterable[Sequence[object]], delimiter: str = ",") -> None:
+def write_rows(file: IO[str], rows: Iterable[Sequence[object]], delimiter: str, line_end: str) -> None:
     cells = ([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    csv.writer(file, delimiter=delimiter).writerows(cells)
+    csv.writer(file, delimiter=delimiter, lineterminator=line_end).writerows(cells)
 
 
 def _as_text(cell: str) -> str:
