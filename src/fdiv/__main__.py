@@ -13,6 +13,8 @@ _INTERNAL_ERROR = 70
 def run() -> None:
     # Importing scikit-learn and numba makes a million objects and no garbage. Looking for some takes a second.
     gc.set_threshold(1_000_000)
+    # Names may have letters that the locale lacks.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         main(prog_name="fdiv")
     except SystemExit as ending:

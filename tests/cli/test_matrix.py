@@ -1,5 +1,8 @@
 import csv
 import io
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -49,3 +52,16 @@ def test_a_failed_run_leaves_the_old_file(run, sets):
     assert "no column 'name'" in run("matrix", "sets.parquet", "--set", "name", "-o", "m.csv", code=2)
     assert "does not write '.xlsx'" in run("matrix", "sets.parquet", "--set", "id", "-o", "m.xlsx", code=2)
     assert Path("m.csv").read_text() == "old"
+
+
+@pytest.mark.parametrize(("command", "shown"), [("matrix", "é1".encode()), ("cluster", rb"\xe91")])
+def test_names_that_the_locale_cannot_spell(command, shown, tmp_path, r):
+    rows = "".join(f"é{i % 4},{value}\n" for i, value in enumerate(r.normal(size=40)))
+    ended = subprocess.run(
+        [sys.executable, "-m", "fdiv", command, "-", "--set", "name"],
+        input=f"name,u\n{rows}".encode(),
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+        capture_output=True,
+        check=True,
+    )
+    assert shown in ended.stdout
