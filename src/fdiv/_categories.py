@@ -1,6 +1,8 @@
 """Text columns: codes that all samples share, and the indicators made from them."""
 
 from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
+from itertools import product
 
 import numpy as np
 
@@ -54,15 +56,23 @@ def _respelt(samples: Sequence[Sample], index: int) -> list[str]:
 
 
 def _replaced(samples: Sequence[Sample], index: int) -> list[str]:
-    """A common value of each of two samples that the other never has."""
-    found = []
-    for own, other in (samples, samples[::-1]) if len(samples) == 2 else ():
-        codes, shared = own.values[:, index], set(other.categories.get(index, ()))
-        counts = np.bincount(codes[~np.isnan(codes)].astype(int)).tolist()
-        words = zip(counts, own.categories.get(index, ()), strict=False)
-        rows, word = max((pair for pair in words if pair[1] not in shared), default=(0, ""))
-        found += [word] if rows >= max(8, 0.02 * len(codes)) else []
-    return found if len(found) == 2 else []
+    """Common values that look alike, one from each of two samples, which the other sample never has."""
+    if len(samples) != 2:
+        return []
+    pairs = product(_private_words(samples[0], samples[1], index), _private_words(samples[1], samples[0], index))
+    return next(([*pair] for pair in pairs if _look_alike(*pair)), [])
+
+
+def _private_words(own: Sample, other: Sample, index: int) -> list[str]:
+    codes, shared = own.values[:, index], set(other.categories.get(index, ()))
+    counts = np.bincount(codes[~np.isnan(codes)].astype(int))
+    common = (own.categories[index][code] for code in np.flatnonzero(counts >= max(8, 0.02 * len(codes))))
+    return [word for word in common if word not in shared]
+
+
+def _look_alike(first: str, second: str) -> bool:
+    # In the wrong encoding, no letter beyond ASCII stays as it was.
+    return not (first.isascii() or second.isascii()) or SequenceMatcher(None, first[:40], second[:40]).ratio() > 0.7
 
 
 def indicators(codes: Floats, first_fitted: int) -> Floats:

@@ -110,11 +110,12 @@ def test_accents_stored_either_way_are_one_value(r):
     assert fdiv.estimate(x, decomposed, method="nn-risk").raw == fdiv.estimate(x, y, method="nn-risk").raw
 
 
-@pytest.mark.parametrize("respelt", ["OSLO", "Oslo.", " Oslo"])
+@pytest.mark.parametrize("respelt", ["OSLO", "Oslo.", " Oslo", "Osloo"])
 def test_a_value_spelt_another_way_is_pointed_out(respelt, r):
     def warned(*vocabularies):
         x, y = (pd.DataFrame({"city": r.choice(words, 80)}) for words in vocabularies)
         return [each for each in fdiv.estimate(x, y, method="nn-risk").warnings if "spelling" in each]
 
     assert repr(respelt) in warned(["Oslo", "Rome"], [respelt, "Rome"])[0]
+    assert not warned(["Oslo", "Rome"], ["Bern", "Rome"])
     assert not warned(["Oslo", respelt], ["Oslo", respelt])
