@@ -66,7 +66,7 @@ def _replaced(samples: Sequence[Sample], index: int) -> list[str]:
 def _private_words(own: Sample, other: Sample, index: int) -> list[str]:
     codes, shared = own.values[:, index], set(other.categories.get(index, ()))
     counts = np.bincount(codes[~np.isnan(codes)].astype(int))
-    common = (own.categories[index][code] for code in np.flatnonzero(counts >= max(8, 0.02 * len(codes))))
+    common = (own.categories[index][int(code)] for code in np.flatnonzero(counts >= max(8, 0.02 * len(codes))))
     return [word for word in common if word not in shared]
 
 

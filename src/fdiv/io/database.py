@@ -26,4 +26,7 @@ def split_cells(database: Any, path: Path, delimiter: str, width: int) -> Any:
         quote = '"', escape = '"', null_padding = true, parallel = false)""",
         params=[str(path), delimiter, {f"c{i}": "VARCHAR" for i in range(width)}],
     )
-    return raw.project(", ".join(f"nullif(trim({c}, ' ' || chr(9) || chr(160)), '') AS {c}" for c in raw.columns))
+    # Plain trim takes every kind of space but not tabs, and is several times faster.
+    trim = "CASE WHEN contains({0}, chr(9)) THEN trim({0}, ' ' || chr(9) || chr(160)) ELSE trim({0}) END AS {0}"
+    trimmed = raw.project(", ".join(map(trim.format, raw.columns)))
+    return trimmed.project(", ".join(f"nullif({c}, '') AS {c}" for c in raw.columns))
