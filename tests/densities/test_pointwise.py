@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -12,18 +14,17 @@ from tests.oracle import CATALOGUE, P, Q
 OLDER = (0.3, 0.3, 0.4)
 
 
-@pytest.mark.parametrize("key", CATALOGUE)
 @pytest.mark.parametrize("width", [16, 32, 64])
 @settings(max_examples=25)
 @given(data=st.data())
-def test_no_term_is_negative_or_nan(key, width, data):
+def test_no_term_is_negative_or_nan(width, data):
     def floats(low, high):
         return data.draw(arrays(float, 12, elements=st.floats(low, high))).astype(f"float{width}")
 
     log_p, near, log_r = floats(-30_000, -2), floats(-(2**-6), 2**-6), floats(-3000, -2)
     for log_q in (floats(-60_000, 50), np.full_like(log_p, -np.inf), log_p + near, log_p + 64 * near, log_p):
-        for source in ("p", log_r):
-            assert (pointwise(log_p, log_q, CATALOGUE[key], sampled_from=source) >= 0).all()
+        for key, source in product(CATALOGUE, ("p", log_r)):
+            assert (pointwise(log_p, log_q, CATALOGUE[key], sampled_from=source) >= 0).all(), key
 
 
 @pytest.mark.parametrize("key", CATALOGUE)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, note
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import integrate, stats
@@ -112,18 +112,20 @@ def test_eq_4_and_theorem_4_5_the_f_l_divergence_is_an_f_divergence(key, loss):
 
 
 @every_entry
-@every_loss
 @given(p=distributions, q=distributions, channel=st.lists(distributions, min_size=4, max_size=4))
-def test_theorems_4_1_to_4_3(key, loss, p, q, channel):
-    divergence = surrogate(key, loss)
-    value, reverse, processed, same = exact([p, q, p @ channel, p], [q, p, q @ channel, p], divergence)
-    assert value >= 0 == same
-    if loss in ("square", "log", "exponential") and not np.allclose(p, q):
-        assert value > 0
-    if CATALOGUE[key].is_symmetric and loss != 0.2:
-        assert divergence.is_symmetric
-        assert reverse == pytest.approx(value, rel=1e-7)
-    assert processed <= value * (1 + 1e-7) + 1e-14
+def test_theorems_4_1_to_4_3(key, p, q, channel):
+    # Drawing costs more than checking, so the losses share each draw.
+    for loss in LOSSES:
+        note(f"{loss=}")
+        divergence = surrogate(key, loss)
+        value, reverse, processed, same = exact([p, q, p @ channel, p], [q, p, q @ channel, p], divergence)
+        assert value >= 0 == same
+        if loss in ("square", "log", "exponential") and not np.allclose(p, q):
+            assert value > 0
+        if CATALOGUE[key].is_symmetric and loss != 0.2:
+            assert divergence.is_symmetric
+            assert reverse == pytest.approx(value, rel=1e-7)
+        assert processed <= value * (1 + 1e-7) + 1e-14
 
 
 @every_entry
