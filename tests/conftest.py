@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from fdiv.samples.noise import Noise
+
 os.environ["MPLBACKEND"] = "agg"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -12,3 +14,9 @@ settings.load_profile("seeded")
 @pytest.fixture
 def r():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def values_only(monkeypatch):
+    """Skips the standard error, on which a small neighbour estimate spends most of its time."""
+    monkeypatch.setattr("fdiv.samples.estimation.split_noise", lambda *_: Noise(np.inf, 1))

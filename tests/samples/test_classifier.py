@@ -67,13 +67,18 @@ def test_a_users_classifier(estimator, shifted):
     assert not hasattr(estimator, "classes_")
 
 
+@pytest.fixture(scope="module")
+def total_variation(shifted):
+    return fdiv.estimate(*shifted, "tv").value
+
+
 @pytest.mark.parametrize("loss", LOSSES)
-def test_the_risk_curve_under_any_loss(loss, shifted):
+def test_the_risk_curve_under_any_loss(loss, shifted, total_variation):
     curve = fdiv.risk_curve(*shifted, method="classifier", loss=LOSSES[loss])
     truth = fdiv.exact_risk_curve(p, q, LOSSES[loss], priors=curve.priors[::20])
     np.testing.assert_allclose(curve.risk[::20], truth.risk, atol=0.025)
     np.testing.assert_allclose(curve.baseline[::20], truth.baseline)
-    assert curve.divergence("tv") == fdiv.estimate(*shifted, "tv").value
+    assert curve.divergence("tv") == total_variation
 
 
 def test_equal_laws_give_about_0_and_an_interval_that_holds_it(r):

@@ -82,6 +82,7 @@ class TestNNBound:
         expected = (x.mean() - y.mean()) ** 2 / y.var(ddof=1)
         assert fdiv.estimate(x, y, "chi2", method=fdiv.NNBound(debias=False)).value == pytest.approx(expected)
 
+    @pytest.mark.usefixtures("values_only")
     def test_debiasing_removes_what_noise_adds(self, r):
         sets = r.normal(size=(2, 30, 60, 20))
         plain, debiased = (

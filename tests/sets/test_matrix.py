@@ -5,7 +5,6 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics import silhouette_score
 
 import fdiv
-from fdiv.samples import estimation, noise
 from tests import twin
 
 METHODS = ["nn-risk", "nn-bound", "knn"]
@@ -24,9 +23,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*exact copies:fdiv.FdivWarning"
     ],
     ids=str,
 )
-def test_entries_equal_two_sample_estimates(kind, method, divergence, monkeypatch):
-    # Only values are compared, and an estimate spends most of its time on its standard error.
-    monkeypatch.setattr(estimation, "split_noise", lambda *_: noise.Noise(np.inf, 1))
+@pytest.mark.usefixtures("values_only")
+def test_entries_equal_two_sample_estimates(kind, method, divergence):
     sets = twin.awkward_sets(kind, (30, 200, 9, 30))
     options = {"divergence": divergence, "method": method, "scale": None}
     expected = np.array([[fdiv.estimate(x, y, **options).value if x is not y else 0 for y in sets] for x in sets])
