@@ -43,8 +43,8 @@ def call(_):
     halves = np.vstack(sets[::2])[:, :4], np.vstack(sets[1::2])[:, :4]
     return fdiv.SetClustering(3).fit_predict(sets[:90]).tolist(), fdiv.estimate(*halves).raw
 first = call(None)
-with multiprocessing.get_context("fork").Pool(1) as pool:
-    print(pool.apply(call, [None]) == first == call(None))
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map(call, range(2)) == [first, first] == [call(None)] * 2)
 """
     assert python(program) == "True"
 
