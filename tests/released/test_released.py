@@ -1,0 +1,63 @@
+"""A program written against any release keeps working. More may be added, and nothing taken away."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.released import surface
+
+NUMBER = re.compile(r"\d+\.\d+(?:e-?\d+)?")
+
+
+@pytest.fixture(scope="module", params=sorted(Path(__file__).parent.glob("*.json")), ids=lambda path: path.stem)
+def release(request):
+    return json.loads(request.param.read_text())
+
+
+@pytest.fixture(scope="module")
+def outputs():
+    return surface.outputs()
+
+
+def test_names_and_arguments(release):
+    def positional(arguments):
+        return [each for each in arguments if each[1] != "KEYWORD_ONLY"]
+
+    today = surface.signatures()
+    assert set(release["signatures"]) <= set(today)
+    for name, arguments in release["signatures"].items():
+        if arguments is not None:
+            assert positional(today[name])[: len(positional(arguments))] == positional(arguments), name
+            assert all(each in today[name] for each in arguments), name
+            assert all(each[2] is not None for each in today[name] if each not in arguments), name
+
+
+def test_flags(release):
+    today = surface.flags()
+    for flag, then in release["flags"].items():
+        assert today[flag] | {"choices": then["choices"]} == then, flag
+        assert set(then["choices"]) <= set(today[flag]["choices"]), flag
+    commands = {flag.split()[0] for flag in release["flags"]}
+    assert not [f for f in today if f.split()[0] in commands and today[f]["required"] and f not in release["flags"]]
+
+
+def test_json_keys(release, outputs):
+    for command, keys in release["keys"].items():
+        assert set(keys) <= set(outputs["keys"][command]), command
+
+
+def test_stored_files(release, outputs):
+    then, now = release["stored"], outputs["stored"]
+    assert now["clusters.csv"] == then["clusters.csv"]
+    assert NUMBER.split(now["matrix.csv"]) == NUMBER.split(then["matrix.csv"])
+    np.testing.assert_allclose(now["matrix.npy"], then["matrix.npy"], 1e-9)
+    np.testing.assert_allclose(np.array(NUMBER.findall(now["matrix.csv"]), float), np.ravel(then["matrix.npy"]), 1e-9)
+
+
+def test_seeded_values(release):
+    today = surface.values()
+    for name, values in release["values"].items():
+        np.testing.assert_allclose(today[name], values, 1e-7, 1e-10, err_msg=name)
