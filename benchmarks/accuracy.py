@@ -13,9 +13,9 @@ from accuracy_tasks import further_tasks, tasks
 from joblib import Parallel, delayed
 
 import fdiv
-from fdiv._threads import single_threaded_blas
+from fdiv._runtime.threads import single_threaded_blas
 from fdiv.samples.estimation import estimate_pair
-from fdiv.samples.pair import Pair, generator
+from fdiv.tables.pair import Pair, generator
 
 KL, JS = fdiv.divergences.get("kl"), fdiv.divergences.get("js")
 

@@ -7,35 +7,39 @@ Every other module is private.
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-__version__ = "0.1.0"
+from fdiv._core.version import __version__ as __version__
 
 # Names load on first use, so that `import fdiv` costs nothing and each user pays only for their part.
 _HOMES = {
-    "Classifier": "samples.classifier",
+    "Classifier": "methods.classifier",
+    "Comparison": "samples.comparison",
     "Divergence": "theory.divergence",
     "DivergenceKernel": "sets.kernel",
-    "Estimate": "_results",
-    "Explanation": "_results",
-    "FdivWarning": "_warnings",
-    "KNN": "samples.knn",
+    "Estimate": "_core.results",
+    "Explanation": "_core.results",
+    "FdivWarning": "_core.notices",
+    "InputError": "_core.notices",
+    "KNN": "methods.knn",
     "Loss": "theory.loss",
     "Model": "densities.models",
-    "NNBound": "samples.nn_bound",
-    "NNRisk": "samples.nn_risk",
-    "RiskCurve": "_results",
+    "NNBound": "methods.nn_bound",
+    "NNRisk": "methods.nn_risk",
+    "Notice": "_core.notices",
+    "RiskCurve": "theory.risk_curve",
     "SetClustering": "sets.clustering",
-    "TwoSampleTest": "_results",
+    "TwoSampleTest": "_core.results",
     "Weight": "theory.weights",
-    "estimate": "samples.estimation",
+    "compare": "samples.functions",
+    "estimate": "samples.functions",
     "exact": "densities.exact_values",
     "exact_risk_curve": "densities.exact_values",
-    "explain": "samples.explanation",
+    "explain": "samples.functions",
     "from_log_probs": "densities.log_probs",
     "monte_carlo": "densities.sampling",
     "pairwise": "sets.matrix",
     "pointwise": "densities.training",
-    "risk_curve": "samples.estimation",
-    "two_sample_test": "samples.permutation",
+    "risk_curve": "samples.functions",
+    "two_sample_test": "samples.functions",
     "upper_bound": "densities.exact_values",
 }
 _SUBMODULES = ("audio", "datasets", "distances", "divergences", "losses", "plot")
@@ -47,11 +51,12 @@ if _TYPE_CHECKING:
     from fdiv import divergences as divergences
     from fdiv import losses as losses
     from fdiv import plot as plot
-    from fdiv._results import Estimate as Estimate
-    from fdiv._results import Explanation as Explanation
-    from fdiv._results import RiskCurve as RiskCurve
-    from fdiv._results import TwoSampleTest as TwoSampleTest
-    from fdiv._warnings import FdivWarning as FdivWarning
+    from fdiv._core.notices import FdivWarning as FdivWarning
+    from fdiv._core.notices import InputError as InputError
+    from fdiv._core.notices import Notice as Notice
+    from fdiv._core.results import Estimate as Estimate
+    from fdiv._core.results import Explanation as Explanation
+    from fdiv._core.results import TwoSampleTest as TwoSampleTest
     from fdiv.densities.exact_values import exact as exact
     from fdiv.densities.exact_values import exact_risk_curve as exact_risk_curve
     from fdiv.densities.exact_values import upper_bound as upper_bound
@@ -59,19 +64,22 @@ if _TYPE_CHECKING:
     from fdiv.densities.models import Model as Model
     from fdiv.densities.sampling import monte_carlo as monte_carlo
     from fdiv.densities.training import pointwise as pointwise
-    from fdiv.samples.classifier import Classifier as Classifier
-    from fdiv.samples.estimation import estimate as estimate
-    from fdiv.samples.estimation import risk_curve as risk_curve
-    from fdiv.samples.explanation import explain as explain
-    from fdiv.samples.knn import KNN as KNN
-    from fdiv.samples.nn_bound import NNBound as NNBound
-    from fdiv.samples.nn_risk import NNRisk as NNRisk
-    from fdiv.samples.permutation import two_sample_test as two_sample_test
+    from fdiv.methods.classifier import Classifier as Classifier
+    from fdiv.methods.knn import KNN as KNN
+    from fdiv.methods.nn_bound import NNBound as NNBound
+    from fdiv.methods.nn_risk import NNRisk as NNRisk
+    from fdiv.samples.comparison import Comparison as Comparison
+    from fdiv.samples.functions import compare as compare
+    from fdiv.samples.functions import estimate as estimate
+    from fdiv.samples.functions import explain as explain
+    from fdiv.samples.functions import risk_curve as risk_curve
+    from fdiv.samples.functions import two_sample_test as two_sample_test
     from fdiv.sets.clustering import SetClustering as SetClustering
     from fdiv.sets.kernel import DivergenceKernel as DivergenceKernel
     from fdiv.sets.matrix import pairwise as pairwise
     from fdiv.theory.divergence import Divergence as Divergence
     from fdiv.theory.loss import Loss as Loss
+    from fdiv.theory.risk_curve import RiskCurve as RiskCurve
     from fdiv.theory.weights import Weight as Weight
 else:
     __all__ = [*_HOMES, *_SUBMODULES]

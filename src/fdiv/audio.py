@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from fdiv._arrays import Floats
-from fdiv._threads import thread_count
-from fdiv._warnings import emit
+from fdiv._core.arrays import Floats
+from fdiv._core.notices import InputError, emit
+from fdiv._runtime.threads import thread_count
 from fdiv.io import folders, recordings
 from fdiv.io.sound_features import autoregressive_features
 
@@ -39,7 +39,7 @@ def load(
     """
     files = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(each) for each in source]
     if absent := [str(path) for path in files if not path.exists()]:
-        raise ValueError(f"{absent[0]} does not exist.")
+        raise InputError(f"{absent[0]} does not exist.")
     if len(files) == 1 and files[0].is_dir():
         paths = folders.list_folder(files[0], recordings.SUFFIXES).paths
     else:

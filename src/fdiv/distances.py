@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from fdiv._arrays import Floats, Seed
-from fdiv._warnings import emit
-from fdiv.samples.pair import generator
-from fdiv.sets.distances.base import Distance
-from fdiv.sets.distances.mmd import MMD
-from fdiv.sets.distances.separation import Separation
-from fdiv.sets.distances.state_space import StateSpace
-from fdiv.sets.matrix import Comparison, Settings
+from fdiv._core.arrays import Floats, Seed
+from fdiv._core.checks import generator
+from fdiv._core.notices import InputError, emit
+from fdiv.methods.base import Distance
+from fdiv.methods.mmd import MMD
+from fdiv.methods.separation import Separation
+from fdiv.methods.state_space import StateSpace
+from fdiv.sets.matrix import ScaledSets, Settings
 
 __all__ = ["mmd", "nn_separation", "state_space"]
 
@@ -82,12 +82,12 @@ def state_space(
         n_models: The distance is the mean over this many models, since one depends much on its seed.
     """
     if isinstance(rng, Mapping) or (isinstance(rng, Sequence | np.ndarray) and len(rng) and np.ndim(next(iter(rng)))):
-        raise ValueError("The second argument of state_space is rng. Pass a second list of sets as others=.")
+        raise InputError("The second argument of state_space is rng. Pass a second list of sets as others=.")
     method = StateSpace(n_states, n_models, 0 if rng is None else int(generator(rng).integers(2**31)))
     return _matrix(method, sets, others, scale, nan_policy, 1)
 
 
 def _matrix(method: Distance, sets: Any, others: Any, scale: str | None, nan_policy: str, n_jobs: int | None) -> Floats:
-    matrix, warnings = Comparison.of(sets, others, Settings("jeffreys", method, scale, nan_policy, n_jobs)).matrix()
+    matrix, warnings = ScaledSets.of(sets, others, Settings("jeffreys", method, scale, nan_policy, n_jobs)).matrix()
     emit(warnings, depth=2)
     return matrix

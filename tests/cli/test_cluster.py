@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fdiv._threads import run as run_jobs
+from fdiv._runtime.threads import run as run_jobs
 from fdiv.cli import terminal
 
 NAMES = ["007", "7", "=cmd()", "[bold]x", "\x1b[2Jz", "NA"]

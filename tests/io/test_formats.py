@@ -14,10 +14,11 @@ import polars as pl
 import pytest
 
 from fdiv.io import sources
-from fdiv.io.alignment import data_columns
 from fdiv.io.files import read_table, read_table_or_sets
-from fdiv.io.table import ReadOptions, Selection
+from fdiv.io.options import ReadOptions, Selection
+from tests.io.typed import typed
 
+pytestmark = pytest.mark.usefixtures("on_the_command_line")
 FRAME = pd.DataFrame(
     {
         "size": [1.5, np.nan, -0.25],
@@ -57,8 +58,7 @@ WRITERS = {
 
 
 def contents(path, only=(), ignored=(), **options):
-    (table,) = data_columns([read_table(path, ReadOptions(**options))], Selection(only, ignored))
-    return {column.name: column.values.tolist() for column in table.columns}
+    return typed(*Selection(only, ignored).of([read_table(path, ReadOptions(**options))]))
 
 
 @pytest.mark.parametrize("name", WRITERS)

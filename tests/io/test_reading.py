@@ -5,9 +5,12 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
+from fdiv._runtime.output import replacing, write_csv
 from fdiv.io.files import read_table
-from fdiv.io.output import replacing, write_csv
-from fdiv.io.table import ReadOptions
+from fdiv.io.options import ReadOptions
+from tests.io.typed import typed
+
+pytestmark = pytest.mark.usefixtures("on_the_command_line")
 
 CLEAN = "size,price\n1.5,1200.25\n2,30\n-0.25,4e-1\n"
 VALUES = {"size": [1.5, 2, -0.25], "price": [1200.25, 30, 0.4]}
@@ -18,8 +21,7 @@ def read(tmp_path):
     def read(content, name="table.csv", **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        table = read_table(path, ReadOptions(**options)).select((), ())
-        return {column.name: column.values.tolist() for column in table.columns if column.is_numeric}
+        return typed(read_table(path, ReadOptions(**options)), text=False)
 
     return read
 
@@ -60,6 +62,10 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_gives_the_clean_result(form, read):
     assert read(FORMS[form]) == VALUES
+
+
+def test_whole_numbers_under_names_set_apart_by_spaces(read):
+    assert read("a b\n1 2\n3 4\n") == {"a": [1, 3], "b": [2, 4]}
 
 
 def test_points_that_can_only_group_thousands(read):
@@ -121,7 +127,6 @@ def test_missing_values_and_booleans(read):
     [
         ('a\n"1,234"\n"5,678"\n', "decimal comma or a comma between thousands", {"decimal": "."}, [1234, 5678]),
         ("a;b\n4.547;5\n912;3\n", "decimal point or a point between thousands", {"decimal": ","}, [4547, 912]),
-        ("a b\n1 2\n3 4\n", "--delimiter ' '", {"delimiter": " "}, [1, 3]),
         ("a\n1,5\n3,5\n", "--delimiter ';'", {"delimiter": ";"}, [1.5, 3.5]),
         ("é,b\n1,2\n3,4\n".encode("cp1252"), "--encoding", {"encoding": "cp1252"}, [1, 3]),
         ("a,b\n1,2\n3,4\n".encode("utf-16"), "--encoding", {"encoding": "utf-16"}, [1, 3]),

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import fdiv
-from fdiv.samples.learning import logistic
+from fdiv.ratio import logistic
 from tests.oracle import CATALOGUE, LOSSES
 
 p, q = stats.norm(), stats.norm(1, 1.15)

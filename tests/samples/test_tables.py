@@ -90,7 +90,7 @@ def test_a_count_across_all_sets_is_left_out(r):
 
 def test_mixed_types_name_the_column(r):
     numbers = pd.DataFrame({"a": r.normal(size=30)})
-    with pytest.raises(ValueError, match="column 'a' holds numbers or dates, but also 'oops'"):
+    with pytest.raises(ValueError, match="column 'a' holds numbers, but also 'oops' at row index 30"):
         fdiv.estimate(numbers, pd.DataFrame({"a": [*numbers.a, "oops"]}))
     with pytest.raises(ValueError, match="'a' holds numbers in x but text"):
         fdiv.estimate(numbers, pd.DataFrame({"a": list("uv") * 5}))
@@ -104,13 +104,13 @@ def test_the_precision_of_storage_is_no_difference_but_close_values_are(r):
         assert fdiv.estimate(x, y, "js").value == pytest.approx(fdiv.exact([0.2, 0.8], [0.8, 0.2], "js"), abs=0.05)
 
 
-def test_accents_stored_either_way_are_one_value(r):
+def test_accents_stored_either_way_and_spaces_round_a_word_make_no_difference(r):
     x, y = (r.choice(["K\u00f6ln", "Oslo"], 80) for _ in "xy")
-    decomposed = [word.replace("\u00f6", "o\u0308") for word in y]
+    decomposed = [word.replace("\u00f6", "o\u0308") + " " for word in y]
     assert fdiv.estimate(x, decomposed, method="nn-risk").raw == fdiv.estimate(x, y, method="nn-risk").raw
 
 
-@pytest.mark.parametrize("respelt", ["OSLO", "Oslo.", " Oslo", "Osloo"])
+@pytest.mark.parametrize("respelt", ["OSLO", "Oslo.", "Osloo"])
 def test_a_value_spelt_another_way_is_pointed_out(respelt, r):
     def warned(*vocabularies):
         x, y = (pd.DataFrame({"city": r.choice(words, 80)}) for words in vocabularies)

@@ -13,8 +13,8 @@ from scipy.stats import hypergeom, norm
 
 import fdiv
 from fdiv import distances
+from fdiv.methods import state_space
 from fdiv.neighbors.set_splits import mean_split_errors
-from fdiv.sets.distances import state_space
 from fdiv.sets.scoring import clustering_error
 from tests import twin
 

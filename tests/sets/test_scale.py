@@ -11,10 +11,10 @@ import pytest
 from click.testing import CliRunner
 
 import fdiv
-from fdiv import _threads
+from fdiv._runtime import threads as _threads
 from fdiv.cli import main
+from fdiv.methods import nn_risk, thinning
 from fdiv.neighbors import many_sets
-from fdiv.samples import nn_risk, thinning
 from fdiv.sets import landmarks
 from fdiv.sets.scoring import clustering_error
 

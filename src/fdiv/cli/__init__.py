@@ -5,14 +5,14 @@ from typing import Any
 import click
 
 from fdiv import __version__
-from fdiv._extras import MissingExtra
-from fdiv._text import printable
+from fdiv._core.notices import InputError, command_flags
+from fdiv._core.text import printable
+from fdiv._runtime.extras import MissingExtra
 from fdiv.cli.cluster import cluster
 from fdiv.cli.compare import compare
 from fdiv.cli.demo import demo
 from fdiv.cli.logprobs import logprobs
 from fdiv.cli.matrix import matrix
-from fdiv.cli.terminal import in_flags
 
 INTERRUPTED = 130
 
@@ -23,10 +23,11 @@ class _BadInput(click.ClickException):
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        outer = command_flags.set(frozenset())
         try:
             return super().invoke(ctx)
-        except (ValueError, MissingExtra) as error:
-            raise _BadInput(printable(in_flags(str(error)))) from None
+        except (InputError, MissingExtra) as error:
+            raise _BadInput(printable(str(error))) from None
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             raise click.exceptions.Exit(INTERRUPTED) from None
@@ -38,12 +39,17 @@ class _Commands(click.Group):
             raise _BadInput(
                 printable(f"{error.filename}: {error.strerror}." if error.filename else str(error))
             ) from None
+        finally:
+            command_flags.reset(outer)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="fdiv")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """How different are two distributions, and can you trust that number?"""
+    command = main.commands[context.invoked_subcommand or ""]
+    command_flags.set(frozenset(flag for option in command.params for flag in option.opts))
 
 
 for _command in (demo, compare, cluster, matrix, logprobs):

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from fdiv._text import count
+from fdiv._core.text import count
 from fdiv.cli import options, set_source, terminal
 from fdiv.cli.clusters_view import cluster_fields, say_clusters
 from fdiv.cli.terminal import say
@@ -58,8 +58,8 @@ def cluster(
     if label and label_pattern:
         raise click.UsageError("Give --label or --label-pattern, not both.")
 
+    from fdiv._runtime.output import write_csv
     from fdiv.io.named_sets import labels_in_names
-    from fdiv.io.output import write_csv
     from fdiv.sets.clustering import SetClustering
 
     with terminal.working(), set_source.on_cluster(given["scheduler"]):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from fdiv._text import count, first_few
+from fdiv._core.text import count, first_few
 from fdiv.cli import terminal
 from fdiv.cli.terminal import say
 
@@ -27,7 +27,7 @@ def cluster_fields(model: "SetClustering", names: Sequence[str], truth: Sequence
 
 def finding(fields: dict[str, Any], label: str) -> str:
     sizes, sets = Counter(fields["labels"].values()).values(), count(len(fields["labels"]), "set")
-    if any("no cluster structure" in sentence for sentence in fields["warnings"]):
+    if any(notice.code == "no-structure" for notice in fields["warnings"]):
         return f"The {sets} do not fall into clusters by more than chance."
     each = f"{min(sizes):,}" if min(sizes) == max(sizes) else f"{min(sizes):,} to {max(sizes):,}"
     agreement = f", which agree with ‘{label}’ for {1 - fields['error']:.1%} of them" if "error" in fields else ""

@@ -47,25 +47,27 @@ def compare(
         raise click.UsageError(f"--fail-above {fail_above:g} could never fail: {limit}.")
     options.check_outputs({"--report": report}, paths)
 
-    from fdiv.cli import compare_view
-    from fdiv.cli.compare_findings import investigate
-    from fdiv.io.compared import read_compared
+    from fdiv.cli.findings import compare_pairs, say_summary
+    from fdiv.io.compared import read_compared, short_names
+    from fdiv.samples.summary import Summary
 
     with terminal.working():
         selection = options.chosen_columns(given)
         how = options.read_options(given, given["by"], *selection.categories, files=len(paths))
         tables = read_compared(paths, given["by"], given["groups"], selection, how)
-        findings = investigate(tables, divergence, unit, given, fail_above)
-    if report:
-        from fdiv.cli.reports import write_comparison
-
-        write_comparison(report, findings)
+        names = short_names(tables, given["by"])
+        farthest, fields = compare_pairs(tables, names, divergence, unit, given)
+        if fail_above is not None:
+            fields |= {"fail_above": fail_above, "failed": fields["value"] > fail_above}
+        summary = Summary(fields, divergence, names)
+        if report:
+            farthest._write(report, summary, options.settings_in_words())
     if as_json:
-        terminal.print_json(findings.fields)
+        terminal.print_json(fields)
     else:
-        compare_view.say_findings(findings)
+        say_summary(summary)
         if report:
             say()
             say(f"Wrote {report}.")
-    if findings.fields.get("failed"):
+    if fields.get("failed"):
         raise click.exceptions.Exit(1)

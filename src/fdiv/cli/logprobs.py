@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fdiv._text import count
+from fdiv._core.text import count, estimate_sentence
 from fdiv.cli import options, terminal
 from fdiv.cli.terminal import say
 
@@ -77,7 +77,7 @@ def logprobs(
         if per == "sequence" and not grouped:
             raise click.UsageError("--per sequence needs --sequence COLUMN.")
         result = from_sequences(_pieces(tokens, columns, mask), divergence, proposal, per, estimator, -1)
-    fields = terminal.estimate_fields(result, unit)
+    fields = terminal.in_unit(result.to_dict(), unit)
     if as_json:
         terminal.print_json(fields | {"notes": table.notes})
         return
@@ -88,7 +88,7 @@ def logprobs(
         indent="  ",
     )
     say()
-    say(terminal.estimate_sentence(fields), bold=True)
+    say(estimate_sentence(fields), bold=True)
     source = sampled_from if proposal == "r" else proposal.upper()
     say(f"Per {per if grouped else 'draw'}, with draws from {source}. Estimator: {estimator}.")
     terminal.say_warnings(result.warnings)

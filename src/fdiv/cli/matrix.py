@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fdiv._text import printable
+from fdiv._core.text import printable
 from fdiv.cli import options, set_source, terminal
 from fdiv.cli.terminal import say
 
 if TYPE_CHECKING:
-    from fdiv._arrays import Floats
+    from fdiv._core.arrays import Floats
 
 
 @click.command()
@@ -35,12 +35,12 @@ def matrix(source: Path, output: Path | None, bits: bool, seed: int, as_json: bo
         unit = options.Unit(None, 1.0)
     options.check_outputs({"-o": output}, [source])
 
-    from fdiv.io.output import write_array, write_csv, write_rows
-    from fdiv.sets.matrix import Comparison, Settings
+    from fdiv._runtime.output import write_array, write_csv, write_rows
+    from fdiv.sets.matrix import ScaledSets, Settings
 
     with terminal.working(), set_source.on_cluster(given["scheduler"]):
         sets = set_source.read(source, given)
-        values, warnings = Comparison.of(sets.samples, None, Settings(seed=seed, **arguments)).matrix()
+        values, warnings = ScaledSets.of(sets.samples, None, Settings(seed=seed, **arguments)).matrix()
     values *= unit.per_nat
     warnings += sets.warnings
     if output and output.suffix.lower() == ".npy":

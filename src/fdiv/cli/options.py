@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 if TYPE_CHECKING:
-    from fdiv.io.table import ReadOptions, Selection
+    from fdiv.io.options import ReadOptions, Selection
     from fdiv.theory.divergence import Divergence
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+# Options that say where things are or go, which the reader of a page cannot use.
+_UNLISTED = {"a", "b", "source", "output", "report", "as_json", "jobs", "scheduler"}
+_ALWAYS_LISTED = {"divergence_name", "method", "scale", "nan_policy", "seed"}
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -103,7 +106,7 @@ def method(default: str, *others: str) -> Decorator:
             default="auto",
             show_default=True,
             help="At a missing value: stop, drop its row, or count missing as a value. "
-            "auto drops up to 5% of the rows, or else keeps.",
+            "auto drops up to 5% of the rows if that hides no change, or else keeps.",
         ),
         click.option("--jobs", type=int, default=-1, metavar="N", help="Threads.  [default: every core]"),
         click.option("--device", metavar="NAME", help="A PyTorch device, such as cuda, for nn-risk and knn."),
@@ -145,7 +148,7 @@ common = together(
 
 def read_options(given: dict[str, Any], *keys: str | None, files: int = 1) -> list["ReadOptions"]:
     """The options of `reading` for each file, in which the columns `keys` stay as they are written."""
-    from fdiv.io.table import ReadOptions
+    from fdiv.io.options import ReadOptions
 
     encodings = given["encoding"] * (files if len(given["encoding"]) == 1 else 1)
     if len(encodings) != files:
@@ -155,13 +158,13 @@ def read_options(given: dict[str, Any], *keys: str | None, files: int = 1) -> li
 
 
 def chosen_columns(given: dict[str, Any]) -> "Selection":
-    from fdiv.io.table import Selection
+    from fdiv.io.options import Selection
 
     return Selection(given["columns"], given["ignore"], given["categories"])
 
 
 def chosen_divergence(name: str, order: float | None) -> "Divergence":
-    from fdiv._inputs import as_name
+    from fdiv._core.checks import as_name
     from fdiv.theory import catalogue
 
     family = {"alpha": catalogue.alpha, "renyi": catalogue.renyi}.get(name.lower())
@@ -182,8 +185,27 @@ class Unit(NamedTuple):
 
 
 def chosen_unit(of: "Divergence", in_bits: bool) -> Unit:
-    if not of._in_nats:
+    from fdiv.theory.reporting import is_in_nats
+
+    if not is_in_nats(of):
         if in_bits:
             raise click.UsageError(f"--bits is for logarithmic divergences, and {of.name} has no unit.")
         return Unit(None, 1.0)
     return Unit("bits", 1 / math.log(2)) if in_bits else Unit("nats", 1.0)
+
+
+def settings_in_words() -> dict[str, str]:
+    """The options that decide the result, and any others that were given."""
+    context, settings = click.get_current_context(), {}
+    for option in context.command.params:
+        name = option.name or ""
+        given = context.get_parameter_source(name) != click.core.ParameterSource.DEFAULT
+        if name in _ALWAYS_LISTED or (given and name not in _UNLISTED):
+            value = context.params[name]
+            words = (
+                {True: "yes", False: "no", None: "none"}[value] if value is None or isinstance(value, bool) else value
+            )
+            settings[option.opts[-1]] = (
+                ", ".join(value) if isinstance(value, tuple) else str(getattr(words, "pattern", words))
+            )
+    return settings

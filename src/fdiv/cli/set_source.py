@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fdiv._extras import require
-from fdiv._text import count
+from fdiv._core.notices import InputError, Notice, advice
+from fdiv._core.text import count
+from fdiv._runtime.extras import require
 from fdiv.cli import options
 
 if TYPE_CHECKING:
-    from fdiv._columns import Sample
     from fdiv.io.named_sets import NamedSets
+    from fdiv.tables.table import Table
 
 DISTANCES = ("mmd", "state-space", "nn-separation", "nn-separation-stratified")
 _CONNECT_SECONDS = 5
@@ -44,7 +45,7 @@ settings = options.together(
 
 def read(path: Path, given: dict[str, Any], label: str | None = None) -> "NamedSets":
     """The sets that the options of `source` and `settings` describe."""
-    from fdiv._threads import thread_count
+    from fdiv._runtime.threads import thread_count
     from fdiv.io.named_sets import SetOptions, read_sets
 
     selection = options.chosen_columns(given)
@@ -74,7 +75,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
-        raise ValueError(f"No Dask scheduler answers at {address} ({error}). Check --scheduler.") from None
+        raise InputError(f"No Dask scheduler answers at {address} ({error}). Check --scheduler.") from None
     with client, parallel_config(backend="dask"):
         yield
 
@@ -88,25 +89,25 @@ def measure(arguments: dict[str, Any]) -> str:
 def summary(path: Path, sets: "NamedSets") -> str:
     from fdiv.io.sources import name_of
 
-    sizes = [len(sample.values) for sample in sets.samples]
+    sizes = [len(sample) for sample in sets.samples]
     rows = count(sizes[0], "row") if min(sizes) == max(sizes) else f"{min(sizes):,} to {max(sizes):,} rows"
     return f"{name_of(path)}: " + "; ".join([f"{count(len(sizes), 'set')} of {rows}", sets.columns, *sets.notes])
 
 
-def _label_like_warnings(samples: list["Sample"]) -> list[str]:
+def _label_like_warnings(samples: list["Table"]) -> list[Notice]:
     """A forgotten label or identifier column would decide the clusters by itself."""
-    from fdiv._inputs import listing
+    from fdiv._core.checks import listing
 
-    def constants(sample: "Sample") -> dict[object, object]:
-        names, first = sample.columns or range(sample.values.shape[1]), sample.values[0]
-        steady = (sample.values == first).all(axis=0).nonzero()[0]
-        return {names[i]: sample.categories[i][int(first[i])] if i in sample.categories else first[i] for i in steady}
+    def constants(table: "Table") -> dict[str, object]:
+        steady = (c for c in table.columns if c.values[0] == c.values[-1] and (c.values == c.values[0]).all())
+        return {c.name: c.words[int(c.values[0])] if c.words else c.values[0] for c in steady}
 
     found = [constants(sample) for sample in samples]
     suspects = [name for name in found[0] if all(name in f for f in found) and len({f[name] for f in found}) > 1]
     if not suspects:
         return []
-    return [
+    sentence = (
         f"Column {listing(suspects)} never varies within a set, so it alone keeps sets apart. If it is a label "
-        "or an identifier, pass it to --label or --ignore."
-    ]
+        f"or an identifier, pass it to {advice('', '--label or ', needs='--label')}--ignore."
+    )
+    return [Notice("separating-column", sentence)]

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import shutil
 import sys
 import textwrap
@@ -14,25 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fdiv._text import printable
+from fdiv._core.notices import notice_fields
+from fdiv._core.text import printable
 
 if TYPE_CHECKING:
-    from fdiv._results import Estimate
     from fdiv.cli.options import Unit
 
 # Work that ends sooner than this many seconds shows no bar.
 _PATIENCE = 0.5
-
-
-def in_flags(sentence: str) -> str:
-    """The library's advice, with its keyword arguments as the flags that set them."""
-    sentence = re.sub(r"\bn_landmarks[= ]", "--landmarks ", sentence)
-    sentence = re.sub(r"at row index (\d+)", lambda match: f"in its data row {int(match[1]) + 1}", sentence)
-    return re.sub(
-        r"\b(method|nan_policy|scale|sampled_from|estimator|per)='([\w-]+)'",
-        lambda match: f"--{match[1].replace('_', '-')} {match[2]}",
-        sentence.replace("skip_bad=True", "--skip-bad"),
-    )
 
 
 def say(text: str = "", indent: str = "", **style: Any) -> None:
@@ -44,7 +32,7 @@ def say(text: str = "", indent: str = "", **style: Any) -> None:
 def say_warnings(sentences: Iterable[str], err: bool = False) -> None:
     for sentence in sentences:
         say(err=err)
-        say(f"Warning: {in_flags(sentence)}", fg="yellow", err=err)
+        say(f"Warning: {sentence}", fg="yellow", err=err)
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Iterable[int] = ()) -> None:
@@ -61,28 +49,19 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Itera
     Console(width=min(shutil.get_terminal_size().columns, 100)).print(table)
 
 
-def estimate_fields(estimate: "Estimate", unit: "Unit") -> dict[str, Any]:
-    """The JSON keys of an estimate, in the chosen unit."""
-    fields = estimate.to_dict()
-    for key in ("value", "raw", "standard_error"):
-        fields[key] *= unit.per_nat
-    fields["interval"] = [end * unit.per_nat for end in fields["interval"]]
-    return fields | {"unit": unit.name}
-
-
-def estimate_sentence(fields: dict[str, Any], relation: str = "=") -> str:
-    low, high = fields["interval"]
-    value = f"{fields['value']:.4g} {fields['unit'] or ''}".strip()
-    return f"{fields['divergence']} {relation} {value} (95% interval {low:.3g} to {high:.3g})"
+def in_unit(fields: dict[str, Any], unit: "Unit") -> dict[str, Any]:
+    """The JSON keys of an estimate or a comparison, with every divergence among them in the chosen unit."""
+    scaled = {key: fields[key] * unit.per_nat for key in ("value", "raw", "standard_error")}
+    if "columns" in fields:
+        scaled["columns"] = {name: part * unit.per_nat for name, part in fields["columns"].items()}
+    return fields | scaled | {"interval": [end * unit.per_nat for end in fields["interval"]], "unit": unit.name}
 
 
 def print_json(fields: dict[str, Any]) -> None:
     def strict(value: Any) -> Any:
         if isinstance(value, dict):
-            advice = (
-                {"warnings": [*map(in_flags, value["warnings"])]} if isinstance(value.get("warnings"), list) else {}
-            )
-            return {key: strict(item) for key, item in (value | advice).items()}
+            coded = notice_fields(value["warnings"]) if isinstance(value.get("warnings"), list) else {}
+            return {key: strict(item) for key, item in (value | coded).items()}
         if isinstance(value, list | tuple):
             return [strict(item) for item in value]
         return str(value) if isinstance(value, float) and math.isinf(value) else value
@@ -98,8 +77,8 @@ def working() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import Progress
 
-    from fdiv._threads import compile_listeners, progress_listener
-    from fdiv._warnings import FdivWarning
+    from fdiv._core.notices import FdivWarning
+    from fdiv._runtime.threads import compile_listeners, progress_listener
 
     bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
     task, started = bar.add_task(""), time.monotonic()

@@ -4,7 +4,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from fdiv._arrays import Floats, Integers
+from fdiv._core.arrays import Floats, Integers
 
 __all__ = ["load_japanese_vowels"]
 

@@ -9,7 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fdiv._arrays import Floats
+from fdiv._core.arrays import Floats
+from fdiv._core.notices import Notice
 from fdiv.densities.tally import OF_P, OF_Q, TERM, Tally, tail_length
 
 # Three standard errors, as a level.
@@ -70,8 +71,9 @@ def pareto_shape(tail: Floats) -> float:
     return float(np.log1p(-(weights @ rates) / weights.sum() * excess).mean())
 
 
-def infinite_warning(divergence_name: str) -> str:
-    return (
+def infinite_warning(divergence_name: str) -> Notice:
+    return Notice(
+        "infinite",
         f"{divergence_name} is infinite: a draw is impossible under one of the two, or so unlikely that its term "
-        "overflows. js stays finite."
+        "overflows. js stays finite.",
     )

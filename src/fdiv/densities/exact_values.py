@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fdiv._arrays import Array, to_numpy
-from fdiv._results import RiskCurve
+from fdiv._core.arrays import Array, to_numpy
+from fdiv._core.notices import InputError
 from fdiv.densities import gaussians, line, vectors
 from fdiv.densities.univariate import Univariate, as_univariate
 from fdiv.theory import branches, catalogue
@@ -17,6 +17,7 @@ from fdiv.theory.from_weight import tangent_part
 from fdiv.theory.loss import Loss
 from fdiv.theory.parts import Part, Ratio
 from fdiv.theory.renyi import Renyi
+from fdiv.theory.risk_curve import RiskCurve
 from fdiv.theory.weights import log_odds, prior_of
 
 
@@ -105,13 +106,13 @@ def exact_risk_curve(
     loss = losses.get(loss)
     grid = np.arange(1, 1000) / 1000 if priors is None else np.atleast_1d(np.asarray(priors, dtype=float))
     if grid.ndim != 1 or not grid.size or not ((grid > 0) & (grid < 1)).all():
-        raise ValueError("priors must be one or more numbers strictly between 0 and 1.")
+        raise InputError("priors must be one or more numbers strictly between 0 and 1.")
     if _are_distributions(p, q):
         ratio = Ratio.from_logs(*line.discretised(*_on_a_line(p, q, "the risk curve")), np)
     else:
         _, p, q, slack = vectors.aligned(to_numpy(p), to_numpy(q), given, -1)
         if p.ndim != 1 or given == "masses":
-            raise ValueError("A risk curve takes one vector of probabilities or logits for each of p and q.")
+            raise InputError("A risk curve takes one vector of probabilities or logits for each of p and q.")
         ratio = vectors.ratio_of(p.astype(float), q.astype(float), given, slack, np)
 
     kept = ~ratio.neither & (ratio.log_larger > -50)
@@ -125,7 +126,7 @@ def _are_distributions(p: Any, q: Any) -> bool:
     scorers = ("logpdf", "logpmf", "log_prob", "score_samples", "log_density")
     first, second = (any(hasattr(type(each), scorer) for scorer in scorers) for each in (p, q))
     if first != second:
-        raise ValueError("One of p and q is a distribution and the other an array; they must be of the same kind.")
+        raise InputError("One of p and q is a distribution and the other an array; they must be of the same kind.")
     return first
 
 
@@ -143,7 +144,7 @@ def _on_a_line(p: Any, q: Any, wanted: str) -> tuple[Univariate, Univariate]:
         p, q = bernoulli(0.5), norm()
     elif isinstance(pair, gaussians.GaussianPair):
         if (reduced := pair.on_a_line()) is None:
-            raise ValueError(
+            raise InputError(
                 f"Between Gaussians with different covariances, {wanted} has no closed form. The alpha family does, "
                 "with kl, jeffreys, chi2, squared-hellinger and Rényi; for the rest use fdiv.monte_carlo."
             )

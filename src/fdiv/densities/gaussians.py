@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fdiv._arrays import Floats
+from fdiv._core.arrays import Floats
+from fdiv._core.notices import InputError
 from fdiv.theory import branches, catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.renyi import Renyi
@@ -42,7 +43,7 @@ class GaussianPair:
         from scipy.linalg import eigh
 
         if len(p[0]) != len(q[0]):
-            raise ValueError(f"p has {len(p[0])} dimensions but q has {len(q[0])}.")
+            raise InputError(f"p has {len(p[0])} dimensions but q has {len(q[0])}.")
         unit = np.sqrt(np.diag(p[1] + q[1]))
         unit[unit == 0] = 1
         shift, of_p, of_q = (p[0] - q[0]) / unit, p[1] / np.outer(unit, unit), q[1] / np.outer(unit, unit)

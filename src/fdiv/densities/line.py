@@ -6,14 +6,13 @@ that can be extrapolated from an integral that diverges.
 """
 
 import math
-import warnings
 from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 
-from fdiv._arrays import Floats
-from fdiv._warnings import FdivWarning
+from fdiv._core.arrays import Floats
+from fdiv._core.notices import InputError, Notice, emit
 from fdiv.densities.univariate import Univariate
 from fdiv.theory.parts import Part, Ratio, integrand
 from fdiv.theory.weights import legendre
@@ -59,12 +58,17 @@ def integral(p: Univariate, q: Univariate, parts: tuple[Part, ...]) -> float:
         )
     value, error = float(result.estimate @ allowed + rest), float(result.error @ allowed + rest_error)
     if error > 1e-6 * value + 1e-13 * math.sqrt(value):
-        _warn(f"Quadrature reached only about ±{error:.1g}. If a density is infinite at a point, move that point to 0.")
+        emit(
+            [
+                Notice(
+                    "imprecise",
+                    f"Quadrature reached only about ±{error:.1g}. If a density is infinite at a point, move that point "
+                    "to 0.",
+                )
+            ],
+            depth=3,
+        )
     return value
-
-
-def _warn(sentence: str) -> None:
-    warnings.warn(sentence, FdivWarning, stacklevel=5)
 
 
 def _warn_of_underflow(p: Univariate, q: Univariate, x: Floats) -> None:
@@ -72,7 +76,15 @@ def _warn_of_underflow(p: Univariate, q: Univariate, x: Floats) -> None:
         logs = each.log_density(x[(x > each.support[0]) & (x < each.support[1])])
         vanishes = np.isinf(logs[:-1]) != np.isinf(logs[1:])
         if (np.maximum(logs[:-1], logs[1:])[vanishes] < _NEGLIGIBLE_LOG).any():
-            _warn(f"SciPy's density of {name} underflows to 0 in its tail, so the true value may be finite.")
+            emit(
+                [
+                    Notice(
+                        "underflow",
+                        f"SciPy's density of {name} underflows to 0 in its tail, so the true value may be finite.",
+                    )
+                ],
+                depth=3,
+            )
 
 
 def discretised(p: Univariate, q: Univariate) -> tuple[Floats, Floats]:
@@ -178,7 +190,7 @@ def _summed(p: Univariate, q: Univariate, terms: Callable[[Floats], Floats]) -> 
         members = [each for each in lattices if float(each.quantile(np.array(0.5))) % 1 == phase]
         start, stop = np.sort(np.concatenate([each.quantile(np.array([0.25, 0.75])) for each in members]))[[0, -1]]
         if stop - start > _MOST_TERMS / 8:
-            raise ValueError(
+            raise InputError(
                 f"p and q spread over more than {_MOST_TERMS // 8:,} outcomes, too many to sum. Use fdiv.monte_carlo."
             )
         points.append(np.arange(start, stop + 1))
@@ -201,6 +213,6 @@ def _summed(p: Univariate, q: Univariate, terms: Callable[[Floats], Floats]) -> 
                     tails.append(np.array(sums[-2:]))
                     break
                 if done >= _MOST_TERMS:
-                    raise ValueError(f"p and q have more than {_MOST_TERMS:,} outcomes to sum. Use fdiv.monte_carlo.")
+                    raise InputError(f"p and q have more than {_MOST_TERMS:,} outcomes to sum. Use fdiv.monte_carlo.")
     outcomes = np.unique(np.concatenate(points))
     return outcomes, terms(outcomes), tails

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Array, Floats
-from fdiv._threads import run
+from fdiv._core.arrays import Array, Floats
+from fdiv._runtime.threads import run
 from fdiv.densities.log_prob_checks import check_mask, check_values
 from fdiv.densities.series import excess
 from fdiv.densities.tally import OF_P, OF_Q, TERM, Tally, draw_values, top

@@ -2,7 +2,8 @@
 
 import math
 
-from fdiv._arrays import Array, Namespace, surely
+from fdiv._core.arrays import Array, Namespace, surely
+from fdiv._core.notices import InputError
 
 
 def check_shapes(**named: Array) -> None:
@@ -19,22 +20,22 @@ def check_shapes(**named: Array) -> None:
             hint = "One seems not to have been shifted by a token."
         else:
             hint = "Each needs one value for each draw."
-        raise ValueError(f"{first_name} has shape {first} but {name} has shape {shape}. {hint}")
+        raise InputError(f"{first_name} has shape {first} but {name} has shape {shape}. {hint}")
 
 
 def check_mask(mask: Array, xp: Namespace) -> None:
     if mask.dtype != xp.bool and surely(xp.any((mask != 0) & (mask != 1))):
-        raise ValueError("mask must hold 1 or True for the draws to use, and 0 or False for the rest.")
+        raise InputError("mask must hold 1 or True for the draws to use, and 0 or False for the rest.")
 
 
 def check_values(log_p: Array, log_q: Array, log_r: Array, proposal: str, xp: Namespace) -> None:
     """Masked values must already be 0."""
     for name, values in (("log_p", log_p), ("log_q", log_q), ("sampled_from", log_r)):
         if surely(xp.any(xp.isnan(values) | (values == math.inf))):
-            raise ValueError(f"{name} holds NaN or +inf. If that is padding, leave it out with the mask.")
+            raise InputError(f"{name} holds NaN or +inf. If that is padding, leave it out with the mask.")
     if surely(xp.any(log_r == -math.inf)):
         source = "sampled_from" if proposal == "r" else f"log_{proposal}"
-        raise ValueError(
+        raise InputError(
             f"{source} is -inf for a draw that is said to come from it. Check where the draws came from, "
             "or leave padding out with the mask."
         )
@@ -50,7 +51,7 @@ def looks_like_probabilities(values: Array, xp: Namespace) -> bool:
 def check_are_logs(log_p: Array, log_q: Array, xp: Namespace) -> None:
     within = [surely(xp.all((values >= 0) & (values <= 1)) & xp.any(values > 0)) for values in (log_p, log_q)]
     if all(within) and any(looks_like_probabilities(values, xp) for values in (log_p, log_q)):
-        raise ValueError(
+        raise InputError(
             "log_p and log_q lie between 0 and 1, so they seem to be probabilities: take their logarithms. "
             "If they really are log densities, subtract 1 from all that you pass, which changes no result."
         )

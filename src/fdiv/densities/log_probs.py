@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fdiv._arrays import Floats, real_numbers, to_numpy
-from fdiv._inputs import check_choice
-from fdiv._results import Estimate
-from fdiv._threads import single_threaded_blas, thread_count
+from fdiv._core.arrays import Floats, real_numbers, to_numpy
+from fdiv._core.checks import check_choice
+from fdiv._core.notices import InputError, Notice, advice, option
+from fdiv._core.results import Estimate
+from fdiv._runtime.threads import single_threaded_blas, thread_count
 from fdiv.densities import diagnostics
 from fdiv.densities.log_prob_blocks import Sequences, Summer
 from fdiv.densities.log_prob_checks import check_are_logs, check_shapes, looks_like_probabilities
@@ -17,6 +18,7 @@ from fdiv.densities.tally import TERM, Tally, tail_length
 from fdiv.densities.terms import kl_direction
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
+from fdiv.theory.reporting import estimate_of
 
 _ESTIMATORS = {"extended": "extended", "naive": "naive", "k1": "naive", "k2": "k2", "k3": "extended"}
 # A lone sequence is cut into about this many stretches, which are then taken as independent.
@@ -64,7 +66,7 @@ def from_log_probs(
     if hidden:
         arrays["mask"] = np.where(np.any(hidden, axis=0), 0, arrays.get("mask", 1))
     if arrays["log_p"].size == 0:
-        raise ValueError("log_p and log_q are empty.")
+        raise InputError("log_p and log_q are empty.")
 
     length = arrays["log_p"].shape[-1] if arrays["log_p"].ndim > 1 else 1
     flat = {name: array.reshape(-1, length) for name, array in arrays.items()}
@@ -81,7 +83,7 @@ def from_sequences(
     check_choice("per", per, ("token", "sequence"))
     check_choice("estimator", estimator, _ESTIMATORS)
     if estimator.startswith("k") and kl_direction(divergence) is None:
-        raise ValueError(f"{estimator} is an estimator of kl or reverse-kl, not of {divergence.name}.")
+        raise InputError(f"{estimator} is an estimator of kl or reverse-kl, not of {divergence.name}.")
     has_tokens = any(piece.log_p.shape[1] > 1 for piece in pieces)
     if per == "sequence" and has_tokens:
         divergence._require_generator()
@@ -92,38 +94,46 @@ def from_sequences(
     with single_threaded_blas():
         tally = whole = summer.tally(pieces)
         if tally.units == 0:
-            raise ValueError("The mask leaves out every draw. It must be 1 or True for those to use.")
+            raise InputError("The mask leaves out every draw. It must be 1 or True for those to use.")
         if tally.units == 1 and tally.draws >= 2 * _STRETCHES:
             tally = summer.tally([_in_stretches(pieces)])
         raw, error = whole.unit_mean_and_error() if per == "sequence" else (tally.mean(TERM), tally.error(TERM))
         if math.isnan(raw):
-            raise ValueError("The naive terms overflow in both directions. Use estimator='extended'.")
+            raise InputError(f"The naive terms overflow in both directions. Use {option('estimator', 'extended')}.")
         warnings = _warnings(summer, pieces, tally, glance)
 
     if whole.units == 1:
         measured = per == "token" and tally.units > 1
         warnings.append(
-            f"There is only one {'sequence' if has_tokens else 'draw'}, so the interval "
-            + ("covers only the noise within it." if measured else "is unbounded.")
-            + " Pass several."
+            Notice(
+                "one-sequence",
+                f"There is only one {'sequence' if has_tokens else 'draw'}, so the interval "
+                + ("covers only the noise within it." if measured else "is unbounded.")
+                + " Pass several.",
+            )
         )
     if per == "token" and has_tokens and any(map(_seems_padded, pieces)):
         warnings.append(
-            "Many sequences end in a run of one value, the same in log_p and log_q. If that is padding, it makes "
-            "the value too small: leave it out with the mask."
+            Notice(
+                "padding",
+                "Many sequences end in a run of one value, the same in log_p and log_q. If that is padding, it makes "
+                "the value too small: leave it out with the mask.",
+            )
         )
     if per == "sequence" and has_tokens:
         if kl_direction(divergence) != proposal:
             warnings.append(
-                "This sums the tokens' divergences, which is the divergence between whole sequences only for KL "
-                "with draws from its first distribution. For that, pass each sequence's summed log-probabilities."
+                Notice(
+                    "token-sum",
+                    "This sums the tokens' divergences, which is the divergence between whole sequences only for KL "
+                    "with draws from its first distribution. For that, pass each sequence's summed log-probabilities.",
+                )
             )
         # A sum over tokens is not held to one token's maximum.
         length = whole.draws / whole.units
         divergence = replace(divergence * length, name=divergence.name)
-    result = divergence._estimate(raw, error, max(1, tally.units - 1), "log-probs", warnings)
     details = {"draws": int(whole.draws), "sequences": whole.units, "per": per, "estimator": estimator}
-    return replace(result, details=details)
+    return estimate_of(divergence, raw, error, max(1, tally.units - 1), "log-probs", warnings, details)
 
 
 def _glance(pieces: list[Sequences]) -> tuple[Floats, Floats]:
@@ -143,13 +153,16 @@ def _in_stretches(pieces: list[Sequences]) -> Sequences:
     return Sequences(log_p, log_q, log_r, (np.arange(_STRETCHES * length) < count).reshape(_STRETCHES, length))
 
 
-def _warnings(summer: Summer, pieces: list[Sequences], tally: Tally, glance: tuple[Floats, Floats]) -> list[str]:
+def _warnings(summer: Summer, pieces: list[Sequences], tally: Tally, glance: tuple[Floats, Floats]) -> list[Notice]:
     if math.isinf(tally.mean(TERM)):
         return [diagnostics.infinite_warning(summer.divergence.name)]
     if _hold_whole_distributions(pieces[0]):
         return [
-            "Each row's probabilities sum to 1, so these seem to be whole distributions, not draws, and the value "
-            "means nothing. Use fdiv.exact with given='logits'."
+            Notice(
+                "not-draws",
+                "Each row's probabilities sum to 1, so these seem to be whole distributions, not draws, and the value "
+                "means nothing. Use fdiv.exact with given='logits', in Python.",
+            )
         ]
     direction = kl_direction(summer.divergence)
     # k1 and k2 integrate over their first distribution alone.
@@ -160,13 +173,25 @@ def _warnings(summer: Summer, pieces: list[Sequences], tally: Tally, glance: tup
     )
     warnings = []
     if fault:
-        exactly = "fdiv.exact on the whole logits, or fdiv.monte_carlo, which draws from both"
-        plain = "estimator='k1', " if direction == summer.proposal and summer.estimator == "extended" else ""
+        exactly = (
+            advice("", "in Python, ") + "fdiv.exact on the whole logits, or fdiv.monte_carlo, which draws from both"
+        )
+        plain = (
+            f"{option('estimator', 'k1')}, " if direction == summer.proposal and summer.estimator == "extended" else ""
+        )
         warnings.append(
-            f"{fault}. The value and its interval are unreliable.{_likely_cause(glance)} Use {plain}{exactly}."
+            Notice(
+                "unreliable-draws",
+                f"{fault}. The value and its interval are unreliable.{_likely_cause(glance)} Use {plain}{exactly}.",
+            )
         )
     if summer.estimator == "k2" and tally.mean(TERM) > _K2_LIMIT:
-        warnings.append("k2 is biased unless the two are very close, and these are not. Use estimator='k3'.")
+        warnings.append(
+            Notice(
+                "biased",
+                f"k2 is biased unless the two are very close, and these are not. Use {option('estimator', 'k3')}.",
+            )
+        )
     return warnings
 
 

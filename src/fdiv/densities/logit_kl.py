@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fdiv._arrays import Floats
+from fdiv._core.arrays import Floats
 from fdiv.densities.series import excess
 
 # The quick formula errs by a few roundings of 1, which is negligible only beside a value above this.

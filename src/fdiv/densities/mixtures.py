@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from fdiv._arrays import Floats
+from fdiv._core.arrays import Floats
+from fdiv._core.notices import InputError
 
 # Distances in hand at one time.
 _CHUNK = 2**18
@@ -59,7 +60,7 @@ class GaussianMixture:
 class KernelMixture:
     def __init__(self, fitted: Any, name: str) -> None:
         if fitted.metric not in ("euclidean", "l2"):
-            raise ValueError(f"{name} is a KernelDensity with metric={fitted.metric!r}; only Euclidean is normalised.")
+            raise InputError(f"{name} is a KernelDensity with metric={fitted.metric!r}; only Euclidean is normalised.")
         self.centres, self.bandwidth, self.kernel = np.asarray(fitted.tree_.data), fitted.bandwidth_, fitted.kernel
         given = fitted.tree_.sample_weight
         self.weights = np.ones(len(self.centres)) if given is None else np.asarray(given)

@@ -8,7 +8,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fdiv._arrays import Array, Floats, to_numpy
+from fdiv._core.arrays import Array, Floats, to_numpy
+from fdiv._core.notices import InputError
 from fdiv.densities import mixtures
 from fdiv.densities.univariate import as_univariate, is_discrete
 
@@ -35,13 +36,13 @@ class Adapted:
 
     def sample(self, n: int, rng: np.random.Generator) -> Any:
         if self.sampler is None:
-            raise ValueError(
+            raise InputError(
                 f"{self.name} can score but not sample. Give it a sample(n, rng) method, or pass a model that "
                 "can sample as the proposal."
             )
         draws = self.sampler(n, rng)
         if len(draws) != n:
-            raise ValueError(f"{self.name} gave {len(draws)} draws when asked for {n}, along the first axis.")
+            raise InputError(f"{self.name} gave {len(draws)} draws when asked for {n}, along the first axis.")
         return draws
 
     def log_density(self, x: Any) -> Floats:
@@ -49,12 +50,12 @@ class Adapted:
         if shape is not None and hasattr(x, "shape") and tuple(x.shape[1:]) != shape:
             # Libraries disagree on whether one number is a vector.
             if {tuple(x.shape[1:]), shape} != {(), (1,)}:
-                raise ValueError(f"{self.name} takes draws of shape {shape}, but is given {tuple(x.shape[1:])}.")
+                raise InputError(f"{self.name} takes draws of shape {shape}, but is given {tuple(x.shape[1:])}.")
             x = x.reshape(len(x), *shape)
         with np.errstate(all="ignore"):
             logs = np.asarray(to_numpy(self.scorer(x)), dtype=float)
         if logs.size != len(x):
-            raise ValueError(f"{self.name} must give one log density a draw; it gave shape {logs.shape} for {len(x)}.")
+            raise InputError(f"{self.name} must give one log density a draw; it gave shape {logs.shape} for {len(x)}.")
         return logs.reshape(-1)
 
     @cached_property
@@ -71,14 +72,14 @@ def adapt(model: Any, name: str) -> Adapted:
         return _from_torch(model, name)
     if "sklearn" in libraries and hasattr(model, "sample"):
         if not (hasattr(model, "means_") or hasattr(model, "tree_")):
-            raise ValueError(f"{name} is a {type(model).__name__} that has not been fitted. Call its fit first.")
+            raise InputError(f"{name} is a {type(model).__name__} that has not been fitted. Call its fit first.")
         rebuilt = mixtures.GaussianMixture(model) if hasattr(model, "means_") else mixtures.KernelMixture(model, name)
         return Adapted(name, rebuilt.log_density, rebuilt.sample, discrete=False)
     if hasattr(model, "logpdf") or hasattr(model, "logpmf"):
         return _from_scipy(model, name)
     if callable(model):
         return Adapted(name, model, None)
-    raise ValueError(
+    raise InputError(
         f"{name} is a {type(model).__name__}, not a model. Pass a distribution from SciPy or PyTorch, a fitted "
         "density from scikit-learn, or an object with sample(n, rng) and log_density(x). For samples use "
         "fdiv.estimate, and for probability vectors fdiv.exact."
@@ -97,7 +98,7 @@ def _from_scipy(model: Any, name: str) -> Adapted:
         try:
             draws = model.rvs(size=n, random_state=rng) if hasattr(model, "rvs") else model.sample(n, rng=rng)
         except (TypeError, ValueError) as error:
-            raise ValueError(
+            raise InputError(
                 f"{name} cannot be sampled; it must be one distribution with valid parameters: {error}"
             ) from None
         return draws
@@ -118,7 +119,7 @@ def _from_torch(model: Any, name: str) -> Adapted:
     import torch
 
     if model.batch_shape.numel() != 1:
-        raise ValueError(
+        raise InputError(
             f"{name} is a batch of {tuple(model.batch_shape)} distributions. If they are the coordinates of one, "
             f"wrap it: torch.distributions.Independent({name}, {len(model.batch_shape)})."
         )

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fdiv._arrays import Floats, Seed
-from fdiv._inputs import check_choice, check_count
-from fdiv._results import Estimate
+from fdiv._core.arrays import Floats, Seed
+from fdiv._core.checks import check_choice, check_count
+from fdiv._core.notices import InputError, Notice
+from fdiv._core.results import Estimate
 from fdiv.densities import diagnostics
 from fdiv.densities.log_prob_checks import check_are_logs
 from fdiv.densities.models import Adapted, adapt
@@ -18,6 +19,7 @@ from fdiv.densities.terms import kl_direction, terms
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.renyi import Renyi
+from fdiv.theory.reporting import estimate_of
 
 _ADVICE = {
     "both": "Read the value as a lower bound, or use js, whose terms are bounded.",
@@ -65,7 +67,7 @@ def monte_carlo(
     for argument, count in (("n", n), ("max_n", max_n), ("batch_size", batch_size)):
         check_count(argument, count, least=4)
     if not all(tolerance is None or tolerance > 0 for tolerance in (rtol, atol)):
-        raise ValueError(f"rtol and atol must be positive, or None; got {rtol!r} and {atol!r}.")
+        raise InputError(f"rtol and atol must be positive, or None; got {rtol!r} and {atol!r}.")
     run = _Run.of(p, q, divergence, proposal, estimator, normalize, max(n, max_n))
     generator, wanted = np.random.default_rng(rng), n
     while True:
@@ -78,7 +80,7 @@ def monte_carlo(
             return result
         if run.drawn >= max_n:
             sentence = f"The precision asked for was not reached in {run.drawn:,} draws. Raise max_n, or ask for less."
-            return replace(result, warnings=(*result.warnings, sentence))
+            return replace(result, warnings=(*result.warnings, Notice("imprecise", sentence)))
         # Few, large steps leave little room to stop on a lucky dip in the spread.
         needed = 1.1 * min((high - low) / 2 / target if target else 4, 4) ** 2
         wanted = min(max_n, math.ceil(run.drawn * needed))
@@ -123,12 +125,12 @@ class _Run:
         else:
             sources, proposal = [adapt(proposal, "proposal")], "r"
         if estimator == "separate" and (divergence != catalogue.get("js") or proposal != "both"):
-            raise ValueError("estimator='separate' is for js, with proposal='both'.")
+            raise InputError("estimator='separate' is for js, with proposal='both'.")
         if normalize and proposal != "r":
-            raise ValueError("normalize=True needs a third model as the proposal.")
+            raise InputError("normalize=True needs a third model as the proposal.")
         kinds = {model.discrete: model.name for model in (p, q, *sources)}
         if True in kinds and False in kinds:
-            raise ValueError(
+            raise InputError(
                 f"{kinds[True]} is discrete and {kinds[False]} is continuous, so masses would be compared with "
                 "densities. Such distributions share no support; discretise the continuous one."
             )
@@ -163,34 +165,47 @@ class _Run:
         raw = sum(tally.mean(TERM) for tally in self.tallies) / len(self.tallies)
         error = math.hypot(*(tally.error(TERM) for tally in self.tallies)) / len(self.tallies)
         if math.isnan(raw):
-            raise ValueError("The naive terms overflow in both directions. Use estimator='extended'.")
+            raise InputError("The naive terms overflow in both directions. Use estimator='extended'.")
         warnings = [diagnostics.infinite_warning(self.divergence.name)] if math.isinf(raw) else self._warnings(whole)
         warnings += self._rarity_warnings(raw, error, whole)
         if lost := self.drawn - whole.units:
             warnings.append(
-                f"{lost:,} of the {self.drawn:,} draws were left out: a model scored them as NaN or +inf, or its "
-                "own draw as impossible, as when a draw rounds onto the edge of a support. The value may be biased."
+                Notice(
+                    "draws-dropped",
+                    f"{lost:,} of the {self.drawn:,} draws were left out: a model scored them as NaN or +inf, or its "
+                    "own draw as impossible, as when a draw rounds onto the edge of a support. The value may be "
+                    "biased.",
+                )
             )
-        result = self.divergence._estimate(raw, error, max(1, whole.units - len(self.tallies)), "monte-carlo", warnings)
-        return replace(result, details={"draws": whole.units, "estimator": self.estimator})
+        freedom, details = max(1, whole.units - len(self.tallies)), {"draws": whole.units, "estimator": self.estimator}
+        return estimate_of(self.divergence, raw, error, freedom, "monte-carlo", warnings, details)
 
-    def _rarity_warnings(self, raw: float, error: float, whole: Tally) -> list[str]:
+    def _rarity_warnings(self, raw: float, error: float, whole: Tally) -> list[Notice]:
         """Draws say nothing of outcomes that are too rare to have come up."""
         if isinstance(self.divergence, Renyi) and raw > self.divergence._ceiling * (1 - 10 / whole.draws):
             return [
-                f"Almost no draw fell where P and Q overlap, and {self.divergence.name} depends on just that part, so "
-                "the value and its interval are unreliable. Pass a proposal that lies between them."
+                Notice(
+                    "little-overlap",
+                    f"Almost no draw fell where P and Q overlap, and {self.divergence.name} depends on just that part, "
+                    "so the value and its interval are unreliable. Pass a proposal that lies between them.",
+                )
             ]
         if self.piled_up:
             return [
-                "Many draws of a continuous model are the same number, at an edge of its support that its float type "
-                "cannot resolve, so the value is biased. Use float64, or transform the variable."
+                Notice(
+                    "underflow",
+                    "Many draws of a continuous model are the same number, at an edge of its support that its float "
+                    "type cannot resolve, so the value is biased. Use float64, or transform the variable.",
+                )
             ]
         discrete = any(model.discrete for model in (self.p, self.q))
         if discrete and self.proposal == "both" and 0 < raw < 1 / whole.draws and error < 1e-6 * raw:
             return [
-                "Every draw gave the same term, so the difference lies in outcomes too rare to have been drawn, and "
-                "the value is too low. Use fdiv.exact, or far more draws."
+                Notice(
+                    "too-low",
+                    "Every draw gave the same term, so the difference lies in outcomes too rare to have been drawn, "
+                    "and the value is too low. Use fdiv.exact, or far more draws.",
+                )
             ]
         return []
 
@@ -201,7 +216,7 @@ class _Run:
             check_are_logs(log_p, log_q, np)
         sound = np.isfinite(log_own) & (log_p < np.inf) & (log_q < np.inf)
         if sound.mean() < 0.5:
-            raise ValueError(
+            raise InputError(
                 f"Most draws from {source.name} have a log density of NaN or +inf, or are impossible under "
                 f"{source.name} itself. A model must score the density that it draws from, and give -inf outside it."
             )
@@ -213,7 +228,7 @@ class _Run:
         logs = np.concatenate(self.log_weights, axis=1)
         totals = logsumexp(logs, axis=1, keepdims=True) - math.log(logs.shape[1])
         if not np.isfinite(totals).all():
-            raise ValueError("Every draw from the proposal is impossible under p or under q. Use a wider proposal.")
+            raise InputError("Every draw from the proposal is impossible under p or under q. Use a wider proposal.")
         (log_p, log_q), zero = logs - totals, np.zeros(logs.shape[1])
         values = draw_values(terms(self.estimator, self.divergence, log_p, log_q, zero), log_p, log_q, zero)
         self.tail = top(values[TERM].copy(), self.tail_size)
@@ -224,7 +239,7 @@ class _Run:
             values[TERM] -= slope * values[1] + (mean - slope) * values[2]
         self.tallies = [Tally.of_draws(values)]
 
-    def _warnings(self, whole: Tally) -> list[str]:
+    def _warnings(self, whole: Tally) -> list[Notice]:
         if self.estimator == "separate":
             checks = [(self.tallies[0], "q", "p"), (self.tallies[1], "p", "q")]
         else:
@@ -238,7 +253,15 @@ class _Run:
         if self.proposal == "r" and fault.startswith("The mean"):
             masses = " and ".join(f"{1 + whole.mean(row):.4g}" for row in (1, 2))
             return [
-                f"The total masses of P and Q come to {masses}, not 1. If they are unnormalised, the value compares "
-                "them as masses; pass normalize=True to compare them as distributions. If not, use a wider proposal."
+                Notice(
+                    "not-normalised",
+                    f"The total masses of P and Q come to {masses}, not 1. If they are unnormalised, the value "
+                    "compares them as masses; pass normalize=True to compare them as distributions. If not, use a "
+                    "wider proposal.",
+                )
             ]
-        return [f"{fault}. {_ADVICE['separate' if self.estimator == 'separate' else self.proposal]}"]
+        return [
+            Notice(
+                "unreliable-draws", f"{fault}. {_ADVICE['separate' if self.estimator == 'separate' else self.proposal]}"
+            )
+        ]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fdiv._arrays import Floats
+from fdiv._core.arrays import Floats
 
 _SERIES_REACH = 1.0
 

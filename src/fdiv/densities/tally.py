@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fdiv._arrays import Floats
+from fdiv._core.arrays import Floats
 
 # The rows of a tally: the terms, and p/r − 1 and q/r − 1, whose means should be 0.
 TERM, OF_P, OF_Q = range(3)

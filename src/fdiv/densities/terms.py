@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fdiv._arrays import Array, Floats, Namespace
+from fdiv._core.arrays import Array, Floats, Namespace
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.parts import Ratio, integrand

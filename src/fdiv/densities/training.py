@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from array_api_compat import is_jax_array, is_torch_array
 
-from fdiv._arrays import Array, Namespace, as_arrays
-from fdiv._inputs import check_choice
+from fdiv._core.arrays import Array, Namespace, as_arrays
+from fdiv._core.checks import check_choice
+from fdiv._core.notices import InputError
 from fdiv.densities.log_prob_checks import check_are_logs, check_mask, check_shapes, check_values
 from fdiv.densities.terms import extended_terms, kl_direction
 from fdiv.theory import catalogue
@@ -50,7 +51,7 @@ def pointwise(
     else:
         named["sampled_from"], sampled_from = sampled_from, "r"
     if max_log_ratio is not None and not max_log_ratio > 0:
-        raise ValueError(f"max_log_ratio must be positive, or None; got {max_log_ratio!r}.")
+        raise InputError(f"max_log_ratio must be positive, or None; got {max_log_ratio!r}.")
     xp, logs = as_arrays(**named)
     check_shapes(**dict(zip(named, logs, strict=True)))
     # Looking at values would make an accelerator wait at every step.

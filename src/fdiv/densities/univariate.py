@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats
+from fdiv._core.arrays import Floats
+from fdiv._core.notices import InputError
 
 
 class Univariate(NamedTuple):
@@ -41,20 +42,20 @@ def is_discrete(distribution: Any) -> bool:
 def as_univariate(distribution: Any, name: str) -> Univariate:
     quantile = getattr(distribution, "ppf", None) or getattr(distribution, "icdf", None)
     if quantile is None or not callable(getattr(distribution, "support", None)):
-        raise ValueError(
+        raise InputError(
             f"{name} is a {type(distribution).__name__}. Exact values need two arrays, two Gaussians or two "
             "one-dimensional distributions from SciPy; for other models use fdiv.monte_carlo."
         )
     try:
         low, high = distribution.support()
     except TypeError:
-        raise ValueError(f"{name} is a family of distributions; call it with its parameters first.") from None
+        raise InputError(f"{name} is a family of distributions; call it with its parameters first.") from None
     if np.ndim(low) or np.ndim(quantile(0.5)):
-        raise ValueError(f"{name} has arrays of parameters; pass one distribution at a time.")
+        raise InputError(f"{name} has arrays of parameters; pass one distribution at a time.")
     if not low <= high:
-        raise ValueError(f"{name} has invalid parameters.")
+        raise InputError(f"{name} has invalid parameters.")
     if type(getattr(distribution, "dist", None)).__name__ == "vonmises_gen":
-        raise ValueError(
+        raise InputError(
             f"{name} is periodic, and has no density on the line. Use stats.vonmises_line, or fdiv.monte_carlo."
         )
     discrete = is_discrete(distribution)

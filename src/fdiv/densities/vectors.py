@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fdiv._arrays import Array, Namespace, as_arrays, surely
-from fdiv._inputs import check_choice
-from fdiv._threads import run, thread_count
+from fdiv._core.arrays import Array, Namespace, as_arrays, surely
+from fdiv._core.checks import check_choice
+from fdiv._core.notices import InputError
+from fdiv._runtime.threads import run, thread_count
 from fdiv.densities.logit_kl import kl_of_logits
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
@@ -32,25 +33,25 @@ def aligned(p: Any, q: Any, given: str, axis: int) -> tuple[Namespace, Array, Ar
     mismatch = f"p has shape {tuple(p.shape)} and q has shape {tuple(q.shape)}"
     dimensions = max(p.ndim, q.ndim)
     if min(p.ndim, q.ndim) == 0 or not -dimensions <= axis < dimensions:
-        raise ValueError(f"{mismatch}, but each needs the outcomes along axis {axis}.")
+        raise InputError(f"{mismatch}, but each needs the outcomes along axis {axis}.")
     if (p.ndim == 1) != (q.ndim == 1):
         # A lone vector lies along the outcomes, wherever they are.
         p, q = (each if each.ndim == 1 else xp.moveaxis(each, axis, -1) for each in (p, q))
     else:
         p, q = (xp.moveaxis(xp.reshape(a, (1,) * (dimensions - a.ndim) + tuple(a.shape)), axis, -1) for a in (p, q))
     if p.shape[-1] != q.shape[-1] or p.shape[-1] == 0:
-        raise ValueError(f"{mismatch}, but they need the same outcomes, and at least one, along axis {axis}.")
+        raise InputError(f"{mismatch}, but they need the same outcomes, and at least one, along axis {axis}.")
     try:
         shape = np.broadcast_shapes(tuple(p.shape), tuple(q.shape))
     except ValueError:
-        raise ValueError(f"{mismatch}, and their batches do not broadcast.") from None
+        raise InputError(f"{mismatch}, and their batches do not broadcast.") from None
     return xp, xp.broadcast_to(p, shape), xp.broadcast_to(q, shape), 2e-2 if half else 1e-4
 
 
 def between_vectors(p: Any, q: Any, divergence: Divergence, given: str, axis: int, n_jobs: int | None) -> Array:
     xp, p, q, slack = aligned(p, q, given, axis)
     if given == "masses" and isinstance(divergence, Renyi):
-        raise ValueError(f"{divergence.name} is defined for probabilities only. Normalise the masses first.")
+        raise InputError(f"{divergence.name} is defined for probabilities only. Normalise the masses first.")
 
     def general(some_p: Array, some_q: Array) -> Array:
         return total(ratio_of(some_p, some_q, given, slack, xp), divergence, xp)
@@ -115,17 +116,17 @@ def ratio_of(p: Array, q: Array, given: str, slack: float, xp: Namespace) -> Rat
 
 def _check(name: str, values: Array, given: str, slack: float, xp: Namespace) -> None:
     if surely(xp.any(xp.isnan(values) | (values == math.inf))):
-        raise ValueError(f"{name} holds NaN or infinity. An impossible outcome has probability 0, or logit -inf.")
+        raise InputError(f"{name} holds NaN or infinity. An impossible outcome has probability 0, or logit -inf.")
     if given == "logits":
         if surely(xp.any(xp.all(values == -math.inf, axis=-1))):
-            raise ValueError(f"{name} has a row whose logits are all -inf, so no outcome is possible.")
+            raise InputError(f"{name} has a row whose logits are all -inf, so no outcome is possible.")
     elif surely(xp.any(values < 0)):
-        raise ValueError(f"{name} has negative values. If they are logits or log-probabilities, pass given='logits'.")
+        raise InputError(f"{name} has negative values. If they are logits or log-probabilities, pass given='logits'.")
     elif given == "probabilities":
         sums = xp.reshape(xp.sum(values, axis=-1), (-1,))
         if surely(xp.any(xp.abs(sums - 1) > slack)):
             worst = sums[xp.argmax(xp.abs(sums - 1))].item()
-            raise ValueError(
+            raise InputError(
                 f"{name} sums to {worst:.6g}, not 1, along the axis of outcomes. Check the axis, divide by the sum, "
                 "or pass given='masses' to compare unnormalised masses. For samples, use fdiv.estimate."
             )

@@ -1,20 +1,17 @@
 """Reads NPY and NPZ files. Nothing is ever unpickled."""
 
-import csv
 import zipfile
 import zlib
-from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from fdiv._columns import seconds
-from fdiv._inputs import listing
-from fdiv._text import fold
-from fdiv.io.cells import read_columns
-from fdiv.io.database import connected, split_cells
+from fdiv._core.checks import listing
+from fdiv._core.notices import InputError
+from fdiv.io.options import ReadOptions, check_width
 from fdiv.io.sources import Source
-from fdiv.io.table import Column, ReadOptions, Table, check_width, list_column, vector_columns
+from fdiv.tables.table import Table
 
 
 def load_arrays(source: Source, wanted: str | None) -> dict[str, np.ndarray]:
@@ -26,11 +23,11 @@ def load_arrays(source: Source, wanted: str | None) -> dict[str, np.ndarray]:
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         # NumPy's own advice, to allow pickles, does not apply here.
         cause = "it holds Python objects, or is no array at all" if "pickle" in str(error) else error
-        raise ValueError(f"{source.name} is not a plain NPY array ({cause}). Save numbers with numpy.save.") from None
+        raise InputError(f"{source.name} is not a plain NPY array ({cause}). Save numbers with numpy.save.") from None
     if not all(isinstance(array, np.ndarray) for array in arrays.values()):
-        raise ValueError(f"{source.name} is a spreadsheet or a zip archive. Save it as CSV, or unpack it.")
+        raise InputError(f"{source.name} is a spreadsheet or a zip archive. Save it as CSV, or unpack it.")
     if not arrays:
-        raise ValueError(f"{source.name} has no array{f' {wanted!r}, only {listing(loaded)}' if wanted else 's'}.")
+        raise InputError(f"{source.name} has no array{f' {wanted!r}, only {listing(loaded)}' if wanted else 's'}.")
     return arrays
 
 
@@ -56,54 +53,28 @@ def as_table(arrays: dict[str, np.ndarray], source: Source, options: ReadOptions
     elif len(arrays) == 1:
         _check_shape(array, name)
         check_width(array[0].size, name)
-        numbered = [Column(str(i), values) for i, values in enumerate(array.reshape(len(array), -1).T)]
-        return Table(name, _converted(numbered, source, options), named=False)
+        matrix = array.reshape(len(array), -1)
+        if array.dtype.kind == "f" and not options.keys:
+            return Table(name, matrix, named=False)
+        return options.table(name, ((str(i), _stored(values)) for i, values in enumerate(matrix.T)), named=False)
     elif not shapes_fit or (wide > 1 and not options.whole_lists):
         shapes = listing(f"{key} {each.shape}" for key, each in arrays.items())
-        raise ValueError(f"{name} holds arrays that do not make one table: {shapes}. Choose one with --array NAME.")
+        raise InputError(f"{name} holds arrays that do not make one table: {shapes}. Choose one with --array NAME.")
 
-    columns = []
     for key, each in arrays.items():
         _check_shape(each, f"{name}: {key!r}")
-        if each.ndim == 2 and options.whole_lists and each.dtype.kind in "biuf":
-            columns.append(list_column(key, list(each.astype(float))))
-        else:
-            check_width(each[0].size, f"{name}: {key!r}")
-            columns += vector_columns(key, each) if each.ndim == 2 else [Column(key, each)]
-    return Table(name, _converted(columns, source, options))
+        check_width(0 if options.whole_lists else each[0].size, f"{name}: {key!r}")
+    return options.table(name, ((key, _stored(each)) for key, each in arrays.items()))
 
 
 def _check_shape(array: np.ndarray, where: str) -> None:
     if array.size == 0 or array.ndim not in (1, 2):
-        raise ValueError(f"{where} has shape {array.shape}; a table needs rows and columns.")
+        raise InputError(f"{where} has shape {array.shape}; a table needs rows and columns.")
     if array.dtype.kind not in "biufmMUS":
-        raise ValueError(f"{where} holds {array.dtype} values, not real numbers.")
+        raise InputError(f"{where} holds {array.dtype} values, not real numbers.")
 
 
-def _converted(columns: list[Column], source: Source, options: ReadOptions) -> tuple[Column, ...]:
-    """From the arrays' own types. As floats, large whole numbers that name things would merge."""
-    keys = set(map(fold, options.keys))
-    texts = [
-        column
-        for column in columns
-        if column.values.dtype.kind in "US" or (column.values.dtype.kind in "biuM" and fold(column.name) in keys)
-    ]
-    read = {column.name: column for column in _as_in_csv(texts, source, options)} if texts else {}
-    return tuple(read.get(column.name) or _as_numbers(column) for column in columns)
-
-
-def _as_numbers(column: Column) -> Column:
-    if column.values.dtype.kind in "mM":
-        return replace(column, values=seconds(column.values), is_date=True)
-    return column if column.holds_lists else replace(column, values=column.values.astype(float, copy=False))
-
-
-def _as_in_csv(columns: list[Column], source: Source, options: ReadOptions) -> list[Column]:
-    with (source.scratch / "cells").open("w", encoding="utf-8", errors="replace", newline="") as file:
-        words = (np.strings.decode(c.values) if c.values.dtype.kind == "S" else c.values.astype(str) for c in columns)
-        csv.writer(file, quoting=csv.QUOTE_ALL).writerows(zip(*words, strict=True))
-    with connected(source.scratch) as database:
-        split_cells(database, Path(file.name), ",", len(columns)).create("grid")
-        cells = database.table("grid")
-        read = read_columns(cells, cells.columns, [column.name for column in columns], source.name, options)
-    return [replace(each, vector=column.vector) for each, column in zip(read, columns, strict=True)]
+def _stored(array: np.ndarray) -> Any:
+    if array.ndim == 2:
+        return pa.FixedSizeListArray.from_arrays(pa.array(array.ravel()), array.shape[1])
+    return pa.array(array) if array.dtype.kind in "US" else array

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fdiv._inputs import listing
-from fdiv._text import count, fold
-from fdiv.io.alignment import data_columns
+from fdiv._core.checks import listing
+from fdiv._core.notices import InputError
+from fdiv._core.text import count, fold
 from fdiv.io.files import read_table, read_table_or_sets
-from fdiv.io.layout import MISSING
+from fdiv.io.options import ReadOptions, Selection
 from fdiv.io.sources import STANDARD_INPUT
-from fdiv.io.table import ReadOptions, Selection, Table
+from fdiv.tables.columns import MISSING
+from fdiv.tables.table import Table
 
 # Their 28 pairs are about as many as 999 permutations can tell from chance.
 _MOST_GROUPS = 8
@@ -25,7 +26,7 @@ def read_compared(
 ) -> list[Table]:
     """`options` has an entry for each file."""
     if list(paths) == [STANDARD_INPUT] * 2:
-        raise ValueError("Only one of the two files can be standard input.")
+        raise InputError("Only one of the two files can be standard input.")
     if by:
         tables = _groups(read_table(paths[0], options[0]), by, wanted)
     elif len(paths) == 2:
@@ -33,9 +34,9 @@ def read_compared(
     else:
         arrays = read_table_or_sets(paths[0], options[0])
         if isinstance(arrays, Table) or len(arrays) != 2:
-            raise ValueError("Give two files, or one file and --by COLUMN.")
+            raise InputError("Give two files, or one file and --by COLUMN.")
         tables = list(arrays.values())
-    return data_columns(tables, selection, keys=[by] if by else [])
+    return selection.of(tables, keys=[by] if by else [])
 
 
 def short_names(tables: Sequence[Table], by: str | None) -> dict[str, str]:
@@ -51,19 +52,19 @@ def _groups(table: Table, by: str, wanted: Sequence[str]) -> list[Table]:
     if wanted:
         groups = {value: groups[value] for value in (_one_of(list(groups), name, by) for name in wanted)}
     elif len(groups) > 2:
-        groups = {value: rows for value, rows in groups.items() if value.casefold() not in MISSING}
+        groups = {value: rows for value, rows in groups.items() if value.casefold() not in MISSING and value != "None"}
     if not 2 <= len(groups) <= _MOST_GROUPS:
-        raise ValueError(
+        raise InputError(
             f"--by needs a column with from two values to {_MOST_GROUPS}, but {by!r} has {len(groups):,}: "
             f"{listing(groups)}. Choose some with --groups A,B. To see which of many are alike, use fdiv cluster."
         )
     if not wanted and len(set(map(fold, groups))) < len(groups):
-        raise ValueError(
+        raise InputError(
             f"Column {by!r} has values that differ only in letter case or spaces: {listing(groups, _MOST_GROUPS)}. "
             "Spell them alike, or name those to compare with --groups."
         )
     if lone := [value for value, rows in groups.items() if len(rows) < 2]:
-        raise ValueError(f"Only one row has {by} {listing(lone)}. Correct it, or choose the others with --groups A,B.")
+        raise InputError(f"Only one row has {by} {listing(lone)}. Correct it, or choose the others with --groups A,B.")
     tables = [table.rows(f"{by} = {value}", rows) for value, rows in groups.items()]
     notes = table.notes
     if unassigned := len(table) - sum(map(len, tables)):
@@ -75,4 +76,4 @@ def _one_of(values: list[str], name: str, by: str) -> str:
     for value in [name] if name in values else values:
         if fold(value).removesuffix(".0") == fold(name).removesuffix(".0"):
             return value
-    raise ValueError(f"No row has {by} {name!r}. Its values are {listing(values, 12)}.")
+    raise InputError(f"No row has {by} {name!r}. Its values are {listing(values, 12)}.")

@@ -9,11 +9,12 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from fdiv._text import count
-from fdiv.io.cells import read_columns
+from fdiv._core.notices import InputError
+from fdiv._core.text import count
 from fdiv.io.database import split_cells
 from fdiv.io.layout import Row, check_unique, find_delimiter, find_layout, spaced_numbers
-from fdiv.io.table import ReadOptions, Table, check_width
+from fdiv.io.options import ReadOptions, check_width
+from fdiv.tables.table import Table
 
 # The header is looked for among this many rows that are not empty.
 _HEAD = 100
@@ -28,7 +29,7 @@ def read_delimited(database: Any, path: Path, name: str, options: ReadOptions) -
         options = replace(options, delimiter=_load(database, path, name, options.delimiter))
     except (duckdb.Error, csv.Error) as error:
         cause = " ".join(str(error).replace(str(path), name).split("Possible")[0].split()[:60])
-        raise ValueError(
+        raise InputError(
             f"{name} could not be split into columns: {cause}. Mend that line, or pass --delimiter."
         ) from None
     return _table(database, name, options)
@@ -39,7 +40,7 @@ def _load(database: Any, path: Path, name: str, delimiter: str | None) -> str:
     with path.open(encoding="utf-8") as file:
         lines = list(islice(filter(str.strip, file), _HEAD))
     if not lines:
-        raise ValueError(f"{name} is empty.")
+        raise InputError(f"{name} is empty.")
     if delimiter in (None, " ") and (width := spaced_numbers(lines)):
         path, delimiter = _with_commas(path, name, width), ","
     else:
@@ -57,7 +58,7 @@ def _with_commas(path: Path, name: str, width: int) -> Path:
             if len(cells) == width:
                 print(",".join(cells), file=copy)
             elif cells and not line.startswith("#"):
-                raise ValueError(f"{name}: line {number} has {count(len(cells), 'cell')}, but the others have {width}.")
+                raise InputError(f"{name}: line {number} has {count(len(cells), 'cell')}, but the others have {width}.")
     return Path(copy.name)
 
 
@@ -66,13 +67,13 @@ def _table(database: Any, name: str, options: ReadOptions) -> Table:
     is_filled = f"NOT regexp_full_match(concat({', '.join(fields)}), '{_BLANK}')"
     numbered = database.sql(f"SELECT rowid, * FROM grid WHERE {is_filled} LIMIT {_HEAD}").fetchall()
     if not (head := [row[1:] for row in numbered]):
-        raise ValueError(f"{name} is empty.")
+        raise InputError(f"{name} is empty.")
     header, first = find_layout(head, options.header)
     below = database.sql(f"FROM grid WHERE rowid > {numbered[first - 1][0] if first else -1}")
     cells = below.filter(is_filled)
     rows, *counts = cells.aggregate(", ".join(f"count({field})" for field in ["*", *fields])).fetchall()[0]
     if rows == 0:
-        raise ValueError(f"{name} has a header but no rows.")
+        raise InputError(f"{name} has a header but no rows.")
 
     notes, kept = [], {}
     if above := first if header is None else header:
@@ -91,7 +92,7 @@ def _table(database: Any, name: str, options: ReadOptions) -> Table:
             notes.append("left out the unnamed index column")
         elif label is None:
             example = cells.filter(f"{field} IS NOT NULL").limit(1).fetchall()[0]
-            raise ValueError(
+            raise InputError(
                 f"{name}: column number {position + 1} has values but no name, as in the row "
                 f"{', '.join(filter(None, example))[:80]!r}. Name it, or mend rows that have too many cells; "
                 "numbers with decimal commas need --delimiter ';'. If the file has row names, save it without "
@@ -100,10 +101,10 @@ def _table(database: Any, name: str, options: ReadOptions) -> Table:
         else:
             kept[field] = label.removeprefix("# ") if position == 0 else label
     if not kept:
-        raise ValueError(f"{name} has no columns besides its index.")
+        raise InputError(f"{name} has no columns besides its index.")
     check_unique(list(kept.values()), name)
-    columns = read_columns(cells, list(kept), list(kept.values()), name, options)
-    table = Table(name, tuple(columns), header is not None, tuple(notes))
+    grid = cells.to_arrow_table()
+    table = options.table(name, ((label, grid[field]) for field, label in kept.items()), header is not None, notes)
     if _ends_in_totals(table, cells.limit(1, rows - 1).fetchall()[0]):
         return replace(
             table.rows(name, np.arange(rows - 1)), positions=None, notes=(*notes, "left out a last row of totals")
@@ -116,6 +117,6 @@ def _ends_in_totals(table: Table, last_row: Row) -> bool:
     sums = sum(
         bool(np.isclose(column.values[-1], np.nansum(column.values[:-1]), 1e-6, 0))
         for column in table.columns
-        if column.is_numeric and len(set(column.values[:-1][:1000])) > 2 and column.values[-1]
+        if column.kind == "numeric" and len(set(column.values[:-1][:1000])) > 2 and column.values[-1]
     )
     return sums + any(cell and "total" in cell.casefold() for cell in last_row) >= 2

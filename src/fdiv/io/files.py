@@ -4,10 +4,12 @@ import re
 import shutil
 from pathlib import Path
 
+from fdiv._core.notices import InputError
 from fdiv.io import arrays
 from fdiv.io.database import connected
+from fdiv.io.options import ReadOptions
 from fdiv.io.sources import Source, opened
-from fdiv.io.table import ReadOptions, Table
+from fdiv.tables.table import Table
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
 SUFFIXES = (*_TEXT_SUFFIXES, *(f"{suffix}.gz" for suffix in _TEXT_SUFFIXES), ".parquet", ".npy", ".npz")
@@ -35,14 +37,14 @@ def _table(source: Source, options: ReadOptions) -> Table:
     from fdiv.io.delimited import read_delimited
     from fdiv.io.records import read_json, read_parquet
 
+    if source.kind == "parquet":
+        return read_parquet(source.path, source.name, options)
     with connected(source.scratch) as database:
-        if source.kind == "parquet":
-            return read_parquet(database, source.path, source.scratch, source.name, options)
         text = _as_utf8(source, options.encoding)
         with text.open(encoding="utf-8") as file:
             head = file.read(1000)
         if not _JSON_START.match(head) and _JSON_BELOW.match(head):
-            raise ValueError(
+            raise InputError(
                 f"{source.name} has {head.split()[0][:40]!r} above its JSON Lines. Remove what is not JSON."
             )
         return (read_json if _JSON_START.match(head) else read_delimited)(database, text, source.name, options)
@@ -55,7 +57,7 @@ def _as_utf8(source: Source, encoding: str) -> Path:
         with source.path.open(encoding=encoding) as original, copy.open("w", encoding="utf-8") as target:
             shutil.copyfileobj(original, target)
     except UnicodeError:
-        raise ValueError(
+        raise InputError(
             f"{source.name} is not {encoding.removesuffix('-sig')} text. If it is a text file, pass its encoding, "
             "such as --encoding cp1252 or --encoding utf-16; for two files that differ, --encoding cp1252,utf-8. "
             "Save a spreadsheet as CSV first, and unpack an archive."

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fdiv._inputs import listing
+from fdiv._core.checks import listing
+from fdiv._core.notices import InputError
 
 
 class Listing(NamedTuple):
@@ -23,7 +24,7 @@ def list_folder(folder: Path, *kinds: Sequence[str]) -> Listing:
     found = [[path for path in files if _suffix(path, suffixes) and not _is_notice(path)] for suffixes in kinds]
     paths, suffixes = max(zip(found, kinds, strict=True), key=lambda kind: len(kind[0]))
     if not paths:
-        raise ValueError(f"{folder} holds no file that ends in {', '.join(s for kind in kinds for s in kind)}.")
+        raise InputError(f"{folder} holds no file that ends in {', '.join(s for kind in kinds for s in kind)}.")
     # Beside a folder's own files, those under it are more likely old copies or results than further sets.
     paths = [path for path in paths if path.parent == folder] or paths
     rest = sorted(path.relative_to(folder).as_posix() for path in set(files) - set(paths))

@@ -5,10 +5,11 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from fdiv._inputs import listing
+from fdiv._core.checks import listing
+from fdiv._core.notices import InputError
+from fdiv.tables.columns import MISSING_NUMBERS
 
 Row = tuple[str | None, ...]
-MISSING = ("na", "n/a", "#n/a", "nan", "<na>", "null", "none", "?", "-", ".")
 _DECIMAL_COMMA = re.compile(r"-?\d+(,\d+)?\s*")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
@@ -23,7 +24,7 @@ def find_delimiter(lines: list[str], file: str, given: str | None) -> tuple[str,
     """The delimiter that gives most lines the same number of cells, and the most cells in a line."""
     choices = ";\t|," if given is None else [given.replace("\\t", "\t")]
     if len(choices[0]) != 1:
-        raise ValueError(f"--delimiter must be one character; got {given!r}.")
+        raise InputError(f"--delimiter must be one character; got {given!r}.")
     widths = {
         choice: [len(row) for row in csv.reader(lines, delimiter=choice, skipinitialspace=choice != " ")]
         for choice in choices
@@ -36,7 +37,7 @@ def find_delimiter(lines: list[str], file: str, given: str | None) -> tuple[str,
     # The comma loses a tie, since it may be a decimal mark. In one column it may only be that.
     best = max(choices, key=regularity)
     if best == "," and not given and all(map(_DECIMAL_COMMA.fullmatch, lines[1:])) and _may_be_one_column(lines):
-        raise ValueError(
+        raise InputError(
             f"{file} may be one column with decimal commas, or two columns of whole numbers. "
             "Pass --delimiter ';' for the first, or --delimiter , for the second."
         )
@@ -50,7 +51,8 @@ def spaced_numbers(lines: list[str]) -> int | None:
     if len(widths) > 1 or any("\t" in line for line in lines) or not all(map(_PLAIN_NUMBER.fullmatch, below)):
         return None
     # 1 200.5 may be one number, but no number has a space after its point.
-    return widths.pop() if any("." in cell for row in rows[1:] for cell in row[:-1]) else None
+    named = len(rows[0]) > 1 and all(cell.isalpha() for cell in rows[0]) and len(rows) > 1
+    return widths.pop() if named or any("." in cell for row in rows[1:] for cell in row[:-1]) else None
 
 
 def _may_be_one_column(lines: list[str]) -> bool:
@@ -97,10 +99,10 @@ def _is_header(row: Row, below: list[Row]) -> bool:
     return any(
         cell and not _NUMBER.fullmatch(cell) and below and all(r[i] and _NUMBER.fullmatch(r[i] or "") for r in below)
         for i, cell in enumerate(row)
-        if cell and cell.casefold() not in MISSING
+        if cell and cell.casefold() not in MISSING_NUMBERS
     )
 
 
 def check_unique(names: list[str], file: str) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"{file} has more than one column named {listing(repeated)}. Rename them.")
+        raise InputError(f"{file} has more than one column named {listing(repeated)}. Rename them.")

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from fdiv._columns import Sample
-from fdiv._inputs import listing
-from fdiv._threads import run
+from fdiv._core.checks import listing
+from fdiv._core.notices import InputError, Notice
+from fdiv._core.text import columns_in_words
+from fdiv._runtime.threads import run
 from fdiv.io import files, recordings
-from fdiv.io.alignment import data_columns, samples
 from fdiv.io.folders import list_folder
-from fdiv.io.table import ReadOptions, Selection, Table
+from fdiv.io.options import ReadOptions, Selection
+from fdiv.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,11 @@ class SetOptions:
 
 class NamedSets(NamedTuple):
     names: list[str]
-    samples: list[Sample]
+    samples: list[Table]
     labels: list[str] | None
     columns: str  # what they are, in words
     notes: list[str]
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int) -> NamedSets:
@@ -39,7 +40,7 @@ def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int
     notes: list[str] = []
     if path.is_dir():
         if wanted.key:
-            raise ValueError(f"{path} is a folder, in which each file is a set; leave out --set.")
+            raise InputError(f"{path} is a folder, in which each file is a set; leave out --set.")
         paths, suffixes, notes = list_folder(path, recordings.SUFFIXES, files.SUFFIXES)
         if suffixes is recordings.SUFFIXES:
             return _of_recordings(paths, wanted, notes, threads)
@@ -48,43 +49,44 @@ def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int
     else:
         tables = _of_one_file(path, wanted.key, options)
     if wanted.features != "auto" or wanted.rate or wanted.skip_bad:
-        raise ValueError(f"--features, --rate and --skip-bad are for a folder of recordings, and {path} is not one.")
+        raise InputError(f"--features, --rate and --skip-bad are for a folder of recordings, and {path} is not one.")
 
     labels = [_one_label(table, wanted.label) for table in tables.values()] if wanted.label else None
     keys = [*filter(None, (wanted.key, wanted.label))]
-    data = data_columns(list(tables.values()), wanted.selection, keys)
+    data = wanted.selection.of(list(tables.values()), keys)
     notes += dict.fromkeys(note for table in data for note in table.notes)
-    return NamedSets(list(tables), samples(data), labels, data[0].summary(), notes, [])
+    columns = columns_in_words([c.name for c in data[0].columns], [c.kind for c in data[0].columns])
+    return NamedSets(list(tables), data, labels, columns, notes, [])
 
 
 def labels_in_names(names: Sequence[str], pattern: re.Pattern[str]) -> list[str]:
     """The pattern's first group in each name, or its whole match if it has no group."""
     matches = {name: pattern.search(name) for name in names}
     if unmatched := [name for name, match in matches.items() if not match]:
-        raise ValueError(f"--label-pattern {pattern.pattern!r} finds nothing in the set named {listing(unmatched, 3)}.")
+        raise InputError(f"--label-pattern {pattern.pattern!r} finds nothing in the set named {listing(unmatched, 3)}.")
     return [match[min(1, pattern.groups)] or "" for match in matches.values() if match]
 
 
 def _of_recordings(paths: dict[str, Path], wanted: SetOptions, notes: list[str], threads: int) -> NamedSets:
     if wanted.label or any(wanted.selection):
-        raise ValueError(
+        raise InputError(
             "Recordings have no columns for --label, --columns, --ignore or --categories to name. "
             "--label-pattern takes labels from the files' names."
         )
     found = recordings.read_recordings(paths, wanted.features, wanted.rate, wanted.skip_bad, threads)
-    sets = [Sample(str(paths[name]), points) for name, points in found.sets.items()]
+    sets = [Table(str(paths[name]), points, named=False) for name, points in found.sets.items()]
     return NamedSets(list(found.sets), sets, None, found.columns, notes, found.warnings)
 
 
 def _of_one_file(path: Path, key: str | None, options: ReadOptions) -> dict[str, Table]:
     if path.suffix.lower() in recordings.SUFFIXES:
-        raise ValueError(f"{path} is one recording. Give a folder of them.")
+        raise InputError(f"{path} is one recording. Give a folder of them.")
     table = files.read_table(path, options) if key else files.read_table_or_sets(path, options)
     if not isinstance(table, Table):
         return table
     if not key:
         columns = listing((column.name for column in table.columns), most=12)
-        raise ValueError(
+        raise InputError(
             f"Pass --set COLUMN to say which set each row of {table.name} is in. Its columns are {columns}."
         )
     return {name: table.rows(f"{table.name}, set {name!r}", rows) for name, rows in table.groups(key).items()}
@@ -93,5 +95,5 @@ def _of_one_file(path: Path, key: str | None, options: ReadOptions) -> dict[str,
 def _one_label(table: Table, label: str) -> str:
     values = list(table.groups(label))
     if len(values) > 1:
-        raise ValueError(f"{table.name} has more than one value of {label!r}: {listing(values)}. A set has one label.")
+        raise InputError(f"{table.name} has more than one value of {label!r}: {listing(values)}. A set has one label.")
     return values[0]

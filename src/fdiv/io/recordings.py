@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats
-from fdiv._extras import require
-from fdiv._inputs import check_choice, check_count, listing
-from fdiv._threads import run, single_threaded_blas
+from fdiv._core.arrays import Floats
+from fdiv._core.checks import check_choice, check_count, listing
+from fdiv._core.notices import InputError, Notice, option
+from fdiv._runtime.extras import require
+from fdiv._runtime.threads import run, single_threaded_blas
 from fdiv.io.sound_features import autoregressive_set, mfcc_set
 
 SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff")
@@ -30,7 +31,7 @@ _BLOCK = 2**20
 class Recordings(NamedTuple):
     sets: dict[str, Floats]
     columns: str  # what they are, in words
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 class _Unusable(Exception):
@@ -44,7 +45,7 @@ def read_recordings(
     if rate is not None:
         check_count("rate", rate, least=_RATES.start)
         if rate not in _RATES:
-            raise ValueError(f"rate must be at most {_RATES[-1]:,}; got {rate:,}.")
+            raise InputError(f"rate must be at most {_RATES[-1]:,}; got {rate:,}.")
     for module in ("soundfile", "librosa"):
         require(module, "audio", "Reading recordings")
     faults: dict[str, str] = {}
@@ -83,12 +84,17 @@ def read_recordings(
     named = [faults[name] for name in paths if name in faults]
     if faults and not (skip_bad and sets):
         more = f"; and {len(named) - 10:,} more" if len(named) > 10 else ""
-        remedy = "Remove such files, or leave them out with skip_bad=True." if sets else "No usable recording is left."
-        raise ValueError(f"{'; '.join(named[:10])}{more}. {remedy}")
-    warnings = [f"Left out a recording: {fault}." for fault in named]
+        remedy = f"Remove such files, or leave them out with {option('skip_bad', True)}."
+        remedy = remedy if sets else "No usable recording is left."
+        raise InputError(f"{'; '.join(named[:10])}{more}. {remedy}")
+    warnings = [Notice("recording-skipped", f"Left out a recording: {fault}.") for fault in named]
     if narrow := [name for name in sets if headers[name].samplerate < common]:
         warnings.append(
-            f"{listing(narrow)} had a rate under {common:,} Hz, and may stand apart for that alone. Use a lower rate."
+            Notice(
+                "low-rate",
+                f"{listing(narrow)} had a rate under {common:,} Hz, and may stand apart for that alone. Use a lower "
+                "rate.",
+            )
         )
     return Recordings(sets, f"{_DESCRIPTIONS[kind]}, at {common:,} Hz", warnings)
 

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fdiv._arrays import Floats, real_numbers
-from fdiv._inputs import check_count
+from fdiv._core.arrays import Floats, real_numbers
+from fdiv._core.checks import check_count
+from fdiv._core.notices import InputError
 
 # Frames this far under the loudest are padding or pauses, which would make all recordings that have them alike.
 _SILENT_SHARE = 1e-8
@@ -46,13 +47,13 @@ def autoregressive_features(frames: Any, *, lags: int = 3, window: int = _WINDOW
     """
     series = real_numbers("frames", frames).astype(float)
     if series.ndim != 2 or series.size == 0 or not np.isfinite(series).all():
-        raise ValueError(f"frames must be finite numbers, time steps by columns; got shape {series.shape}.")
+        raise InputError(f"frames must be finite numbers, time steps by columns; got shape {series.shape}.")
     width = series.shape[1]
     check_count("lags", lags)
     check_count("hop", hop)
     check_count("window", window, least=lags * (width + 1) + 2)
     if len(series) < window:
-        raise ValueError(f"frames has {len(series):,} steps, fewer than one window of {window:,}.")
+        raise InputError(f"frames has {len(series):,} steps, fewer than one window of {window:,}.")
 
     def fitted(steps: Floats) -> Floats:
         present = steps[lags:]

@@ -10,6 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from fdiv._core.notices import InputError
+
 STANDARD_INPUT = Path("-")
 # Standard input has no suffix, so binary formats go by their first bytes.
 _SIGNATURES = {b"\x1f\x8b": "gzip", b"PAR1": "parquet", b"\x93NUMPY": "arrays", b"PK\x03\x04": "arrays"}
@@ -53,9 +55,9 @@ def _unpacked(path: Path, target: Path, name: str) -> Path:
         with gzip.open(path) as packed, target.open("wb") as plain:
             while block := packed.read(2**24):
                 if plain.write(block) and plain.tell() > _MOST_UNPACKED:
-                    raise ValueError(
+                    raise InputError(
                         f"{name} unpacks to over {_MOST_UNPACKED / 1e9:.0f} GB, the limit. Use a sample of it."
                     )
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise ValueError(f"{name} is a damaged gzip file: {error}.") from None
+        raise InputError(f"{name} is a damaged gzip file: {error}.") from None
     return target

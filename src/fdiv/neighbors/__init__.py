@@ -1,4 +1,4 @@
-"""Points in, run lengths out. The only package that knows of tiles, trees, numba or devices.
+"""Points in, run lengths out. The only package that knows of tiles, trees or devices, and this is its only door.
 
 A point's *own run* is the number of points of its own sample that are nearer than the other sample's
 nearest; its *other run* is the reverse. One of the two is 0.
@@ -12,3 +12,22 @@ the tile size and thread count.
 - `searches` gets those lists and counts from tiles (`search`, or `device_search` on PyTorch) or from k-d trees.
 - `many_sets` needs no list for a pair of sets: one tile gives every row and every column a count and a minimum.
 """
+
+from fdiv.neighbors.hardware import Hardware
+from fdiv.neighbors.many_sets import pair_sums
+from fdiv.neighbors.set_ranks import sum_over_kth_neighbors
+from fdiv.neighbors.set_scores import Scores
+from fdiv.neighbors.set_splits import mean_split_errors
+from fdiv.neighbors.two_samples import KthNeighbors, Runs, kth_neighbors, run_lengths
+
+__all__ = [
+    "Hardware",
+    "KthNeighbors",
+    "Runs",
+    "Scores",
+    "kth_neighbors",
+    "mean_split_errors",
+    "pair_sums",
+    "run_lengths",
+    "sum_over_kth_neighbors",
+]

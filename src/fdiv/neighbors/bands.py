@@ -6,9 +6,9 @@ once, and a band is reduced before it leaves the L1 cache.
 
 import numpy as np
 
-from fdiv._arrays import Floats
+from fdiv._core.arrays import Floats
+from fdiv._runtime.compiler import inlined, kernel
 from fdiv.neighbors import tiles
-from fdiv.neighbors.compiler import inlined, kernel
 from fdiv.neighbors.lanes import LANES, load, store
 from fdiv.neighbors.tiles import multiply
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from fdiv._arrays import Array, Floats, Integers
-from fdiv._threads import checkpoint
+from fdiv._core.arrays import Array, Floats, Integers
+from fdiv._runtime.threads import checkpoint
 from fdiv.neighbors.search import Lists
 from fdiv.neighbors.set_blocks import Block
 from fdiv.neighbors.set_tiles import Tally

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from fdiv._cluster import spread
-from fdiv._extras import require
-from fdiv._threads import Job, Result, stream, thread_count
+from fdiv._core.notices import InputError
+from fdiv._runtime.cluster import spread
+from fdiv._runtime.extras import require
+from fdiv._runtime.threads import Job, Result, stream, thread_count
 from fdiv.neighbors import search
 from fdiv.neighbors.tiles import Cloud
 
@@ -26,7 +27,7 @@ class Hardware(NamedTuple):
             torch.ones(1, dtype=torch.float64, device=device).item()
         except (AssertionError, ImportError, RuntimeError, TypeError) as error:
             cause = str(error).partition("\n")[0][:200].rstrip(".")
-            raise ValueError(
+            raise InputError(
                 f"PyTorch cannot compute in float64 on device {device!r}: {cause}. "
                 "Leave the device out to search on the CPU."
             ) from None

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats, Integers
-from fdiv._threads import checkpoint, run
+from fdiv._core.arrays import Floats, Integers
+from fdiv._runtime.threads import checkpoint, run
 from fdiv.neighbors import tiles
 from fdiv.neighbors.hardware import Hardware
 from fdiv.neighbors.set_blocks import Block, pack

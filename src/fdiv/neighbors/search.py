@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats, Integers
-from fdiv._threads import checkpoint, stream
+from fdiv._core.arrays import Floats, Integers
+from fdiv._runtime.compiler import inlined, kernel
+from fdiv._runtime.threads import checkpoint, stream
 from fdiv.neighbors import tiles
 from fdiv.neighbors.bands import BAND, multiply_band, pack_panels, side_and_buffer, start_tile
-from fdiv.neighbors.compiler import inlined, kernel
 from fdiv.neighbors.lanes import LANES, any_of, load, maximum
 from fdiv.neighbors.tiles import (
     TIE,

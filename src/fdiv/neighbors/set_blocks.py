@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats, Integers, offsets
-from fdiv._threads import checkpoint
+from fdiv._core.arrays import Floats, Integers, offsets
+from fdiv._runtime.compiler import kernel
+from fdiv._runtime.threads import checkpoint
 from fdiv.neighbors.bands import pack_panels
-from fdiv.neighbors.compiler import kernel
 from fdiv.neighbors.lanes import LANES, filled, least, load, maximum, minimum, store, where
 from fdiv.neighbors.tiles import Cloud
 

@@ -1,7 +1,7 @@
 """Averages a run over every order of the points tied at its deciding distance."""
 
-from fdiv._arrays import Floats
-from fdiv.neighbors.compiler import kernel
+from fdiv._core.arrays import Floats
+from fdiv._runtime.compiler import kernel
 
 # Below this a probability no longer changes a float64 histogram.
 _NEGLIGIBLE = 1e-20

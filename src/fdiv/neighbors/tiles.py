@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats, column_ranges
-from fdiv.neighbors.compiler import inlined, kernel
+from fdiv._core.arrays import Floats, column_ranges
+from fdiv._runtime.compiler import inlined, kernel
 
 # The side of a tile. 256 KiB of float32 stays in a core's L2 cache.
 TILE = 256

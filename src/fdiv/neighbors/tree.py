@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats, Integers, offsets
-from fdiv._threads import checkpoint
-from fdiv.neighbors.compiler import kernel
+from fdiv._core.arrays import Floats, Integers, offsets
+from fdiv._runtime.compiler import kernel
+from fdiv._runtime.threads import checkpoint
 
 LEAF = 32
 # A node is cut at the median of this many of its rows, in the column where those spread most.

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from fdiv._arrays import Floats, Integers
-from fdiv.neighbors.compiler import inlined, kernel
+from fdiv._core.arrays import Floats, Integers
+from fdiv._runtime.compiler import inlined, kernel
 from fdiv.neighbors.lanes import LANES, any_of, filled, load, maximum, minimum, store, where
 from fdiv.neighbors.tiles import TIE
 from fdiv.neighbors.tree import CHILD, START, STOP, Tree

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats, Integers
-from fdiv._threads import Result, stream
-from fdiv.neighbors.compiler import kernel
+from fdiv._core.arrays import Floats, Integers
+from fdiv._runtime.compiler import kernel
+from fdiv._runtime.threads import Result, stream
 from fdiv.neighbors.hardware import Hardware
 from fdiv.neighbors.searches import Search, choose
 from fdiv.neighbors.ties import spread_run

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from fdiv._arrays import Integers
+from fdiv._core.arrays import Integers
+from fdiv._core.notices import InputError
 from fdiv.plot import style
 
 if TYPE_CHECKING:
@@ -122,12 +123,12 @@ def eigenvalues(model: "SetClustering", ax: Axes | None = None) -> Axes:
 
 def _clusters(model: "SetClustering") -> Integers:
     if not hasattr(model, "landmarks_"):
-        raise ValueError(f"model must be a fitted fdiv.SetClustering; got {type(model).__name__}, not fitted as one.")
+        raise InputError(f"model must be a fitted fdiv.SetClustering; got {type(model).__name__}, not fitted as one.")
     return model.labels_[model.landmarks_]
 
 
 def _of_landmarks(model: "SetClustering", argument: str, values: Sequence[object]) -> list[object]:
     given = list(values)
     if len(given) != len(model.labels_):
-        raise ValueError(f"{argument} needs one entry for each of the {len(model.labels_):,} sets; got {len(given):,}.")
+        raise InputError(f"{argument} needs one entry for each of the {len(model.labels_):,} sets; got {len(given):,}.")
     return [given[i] for i in model.landmarks_]

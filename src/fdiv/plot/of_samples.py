@@ -1,20 +1,25 @@
 """Pictures of how two samples differ."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
-from fdiv._arrays import Floats
-from fdiv._columns import Sample
-from fdiv._inputs import check_count, check_type
-from fdiv._results import Explanation, RiskCurve
-from fdiv._text import count
+from fdiv._core.arrays import Floats
+from fdiv._core.checks import check_count, check_type
+from fdiv._core.page import Picture
+from fdiv._core.results import Explanation
+from fdiv._core.text import count, shortened
 from fdiv.plot import style
+from fdiv.tables.pair import Pair
+from fdiv.tables.schema import Field
+from fdiv.theory.risk_curve import RiskCurve
 
 _MOST_BARS = 8
+_PICTURED_COLUMNS = 3
 
 
 def risk_curve(curve: RiskCurve, ax: Axes | None = None) -> Axes:
@@ -62,24 +67,49 @@ def log_ratios(explanation: Explanation, ax: Axes | None = None, *, names: Seque
     return ax
 
 
-def column_values(samples: Sequence[Sample], column: str | int, is_date: bool, names: Sequence[str], ax: Axes) -> Axes:
+def comparison_pictures(
+    pair: Pair, explanation: Explanation, curve: RiskCurve, names: Sequence[str], differs: bool
+) -> list[Picture]:
+    """Those of a report."""
+    shares, pictures = explanation.shares if differs and explanation.total else {}, []
+    if len(shares) > 1:
+        caption = "A column counts for its own distribution, and for how it depends on the others."
+        pictures.append(Picture("Where they differ", caption, partial(column_shares, explanation)))
+    places = {field.name: index for index, field in enumerate(pair.schema.fields)}
+    for name in [name for name, share in shares.items() if share >= 0.05][:_PICTURED_COLUMNS]:
+        draw = partial(
+            _column_values, pair.schema.fields[places[name]], [s.columns[places[name]] for s in pair.samples], names
+        )
+        caption = f"This column holds {shares[name]:.0%} of the difference."
+        pictures.append(Picture(f"Column {shortened(str(name), 30)}", caption, draw))
+    return [
+        *pictures,
+        Picture(
+            "How well rows can be told apart",
+            "Each row is scored by a model that never saw it. Less overlap means a larger difference.",
+            partial(log_ratios, explanation, names=names),
+        ),
+        Picture(
+            "The risk curve",
+            "The model's error at guessing a row's table, in any mix of the two. The gap is the difference.",
+            partial(risk_curve, curve),
+        ),
+    ]
+
+
+def _column_values(field: Field, values: Sequence[Floats], names: Sequence[str], ax: Axes) -> Axes:
     """One column in both samples."""
-    ax, values, words = style.axes(ax), [], []
-    reference = next((sample.columns for sample in samples if sample.columns), ())
-    for sample in samples:
-        index = column if isinstance(column, int) else (sample.columns or reference).index(column)
-        values.append(sample.values[:, index])
-        words.append(sample.categories.get(index, ()))
-    if not any(words):
-        _histograms(ax, [each / 86_400 for each in values] if is_date else values, names)
-        if is_date:
+    ax, column = style.axes(ax), f"column {field.name}" if isinstance(field.name, int) else field.name
+    if field.kind != "text":
+        _histograms(ax, [each.astype(float) / (86_400 if field.kind == "date" else 1) for each in values], names)
+        if field.kind == "date":
             ax.xaxis.set_major_locator(days := AutoDateLocator(maxticks=7))
             ax.xaxis.set_major_formatter(ConciseDateFormatter(days))
-        ax.set_xlabel(style.label(f"column {column}" if isinstance(column, int) else column, 40), **style.PLAIN)
+        ax.set_xlabel(style.label(column, 40), **style.PLAIN)
         return ax
 
-    shares = []
-    for codes, known in zip(values, words, strict=True):
+    shares, known = [], field.words
+    for codes in values:
         counts = np.bincount(np.nan_to_num(codes, nan=len(known)).astype(int), minlength=len(known) + 1)
         shares.append(
             {word: times / len(codes) for word, times in zip([*known, "(missing)"], counts, strict=True) if times}

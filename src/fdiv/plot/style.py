@@ -5,7 +5,8 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from fdiv._text import printable, shortened
+from fdiv._core.notices import InputError
+from fdiv._core.text import printable, shortened
 
 # Told apart with any kind of colour vision.
 FIRST, SECOND, QUIET = "#0072b2", "#d55e00", "#767676"
@@ -20,7 +21,7 @@ def axes(ax: Axes | None) -> Axes:
 
         ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
     if not isinstance(ax, Axes):
-        raise ValueError(f"ax must be one Matplotlib Axes; got a {type(ax).__name__}. Pass other arguments by name.")
+        raise InputError(f"ax must be one Matplotlib Axes; got a {type(ax).__name__}. Pass other arguments by name.")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

@@ -1,1 +1,1 @@
-"""Two samples to an estimate. Each method is one file, which also serves many sets."""
+"""`Comparison`, and what it answers about two samples."""

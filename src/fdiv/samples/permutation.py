@@ -6,19 +6,19 @@ would not be, since each depends on the other rows' labels.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
-from fdiv._arrays import Floats, Seed, distinct_rows
-from fdiv._inputs import check_count
-from fdiv._results import TwoSampleTest
-from fdiv._threads import run, single_threaded_blas, thread_count
-from fdiv.samples.learning.views import Views, kernel_features, nearest_rows, principal, standardised
-from fdiv.samples.pair import Pair, generator
+from fdiv._core.arrays import Floats, distinct_rows
+from fdiv._core.notices import Notice
+from fdiv._core.results import TwoSampleTest
+from fdiv._runtime.threads import run
+from fdiv.ratio.views import Views, nearest_rows, standardised
+from fdiv.tables.pair import Pair
 
+RESAMPLES = 999
 _MOST_ROWS = 10_000
 _MOST_NEIGHBOUR_ROWS = 4000
 _MOST_MULTIPLIED = 32
@@ -28,29 +28,11 @@ _BATCH = 128
 Statistic = Callable[[Floats], list[Floats]]
 
 
-def two_sample_test(
-    x: Any, y: Any, *, n_resamples: int = 999, rng: Seed = None, nan_policy: str = "raise", n_jobs: int | None = -1
-) -> TwoSampleTest:
-    """Test whether x and y are drawn from the same distribution.
-
-    Several statistics look for differences in means, spreads, dependence and local density. The test's own
-    is a soft maximum of them, each in standard deviations of its permutation distribution.
-
-    Args:
-        x, y, rng, nan_policy, n_jobs: As for `estimate`.
-        n_resamples: How many permutations. The smallest possible p-value is 1/(n_resamples + 1).
-    """
-    check_count("n_resamples", n_resamples)
-    with single_threaded_blas():
-        return permutation_test(Pair.of(x, y, nan_policy), n_resamples, generator(rng), thread_count(n_jobs))
-
-
 def permutation_test(pair: Pair, n_resamples: int, rng: np.random.Generator, threads: int) -> TwoSampleTest:
-    pooled = pair.pooled(_MOST_ROWS, rng)
     # Shuffled, the rows' positions cannot tell their labels to whatever breaks a tie.
-    order = rng.permutation(len(pooled.targets))
-    statistics = _statistics(Views(pooled.points[order], rng))
-    labels = standardised(pooled.targets[order]) / np.sqrt(len(order))
+    order = rng.permutation(pair.subsample(_MOST_ROWS, rng))
+    statistics = _statistics(Views(pair.fields, pair.matrix(order), rng))
+    labels = standardised(pair.targets(order)) / np.sqrt(len(order))
 
     def of_batch(job: tuple[int, int]) -> Floats:
         start, seed = job
@@ -63,31 +45,34 @@ def permutation_test(pair: Pair, n_resamples: int, rng: np.random.Generator, thr
     # The observed labels are standardised along with the permutations, which keeps all exchangeable.
     scores = standardised(np.concatenate(run(of_batch, jobs, threads, "Permuting")))
     combined = logsumexp(2 * scores, axis=1) / 2
-    warnings = list(pair.warnings)
-    if pooled.subsample:
-        warnings.append(f"The test used a random subsample, {pooled.subsample}.")
+    warnings = list(pair.notices)
+    if subsample := pair.in_words(order):
+        warnings.append(Notice("subsample", f"The test used a random subsample, {subsample}."))
     return TwoSampleTest(float(combined[0]), float(np.mean(combined >= combined[0] - 1e-7)), tuple(warnings))
 
 
 def _statistics(views: Views) -> list[Statistic]:
-    normal = views.normal
-    white = principal(normal, min(views.width, views.count // 3 + 1), whiten=0.01)
-    few = normal if views.width <= _MOST_MULTIPLIED else principal(normal, _MOST_MULTIPLIED // 2, whiten=0.01)
-    landmarks = views.order[:200]
+    normal = views[views.normal]
+    white = views[views.principal(views.normal, min(views.width, views.count // 3 + 1), whiten=0.01)]
+    few = (
+        normal
+        if views.width <= _MOST_MULTIPLIED
+        else views[views.principal(views.normal, _MOST_MULTIPLIED // 2, whiten=0.01)]
+    )
     families = [normal, white, standardised(normal**2), standardised((normal**2).sum(axis=1, keepdims=True))]
     # Waves along each column's ranks see changes of shape that leave its mean and spread alone.
-    families.append(standardised(np.hstack([np.cos(k * np.pi * views.ranks) for k in (2, 3, 4, 6)])))
+    families.append(standardised(np.hstack([np.cos(k * np.pi * views[views.ranks]) for k in (2, 3, 4, 6)])))
     families += [_products(few), _products(white[:, :_MOST_MULTIPLIED])] if views.width > 1 else []
     if 1 < views.width < views.count / 3:
         # What the other columns leave unexplained of each, which grows when its dependence on them breaks.
         residuals = normal @ np.linalg.inv(normal.T @ normal / views.count + 0.01 * np.eye(views.width))
         families.append(standardised(np.abs(residuals)))
     statistics = [_of_features(features, with_largest=True) for features in families]
-    statistics += [_of_features(features) for features in kernel_features(views.plain, landmarks, (0.7, 0.25))]
+    statistics += [_of_features(views[kernel]) for kernel in views.kernels(views.plain, 200, (0.7, 0.25))]
     if 2 * len(distinct_rows(normal)[0]) < views.count:
         # Among so many tied rows, which are the nearest is arbitrary.
         return statistics
-    return [*statistics, _of_neighbours(views.plain[:_MOST_NEIGHBOUR_ROWS])]
+    return [*statistics, _of_neighbours(views[views.plain][:_MOST_NEIGHBOUR_ROWS])]
 
 
 def _products(points: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Each column's share of a difference, as its Shapley value.
 
-A set of columns is worth the Jensen-Shannon divergence that quick learners find in those columns alone, on held-out
-rows. A column's share is what it adds to the columns before it, averaged over orders. A changed dependence
+A set of columns is credited with the Jensen-Shannon divergence that quick learners find in those columns alone, on
+held-out rows. A column's share is what it adds to the columns before it, averaged over orders. A changed dependence
 therefore goes to the columns that take part in it, and copies of a column split its share.
 """
 
@@ -10,13 +10,13 @@ from functools import cache
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from fdiv._arrays import Booleans, Floats, Integers
-from fdiv._threads import run
-from fdiv.samples.learning import screening
-from fdiv.samples.learning.learners import votes
-from fdiv.samples.learning.stack import deal_folds
-from fdiv.samples.learning.views import Views, nearest_rows
-from fdiv.samples.pair import Pooled
+from fdiv._core.arrays import Booleans, Floats, Integers
+from fdiv._runtime.threads import run
+from fdiv.ratio import screening
+from fdiv.ratio.learners import votes
+from fdiv.ratio.stack import assign_folds
+from fdiv.ratio.views import Views, bumps, nearest_rows
+from fdiv.tables.pair import Pair
 
 _MOST_ROWS = 1500
 # Beyond this many, the least telling columns play as one, and split its share by their own shifts.
@@ -26,12 +26,13 @@ _NEIGHBOUR_PLAYERS = 4
 _ORDERS = 16
 
 
-def column_shares(pooled: Pooled, column_count: int, rng: np.random.Generator, threads: int) -> Floats:
-    """One share for each of the user's columns. They add up to 1."""
-    rows = np.concatenate([rng.permutation(np.flatnonzero(pooled.targets == side))[:_MOST_ROWS] for side in (1, 0)])
-    views, targets, owners = Views(pooled.points[rows], rng), pooled.targets[rows], pooled.owners
-    folds = deal_folds(targets, np.unique(pooled.groups[rows], return_inverse=True)[1], rng) % 3
-    evidence = screening.evidence(views, targets, views.order)
+def column_shares(pair: Pair, rng: np.random.Generator, threads: int) -> Floats:
+    """One share for each column that is compared. They add up to 1."""
+    rows = pair.subsample(_MOST_ROWS, rng)
+    views, targets = Views(pair.fields, pair.matrix(rows), rng), pair.targets(rows)
+    owners = views.owners
+    folds = assign_folds(targets, pair.groups(rows), rng) % 3
+    evidence = screening.evidence(views[views.ranks], targets)
 
     ranked = list(dict.fromkeys(owners[np.argsort(-evidence, kind="stable")].tolist()))
     fits = np.cumsum([np.count_nonzero(owners == column) for column in ranked]) <= _MOST_FEATURES
@@ -45,10 +46,10 @@ def column_shares(pooled: Pooled, column_count: int, rng: np.random.Generator, t
     orders = [rng.permutation(len(players) + 1) for _ in range(_ORDERS)]
     # Each order's reverse gives early turns to those that had late ones.
     gains = np.sum(run(game.gains, [*orders, *(order[::-1] for order in orders)], threads, "Explaining"), axis=0)
-    shares = np.zeros(column_count)
+    shares = np.zeros(len(pair.fields))
     shares[ranked[: len(players)]] = gains[:-1]
     if rest.size:
-        weights = np.maximum(_worth(marginal[:, rest], targets), 1e-12)
+        weights = np.maximum(_held_out_js(marginal[:, rest], targets), 1e-12)
         np.add.at(shares, owners[rest], gains[-1] * weights / weights.sum())
     if not shares.any():
         np.add.at(shares, owners, evidence + 1e-12)
@@ -67,14 +68,14 @@ class _Game:
         """What each player adds to those before it."""
         playing = [self.players[i] if i < len(self.players) else np.empty(0, int) for i in order]
         ends = np.cumsum([len(features) for features in playing])
-        points = self.views.normal[:, np.concatenate(playing)]
+        points = self.views[self.views.normal][:, np.concatenate(playing)]
         models = [np.cumsum(self.additive[:, order], axis=1)]
         for own_share in (0.0, 0.95):
             steps = np.zeros((len(points), points.shape[1] + 1))
             for fold in np.unique(self.folds):
                 steps[self.folds == fold, 1:] = _gaussian_steps(points, self.targets, self.folds == fold, own_share)
             models.append(np.cumsum(steps, axis=1)[:, ends])
-        values = [_worth(scores, self.targets) for scores in models]
+        values = [_held_out_js(scores, self.targets) for scores in models]
         prefixes = [frozenset(i for i in order[: k + 1].tolist() if i < _NEIGHBOUR_PLAYERS) for k in range(len(order))]
         values.append(np.array([self.by_neighbours(prefix) for prefix in prefixes]))
         # More columns never hold less, whatever the learners make of them.
@@ -85,16 +86,16 @@ class _Game:
         features = [feature for i in sorted(members) if i < len(self.players) for feature in self.players[i]]
         if not features:
             return 0.0
-        points, references = self.views.normal[:, features], self.views.order[:1500]
+        points, references = self.views[self.views.normal][:, features], self.views.order[:1500]
         neighbours = references[nearest_rows(points, points[references], 60)]
         scores = np.zeros((len(points), 2))
         for fold in np.unique(self.folds):
             held = self.folds == fold
             scores[held] = np.column_stack(votes(neighbours, self.targets, np.flatnonzero(~held)))[held]
-        return float(_worth(scores - np.log(self.targets.mean() / (1 - self.targets.mean())), self.targets).max())
+        return float(_held_out_js(scores - np.log(self.targets.mean() / (1 - self.targets.mean())), self.targets).max())
 
 
-def _worth(scores: Floats, targets: Floats) -> Floats:
+def _held_out_js(scores: Floats, targets: Floats) -> Floats:
     """The held-out Jensen-Shannon divergence of each column of log ratios, taken as they are or damped."""
     against = (scores * (1 - 2 * targets)[:, None]).clip(-30, 8).astype(np.float32)
     weights = np.where(targets == 1, 0.5 / targets.sum(), 0.5 / (1 - targets).sum())
@@ -103,13 +104,13 @@ def _worth(scores: Floats, targets: Floats) -> Floats:
 
 def _marginal_scores(views: Views, targets: Floats, folds: Integers) -> Floats:
     """Each column's own held-out log ratio, from smoothed histograms of its ranks."""
-    bumps, scores = views.bumps(5), np.zeros((views.count, views.width))
+    tents, scores = bumps(views[views.ranks], 5), np.zeros((views.count, views.width))
     for fold in np.unique(folds):
         held = folds == fold
-        sides = [bumps[~held & (targets == side)] for side in (1, 0)]
-        prior = 4 * bumps.mean(axis=0) + 1e-9
+        sides = [tents[~held & (targets == side)] for side in (1, 0)]
+        prior = 4 * tents.mean(axis=0) + 1e-9
         of_x, of_y = ((side.sum(axis=0) + prior) / (len(side) + 4) for side in sides)
-        scores[held] = (bumps[held] * np.log(of_x / of_y)).sum(axis=2)
+        scores[held] = (tents[held] * np.log(of_x / of_y)).sum(axis=2)
     return scores
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats, Integers
+from fdiv._core.arrays import Floats, Integers
 
 # A cluster is as far as the mean of this many of its nearest members. Few follow a chain, and many average out noise.
 _DEPTHS = (1_000_000, 100, 30, 10, 3, 1)

@@ -6,27 +6,27 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fdiv._arrays import Floats, Integers, Seed
-from fdiv._columns import Sample, as_sets
-from fdiv._inputs import check_count, check_width
-from fdiv._memory import check_matrix_fits
-from fdiv._threads import single_threaded_blas, single_threaded_openmp, thread_count
-from fdiv._warnings import emit
-from fdiv.samples.method import Method
-from fdiv.samples.pair import generator
+from fdiv._core.arrays import Floats, Integers, Seed
+from fdiv._core.checks import check_count, check_width, generator
+from fdiv._core.notices import InputError, Notice, emit, one_of_each_kind, option
+from fdiv._runtime.memory import check_matrix_fits
+from fdiv._runtime.threads import single_threaded_blas, single_threaded_openmp, thread_count
+from fdiv.methods.base import SetMethod
 from fdiv.sets import landmarks
 from fdiv.sets.assignment import Assignment
 from fdiv.sets.cuts import DECISIVE_GAP, normalised_cut, renumbered
-from fdiv.sets.matrix import Comparison, Settings, encode_sets, without_infinities
+from fdiv.sets.matrix import ScaledSets, Settings, without_infinities
 from fdiv.sets.precomputed import checked_distances
 from fdiv.sets.reference import Reference
 from fdiv.sets.spectrum import affinity
 from fdiv.sets.structure import why_no_structure
+from fdiv.tables.frames import as_tables
+from fdiv.tables.prepared import Prepared
+from fdiv.tables.table import Table
 from fdiv.theory.divergence import Divergence
 
 # Below this relative eigengap the cut is one of many that are about as good.
 _FAINT_GAP = 0.02
-_WAY_ROUND = "Cluster through landmark sets, with n_landmarks=1000."
 
 
 class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -65,7 +65,7 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         n_clusters: int | None = None,
         *,
         divergence: str | Divergence = "jeffreys",
-        method: str | Method = "nn-risk",
+        method: str | SetMethod = "nn-risk",
         scale: str | None = "auto",
         width: float | None = None,
         n_landmarks: int | str | None = "auto",
@@ -94,29 +94,44 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         seed, threads = int(rng.integers(2**31)), thread_count(self.n_jobs)
 
         with single_threaded_blas(), single_threaded_openmp():
-            samples = None if self.divergence == "precomputed" else as_sets(X, "X")
-            comparison, self.distances_, warnings = self._matrix(X, samples, seed, rng)
+            samples = None if self.divergence == "precomputed" else as_tables(X, "X")
+            scaled, self.distances_, warnings = self._matrix(X, samples, seed, rng)
             distances = without_infinities(self.distances_)
             labels, spectrum, source = normalised_cut(distances, self.n_clusters, self.width, seed, threads)
             found = int(labels.max()) + 1
-            reason = None if self.n_clusters == 1 else why_no_structure(distances, labels, comparison, rng)
+            reason = None if self.n_clusters == 1 else why_no_structure(distances, labels, scaled, rng)
 
         if reason and self.n_clusters is None:
             labels, found = np.zeros_like(labels), 1
-            warnings.append(f"There is no cluster structure: {reason}. All sets were put in one cluster.")
+            warnings.append(
+                Notice("no-structure", f"There is no cluster structure: {reason}. All sets were put in one cluster.")
+            )
         elif reason:
-            warnings.append(f"There is no cluster structure: {reason}. Treat these clusters as arbitrary.")
+            warnings.append(
+                Notice("no-structure", f"There is no cluster structure: {reason}. Treat these clusters as arbitrary.")
+            )
         elif found < (self.n_clusters or 0):
-            warnings.append(f"Only {found} of the {self.n_clusters} clusters exist: the other sets are identical.")
+            warnings.append(
+                Notice(
+                    "fewer-clusters",
+                    f"Only {found} of the {self.n_clusters} clusters exist: the other sets are identical.",
+                )
+            )
         elif 1 < found < len(labels) and spectrum.gap(found) < _FAINT_GAP:
             warnings.append(
-                f"The sets do not fall clearly into {found} clusters: the relative eigengap is only "
-                f"{spectrum.gap(found):.3f}. Try another number of clusters, or let it be chosen."
+                Notice(
+                    "unclear-clusters",
+                    f"The sets do not fall clearly into {found} clusters: the relative eigengap is only "
+                    f"{spectrum.gap(found):.3f}. Try another number of clusters, or let it be chosen.",
+                )
             )
         elif self.n_clusters is None and found > max(3, len(labels) / 3) and spectrum.gap(found) < DECISIVE_GAP:
             warnings.append(
-                f"{found} clusters were chosen for only {len(labels)} sets, so they may be pairs within larger groups. "
-                "Give the number of clusters if you know it."
+                Notice(
+                    "unclear-clusters",
+                    f"{found} clusters were chosen for only {len(labels)} sets, so they may be pairs within larger "
+                    "groups. Give the number of clusters if you know it.",
+                )
             )
 
         self._assignment = Assignment.of(distances, labels)
@@ -150,8 +165,8 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _matrix(
-        self, data: Any, samples: list[Sample] | None, seed: int, rng: np.random.Generator
-    ) -> tuple[Comparison | None, Floats, list[str]]:
+        self, data: Any, samples: list[Table] | None, seed: int, rng: np.random.Generator
+    ) -> tuple[ScaledSets | None, Floats, list[Notice]]:
         if samples is None:
             matrix = checked_distances(data)
             self._check_set_count(len(matrix))
@@ -159,28 +174,29 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             return None, (matrix + matrix.T) / 2, []
         self.landmarks_ = landmarks.choose(len(samples), self.n_landmarks, self.n_clusters, rng)
         chosen, settings = [samples[i] for i in self.landmarks_.tolist()], Settings.of(self, seed)
-        check_matrix_fits(len(chosen), len(chosen), 7 + 2 * thread_count(self.n_jobs), _WAY_ROUND)
-        comparison = Comparison.of(chosen, None, settings)
+        way_round = f"Cluster through landmark sets, with {option('n_landmarks', 1000)}."
+        check_matrix_fits(len(chosen), len(chosen), 7 + 2 * thread_count(self.n_jobs), way_round)
+        scaled = ScaledSets.of(chosen, None, settings)
         self._check_set_count(len(samples))
-        self._reference = Reference.of(chosen, settings, comparison)
-        matrix, warnings = comparison.symmetric_matrix()
+        self._reference = Reference.of(chosen, settings, scaled)
+        matrix, warnings = scaled.symmetric_matrix()
         if len(chosen) < len(samples):
             # A fault in any set shows now rather than minutes later, and dropped rows are counted over them all.
-            warnings = encode_sets(samples, self.nan_policy, 0).notes + warnings
-        return comparison, matrix, warnings
+            warnings = one_of_each_kind([*Prepared.of(samples, self.nan_policy).notices, *warnings])
+        return scaled, matrix, warnings
 
-    def _to_fitted(self, data: Any) -> tuple[Floats, list[str]]:
+    def _to_fitted(self, data: Any) -> tuple[Floats, list[Notice]]:
         if self._reference is None:
             return without_infinities(checked_distances(data, len(self.distances_))), []
         distances, warnings = self._reference.distances(data, self.n_jobs, self.device)
         return without_infinities(distances), warnings
 
-    def _assign(self, data: Any) -> tuple[Integers, list[str]]:
+    def _assign(self, data: Any) -> tuple[Integers, list[Notice]]:
         distances, warnings = self._to_fitted(data)
         return self._assignment.assign(distances), warnings
 
     def _check_set_count(self, count: int) -> None:
         if count < 2:
-            raise ValueError(f"Clustering needs at least 2 sets; got {count}.")
+            raise InputError(f"Clustering needs at least 2 sets; got {count}.")
         if count < (self.n_clusters or 0):
-            raise ValueError(f"{self.n_clusters} clusters were asked for, but there are only {count} sets.")
+            raise InputError(f"{self.n_clusters} clusters were asked for, but there are only {count} sets.")

@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from fdiv._arrays import Floats, Integers
-from fdiv._threads import run
+from fdiv._core.arrays import Floats, Integers
+from fdiv._runtime.threads import run
 from fdiv.sets.spectrum import Spectrum, candidate_widths, neighbour_spectrum, spectrum
 
 MOST_CHOSEN_CLUSTERS = 50

@@ -7,16 +7,16 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fdiv._arrays import Floats
-from fdiv._columns import as_sets
-from fdiv._inputs import as_name, check_width
-from fdiv._memory import check_matrix_fits
-from fdiv._warnings import emit
-from fdiv.samples.knn import KNN
-from fdiv.samples.method import Method
-from fdiv.sets.matrix import Comparison, Settings, without_infinities
+from fdiv._core.arrays import Floats
+from fdiv._core.checks import as_name, check_width
+from fdiv._core.notices import emit
+from fdiv._runtime.memory import check_matrix_fits
+from fdiv.methods.base import SetMethod
+from fdiv.methods.knn import KNN
+from fdiv.sets.matrix import ScaledSets, Settings, without_infinities
 from fdiv.sets.reference import Reference
 from fdiv.sets.spectrum import affinity
+from fdiv.tables.frames import as_tables
 from fdiv.theory.divergence import Divergence
 
 # Eigenvalues under this share of the largest are rounding noise.
@@ -47,7 +47,7 @@ class DivergenceKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self,
         *,
         divergence: str | Divergence = "jeffreys",
-        method: str | Method = "auto",
+        method: str | SetMethod = "auto",
         scale: str | None = "auto",
         width: float | None = None,
         nan_policy: str = "raise",
@@ -86,16 +86,16 @@ class DivergenceKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def _fit(self, sets: Any) -> None:
         check_width(self.width)
-        samples, settings = as_sets(sets, "X"), Settings.of(self)
+        samples, settings = as_tables(sets, "X"), Settings.of(self)
         check_matrix_fits(len(samples), len(samples), 7, "Fit on fewer sets, and transform the rest.")
-        comparison = Comparison.of(samples, None, settings)
-        if as_name(self.method) == "auto" and KNN._suits(comparison.sets, comparison.divergence):
-            comparison = replace(comparison, method=KNN())
-        distances, warnings = comparison.symmetric_matrix()
+        scaled = ScaledSets.of(samples, None, settings)
+        if as_name(self.method) == "auto" and KNN._suits(scaled.sets, scaled.divergence):
+            scaled = replace(scaled, method=KNN())
+        distances, warnings = scaled.symmetric_matrix()
         emit(warnings, depth=2)
         typical = without_infinities(distances)[distances > 0]
         width = self.width or float(np.sqrt(np.median(typical) / 2 if typical.size else 1.0))
         values, vectors = np.linalg.eigh(affinity(np.sqrt(distances), width))
-        self._reference = Reference.of(samples, settings, comparison)
-        self.method_, self.width_, self.eigenvalues_ = comparison.method.name, width, values[::-1]
+        self._reference = Reference.of(samples, settings, scaled)
+        self.method_, self.width_, self.eigenvalues_ = scaled.method.name, width, values[::-1]
         self._basis = vectors[:, ::-1][:, self.eigenvalues_ > _ZERO * values[-1]]

@@ -1,14 +1,14 @@
 """For more sets than a square matrix allows: a random few are clustered, and the rest join the nearest cluster."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from fdiv._arrays import Integers
-from fdiv._columns import Sample
-from fdiv._inputs import check_count
+from fdiv._core.arrays import Integers
+from fdiv._core.checks import check_count
+from fdiv._core.notices import Notice, one_of_each_kind
+from fdiv.tables.table import Table
 
 # "auto" takes this many landmarks, or so many a cluster if that is more, once the sets are so many times as many.
 _USUAL, _PER_CLUSTER, _WORTHWHILE = 1000, 20, 4
@@ -29,22 +29,15 @@ def choose(count: int, wanted: Any, n_clusters: int | None, rng: np.random.Gener
 def extend(
     labels: Integers,
     landmarks: Integers,
-    samples: Sequence[Sample],
-    assign: Callable[[Sequence[Sample]], tuple[Integers, list[str]]],
-    warnings: list[str],
-) -> tuple[Integers, list[str]]:
+    samples: Sequence[Table],
+    assign: Callable[[Sequence[Table]], tuple[Integers, list[Notice]]],
+    warnings: list[Notice],
+) -> tuple[Integers, list[Notice]]:
     """Every set's label, from the landmarks'. The warnings come back with any new kinds added."""
     result, rest = np.empty(len(samples), labels.dtype), np.setdiff1d(np.arange(len(samples)), landmarks)
     result[landmarks], step = labels, max(1, _BATCH_CELLS // len(landmarks))
     for top in range(0, len(rest), step):
         batch = rest[top : top + step]
         result[batch], doubts = assign([samples[i] for i in batch.tolist()])
-        warnings = _one_of_each_kind([*warnings, *doubts])
+        warnings = one_of_each_kind([*warnings, *doubts])
     return result, warnings
-
-
-def _one_of_each_kind(sentences: Iterable[str]) -> list[str]:
-    kinds: dict[str, str] = {}
-    for sentence in sentences:
-        kinds.setdefault(re.sub(r"[\d,]+", "", sentence), sentence)
-    return list(kinds.values())

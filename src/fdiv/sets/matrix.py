@@ -6,25 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats
-from fdiv._columns import Sample, as_sets
-from fdiv._encoding import Encoded, encode
-from fdiv._memory import check_matrix_fits
-from fdiv._threads import single_threaded_blas
-from fdiv._warnings import emit
-from fdiv.neighbors.hardware import Hardware
-from fdiv.samples.method import Method, SetMethod
-from fdiv.samples.methods import check_device, check_sizes
-from fdiv.samples.nn_risk import NNRisk
-from fdiv.samples.scaling import scale_sets
-from fdiv.sets import methods
+from fdiv._core.arrays import Floats
+from fdiv._core.notices import Notice, advice, emit
+from fdiv._runtime.memory import check_matrix_fits
+from fdiv._runtime.threads import single_threaded_blas
+from fdiv.methods import registry
+from fdiv.methods.base import SetMethod
+from fdiv.methods.nn_risk import NNRisk
+from fdiv.neighbors import Hardware
+from fdiv.tables.frames import as_tables
+from fdiv.tables.prepared import Prepared
+from fdiv.tables.scaling import scale_sets
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
-
-_WAY_ROUND = (
-    "Compare the sets with a few hundred of them, passed as `others`, or a part at a time. "
-    "Clustering does that by itself, through landmark sets."
-)
+from fdiv.theory.reporting import reported
 
 
 def pairwise(
@@ -32,7 +27,7 @@ def pairwise(
     others: Any = None,
     *,
     divergence: str | Divergence = "jeffreys",
-    method: str | Method = "nn-risk",
+    method: str | SetMethod = "nn-risk",
     scale: str | None = "auto",
     nan_policy: str = "raise",
     n_jobs: int | None = -1,
@@ -54,7 +49,7 @@ def pairwise(
         n_jobs: Threads; -1 is every core. Under `joblib.parallel_config(backend="dask")` the cluster works instead.
         device: As for `estimate`.
     """
-    matrix, warnings = Comparison.of(
+    matrix, warnings = ScaledSets.of(
         sets, others, Settings(divergence, method, scale, nan_policy, n_jobs, device)
     ).matrix()
     emit(warnings)
@@ -67,18 +62,6 @@ def without_infinities(distances: Floats) -> Floats:
         np.where(infinite, 10 * distances[~infinite].max(initial=0.0) or 1.0, distances)
         if infinite.any()
         else distances
-    )
-
-
-def encode_sets(samples: Sequence[Sample], nan_policy: str, first_fitted: int) -> Encoded:
-    """With one sentence on dropped rows, rather than one a set."""
-    encoded = encode(samples, nan_policy, first_fitted)
-    dropped = [len(rows) - len(values) for rows, values in zip(encoded.kept, encoded.values, strict=True)]
-    if (shortened := np.count_nonzero(dropped)) <= 1:
-        return encoded
-    notes = [note for note in encoded.notes if not note.startswith("Dropped")]
-    return replace(
-        encoded, notes=[*notes, f"Dropped {sum(dropped):,} rows from {shortened:,} sets for missing values."]
     )
 
 
@@ -99,7 +82,7 @@ class Settings(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ScaledSets:
     """Checked and scaled sets, and how to compare them."""
 
     sets: Sequence[Floats]
@@ -107,40 +90,43 @@ class Comparison:
     divergence: Divergence
     method: SetMethod
     hardware: Hardware
-    notes: list[str]
+    notes: list[Notice]
 
     @classmethod
-    def of(cls, sets: Any, others: Any, settings: Settings) -> "Comparison":
+    def of(cls, sets: Any, others: Any, settings: Settings) -> "ScaledSets":
         divergence = catalogue.get(settings.divergence)
-        chosen = methods.resolve(settings.method, divergence, settings.seed)
-        check_device(chosen, settings.device)
+        chosen = registry.for_sets(settings.method, settings.seed)
+        chosen._check(divergence)
+        registry.check_device(chosen, settings.device)
         hardware = Hardware.of(settings.n_jobs, settings.device)
-        samples = as_sets(sets, "sets")
-        count = len(samples)
+        tables = as_tables(sets, "sets")
+        count = len(tables)
         if others is not None:
-            samples += as_sets(others, "others")
-        check_matrix_fits(count, len(samples) - count or count, 2 if isinstance(chosen, NNRisk) else 5, _WAY_ROUND)
-        encoded = encode_sets(samples, settings.nan_policy, 0 if others is None else count)
-        values = encoded.values
-        check_sizes(chosen, samples, values)
+            tables += as_tables(others, "others")
+        way_round = advice("Compare the sets with a few hundred of them, passed as `others`, or", "Compare")
+        way_round += " a part at a time. Clustering needs no whole matrix: it goes through landmark sets."
+        check_matrix_fits(count, len(tables) - count or count, 2 if isinstance(chosen, NNRisk) else 5, way_round)
+        prepared = Prepared.of(tables, settings.nan_policy, 0 if others is None else count)
+        registry.check_sizes(chosen, prepared.samples)
+        values, notices = prepared.encoded()
         with single_threaded_blas():
             values = scale_sets(values[:count], values[count:] or None, settings.scale, hardware.threads)
-        return cls(values[:count], values[count:] or None, divergence, chosen, hardware, encoded.notes)
+        return cls(values[:count], values[count:] or None, divergence, chosen, hardware, prepared.notices + notices)
 
-    def matrix(self) -> tuple[Floats, list[str]]:
+    def matrix(self) -> tuple[Floats, list[Notice]]:
         with single_threaded_blas():
             raw, warnings = self.method._matrix(self.sets, self.others, self.divergence, self.hardware)
         if self.others is None:
             np.fill_diagonal(raw, 0.0)
         for top in range(0, len(raw), 256):
-            raw[top : top + 256] = self.divergence._report(raw[top : top + 256])
+            raw[top : top + 256] = reported(self.divergence, raw[top : top + 256])
         return raw, self.notes + warnings
 
-    def symmetric_matrix(self) -> tuple[Floats, list[str]]:
+    def symmetric_matrix(self) -> tuple[Floats, list[Notice]]:
         """The mean of both directions."""
         matrix, warnings = self.matrix()
         if self.others is None:
             return (matrix + matrix.T) / 2, warnings
-        if self.divergence.is_symmetric and self.method._is_even_handed:
+        if self.divergence.is_symmetric and self.method._is_symmetric:
             return matrix, warnings
         return (matrix + replace(self, sets=self.others, others=self.sets).matrix()[0].T) / 2, warnings

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fdiv._arrays import Floats, as_arrays
+from fdiv._core.arrays import Floats, as_arrays
+from fdiv._core.notices import InputError
 
 
 def checked_distances(data: Any, fitted: int | None = None) -> Floats:
@@ -13,17 +14,17 @@ def checked_distances(data: Any, fitted: int | None = None) -> Floats:
     matrix = np.array(matrix, dtype=float)
     if matrix.ndim != 2 or matrix.shape[1] != (fitted or len(matrix)):
         wanted = f"have a column for each of the {fitted:,} fitted sets" if fitted else "be a square matrix"
-        raise ValueError(f"With divergence='precomputed', X must {wanted}; got shape {matrix.shape}.")
+        raise InputError(f"With divergence='precomputed', X must {wanted}; got shape {matrix.shape}.")
     if np.isnan(matrix).any():
-        raise ValueError(f"X has a missing value (NaN) at {tuple(np.argwhere(np.isnan(matrix))[0].tolist())}.")
+        raise InputError(f"X has a missing value (NaN) at {tuple(np.argwhere(np.isnan(matrix))[0].tolist())}.")
     rounding = 1e-6 * np.abs(matrix[np.isfinite(matrix)]).max(initial=0.0)
     if not fitted and (np.abs(matrix.diagonal()) > rounding).any():
-        raise ValueError(
+        raise InputError(
             "X must hold distances, but its diagonal is not 0. If it is an affinity or a similarity, "
             "convert it first, for example with np.sqrt(-np.log(X))."
         )
     if (matrix < -rounding).any():
-        raise ValueError(f"X must hold distances, but it has negative entries, down to {matrix.min():.3g}.")
+        raise InputError(f"X must hold distances, but it has negative entries, down to {matrix.min():.3g}.")
     if not fitted:
         np.fill_diagonal(matrix, 0.0)
     return matrix.clip(min=0.0)

@@ -6,28 +6,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fdiv._arrays import Floats
-from fdiv._columns import Sample, as_sets
-from fdiv.sets.matrix import Comparison, Settings
+from fdiv._core.arrays import Floats
+from fdiv._core.notices import Notice
+from fdiv.sets.matrix import ScaledSets, Settings
+from fdiv.tables.frames import as_tables
+from fdiv.tables.table import Table
 
 
 class Reference(NamedTuple):
-    samples: Sequence[Sample]
+    samples: Sequence[Table]
     settings: Settings
     columns: int  # after encoding and scaling
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], settings: Settings, comparison: Comparison) -> "Reference":
+    def of(cls, samples: Sequence[Table], settings: Settings, scaled: ScaledSets) -> "Reference":
         # Copies, so that later changes to the user's arrays do not change the model.
-        kept = [replace(each, name=f"the fitted {each.name}", values=each.values.copy()) for each in samples]
-        return cls(kept, settings._replace(method=comparison.method, device=None), comparison.sets[0].shape[1])
+        kept = [replace(each.copy(), name=f"the fitted {each.name}") for each in samples]
+        return cls(kept, settings._replace(method=scaled.method, device=None), scaled.sets[0].shape[1])
 
-    def distances(self, sets: Any, n_jobs: int | None, device: Any) -> tuple[Floats, list[str]]:
+    def distances(self, sets: Any, n_jobs: int | None, device: Any) -> tuple[Floats, list[Notice]]:
         """From each new set to each of these, averaged over both directions. A row depends on its own set alone."""
-        samples = as_sets(sets, "X")
-        comparison = Comparison.of(samples, self.samples, self.settings._replace(n_jobs=n_jobs, device=device))
-        if comparison.sets[0].shape[1] == self.columns or len(samples) == 1:
-            return comparison.symmetric_matrix()
+        samples = as_tables(sets, "X")
+        scaled = ScaledSets.of(samples, self.samples, self.settings._replace(n_jobs=n_jobs, device=device))
+        if scaled.sets[0].shape[1] == self.columns or len(samples) == 1:
+            return scaled.symmetric_matrix()
         # A value that the fitted sets never had adds a column, and some methods count the columns.
         halves = [
             self.distances(half, n_jobs, device)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils.extmath import randomized_range_finder
 
-from fdiv._arrays import Floats
+from fdiv._core.arrays import Floats
 
 # Up to this many sets every eigenvalue is computed; beyond, only a subspace that holds the leading ones.
 _DENSE = 800

@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
-from fdiv._arrays import Array, Namespace
+from fdiv._core.arrays import Array, Namespace
 
 
 class Branch(Protocol):

@@ -4,7 +4,8 @@ import math
 from dataclasses import replace
 from numbers import Real
 
-from fdiv._inputs import as_name
+from fdiv._core.checks import as_name
+from fdiv._core.notices import InputError
 from fdiv.theory import branches
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.parts import Part
@@ -56,7 +57,7 @@ def get(divergence: str | Divergence) -> Divergence:
         return divergence
     key = as_name(divergence)
     if key not in _BY_NAME:
-        raise ValueError(
+        raise InputError(
             f"divergence must be one of {', '.join(_BY_NAME)}, or a Divergence such as "
             f"fdiv.divergences.alpha(0.3); got {divergence!r}."
         )
@@ -69,14 +70,14 @@ def alpha(a: float) -> Divergence:
     It is `kl` at a = 1, `reverse-kl` at 0, half of `chi2` at 2 and four times `squared-hellinger` at ½.
     """
     if not isinstance(a, Real) or not math.isfinite(a):
-        raise ValueError(f"a must be a finite number; got {a!r}.")
+        raise InputError(f"a must be a finite number; got {a!r}.")
     return Divergence(f"alpha({a:g})", (_alpha_part(float(a)),), _in_nats=a in (0, 1))
 
 
 def renyi(order: float) -> Divergence:
     """The Rényi divergence, log(∫ pᵃ q¹⁻ᵃ)/(a−1), of a positive order a. At 1 it is `kl`."""
     if not isinstance(order, Real) or not 0 < order < math.inf:
-        raise ValueError(f"order must be a positive, finite number; got {order!r}.")
+        raise InputError(f"order must be a positive, finite number; got {order!r}.")
     if order == 1:
         return _KL
     return Renyi(f"renyi({order:g})", alpha(order)._parts, _in_nats=True, order=float(order))

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fdiv._arrays import Array, Floats, as_arrays
-from fdiv._inputs import check_priors
-from fdiv._results import Estimate, StudentInterval
+from fdiv._core.arrays import Array, Floats, as_arrays
+from fdiv._core.checks import check_priors
+from fdiv._core.notices import InputError
 from fdiv.theory.from_generator import part_from_generator
 from fdiv.theory.from_weight import part_from_weight, user_weight
 from fdiv.theory.parts import Part, Ratio, integrand, limits
@@ -111,14 +111,14 @@ class Divergence:
         """The multiple with f″(1) = 1, for which D ≈ ½ dθᵀ I(θ) dθ between close members of a family."""
         curvature = float(self.weight(0.5)) / 8
         if 0.5 in self.weight.masses or curvature < 1e-100:
-            raise ValueError(f"{self.name} has no standard form: its generator has a corner or is straight at t = 1.")
+            raise InputError(f"{self.name} has no standard form: its generator has a corner or is straight at t = 1.")
         return replace(self * (1 / curvature), name=f"standard({self.name})")
 
     def with_loss(self, loss: "str | Loss", priors: tuple[float, float] = (0, 1)) -> "Divergence":
         """The (f, l)-divergence ∫ ΔL_l(λ) γ(dλ), over a range of priors (García-García et al., Eq. 4).
 
         Raises:
-            ValueError: The integral diverges, as for chi2 with the square loss. A narrower range cures that.
+            InputError: The integral diverges, as for chi2 with the square loss. A narrower range cures that.
         """
         from fdiv.theory import loss as losses
 
@@ -128,7 +128,7 @@ class Divergence:
         if whole and loss == losses.get("zero-one"):
             return self
         if gamma == Weight():
-            raise ValueError(f"{self.name} has no weight in priors={priors}; widen the range.")
+            raise InputError(f"{self.name} has no weight in priors={priors}; widen the range.")
         cut = "" if whole else f", {priors[0]:g} to {priors[1]:g}"
         return loss._divergence(f"({self.name}, {loss.name}{cut})", gamma)
 
@@ -149,7 +149,7 @@ class Divergence:
             return NotImplemented
         self._require_generator()
         if not 0 < factor < math.inf:
-            raise ValueError(f"A divergence can only be multiplied by a positive number; got {factor!r}.")
+            raise InputError(f"A divergence can only be multiplied by a positive number; got {factor!r}.")
         parts = tuple(part.times(float(factor)) for part in self._parts)
         return Divergence(f"{factor:g}·{self.name}", parts, factor * self._slope, self._in_nats)
 
@@ -176,21 +176,5 @@ class Divergence:
         """What is reported for a value of the integral."""
         return value
 
-    def _report(self, raw: Array) -> Array:
-        """What is reported for estimates of the integral, which may fall outside its range."""
-        return self._transform(np.minimum(np.where(raw > 0, raw, 0.0), self._ceiling))
-
-    def _estimate(
-        self, raw: float, error: float, degrees_of_freedom: float, method: str, warnings: list[str], unseen: float = 0.0
-    ) -> Estimate:
-        """The `Estimate` for an estimate of the integral and its standard error."""
-        raw, error = float(raw), float(error) if math.isfinite(raw) and math.isfinite(error) else math.inf
-        return Estimate(
-            value=float(self._report(raw)),
-            raw=raw,
-            standard_error=error,
-            method=method,
-            divergence=self.name,
-            warnings=tuple(warnings),
-            _interval=StudentInterval(raw, error, degrees_of_freedom, self._ceiling, self._transform, unseen),
-        )
+    def _transform_with_error(self, raw: float, error: float) -> tuple[float, float]:
+        return raw, error

@@ -7,7 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from fdiv._arrays import Floats
+from fdiv._core.arrays import Floats
+from fdiv._core.notices import InputError
 from fdiv.theory.parts import Part
 from fdiv.theory.tables import REACH, Function, Table, tabulate
 from fdiv.theory.weights import Piece, PowerTails, Weight, combined, log_prior, mirrored, prior_of
@@ -20,7 +21,7 @@ _VISIBLE = 1e-7
 _MARGIN = 2e-4
 
 
-class NotConvex(ValueError):
+class NotConvex(InputError):
     def __init__(self, t: float) -> None:
         super().__init__(f"The generator is not convex near t = {t:.3g}, so it could give negative values.")
         self.t = t
@@ -50,7 +51,7 @@ def part_from_generator(f: Function, reach: float = REACH) -> tuple[Part, float]
     at_one = Weight((), ((0.0, 2 * (right - left)),) if kinked else ())
     gamma = combined([(1.0, upper), (1.0, at_one), (1.0, mirrored(lower))])
     if gamma == Weight():
-        raise ValueError("The generator is a straight line, so its divergence is always 0.")
+        raise InputError("The generator is a straight line, so its divergence is always 0.")
     return Part(tables[0], tables[1], gamma, None), slope
 
 
@@ -77,12 +78,12 @@ def _check(f: Function, size: float, reach: float) -> None:
     t = np.exp(min(1.0, reach / 28) * np.sinh(np.linspace(-4, 4, 4001)))
     values = f(t)
     if not np.isfinite(values[np.abs(np.log(t)) < 5]).all():
-        raise ValueError(
+        raise InputError(
             f"The generator must be finite for every t > 0; it is not at {t[~np.isfinite(values)][0]:.3g}."
         )
     t, values = t[np.isfinite(values)], values[np.isfinite(values)]
     if abs(at_one := f(np.ones(1))[0]) > 1e-12 * size:
-        raise ValueError(f"The generator must be 0 at t = 1, but it is {at_one:.6g}. Subtract that from it.")
+        raise InputError(f"The generator must be 0 at t = 1, but it is {at_one:.6g}. Subtract that from it.")
     for step in (1, 30):
         share = (t[step:-step] - t[: -2 * step]) / (t[2 * step :] - t[: -2 * step])
         chord = (1 - share) * values[: -2 * step] + share * values[2 * step :]

@@ -10,7 +10,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from fdiv._arrays import Floats
+from fdiv._core.arrays import Floats
+from fdiv._core.notices import InputError
 from fdiv.theory.from_generator import elementwise
 from fdiv.theory.parts import Part
 from fdiv.theory.tables import Table, tabulate
@@ -26,7 +27,7 @@ def user_weight(
     density: Callable[[Floats], Floats] | None, masses: Mapping[float, float], priors: tuple[float, float]
 ) -> Weight:
     if not all(0 < prior < 1 and 0 < mass < math.inf for prior, mass in masses.items()):
-        raise ValueError(f"masses must map priors strictly between 0 and 1 to positive masses; got {masses!r}.")
+        raise InputError(f"masses must map priors strictly between 0 and 1 to positive masses; got {masses!r}.")
     pieces: tuple[Piece, ...] = ()
     if density is not None:
         shape = PowerTails(_LogOf(density), -_USER_REACH, _USER_REACH)
@@ -40,7 +41,7 @@ def user_weight(
         )
     weight = restricted(Weight(pieces, tuple((float(log_odds(at)), mass) for at, mass in masses.items())), priors)
     if weight == Weight():
-        raise ValueError("The weight is 0 everywhere in the range of priors; give a density or a point mass.")
+        raise InputError("The weight is 0 everywhere in the range of priors; give a density or a point mass.")
     return weight
 
 
@@ -63,7 +64,7 @@ class _LogOf:
     def __call__(self, odds: Floats) -> Floats:
         values = elementwise(self.density)(prior_of(odds))
         if not (sound := (values >= 0) & np.isfinite(values)).all():
-            raise ValueError(
+            raise InputError(
                 f"A weight must be finite and not negative, or its generator is not convex; it is "
                 f"{values[~sound].flat[0]:.3g} at the prior {prior_of(odds)[~sound].flat[0]:.3g}."
             )

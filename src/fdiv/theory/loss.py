@@ -8,8 +8,9 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fdiv._arrays import Floats
-from fdiv._inputs import as_name, check_priors
+from fdiv._core.arrays import Floats
+from fdiv._core.checks import as_name, check_priors
+from fdiv._core.notices import InputError
 from fdiv.theory import loss_operator
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.from_generator import NotConvex, elementwise, part_from_generator
@@ -52,24 +53,24 @@ class Loss:
         grid = np.linspace(0, 1, 402)[1:-1]
         risks = draft.risk(grid[:, None], grid)
         if not np.isfinite(risks).all():
-            raise ValueError("The loss must be finite for every prediction strictly between 0 and 1.")
+            raise InputError("The loss must be finite for every prediction strictly between 0 and 1.")
         regret = risks.diagonal() - risks.min(axis=1)
         if regret.max() > 1e-10 * np.abs(risks.diagonal()).max():
             worst = regret.argmax()
-            raise ValueError(
+            raise InputError(
                 f"The loss is not proper: when the probability is {grid[worst]:.3g}, predicting "
                 f"{grid[risks[worst].argmin()]:.3g} costs less than telling the truth."
             )
         try:
             gamma = part_from_generator(draft._generator_at_half, _USER_REACH)[0].gamma
         except NotConvex as fault:
-            raise ValueError(f"The loss is not proper near the probability {fault.t / (1 + fault.t):.3g}.") from None
+            raise InputError(f"The loss is not proper near the probability {fault.t / (1 + fault.t):.3g}.") from None
         return replace(draft, weight=combined([(2.0, mirrored(gamma))]))
 
     def __call__(self, y: ArrayLike, prediction: ArrayLike) -> Floats:
         y = np.asarray(y, dtype=float)
         if not np.isin(y, (0, 1)).all():
-            raise ValueError("y must be 0 or 1.")
+            raise InputError("y must be 0 or 1.")
         with np.errstate(divide="ignore"):
             return self._function(y, _probabilities("prediction", prediction))[()]
 
@@ -87,7 +88,7 @@ class Loss:
     def information(self, prior: float) -> Divergence:
         """The statistical information ΔL(λ), by which data lower the Bayes risk, as a divergence (Theorem 4.4)."""
         if not isinstance(prior, Real) or not 0 < prior < 1:
-            raise ValueError(f"prior must be a number strictly between 0 and 1; got {prior!r}.")
+            raise InputError(f"prior must be a number strictly between 0 and 1; got {prior!r}.")
         information = self._divergence(f"information({self.name}, {prior:g})", point_mass(1.0, prior))
         return replace(information, _slope=-prior * float(self(1, prior)), _in_nats=self == _BY_NAME["log"])
 
@@ -117,7 +118,7 @@ class Loss:
 def _probabilities(argument: str, values: ArrayLike) -> Floats:
     values = np.asarray(values, dtype=float)
     if not ((values >= 0) & (values <= 1)).all():
-        raise ValueError(f"{argument} must lie between 0 and 1.")
+        raise InputError(f"{argument} must lie between 0 and 1.")
     return values
 
 
@@ -165,7 +166,7 @@ def get(loss: str | Loss) -> Loss:
         return loss
     key = as_name(loss).replace("0-1", "zero-one")
     if key not in _BY_NAME:
-        raise ValueError(
+        raise InputError(
             f"loss must be one of {', '.join(_BY_NAME)}, or a Loss such as "
             f"fdiv.losses.cost_weighted(0.2); got {loss!r}."
         )
@@ -175,5 +176,5 @@ def get(loss: str | Loss) -> Loss:
 def cost_weighted(cost: float) -> Loss:
     """A false positive costs `cost` and a false negative 1 − `cost`. At ½ it is half the 0-1 loss."""
     if not isinstance(cost, Real) or not 0 < cost < 1:
-        raise ValueError(f"cost must be a number strictly between 0 and 1; got {cost!r}.")
+        raise InputError(f"cost must be a number strictly between 0 and 1; got {cost!r}.")
     return Loss(f"cost-weighted({cost:g})", point_mass(1.0, cost), partial(_threshold, float(cost), 1.0))

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fdiv._arrays import Floats
+from fdiv._core.arrays import Floats
+from fdiv._core.notices import InputError
 from fdiv.theory.weights import Piece, PowerTails, Weight, legendre, log_prior, prior_of
 
 # This far beyond its last bend, the integrand is an exact exponential.
@@ -19,7 +20,7 @@ _MARGIN = 40.0
 _SLOWEST_DECAY = 1e-6
 
 
-class Diverges(ValueError):
+class Diverges(InputError):
     """T_l's integral is infinite at an end of the priors."""
 
     def __init__(self, subject: str, end: int) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fdiv._arrays import Array, Namespace
+from fdiv._core.arrays import Array, Namespace
 from fdiv.theory.branches import Branch
 from fdiv.theory.weights import Weight, mirrored
 

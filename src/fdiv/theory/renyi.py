@@ -1,13 +1,13 @@
 """Rényi divergences, which are no f-divergences but increasing functions of the alpha family."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NoReturn
 
 import numpy as np
 
-from fdiv._arrays import Array, as_arrays
-from fdiv._results import Estimate
+from fdiv._core.arrays import Array, as_arrays
+from fdiv._core.notices import InputError
 from fdiv.theory.divergence import Divergence
 
 
@@ -24,21 +24,14 @@ class Renyi(Divergence):
         logs = xp.log1p(xp.where(vanished, xp.zeros_like(excess), excess)) / (self.order - 1)
         return xp.where(vanished, xp.full_like(logs, math.inf), xp.abs(logs))[()]
 
-    def _estimate(
-        self, raw: float, error: float, degrees_of_freedom: float, method: str, warnings: list[str], unseen: float = 0.0
-    ) -> Estimate:
-        result = super()._estimate(raw, error, degrees_of_freedom, method, warnings, unseen)
+    def _transform_with_error(self, raw: float, error: float) -> tuple[float, float]:
         inner = 1 + self.order * (self.order - 1) * raw
         if not 0 < inner < math.inf:
-            return replace(result, raw=result.value, standard_error=math.inf)
-        return replace(
-            result,
-            raw=float(np.log1p(self.order * (self.order - 1) * raw)) / (self.order - 1),
-            standard_error=self.order * result.standard_error / inner,
-        )
+            return float(self._transform(min(max(raw, 0.0), self._ceiling))), math.inf
+        return float(np.log1p(self.order * (self.order - 1) * raw)) / (self.order - 1), self.order * error / inner
 
     def _require_generator(self) -> NoReturn:
-        raise ValueError(
+        raise InputError(
             f"{self.name} is a function of an f-divergence's value, with no generator or terms of its own. "
             f"Use fdiv.divergences.alpha({self.order:g}) here."
         )

@@ -12,7 +12,8 @@ import numpy as np
 from array_api_compat import device
 from numpy.polynomial import chebyshev
 
-from fdiv._arrays import Array, Floats, Namespace
+from fdiv._core.arrays import Array, Floats, Namespace
+from fdiv._core.notices import InputError
 from fdiv.theory.branches import horner
 
 _DEGREE = 12
@@ -86,7 +87,7 @@ def tabulate(
         s = middle + half * np.r_[_NODES, _CHECKS][:, None]
         values = function(s.ravel()).reshape(s.shape) / envelope(s)
         if not np.isfinite(values).all() or len(done) > _MOST_PANELS:
-            raise ValueError("The generator must be finite and smooth, apart from a few corners, for every t > 0.")
+            raise InputError("The generator must be finite and smooth, apart from a few corners, for every t > 0.")
         fit = chebyshev.chebfit(_NODES, values[: len(_NODES)], _DEGREE)
         errors = np.abs(chebyshev.chebval(_CHECKS, fit).T - values[len(_NODES) :])
         # Close to t = 1 a function is a small difference of larger terms.
@@ -111,7 +112,7 @@ def _tail(function: Function, reach: float) -> tuple[float, float, float]:
     while not ((values := function(-reach * np.array([0.5, 0.75, 1.0]))) < 1e290).all():
         reach *= 0.75
         if reach < 1:
-            raise ValueError("The generator must be finite for every t > 0.")
+            raise InputError("The generator must be finite for every t > 0.")
     first, second = np.diff(values)
     if second <= 1e-11 * values[-1]:
         return reach, 0.0, float(values[-1])

@@ -11,7 +11,7 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fdiv._arrays import Floats
+from fdiv._core.arrays import Floats
 
 
 def log_odds(prior: ArrayLike) -> Floats:

@@ -1,0 +1,1 @@
+"""Result types, argument checks, notices and array helpers."""

@@ -1,0 +1,123 @@
+"""Array types and helpers that every layer shares."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fdiv._core.notices import InputError
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Integers: TypeAlias = NDArray[np.integer[Any]]
+Booleans: TypeAlias = NDArray[np.bool_]
+# A NumPy, PyTorch or JAX array, and the array API module that goes with it.
+Array: TypeAlias = Any
+Namespace: TypeAlias = Any
+Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | np.random.RandomState | None
+
+
+def distinct_rows(points: Floats) -> tuple[Integers, Integers]:
+    """The position of one copy of each distinct row, and which of those each row equals.
+
+    If no row repeats, both count from 0.
+    """
+    if np.diff(np.sort(points[:, 0])).all():
+        everyone = np.arange(len(points))
+        return everyone, everyone
+    count, step = len(points), max(1, 2**16 // points.shape[1])
+    parts = [slice(top, top + step) for top in range(0, count, step)]
+    mixers = np.random.default_rng(0).integers(2**64, size=points.shape[1], dtype=np.uint64) | np.uint64(1)
+
+    def bits(part: slice) -> Integers:
+        # Adding 0.0 turns -0.0 into 0.0, so that equal rows have equal bits.
+        return np.add(points[part], 0.0, dtype=float, order="C").view(np.uint64)
+
+    def hashes(words: Integers) -> Integers:
+        words = (words ^ (words >> np.uint64(32))) * mixers
+        return (words ^ (words >> np.uint64(29))) @ mixers
+
+    def grouped(keys: np.ndarray) -> tuple[Integers, Integers]:
+        distinct, identity = np.unique(keys, return_inverse=True)
+        first = np.full(len(distinct), count)
+        np.minimum.at(first, identity, np.arange(count))
+        return first, identity
+
+    # Hashes sort much faster than rows do.
+    first, identity = grouped(np.concatenate([hashes(bits(part)) for part in parts]))
+    if not all(np.array_equal(points[first[identity[part]]], points[part]) for part in parts):
+        first, identity = grouped(bits(slice(None)).view(f"V{8 * points.shape[1]}").ravel())
+    return (first, identity) if len(first) < count else (np.arange(count),) * 2
+
+
+def column_ranges(points: Floats) -> Floats:
+    """Each column's least value, above its greatest."""
+    count, width = points.shape
+    # NumPy reduces short rows slowly, so many are laid side by side.
+    group = min(count, max(1, 512 // width))
+    parts = [points[: count - count % group].reshape(-1, group * width), points[-group:].reshape(1, -1)]
+    ends = np.vstack([end(part, axis=0).reshape(-1, width) for part in parts for end in (np.min, np.max)])
+    return np.array([ends.min(axis=0), ends.max(axis=0)])
+
+
+def offsets(sizes: Integers) -> Integers:
+    """Where each of several stacked runs starts, followed by where the last one ends."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def as_arrays(**named: Array) -> tuple[Namespace, list[Array]]:
+    """Floating arrays of one library, device and precision. Half precision is widened to float32."""
+    from array_api_compat import array_namespace, device, is_array_api_obj, is_numpy_array
+
+    foreign = [value for value in named.values() if is_array_api_obj(value) and not is_numpy_array(value)]
+    try:
+        xp = array_namespace(*foreign) if foreign else np
+    except TypeError:
+        raise InputError(f"{' and '.join(named)} come from different array libraries: convert one.") from None
+    place = {"device": device(foreign[0])} if foreign and "torch" in xp.__name__ else {}
+
+    arrays = []
+    for name, value in named.items():
+        array: Array = value
+        if np.ma.is_masked(value):
+            raise InputError(f"{name} is a masked array. Fill it first, with 0 for a probability or -inf for a logit.")
+        if not any(value is other for other in foreign):
+            array = xp.asarray(real_numbers(name, value), **place)
+        elif xp.isdtype(array.dtype, "complex floating"):
+            raise InputError(f"{name} holds complex numbers; it must be real.")
+        arrays.append(array)
+
+    # A list beside a tensor takes the tensor's precision: some devices have no float64.
+    deciding = foreign or arrays
+    narrow = all(xp.isdtype(a.dtype, "real floating") and a.dtype != xp.float64 for a in deciding)
+    dtype = xp.float32 if narrow else xp.result_type(xp.float32, xp.float64)
+    return xp, [array if array.dtype == dtype else xp.astype(array, dtype) for array in arrays]
+
+
+def to_numpy(array: Array) -> Array:
+    """A PyTorch tensor or a JAX array as a NumPy array. Anything else is returned as it is."""
+    from array_api_compat import is_jax_array, is_torch_array
+
+    if is_torch_array(array):
+        array = array.detach().cpu()
+        return (array.float() if "bfloat16" in str(array.dtype) else array).numpy()
+    if is_jax_array(array):
+        return np.asarray(array, dtype=np.float32 if "bfloat16" in str(array.dtype) else None)
+    return array
+
+
+def surely(flag: Array) -> bool:
+    """Whether a scalar flag is true. Under `jit` or `vmap` it has no value yet, and counts as false."""
+    try:
+        return bool(flag)
+    except (TypeError, RuntimeError):
+        return False
+
+
+def real_numbers(name: str, value: object) -> Floats:
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind not in "biufO":
+            raise InputError(f"its type is {array.dtype}")
+        return array if array.dtype.kind == "f" else array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a rectangular array of real numbers: {error}.") from None

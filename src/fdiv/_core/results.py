@@ -1,0 +1,117 @@
+"""What the library returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from fdiv._core.arrays import Floats, Integers
+from fdiv._core.notices import InputError, Notice, notice_fields
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """An estimated divergence, its noise, and any reason to doubt it.
+
+    Attributes:
+        value: The estimate, in nats where it is logarithmic. Never negative, never NaN.
+        raw: The estimate before it was clipped at 0. Average this, not `value`, over repeated runs.
+        standard_error: The sampling noise. It leaves out the method's bias.
+        method: The method that was used.
+        divergence: The name of what was estimated.
+        warnings: A `Notice` for each doubt, which says what to do.
+        details: What the method did, such as the number of `draws`.
+    """
+
+    value: float
+    raw: float
+    standard_error: float
+    method: str
+    divergence: str
+    warnings: tuple[Notice, ...]
+    _interval: Callable[[float], tuple[float, float]] = field(compare=False)
+    details: dict[str, Any] = field(default_factory=dict, compare=False)
+
+    def confidence_interval(self, level: float = 0.95) -> tuple[float, float]:
+        """The lower and upper end of an interval for the sampling noise."""
+        if not 0 < level < 1:
+            raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+        return self._interval(level)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes and the 95% `interval`, as plain Python values."""
+        return {
+            "divergence": self.divergence,
+            "method": self.method,
+            "value": self.value,
+            "raw": self.raw,
+            "standard_error": self.standard_error,
+            "interval": list(self.confidence_interval()),
+            **notice_fields(self.warnings),
+            "details": dict(self.details),
+        }
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __format__(self, specification: str) -> str:
+        return format(self.value, specification) if specification else repr(self)
+
+    def __repr__(self) -> str:
+        low, high = self.confidence_interval()
+        headline = (
+            f"Estimate({self.divergence} = {self.value:.4g}, "
+            f"95% interval {low:.4g} to {high:.4g}, method {self.method})"
+        )
+        return "\n".join([headline, *(f"  Warning: {sentence}" for sentence in self.warnings)])
+
+
+@dataclass(frozen=True)
+class TwoSampleTest:
+    """The result of `two_sample_test`.
+
+    Attributes:
+        statistic: Roughly, by how many standard deviations the clearest difference exceeds what permutations give.
+        pvalue: The chance of so large a statistic if both samples came from one distribution.
+        warnings: A `Notice` for each doubt, which says what to do.
+    """
+
+    statistic: float
+    pvalue: float
+    warnings: tuple[Notice, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """Where two samples differ.
+
+    Attributes:
+        estimate: The divergence, with its interval and warnings.
+        shares: Each column's share of the divergence, largest first. Columns without names are numbered from 0.
+        log_ratio_x, log_ratio_y: The estimate of log p/q at each row, or NaN at one that was not used.
+        typical_x, typical_y: The positions of up to ten rows that most mark their own sample, clearest first.
+    """
+
+    estimate: Estimate
+    shares: dict[str | int, float]
+    log_ratio_x: Floats
+    log_ratio_y: Floats
+    typical_x: Integers
+    typical_y: Integers
+    _notices: tuple[Notice, ...] = ()
+
+    @property
+    def total(self) -> float:
+        return self.estimate.value
+
+    @property
+    def columns(self) -> dict[str | int, float]:
+        """Each column's part of the total."""
+        return {name: share and share * self.total for name, share in self.shares.items()}
+
+    @property
+    def warnings(self) -> tuple[Notice, ...]:
+        return self.estimate.warnings + self._notices
+
+    def __repr__(self) -> str:
+        leading = [f"  {name!r}: {part:.3g}" for name, part in list(self.columns.items())[:8] if part]
+        return "\n".join([f"Explanation of {self.estimate!r}", *leading])

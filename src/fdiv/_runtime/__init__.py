@@ -1,0 +1,1 @@
+"""Threads, progress, memory, compiled kernels, Dask, extras and writing files."""

@@ -1,0 +1,152 @@
+"""Runs jobs on threads, with BLAS held to one thread, and reports their progress."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from numbers import Integral
+from typing import Any, TypeVar
+
+from fdiv._core.notices import InputError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+# Called with a stage's name, the jobs it has done and their total. The command line draws a bar from it.
+progress_listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("listener", default=None)
+# Called, from any thread, whenever a kernel has to be compiled.
+compile_listeners: list[Callable[[], None]] = []
+# In a worker thread, one event for each run that it serves, set once nobody waits for that run.
+_abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """The threads that `n_jobs` asks for, as in scikit-learn: -1 is every core, None is one."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise InputError(f"n_jobs must be a number of threads, or -1 for every core; got {n_jobs!r}.")
+    return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
+
+
+def run(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int, stage: str) -> list[Result]:
+    """The result of each job, in order."""
+    return list(stream(work, [jobs], threads, stage))
+
+
+def stream(
+    work: Callable[[Job], Result], rounds: Sequence[Sequence[Job]], threads: int, stage: str
+) -> Iterator[Result]:
+    """The result of each job, in order, as it arrives. A round starts only when the one before it has ended."""
+    return reported(_results(work, rounds, threads), sum(map(len, rounds)), stage)
+
+
+def reported(results: Iterable[Result], total: int, stage: str) -> Iterator[Result]:
+    listener = progress_listener.get()
+    for done, result in enumerate(results, 1):
+        if listener:
+            listener(stage, done, total)
+        yield result
+
+
+def checkpoint() -> None:
+    """Ends a job whose run was interrupted. Long jobs call it between steps, since Ctrl-C reaches one thread only."""
+    if any(event.is_set() for event in _abandoned.get()):
+        raise CancelledError
+
+
+def _results(work: Callable[[Job], Result], rounds: Sequence[Sequence[Job]], threads: int) -> Iterator[Result]:
+    def inline(job: Job) -> Result:
+        checkpoint()
+        # Only the outermost stage reports.
+        outer = progress_listener.set(None)
+        try:
+            return work(job)
+        finally:
+            progress_listener.reset(outer)
+
+    abandoned = threading.Event()
+    context = copy_context()
+    context.run(_abandoned.set, (*_abandoned.get(), abandoned))
+    pool = ThreadPoolExecutor(threads)
+    finished = False
+    try:
+        for jobs in rounds:
+            if threads > 1 and len(jobs) > 1:
+                yield from _in_turn(deque(pool.submit(context.copy().run, inline, job) for job in jobs))
+            else:
+                yield from map(inline, jobs)
+        finished = True
+    finally:
+        abandoned.set()
+        pool.shutdown(wait=finished, cancel_futures=True)
+
+
+def _in_turn(futures: deque[Future[Result]]) -> Iterator[Result]:
+    while futures:
+        # Ctrl-C cannot break into an endless wait on Windows, nor anywhere once polars has been imported.
+        if futures[0].done() or wait([futures[0]], timeout=0.1).done:
+            yield futures.popleft().result()
+
+
+class _BlasLimit:
+    """The limit is process-wide, so the first caller sets it and only the last one lifts it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.callers = 0
+        self.limit: Any = None
+
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        with self.lock:
+            if self.callers == 0:
+                self.limit = _blas().limit(limits=1, user_api="blas")
+            self.callers += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.callers -= 1
+                if self.callers == 0:
+                    self.limit.restore_original_limits()
+
+    def unlock_in_child(self) -> None:
+        self.lock = threading.Lock()
+
+
+_blas_limit = _BlasLimit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_blas_limit.unlock_in_child)
+
+
+def single_threaded_blas() -> AbstractContextManager[None]:
+    return _blas_limit.hold()
+
+
+def single_threaded_openmp() -> AbstractContextManager[Any]:
+    """k-means on one OpenMP thread is as fast at our sizes, and leaves the process safe to fork."""
+    import sklearn.cluster  # noqa: F401
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1, "openmp")
+
+
+@cache
+def _blas() -> Any:
+    # The controller sees only libraries that are loaded, and numba multiplies with SciPy's.
+    import scipy.linalg  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())

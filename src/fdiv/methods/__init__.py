@@ -1,0 +1,1 @@
+"""The estimators, behind one interface and in one registry, for two samples and for sets."""

@@ -1,0 +1,49 @@
+"""What the methods that work on scaled points share. They serve two samples and many sets alike."""
+
+from copy import deepcopy
+
+from fdiv._core.notices import InputError, Notice, option
+from fdiv._core.results import Estimate
+from fdiv.methods.base import PairMethod, SetMethod, Setting
+from fdiv.methods.noise import Splittable, noise_warnings, split_noise
+from fdiv.tables.pair import Pair
+from fdiv.tables.scaling import scale_sets
+from fdiv.theory.divergence import Divergence
+from fdiv.theory.reporting import estimate_of
+from fdiv.theory.weights import Weight
+
+
+class NeighborMethod(PairMethod, SetMethod, Splittable):
+    def _fit(self, pair: Pair, setting: Setting) -> "NeighborFit":
+        return NeighborFit(self, pair, setting)
+
+
+class NeighborFit:
+    def __init__(self, method: NeighborMethod, pair: Pair, setting: Setting) -> None:
+        matrices, notices = pair.encoded()
+        self.method, self.setting, self.notices = method, setting, pair.notices + notices
+        self.x, self.y = scale_sets(matrices, None, setting.scale, setting.hardware.threads)
+
+    def integral(self, divergence: Divergence) -> tuple[float, list[Notice]]:
+        return self.method._pair(self.x, self.y, divergence, self.setting.hardware)
+
+    def estimate(self, divergence: Divergence) -> Estimate:
+        (raw, doubts), method, (_, rng, hardware) = self.integral(divergence), self.method, self.setting
+        noise = split_noise(self.x, self.y, method, method._fewest_rows, divergence, deepcopy(rng), hardware.threads)
+        # A method's own notice already says why the estimate has not settled.
+        notices = self.notices + (doubts if doubts and noise.groups > 1 else doubts + noise_warnings(raw, noise))
+        covers = "the noise of both samples, but not the method's bias"
+        details = {"rows": [len(self.x), len(self.y)], "interval_covers": covers}
+        return estimate_of(
+            divergence, raw, noise.standard_error, noise.degrees_of_freedom, method.name, notices, details
+        )
+
+
+def neighbor_weight(divergence: Divergence, method: str) -> Weight:
+    w = divergence.neighbor_weight
+    if w is None:
+        raise InputError(
+            f"The {method} method cannot estimate {divergence.name}: it is no known mixture of square-loss "
+            f"risks. For two samples, use {option('method', 'classifier')}."
+        )
+    return w

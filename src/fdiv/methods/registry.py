@@ -1,0 +1,59 @@
+"""Turns the `method` argument into a method."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fdiv._core.checks import as_name
+from fdiv._core.notices import InputError, option
+from fdiv.methods.base import Method, PairMethod, SetMethod
+from fdiv.methods.classifier import Classifier
+from fdiv.methods.knn import KNN
+from fdiv.methods.mmd import MMD
+from fdiv.methods.nn_bound import NNBound
+from fdiv.methods.nn_risk import NNRisk
+from fdiv.methods.separation import Separation
+from fdiv.methods.state_space import StateSpace
+from fdiv.tables.sample import Sample
+
+_BY_NAME: dict[str, Method] = {
+    **{each.name: each for each in (Classifier(), NNRisk(), NNBound(), KNN(), MMD(), StateSpace(), Separation())},
+    "nn-separation-stratified": Separation(stratified=True),
+}
+
+
+def for_pair(method: Any, fewest_rows: int) -> PairMethod:
+    automatic = NNRisk() if fewest_rows < Classifier()._fewest_rows else Classifier()
+    chosen = (
+        Classifier(method) if hasattr(method, "fit") else (_BY_NAME | {"auto": automatic}).get(as_name(method), method)
+    )
+    if not isinstance(chosen, PairMethod):
+        raise _refusal(chosen, PairMethod, "sets, with fdiv.pairwise")
+    return chosen
+
+
+def for_sets(method: Any, seed: int) -> SetMethod:
+    chosen = (_BY_NAME | {"auto": NNRisk(), StateSpace.name: StateSpace(seed=seed)}).get(as_name(method), method)
+    if not isinstance(chosen, SetMethod):
+        raise _refusal(chosen, SetMethod, "two samples, with fdiv.estimate")
+    return chosen
+
+
+def _refusal(method: Any, wanted: type, other_job: str) -> InputError:
+    names = ", ".join(["auto", *(name for name, each in _BY_NAME.items() if isinstance(each, wanted))])
+    if isinstance(method, Method):
+        return InputError(f"The {method.name} method compares {other_job}. Here method must be one of {names}.")
+    return InputError(f"method must be one of {names}, or an object such as fdiv.KNN(k=5); got {method!r}.")
+
+
+def check_device(method: Method, device: Any) -> None:
+    if device is not None and not method._takes_device:
+        raise InputError(
+            f"The {method.name} method does not run on a device. Use {option('method', 'nn-risk')} or "
+            f"{option('method', 'knn')}, or leave the device out."
+        )
+
+
+def check_sizes(method: Method, samples: Sequence[Sample]) -> None:
+    for sample in samples:
+        if len(sample) < method._fewest_rows:
+            raise InputError(f"{sample.name} has {len(sample)} rows, but {method} needs {method._fewest_rows}.")

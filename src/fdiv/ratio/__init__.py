@@ -1,0 +1,1 @@
+"""Rows of two samples to a fitted model of log p/q: features, learners, folds and the stack."""

@@ -1,0 +1,203 @@
+"""The learners that are offered to the stack, for a table of a given shape."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from fdiv._core.arrays import Floats, Integers
+from fdiv.ratio import generative, logistic, screening
+from fdiv.ratio.logistic import Scorer
+from fdiv.ratio.views import NARROW, Rows, View, Views, bumps, nearest_rows
+
+_MOST_COLUMNS_QUADRATIC = 150
+_MOST_COLUMNS_ADDITIVE = 40
+# Trees are slow to start, and need about this many rows to beat the smooth learners.
+_ROWS_FOR_TREES = 3000
+_MOST_REFERENCES = 4000
+
+# Gives any rows one or more scores, each log p/q up to a constant.
+Model = Callable[[Rows], list[Floats]]
+
+
+class Learner(NamedTuple):
+    name: str
+    fit: Callable[[Integers], Model]  # to these of the pooled rows
+    # Whether its scores on its own training rows show how much of it is noise. Those of trees show memory.
+    smooth: bool = True
+
+
+def on_view(
+    name: str, views: Views, targets: Floats, view: View, fit: Callable[[Floats, Floats], Scorer], smooth: bool = True
+) -> Learner:
+    features = views[view]
+
+    def fitted(train: Integers) -> Model:
+        scorer = fit(features[train], targets[train])
+        return lambda rows: scorer(rows[view])
+
+    return Learner(name, fitted, smooth)
+
+
+def default_learners(views: Views, targets: Floats) -> list[Learner]:
+    learners = []
+
+    def add(name: str, view: View, fit: Callable[..., Scorer], smooth: bool = True, **options: Any) -> None:
+        learners.append(on_view(name, views, targets, view, partial(fit, **options), smooth))
+
+    def additive(ranks: View, knots: int) -> View:
+        return lambda rows: bumps(rows[ranks], knots).reshape(len(rows), -1)
+
+    for suffix, points, narrow in (("", views.plain, views.narrow), (" on ranks", views.normal, views.narrow_normal)):
+        few = points if views.width <= min(_MOST_COLUMNS_QUADRATIC, views.count // 4) else narrow
+        add("linear" + suffix, points, generative.linear)
+        add("quadratic" + suffix, few, generative.quadratic, shrinkages=(0, 0.5))
+        add("spreads" + suffix, points, generative.spreads)
+        add("logistic" + suffix, few if views.width <= 60 else narrow, logistic.ridge_path, ridges=(1.0,))
+        add("sparse quadratic" + suffix, few, screening.sparse_quadratic)
+        if not suffix:
+            add("heavy tails", few, generative.student)
+    if views.width <= _MOST_COLUMNS_ADDITIVE:
+        add("additive", additive(views.ranks, 4 if views.width > 12 else 7), logistic.ridge_path, ridges=(2.0,))
+    if (
+        1 < views.width <= 2 * NARROW
+        and views.count >= 400
+        and np.linalg.matrix_rank(views[views.plain]) == views.width
+    ):
+        add("additive on components", additive(views.ranked(views.unmixed()), 6), logistic.ridge_path, ridges=(1.0,))
+    if 0 < views[levels := views.levels()].shape[1] <= 200:
+        add("levels", levels, logistic.ridge_path, ridges=(2.0,))
+    mixers = np.random.default_rng(0).random(views.width)
+
+    def identity(rows: Rows) -> Floats:
+        return (rows[views.ranks] * mixers).sum(axis=1)
+
+    if len(np.unique(views[identity])) < views.count / 2:
+        add("counts", identity, _counts)
+
+    # In a few columns there are rows enough for fine detail.
+    detailed = views.width <= 3
+    widths, ridges = ((0.7, 0.3, 0.17), (1.0, 0.05, 0.005)) if detailed else ((0.9, 0.4), (1.0, 0.05))
+    for kernel in views.kernels(views.plain, 160 if detailed or views.count >= 4000 else 80, widths):
+        add("kernel", kernel, logistic.ridge_path, ridges=ridges)
+    narrow_monomials = _monomials_of(views.narrow)
+    for count in (2, 4, 8, 24):
+        if views.count >= 15 * count * (min(views.width, NARROW) + 2):
+            add("mixture", narrow_monomials, generative.Mixture(views[views.narrow][views.order], count).fit)
+
+    learners.append(_neighbours(views, targets))
+    if views.width > 2:
+        learners.append(_on_chosen_columns(views, targets))
+    if views.count >= _ROWS_FOR_TREES:
+        add("boosted trees", views.plain if views.width <= 60 else views.narrow, _boosted, smooth=False)
+    return learners
+
+
+def _monomials_of(view: View) -> View:
+    return lambda rows: generative.monomials(rows[view])
+
+
+def _neighbours(views: Views, targets: Floats) -> Learner:
+    references = views.order[:_MOST_REFERENCES]
+    points = views[views.plain][references]
+
+    def nearest(rows: Rows) -> Integers:
+        return references[nearest_rows(rows[views.plain], points, 80)]
+
+    views[nearest]
+    return Learner("neighbours", lambda train: lambda rows: votes(rows[nearest], targets, train), smooth=False)
+
+
+def votes(neighbours: Integers, targets: Floats, train: Integers) -> list[Floats]:
+    """The log odds among a row's training neighbours, with the nearest counting most."""
+    usable = np.zeros(len(targets))
+    usable[train] = 1
+    counted, share = usable[neighbours], targets[train].mean()
+    ones, ranks, scores = counted * targets[neighbours], np.arange(neighbours.shape[1]), []
+    for reach in (6, 24):
+        weights = np.exp(-ranks / reach)
+        for_x, in_all = ones @ weights, counted @ weights
+        scores.append(np.log((for_x + share / 3) / (np.maximum(in_all - for_x, 0) + (1 - share) / 3)))
+    return scores
+
+
+def _counts(identity: Floats, targets: Floats) -> Scorer:
+    """The log odds among the training rows that equal each row."""
+    known, which = np.unique(identity, return_inverse=True)
+    of_x, of_y = (np.bincount(which, side, len(known) + 1) + side.mean() for side in (targets, 1 - targets))
+
+    def score(rows: Floats) -> list[Floats]:
+        at = np.searchsorted(known, rows).clip(max=len(known) - 1)
+        return [np.log(of_x / of_y)[np.where(known[at] == rows, at, -1)]]
+
+    return score
+
+
+def users_learner(classifier: Any, views: Views, targets: Floats) -> Learner:
+    from sklearn.base import clone
+
+    def fit(points: Floats, labels: Floats) -> Scorer:
+        model = clone(classifier)
+        unseeded = [
+            name for name, value in model.get_params().items() if name.endswith("random_state") and value is None
+        ]
+        with threadpool_limits(1, "openmp"):
+            model.set_params(**dict.fromkeys(unseeded, 0)).fit(points, labels.astype(int))
+
+        def score(rows: Floats) -> list[Floats]:
+            with threadpool_limits(1, "openmp"):
+                if not hasattr(model, "predict_proba"):
+                    return [np.asarray(model.decision_function(rows), dtype=float)]
+                chances = np.clip(model.predict_proba(rows)[:, 1].astype(float), 1 / len(labels), 1 - 1 / len(labels))
+            return [np.log(chances / (1 - chances))]
+
+        return score
+
+    return on_view(type(classifier).__name__, views, targets, views.plain, fit, smooth=False)
+
+
+def _on_chosen_columns(views: Views, targets: Floats) -> Learner:
+    """Flexible learners drown in columns that do not differ, so these see only the few that do."""
+
+    @cache
+    def learners(chosen: tuple[int, ...]) -> list[Learner]:
+        def points(rows: Rows) -> Floats:
+            return rows[views.plain][:, chosen]
+
+        (kernel,), mixture = views.kernels(points, 60, (0.5,)), generative.Mixture(views[points][views.order], 4)
+        fits = ((kernel, partial(logistic.ridge_path, ridges=(0.5, 0.03))), (_monomials_of(points), mixture.fit))
+        return [on_view("", views, targets, view, fit) for view, fit in fits]
+
+    def fit(train: Integers) -> Model:
+        chosen = screening.telling_columns(views[views.ranks][train], targets[train], most=5)
+        if not 0 < len(chosen) < views.width:
+            return lambda rows: [np.zeros(len(rows))] * 4
+        models = [learner.fit(train) for learner in learners(tuple(sorted(chosen.tolist())))]
+        return lambda rows: [scores for model in models for scores in model(rows)]
+
+    return Learner("chosen columns", fit)
+
+
+def _boosted(points: Floats, targets: Floats) -> Scorer:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    model = HistGradientBoostingClassifier(
+        learning_rate=0.15,
+        max_iter=80,
+        max_leaf_nodes=12,
+        min_samples_leaf=30,
+        l2_regularization=3.0,
+        max_bins=63,
+        early_stopping=False,
+        random_state=0,
+    )
+    with threadpool_limits(1, "openmp"):
+        model.fit(points, targets)
+
+    def score(rows: Floats) -> list[Floats]:
+        with threadpool_limits(1, "openmp"):
+            return [model.decision_function(rows)]
+
+    return score

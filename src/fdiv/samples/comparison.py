@@ -1,0 +1,252 @@
+"""Two samples, fitted once and asked many questions."""
+
+import os
+from collections.abc import Callable, Sequence, Sized
+from copy import deepcopy
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fdiv._core.arrays import Floats, Seed, real_numbers
+from fdiv._core.checks import check_choice, check_count, check_priors, generator
+from fdiv._core.notices import InputError, Notice, emit, notice_fields
+from fdiv._core.page import Page
+from fdiv._core.results import Estimate, Explanation, TwoSampleTest
+from fdiv._runtime.threads import single_threaded_blas
+from fdiv.methods import registry
+from fdiv.methods.base import PairMethod, Setting
+from fdiv.methods.classifier import Classifier, ClassifierFit, beyond_reach
+from fdiv.methods.nn_risk import NNRisk
+from fdiv.neighbors import Hardware
+from fdiv.samples.explanation import explanation
+from fdiv.samples.permutation import RESAMPLES, permutation_test
+from fdiv.samples.shares import column_shares
+from fdiv.samples.summary import Summary, describe_inputs
+from fdiv.tables.frames import as_table
+from fdiv.tables.missing import gaps
+from fdiv.tables.pair import Pair
+from fdiv.tables.scaling import SCALES
+from fdiv.tables.table import Table
+from fdiv.theory import catalogue
+from fdiv.theory import loss as losses
+from fdiv.theory.divergence import Divergence
+from fdiv.theory.loss import Loss
+from fdiv.theory.reporting import is_in_nats
+from fdiv.theory.risk_curve import DEFAULT_PRIORS, RiskCurve
+from fdiv.theory.weights import log_odds, prior_of
+
+Answer = TypeVar("Answer")
+
+# Importance weights earn a notice if they cannot stand for this share of y, or leave this share of x's rows in effect.
+_UNREACHED, _EFFECTIVE = 0.02, 0.05
+
+
+class Comparison:
+    """How two samples differ. `fdiv.compare` makes one.
+
+    Each answer is worked out when it is first asked for, and kept. None depends on what was asked before it.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> comparison = fdiv.compare(rng.normal(0, 1, (300, 2)), rng.normal([0, 1], 1, (300, 2)))
+        >>> comparison.test().pvalue, next(iter(comparison.explain().shares))
+        (0.001, 1)
+        >>> comparison.log_ratio([[0, -2], [0, 3]]) > 0
+        array([ True, False])
+    """
+
+    def __init__(
+        self,
+        _tables: Sequence[Table],
+        _method: Any,
+        _scale: str | None,
+        _nan_policy: str,
+        _rng: Seed,
+        _n_jobs: int | None,
+        _device: Any,
+    ) -> None:
+        check_choice("scale", _scale, SCALES)
+        self._tables, self._pair = _tables, Pair.of_tables(_tables, _nan_policy)
+        self._method = registry.for_pair(_method, min(self._pair.sizes))
+        registry.check_sizes(self._method, self._pair.samples)
+        registry.check_device(self._method, _device)
+        rng = generator(_rng)
+        self._setting = Setting(_scale, deepcopy(rng), Hardware.of(_n_jobs, _device))
+        # Every answer starts from a copy of this state. The caller's generator moves on, as if it had been used.
+        rng.random(1021)
+        self._options = {"method": self._method.name, "scale": str(_scale), "nan_policy": _nan_policy}
+        self._answers: dict[object, Any] = {}
+
+    def estimate(self, divergence: str | Divergence = "js", *, method: Any = None) -> Estimate:
+        """D(P‖Q), with its interval and `warnings`. `method` tries another than the comparison's own."""
+        divergence, chosen = catalogue.get(divergence), self._chosen(method)
+        chosen._check(divergence)
+        return self._once((chosen, divergence, divergence.name), lambda: self._fit(chosen).estimate(divergence))
+
+    def test(self, *, n_resamples: int = RESAMPLES) -> TwoSampleTest:
+        """Whether x and y differ by more than chance. The smallest p-value is 1/(n_resamples + 1)."""
+        check_count("n_resamples", n_resamples)
+        return self._once(n_resamples, lambda: permutation_test(self._pair, n_resamples, self._rng(), self._threads))
+
+    def explain(self, divergence: str | Divergence = "js") -> Explanation:
+        """The estimate split among the columns, and each row's score."""
+
+        def shares() -> Floats:
+            return self._once("shares", lambda: column_shares(self._pair, self._rng(), self._threads))
+
+        fit, total = self._ratio, self.estimate(divergence)
+        return self._once(("explain", id(total)), lambda: explanation(self._pair, total, shares, fit.own_log_ratios))
+
+    def risk_curve(
+        self, *, method: Any = None, loss: str | Loss | None = None, priors: Any = DEFAULT_PRIORS
+    ) -> RiskCurve:
+        """The risk of telling x from y at each prior, as from `fdiv.risk_curve`, but by the comparison's own method."""
+        chosen, grid = self._chosen(method), _listed(priors)
+        ends = check_priors(priors if grid is None else grid[[0, -1]])
+        if isinstance(chosen, Classifier):
+            chosen_loss, fit = losses.get(loss or "square"), self._fit(chosen)
+            if grid is None:
+                low, high = log_odds(np.clip(ends, 1e-6, 1 - 1e-6))
+                grid = prior_of(np.linspace(low, high, 201))
+            curve = fit.curve(chosen_loss, grid)
+        elif isinstance(chosen, NNRisk) and loss is None:
+            fit = self._fit(chosen if ends == DEFAULT_PRIORS else NNRisk(ends))
+            with single_threaded_blas():
+                curve = fit.curve if grid is None else fit.curve._at(grid)
+        else:
+            raise InputError("A risk curve needs method='nn-risk', or method='classifier' if a loss is to be chosen.")
+        emit(fit.notices)
+        return curve
+
+    def log_ratio(self, rows: Any) -> Floats:
+        """log p/q at each of some new rows, which have the columns of x and y. It is above 0 where x is denser.
+
+        An unknown category or a missing value gets a finite score. The models have seen the rows of x and y
+        themselves, so for those use `explain`, whose scores are held out.
+        """
+        schema = self._pair.schema
+        if (
+            len(schema.fields) > 1
+            and isinstance(rows, list | tuple | np.ndarray)
+            and len(rows)
+            and not np.ndim(rows[0])
+        ):
+            rows = [rows]
+        table = as_table(rows, "rows")
+        if not len(table):
+            return np.empty(0)
+        sample = schema.sample(table)
+        gaps(schema, table, sample)
+        with single_threaded_blas():
+            return self._ratio.log_ratio(sample)
+
+    def importance_weights(self) -> Floats:
+        """A weight for each row of x, under which x looks like y: q/p, held out, with a mean of 1.
+
+        A row that `nan_policy` dropped gets 0. An `FdivWarning` says if no weights can do the job.
+        """
+        with single_threaded_blas():
+            weights = np.exp(-self._ratio.own_log_ratios[0])
+        weights, (x, y) = weights / weights.mean(), self._pair.samples
+        if (unreached := beyond_reach(self._ratio.scores)[0]) > _UNREACHED:
+            why = (
+                f"{unreached:.0%} of {y.name} lies where {x.name} has almost no rows, and no weights can stand for that"
+            )
+            emit([Notice("little-overlap", f"{why}. Compare only the part that both cover.")])
+        elif (effective := 1 / np.mean(weights**2)) < _EFFECTIVE:
+            why = f"The weights leave in effect only {effective * len(x):,.0f} of the {len(x):,} rows of {x.name}"
+            emit([Notice("few-rows", f"{why}, so weighted averages will be noisy. Compare fewer columns.")])
+        return np.nan_to_num(x.in_table(weights))
+
+    def to_dict(self, divergence: str | Divergence = "js") -> dict[str, Any]:
+        """The estimate, the test and the explanation as plain values, under the keys of `fdiv compare --json`."""
+        fields: dict[str, Any] = self._headline(divergence) | {"columns": {}, "typical_rows": [[], []]}
+        if self._can_explain:
+            explained = self.explain(divergence)
+            typical = zip(self._tables, (explained.typical_x, explained.typical_y), strict=True)
+            fields["columns"] = {str(name): part for name, part in explained.columns.items()}
+            fields["typical_rows"] = [(1 + table.file_rows(rows)).tolist() for table, rows in typical]
+        return fields | {"inputs": describe_inputs(self._tables, self._pair.schema)}
+
+    def report(
+        self, path: str | os.PathLike[str], divergence: str | Divergence = "js", *, names: Sequence[str] = ("x", "y")
+    ) -> None:
+        """Write the findings and their pictures as one HTML page, which needs no network and runs no script."""
+        if isinstance(names, str) or len(names) != 2:
+            raise InputError(f"names must be a pair, one for each sample; got {names!r}.")
+        summary = self._summary(divergence, dict(zip((t.name for t in self._tables), map(str, names), strict=True)))
+        self._write(Path(path), summary, self._options)
+
+    def __repr__(self) -> str:
+        (n, m), width = self._pair.sizes, len(self._pair.fields)
+        return f"Comparison({n:,} rows against {m:,}, {width:,} column{'s' * (width > 1)}, method {self._method.name})"
+
+    def _repr_html_(self) -> str:
+        return self._summary("js", {}).html()
+
+    def _headline(self, divergence: str | Divergence) -> dict[str, Any]:
+        estimate, test = self.estimate(divergence), self.test()
+        return estimate.to_dict() | {
+            **notice_fields(dict.fromkeys(estimate.warnings + test.warnings)),
+            "unit": "nats" if is_in_nats(catalogue.get(divergence)) else None,
+            "pvalue": test.pvalue,
+            "compared": [table.name for table in self._tables],
+        }
+
+    def _summary(self, divergence: str | Divergence, names: dict[str, str]) -> Summary:
+        return Summary(self.to_dict(divergence), catalogue.get(divergence), names)
+
+    def _write(self, path: Path, summary: Summary, settings: dict[str, str]) -> None:
+        from fdiv.plot.of_samples import comparison_pictures
+        from fdiv.plot.report import write_report
+
+        page: Page = summary.page(settings)
+        if self._can_explain:
+            curve = self._ratio.curve(losses.get("square"), np.linspace(*DEFAULT_PRIORS, 101))
+            explained = self.explain(summary.divergence)
+            page = page._replace(
+                pictures=comparison_pictures(self._pair, explained, curve, summary.names, summary.differs)
+            )
+        write_report(path, page)
+
+    @property
+    def _can_explain(self) -> bool:
+        return min(self._pair.sizes) >= Classifier()._fewest_rows
+
+    @property
+    def _ratio(self) -> ClassifierFit:
+        """Only the classifier scores rows, whichever method gives the estimate."""
+        return self._fit(self._method if isinstance(self._method, Classifier) else self._chosen(Classifier()))
+
+    @property
+    def _threads(self) -> int:
+        return self._setting.hardware.threads
+
+    def _rng(self) -> np.random.Generator:
+        return deepcopy(self._setting.rng)
+
+    def _chosen(self, method: Any) -> PairMethod:
+        chosen = self._method if method is None else registry.for_pair(method, min(self._pair.sizes))
+        registry.check_sizes(chosen, self._pair.samples)
+        return chosen
+
+    def _fit(self, method: PairMethod) -> Any:
+        return self._once(method, lambda: method._fit(self._pair, self._setting._replace(rng=self._rng())))
+
+    def _once(self, question: object, answer: Callable[[], Answer]) -> Answer:
+        if question not in self._answers:
+            with single_threaded_blas():
+                self._answers[question] = answer()
+        return self._answers[question]
+
+
+def _listed(priors: Any) -> Floats | None:
+    """None for a range, which has just two ends."""
+    if not isinstance(priors, Sized) or getattr(priors, "ndim", 1) == 0 or len(priors) <= 2:
+        return None
+    grid = real_numbers("priors", priors).astype(float)
+    if grid.ndim != 1 or not (np.diff(grid, prepend=0, append=1) > 0).all():
+        raise InputError("priors must be a pair (low, high), or increasing numbers strictly between 0 and 1.")
+    return grid

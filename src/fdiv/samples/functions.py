@@ -1,0 +1,172 @@
+"""The front door for two samples: `compare`, and a function for each of its main answers."""
+
+from typing import Any
+
+from fdiv._core.arrays import Seed
+from fdiv._core.results import Estimate, Explanation, TwoSampleTest
+from fdiv.samples.comparison import Comparison
+from fdiv.samples.permutation import RESAMPLES
+from fdiv.tables.frames import as_table
+from fdiv.tables.table import Table
+from fdiv.theory.divergence import Divergence
+from fdiv.theory.loss import Loss
+from fdiv.theory.risk_curve import DEFAULT_PRIORS, RiskCurve
+
+
+def compare(
+    x: Any,
+    y: Any,
+    *,
+    method: Any = "auto",
+    scale: str | None = "auto",
+    nan_policy: str = "keep",
+    rng: Seed = None,
+    n_jobs: int | None = -1,
+    device: Any = None,
+) -> Comparison:
+    """Compare two samples. One fit then says how far apart they are, whether that is noise, and where they differ.
+
+    Args:
+        x: Independent draws from P, one a row: an array, a list or a data frame.
+        y: Draws from Q. Data frames are matched by column name.
+        method: "auto", "classifier", "nn-risk", "nn-bound" or "knn"; `Classifier`, `NNRisk`, `NNBound` or `KNN`,
+            to set options; or a scikit-learn classifier.
+        scale: "auto" divides each column by its spread in the pooled rows, so that units do not matter.
+            None leaves the columns as they are, for the neighbour methods.
+        nan_policy: "keep" counts missing as a value; "omit" drops the rows that have missing values; "raise" stops at
+            one. "auto" omits if that loses at most 5% of the rows and hides no change, and otherwise keeps.
+        rng: Seeds the folds and splits. Without one they are the same on every call.
+        n_jobs: Threads; -1 is every core.
+        device: A PyTorch device, such as "cuda", for the search of "nn-risk" and "knn". It needs the `gpu` extra.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> comparison = fdiv.compare(rng.normal(0, 1, 1000), rng.normal(1, 1, 1000))
+        >>> round(comparison.estimate("js").value, 1), comparison.test().pvalue
+        (0.1, 0.001)
+    """
+    # Answers are worked out later, by when the caller may have reused the arrays.
+    return Comparison([table.copy() for table in _tables(x, y)], method, scale, nan_policy, rng, n_jobs, device)
+
+
+def estimate(
+    x: Any,
+    y: Any,
+    divergence: str | Divergence = "kl",
+    *,
+    method: Any = "auto",
+    scale: str | None = "auto",
+    nan_policy: str = "raise",
+    rng: Seed = None,
+    n_jobs: int | None = -1,
+    device: Any = None,
+) -> Estimate:
+    """Estimate D(P‖Q) = ∫ q f(p/q) from a sample of each.
+
+    `divergence` is a name from `fdiv.divergences.names()`, or a `Divergence`. The other arguments are those of
+    `compare`.
+
+    Returns:
+        The value, its standard error and interval, and `warnings`, which you should read.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> low, high = fdiv.estimate(rng.normal(0, 1, 1000), rng.normal(1, 1, 1000)).confidence_interval()
+        >>> low < 0.5 < high
+        True
+
+    References:
+        García-García, von Luxburg and Santos-Rodríguez (2011), Eq. 2: a divergence is a weighted sum of risks.
+    """
+    return Comparison(_tables(x, y), method, scale, nan_policy, rng, n_jobs, device).estimate(divergence)
+
+
+def two_sample_test(
+    x: Any,
+    y: Any,
+    *,
+    n_resamples: int = RESAMPLES,
+    rng: Seed = None,
+    nan_policy: str = "raise",
+    n_jobs: int | None = -1,
+) -> TwoSampleTest:
+    """Test whether x and y are drawn from the same distribution, by permuting their rows.
+
+    Several statistics look for differences in means, spreads, dependence and local density. The test's own
+    is a soft maximum of them, each in standard deviations of its permutation distribution. The smallest possible
+    p-value is 1/(n_resamples + 1). The other arguments are those of `compare`.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> fdiv.two_sample_test(rng.normal(0, 1, 200), rng.normal(0, 2, 200)).pvalue
+        0.001
+    """
+    return Comparison(_tables(x, y), "auto", "auto", nan_policy, rng, n_jobs, None).test(n_resamples=n_resamples)
+
+
+def explain(
+    x: Any,
+    y: Any,
+    divergence: str | Divergence = "js",
+    *,
+    rng: Seed = None,
+    nan_policy: str = "raise",
+    n_jobs: int | None = -1,
+) -> Explanation:
+    """Split the divergence between x and y among the columns by their Shapley values, and score each row.
+
+    The total is the classifier method's estimate. A column's part counts changes in its own distribution
+    and in how it depends on the others. The arguments are those of `estimate`.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> x, y = np.random.default_rng(0).normal(size=(2, 300, 3))
+        >>> fdiv.explain(x, y + [0, 0, 1]).shares[2] > 0.9
+        True
+    """
+    return Comparison(_tables(x, y), "classifier", "auto", nan_policy, rng, n_jobs, None).explain(divergence)
+
+
+def risk_curve(
+    x: Any,
+    y: Any,
+    *,
+    method: Any = "nn-risk",
+    loss: str | Loss | None = None,
+    scale: str | None = "auto",
+    priors: Any = DEFAULT_PRIORS,
+    nan_policy: str = "raise",
+    rng: Seed = None,
+    n_jobs: int | None = -1,
+    device: Any = None,
+) -> RiskCurve:
+    """The risk of telling x from y, at each prior probability of x.
+
+    With "nn-risk" it is the 1-nearest-neighbour rule's leave-one-out error, averaged over all the ways to thin one
+    sample to that prior, and tends to twice the Bayes risk under the square loss.
+    With the classifier method it is the held-out risk under `loss`, by default the square loss.
+
+    `priors` is the range that matters: the classifier's curve spans it, and the neighbours' is integrated over it.
+    On large samples the neighbours' curve also ends just outside it, since the runs that matter only there are capped.
+    Given three or more priors, the curve has just those. The other arguments are those of `compare`.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> curve = fdiv.risk_curve(rng.normal(0, 1, 500), rng.normal(2, 1, 500), priors=[0.25, 0.5, 0.75])
+        >>> curve.risk < curve.baseline
+        array([ True,  True,  True])
+
+    References:
+        García-García, von Luxburg and Santos-Rodríguez (2011), Theorem 2.1 and section 5.1.
+    """
+    return Comparison(_tables(x, y), method, scale, nan_policy, rng, n_jobs, device).risk_curve(
+        loss=loss, priors=priors
+    )
+
+
+def _tables(x: Any, y: Any) -> list[Table]:
+    return [as_table(x, "x"), as_table(y, "y")]

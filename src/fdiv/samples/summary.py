@@ -1,0 +1,162 @@
+"""A comparison in words, for the terminal, a notebook and the report alike."""
+
+import math
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import Any
+
+from fdiv._core.checks import listing
+from fdiv._core.page import Listing, Page
+from fdiv._core.text import columns_in_words, count, estimate_sentence, printable, shortened
+from fdiv.samples.permutation import RESAMPLES
+from fdiv.tables.schema import Schema
+from fdiv.tables.table import Table
+from fdiv.theory.divergence import Divergence
+
+_SHOWN_COLUMNS = 6
+_MOST_LISTED = 5000
+_LEVEL = 0.05
+_FULL_NAMES = {"js": "Jensen-Shannon", "kl": "Kullback-Leibler", "tv": "total variation"}
+
+
+def describe_inputs(tables: Sequence[Table], schema: Schema) -> list[dict[str, Any]]:
+    filled = [each for each in schema.fields if each.left_out != "empty"]
+    empty = [each.name for each in schema.fields if each.left_out == "empty"]
+    notes = [f"left out the empty column{'s' * (len(empty) > 1)} {listing(empty)}"] * bool(empty)
+    return [
+        {
+            "name": table.name,
+            "rows": len(table),
+            "used": [
+                c.name for c, f in zip(schema.columns_of(table), schema.fields, strict=True) if f.left_out != "empty"
+            ],
+            "kinds": [each.kind for each in filled],
+            "notes": [*table.notes, *notes],
+        }
+        for table in tables
+    ]
+
+
+class Summary:
+    """Of the fields of `Comparison.to_dict`, to which the command line may have added `pairs` and a limit."""
+
+    def __init__(self, fields: dict[str, Any], divergence: Divergence, short_names: Mapping[str, str]) -> None:
+        self.fields, self.divergence, self._short = fields, divergence, short_names
+        self.names = [short_names.get(name, name) for name in fields["compared"]]
+        self.pairs = fields.get("pairs", [fields])
+        self.differs = bool(fields["pvalue"] <= _LEVEL)
+        parts, total = fields["columns"], sum(fields["columns"].values())
+        self.shares = (
+            {name: part / total for name, part in parts.items()} if self.differs and 0 < total < math.inf else {}
+        )
+
+    def finding(self) -> str:
+        first, second = (shortened(name, 60) for name in self.names)
+        groups, p = len(self.fields["inputs"]), self._p(self.fields["pvalue"])
+        if not self.differs:
+            among = f", the farthest of {groups} groups" * (groups > 2)
+            return f"No difference beyond chance was found between {first} and {second}{among} ({p})."
+        subject = (
+            f"{first} and {second}"
+            if groups == 2
+            else f"Of {groups} groups, {first} and {second} are farthest apart. They"
+        )
+        name, share = next(iter(self.shares.items()), ("", 0.0))
+        name = f"column {name}" if name.isdigit() else f"‘{shortened(name, 60)}’"
+        where = f", {'mostly' if share > 0.5 else 'most of all'} in {name}" * (len(self.shares) > 1 and share >= 0.1)
+        return f"{subject} differ by more than chance ({p}){where}."
+
+    def value(self) -> str:
+        return estimate_sentence(self.fields, "≥" if self.fields["method"] == "nn-bound" else "=")
+
+    def reading_aid(self) -> str:
+        fields, name = self.fields, self.fields["divergence"]
+        maximum = self.divergence.maximum / (math.log(2) if fields["unit"] == "bits" else 1)
+        scale = f"0 means alike, and {maximum:.3g} means no overlap at all. " if maximum < math.inf else ""
+        many = f" p is corrected for the {len(self.pairs)} pairs." if len(self.pairs) > 1 else ""
+        spelt_out = f"{name} is the {_FULL_NAMES[name]} divergence. " if name in _FULL_NAMES else ""
+        return (
+            f"{spelt_out}{scale}Method: {fields['method']}. The interval covers "
+            f"{fields['details']['interval_covers']}.{many}"
+        )
+
+    def gate(self) -> list[str]:
+        """The outcome of --fail-above, if it was given."""
+        fields = self.fields
+        if "failed" not in fields:
+            return []
+        (low, high), limit = fields["interval"], fields["fail_above"]
+        outcome = "Failed: {} is above" if fields["failed"] else "Passed: {} is not above"
+        unsure = " The interval holds that limit, so other rows could decide otherwise." if low < limit < high else ""
+        if not fields["failed"] and any(notice.code == "little-overlap" for notice in fields["warnings"]):
+            unsure = " But the samples barely overlap, so the true value may be above it."
+        return [f"{outcome.format(fields['divergence'])} {limit:g}.{unsure}"]
+
+    def inputs(self) -> list[str]:
+        return [
+            f"{self._short.get(each['name'], each['name']) if each['name'] in ('x', 'y') else each['name']}: "
+            + "; ".join([count(each["rows"], "row"), columns_in_words(each["used"], each["kinds"]), *each["notes"]])
+            for each in self.fields["inputs"]
+        ]
+
+    def typical_rows(self) -> list[str]:
+        sides = zip(self.names, self.fields["typical_rows"], strict=True)
+        return [
+            f"Most typical of {name}: data rows {', '.join(map(str, rows[:5]))}"
+            for name, rows in sides
+            if rows and self.shares
+        ]
+
+    def listings(self) -> list[Listing]:
+        """The leading columns' shares, and every pair of groups."""
+        shown = [(name, share) for name, share in list(self.shares.items())[:_SHOWN_COLUMNS] if share >= 0.005]
+        if others := len(self.shares) - len(shown):
+            shown.append((f"({count(others, 'other')})", max(0.0, 1 - sum(share for _, share in shown))))
+        rows = [(name, f"{share:.0%}", "█" * round(30 * share)) for name, share in shown]
+        return [Listing("", ("Where they differ", "Share", ""), rows, (1,))] * bool(rows) + self._pairs()
+
+    def page(self, settings: dict[str, str]) -> Page:
+        rows = [(name, f"{share:.1%}") for name, share in self.shares.items()][:_MOST_LISTED]
+        shares = Listing(f"The shares of {count(len(rows), 'column')}", ("Column", "Share"), rows, (1,), True)
+        return Page(
+            title=" against ".join(self.names),
+            finding=self.finding(),
+            details=[*self.gate(), f"{self.value()}.", self.reading_aid()],
+            warnings=self.fields["warnings"],
+            pictures=[],
+            listings=self._pairs() + [shares] * (len(rows) > 1),
+            inputs=[f"{sentence}." for sentence in (*self.inputs(), *self.typical_rows())],
+            settings=settings,
+        )
+
+    def html(self) -> str:
+        """A fragment for a notebook, which takes on the notebook's own style."""
+
+        def tag(name: str, *texts: str) -> str:
+            # Notebooks would take the text between two dollar signs for mathematics.
+            return "".join(f"<{name}>{escape(printable(text))}</{name}>" for text in texts).replace(
+                "$", "<span>$</span>"
+            )
+
+        grids = ([tag("th", *each.header), *(tag("td", *row) for row in each.rows)] for each in self.listings())
+        tables = (f"<table><tr>{'</tr><tr>'.join(rows)}</tr></table>" for rows in grids)
+        lead = f"<p>{tag('strong', self.finding())}<br>{tag('strong', self.value())}</p>{tag('p', self.reading_aid())}"
+        return (
+            f"<div>{lead}{''.join(tables)}{tag('p', *(f'Warning: {each}' for each in self.fields['warnings']))}</div>"
+        )
+
+    def _pairs(self) -> list[Listing]:
+        rows = [
+            (
+                ", ".join(self._short.get(name, name) for name in each["compared"]),
+                f"{each['value']:.3g}",
+                "{:.3g} to {:.3g}".format(*each["interval"]),
+                self._p(each["pvalue"])[2:].removeprefix("= "),
+            )
+            for each in self.pairs
+        ]
+        return [Listing("Every pair", ("Pair", "Value", "95% interval", "p"), rows, (1, 2, 3))] * (len(rows) > 1)
+
+    def _p(self, pvalue: float) -> str:
+        """No permutation was as extreme if it is at its least."""
+        return f"p {'≤' if pvalue * (RESAMPLES + 1) < 1.5 * len(self.pairs) else '='} {pvalue:.2g}"

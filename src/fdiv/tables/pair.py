@@ -1,0 +1,88 @@
+"""Two samples, checked against each other. Their rows are numbered together, x's first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fdiv._core.arrays import Floats, Integers, column_ranges
+from fdiv._core.checks import listing
+from fdiv._core.notices import Notice
+from fdiv.tables.precision import rounding_notices
+from fdiv.tables.prepared import Prepared
+from fdiv.tables.repeats import find_repeats
+from fdiv.tables.sample import Sample
+from fdiv.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Pair(Prepared):
+    copies: Integers | None = None  # copies of one observation share a number
+
+    @classmethod
+    def of_tables(cls, tables: Sequence[Table], nan_policy: str) -> "Pair":
+        prepared = Prepared.of(tables, nan_policy)
+        schema, (x, y) = prepared.schema, prepared.samples
+        numeric = {i: schema.fields[i].name for i in schema.used if schema.fields[i].kind != "text"}
+        repeats, copies = find_repeats(prepared)
+        notices = [*prepared.notices, *rounding_notices(x, y, numeric), *repeats, *_separator_notices(prepared)]
+        return cls(schema, prepared.samples, notices, copies=copies)
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(sample) for sample in self.samples]
+
+    def subsample(self, most_rows: int, rng: np.random.Generator) -> Integers:
+        """At most so many rows of each sample, in order."""
+        n, m = self.sizes
+        x, y = (np.sort(rng.choice(k, most_rows, replace=False)) if k > most_rows else np.arange(k) for k in (n, m))
+        return np.concatenate([x, n + y])
+
+    def in_words(self, rows: Integers) -> str:
+        """Which rows a subsample holds; nothing if it holds them all."""
+        counts = zip(self.samples, np.bincount(rows >= self.sizes[0]), strict=True)
+        return " and ".join(f"{k:,} of the {len(s):,} rows of {s.name}" for s, k in counts if k < len(s))
+
+    def targets(self, rows: Integers) -> Floats:
+        """1 for x, 0 for y."""
+        return (rows < self.sizes[0]).astype(float)
+
+    def groups(self, rows: Integers) -> Integers:
+        """Rows that must not be parted share a number, counted from 0."""
+        return np.arange(len(rows)) if self.copies is None else np.unique(self.copies[rows], return_inverse=True)[1]
+
+    def matrix(self, rows: Integers) -> Floats:
+        """The compared columns of these rows."""
+        (x, y), of_x = self.samples, rows < self.sizes[0]
+        result = np.empty((len(rows), len(self.schema.used)), order="F")
+        result[of_x] = x.matrix(rows[of_x], self.schema.used)
+        result[~of_x] = y.matrix(rows[~of_x] - len(x), self.schema.used)
+        return result
+
+
+def _separator_notices(pair: Prepared) -> list[Notice]:
+    """A timestamp or a serial number can hide everything else, but only the user knows whether it is one."""
+    (x, y), used = pair.samples, pair.schema.used
+    if min(len(x), len(y)) < 10:
+        return []
+    (x_low, x_high), (y_low, y_high) = (_ranges(sample)[:, used] for sample in (x, y))
+    apart = (x_high < y_low) | (y_high < x_low)
+    for place, (index, field) in enumerate(zip(used, pair.fields, strict=True)):
+        if field.kind == "text":
+            held = (
+                np.bincount(np.nan_to_num(s.columns[index] + 1).astype(np.intp), None, len(field.words) + 1)
+                for s in (x, y)
+            )
+            apart[place] = not np.logical_and(*held).any()
+    if not 0 < apart.sum() < len(used):
+        return []
+    names = listing(field.name for field, alone in zip(pair.fields, apart, strict=True) if alone)
+    sentence = f"Column {names} alone tells the samples apart. If it is an identifier or a time, leave it out."
+    return [Notice("separating-column", sentence)]
+
+
+def _ranges(sample: Sample) -> Floats:
+    """NaN for a column with gaps, which the other sample may share."""
+    if isinstance(sample.columns, np.ndarray):
+        return column_ranges(sample.columns.T)
+    return np.array([(column.min(), column.max()) for column in sample.columns], float).T

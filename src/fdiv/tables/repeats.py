@@ -1,0 +1,74 @@
+"""Notices copied rows, which break the assumption that rows are independent draws.
+
+Discrete data repeat rows too, but then copies fall in either sample as chance decides.
+"""
+
+import numpy as np
+from scipy.special import bdtrc
+
+from fdiv._core.arrays import Floats, Integers
+from fdiv._core.notices import Notice
+from fdiv.tables.prepared import Prepared
+
+# Fewer copied rows than this share make no practical difference.
+_NOTABLE_SHARE = 0.02
+# Values that each come this often, in rows with nothing else to tell them apart, are levels rather than copies.
+_LEVEL_ROWS = 8
+
+
+def find_repeats(pair: Prepared) -> tuple[list[Notice], Integers | None]:
+    """The notices and, if a sample seems to hold copies of its own rows, a number that copies share."""
+    x, y = pair.samples
+    n, m, used = len(x), len(y), pair.schema.used
+    hashes: Integers = np.zeros(n + m, np.uint64)
+    for position, index in enumerate(used):
+        hashes = _mixed(hashes, np.concatenate([x.columns[index], y.columns[index]], dtype=float))
+        # Most tables' rows are all told apart by their first few columns.
+        if position in (0, 3, 15, 63) and np.diff(np.sort(hashes)).all():
+            return [], None
+    _, first, identity = np.unique(hashes, return_index=True, return_inverse=True)
+    in_x, in_y = (np.bincount(part, minlength=len(first)) for part in (identity[:n], identity[n:]))
+    if np.array_equal(in_x, in_y):
+        sentence = f"{x.name} and {y.name} hold the same rows. Check that you passed two different samples."
+        return [Notice("same-rows", sentence)], None
+
+    notices = []
+    twins = np.count_nonzero(in_x + in_y == 2)
+    split_twins = np.count_nonzero((in_x == 1) & (in_y == 1))
+    shared = np.count_nonzero((in_x > 0) & (in_y > 0))
+    # No two distributions put a row's two copies in different samples more often than equal ones do.
+    chance = bdtrc(split_twins - 1, twins, 2 * n * m / (n + m) ** 2) if split_twins else 1.0
+    if chance < 1e-3 and split_twins > _NOTABLE_SHARE * min(n, m):
+        sentence = (
+            f"{shared:,} rows are in both {x.name} and {y.name}, too many for chance. Shared rows make the "
+            "samples look more alike than they are: remove them from one side."
+        )
+        notices.append(Notice("shared-rows", sentence))
+    has_copies = False
+    for sample, own, other in ((x, in_x, in_y), (y, in_y, in_x)):
+        distinct, private = np.count_nonzero(own), (own > 1) & (other == 0)
+        many = private.sum() > 4 * (shared + 1) * max(1.0, distinct / np.count_nonzero(other) / 2)
+        if not many or own[private].sum() <= 2 * _NOTABLE_SHARE * len(sample):
+            continue
+        # Rows must repeat where the columns' own values allow few different ones.
+        levels = [len(np.unique(sample.columns[index])) for index in used[:64]]
+        frequent = len(sample) >= _LEVEL_ROWS * distinct or all(each.kind == "text" for each in pair.fields)
+        if frequent and np.log(levels).sum() < np.log(5 * len(sample)):
+            continue
+        has_copies = True
+        sentence = (
+            f"{len(sample) - distinct:,} of the {len(sample):,} rows of {sample.name} repeat another of its rows. If "
+            "they are copies rather than separate observations, they can inflate a result: drop the duplicates."
+        )
+        notices.append(Notice("repeated-rows", sentence))
+    # Numbered in order of appearance, so that units do not change the folds.
+    return notices, np.argsort(np.argsort(first))[identity] if has_copies else None
+
+
+def _mixed(hashes: Integers, values: Floats) -> Integers:
+    # Adding 0.0 turns -0.0 into 0.0, so that equal values have equal bits. The multiplier is SplitMix64's.
+    hashes = hashes ^ np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
+    for shift in (32, 29):
+        hashes ^= hashes >> np.uint64(shift)
+        hashes *= np.uint64(0xBF58476D1CE4E5B9)
+    return hashes

@@ -1,0 +1,42 @@
+"""A table once the schema has said what its values mean."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fdiv._core.arrays import Booleans, Floats, Integers
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Numbers, seconds and category codes, with NaN for missing. Columns are not copied if they need not be."""
+
+    name: str
+    columns: Sequence[Floats] | Floats  # one for each field of the schema
+    kept: Booleans | None = None  # which of the table's rows these are, if not all
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def matrix(self, rows: Integers | slice = slice(None), columns: Sequence[int] | None = None) -> Floats:
+        """Rows by columns, in float64. It may be a view of the user's array."""
+        if isinstance(self.columns, np.ndarray):
+            whole = self.columns.T[rows]
+            return (whole if columns is None or len(columns) == whole.shape[1] else whole[:, columns]).astype(
+                float, copy=False
+            )
+        chosen = self.columns if columns is None else [self.columns[i] for i in columns]
+        return np.array([column[rows] for column in chosen], float).T
+
+    def only(self, kept: Booleans) -> "Sample":
+        columns = self.columns[:, kept] if isinstance(self.columns, np.ndarray) else [c[kept] for c in self.columns]
+        return replace(self, columns=columns, kept=kept)
+
+    def in_table(self, values: Floats) -> Floats:
+        """One value for each of these rows, laid out as the table's rows, with NaN for those that were dropped."""
+        if self.kept is None:
+            return values
+        laid_out = np.full(len(self.kept), np.nan)
+        laid_out[self.kept] = values
+        return laid_out

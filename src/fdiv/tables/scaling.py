@@ -1,0 +1,119 @@
+"""The one map that all samples pass through, so that results do not depend on units."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fdiv._core.arrays import Booleans, Floats, Integers, column_ranges, distinct_rows, offsets
+from fdiv._core.checks import check_choice
+from fdiv._runtime.threads import run
+
+SCALES = ("auto", None)
+# The share of each tail that is pulled in before a spread is measured, so that a few outliers cannot flatten a column.
+_TAIL = 0.01
+# Where a column is constant in the reference sets, any other value lies this many spreads away.
+_OFF_SUPPORT = 100.0
+# No direction is taken to vary by less than this share of a column's variance.
+_VARIANCE_FLOOR = 0.02
+# Numbers in one job, which stay in cache.
+_JOB_CELLS = 2**18
+_STAGE = "Scaling"
+
+
+def scale_sets(
+    sets: Sequence[Floats], others: Sequence[Floats] | None, scale: str | None, threads: int
+) -> list[Floats]:
+    """The sets, then the others, under a map fitted on the others if there are any.
+
+    "auto" divides each column by its pooled spread. With more than two sets it then whitens by the
+    covariance within sets, so that directions in which sets are tight count for more. That uses
+    the set labels, and with two sets would invent a difference. Constant columns are always dropped.
+    """
+    check_choice("scale", scale, SCALES)
+    everything = [*sets, *(others or [])]
+    sizes = np.array([len(points) for points in everything])
+    points = np.concatenate(everything, out=np.empty((sizes.sum(), everything[0].shape[1])))
+    varies = varying_columns(points)
+    if not varies.all():
+        points = points.compress(varies, axis=1) if varies.any() else np.zeros((len(points), 1))
+    if scale == "auto" and varies.any():
+        first_fitted = len(sets) if others else 0
+        points = _fit_and_apply(points, sizes[:first_fitted].sum(), sizes[first_fitted:], threads)
+    return np.split(points, offsets(sizes)[1:-1])
+
+
+def varying_columns(points: Floats) -> Booleans:
+    early = (points[:64] != points[0]).any(axis=0)
+    return early if early.all() else np.not_equal(*column_ranges(points))
+
+
+def _fit_and_apply(points: Floats, first: int, sizes: Integers, threads: int) -> Floats:
+    """Fit on the sets of these sizes that begin at row `first`. Overwrites `points`."""
+    fitted = varying_columns(points[first:])
+    if not fitted.all():
+        result = _OFF_SUPPORT * np.sign(points - points[first])
+        if fitted.any():
+            result[:, fitted] = _fit_and_apply(points[:, fitted], first, sizes, threads)
+        return result
+
+    count, width = points.shape
+    step = max(1, _JOB_CELLS // (count - first))
+    found = run(
+        lambda left: centre_and_spread(points[first:, left : left + step]), range(0, width, step), threads, _STAGE
+    )
+    centre, spread = np.concatenate(found, axis=1)
+    step = max(1, _JOB_CELLS // width)
+    parts = [points[top : top + step] for top in range(0, count, step)]
+    run(lambda part: np.divide(np.subtract(part, centre, out=part), spread, out=part), parts, threads, _STAGE)
+    if len(sizes) <= 2 or width == 1:
+        return points
+    # BLAS may round equal rows differently, and equal rows must stay tied.
+    one_copy, identity = distinct_rows(points)
+    whitener = _whitener(points[first:], sizes, threads)
+    run(lambda part: np.copyto(part, part @ whitener), parts, threads, _STAGE)
+    return points if len(one_copy) == count else points[one_copy[identity]]
+
+
+def centre_and_spread(points: Floats) -> tuple[Floats, Floats]:
+    # Sorting first also makes the sums independent of the order of the rows.
+    columns = np.array(points.T, order="C")
+    columns.sort()
+    count = len(points)
+    centre = columns[:, count // 2].copy()
+    columns -= centre[:, None]
+    cut = int(np.ceil(_TAIL * count)) if count >= 20 else 0
+    low, high = columns[:, cut], columns[:, count - 1 - cut]
+    # A column whose only variation is in its tails, such as a rare flag, keeps them.
+    low, high = np.where(low < high, low, columns[:, 0]), np.where(low < high, high, columns[:, -1])
+    np.clip(columns, low[:, None], high[:, None], out=columns)
+    # Dividing by the range first keeps the squares from overflowing.
+    columns /= (high - low)[:, None]
+    return centre, (high - low) * columns.std(axis=1)
+
+
+def _whitener(points: Floats, sizes: Integers, threads: int) -> Floats:
+    count, width = points.shape
+    starts = offsets(sizes)
+
+    def scatter(members: Integers) -> Floats:
+        residuals = _pulled_in(points[starts[members[0]] : starts[members[-1] + 1]])
+        means = np.add.reduceat(residuals, starts[members] - starts[members[0]]) / sizes[members, None]
+        residuals -= np.repeat(means, sizes[members], axis=0)
+        return residuals.T @ residuals
+
+    jobs = np.array_split(np.arange(len(sizes)), min(len(sizes), 1 + count * width // max(_JOB_CELLS, 4 * width**2)))
+    degrees_of_freedom = count - len(sizes)
+    within = np.sum(run(scatter, jobs, threads, _STAGE), axis=0) / degrees_of_freedom
+    # With few rows for each column the covariance is mostly noise, and whitening by it separates equal sets.
+    shrinkage = min(1.0, _VARIANCE_FLOOR + 4 * width / (degrees_of_freedom + 4 * width))
+    variances = np.diag(within) + _VARIANCE_FLOOR * max(np.diag(within).mean(), _VARIANCE_FLOOR)
+    values, vectors = np.linalg.eigh((1 - shrinkage) * within + shrinkage * np.diag(variances))
+    return vectors / np.sqrt(values)
+
+
+def _pulled_in(points: Floats) -> Floats:
+    """Standardised rows, with the wild ones moved in along their own direction."""
+    if max(points.max(), -points.min()) <= 10:
+        return points.copy()
+    reach = np.maximum(points.max(axis=1), -points.min(axis=1))
+    return points / np.maximum(1.0, reach / 10)[:, None]

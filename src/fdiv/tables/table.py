@@ -1,0 +1,157 @@
+"""Named columns, from a file or a frame, and the selections that can be made from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fdiv._core.arrays import Booleans, Floats, Integers
+from fdiv._core.checks import listing
+from fdiv._core.notices import InputError, advice
+from fdiv._core.text import fold
+
+Kind = Literal["numeric", "date", "text"]
+
+
+class Column(NamedTuple):
+    """What a column holds when its table is read alone. The schema has the last word."""
+
+    name: str
+    values: np.ndarray  # numbers, seconds or positions in `words`, with NaN for missing; or an array in each row
+    kind: Kind = "numeric"
+    words: Sequence[str] = ()
+    declared: bool = False  # the user has said that it holds categories
+    text: "Column | None" = None  # numbers of few values as they were written, since they may turn out to be codes
+    origin: int = 0  # taken from whole numbers that are too long for a float
+    date_order: str | None = None  # "day" or "month", if the dates prove which comes first
+    month_first: Floats | None = None  # the other reading, if they do not
+    blanks_are_words: bool = False  # its only missing values are words such as NA, in memory rather than in a file
+    fault: str | None = None  # why it cannot be used as data, though it can be ignored or name things
+    vector: str | None = None  # the name of the list or array that it is one number of
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.fault and bool(np.isnan(self.values[0]) and np.isnan(self.values).all())
+
+    @property
+    def holds_lists(self) -> bool:
+        return self.values.dtype == object
+
+    def rows(self, rows: Integers) -> "Column":
+        month_first = None if self.month_first is None else self.month_first[rows]
+        return self._replace(values=self.values[rows], text=self.text and self.text.rows(rows), month_first=month_first)
+
+    def as_text(self) -> "Column":
+        """Numbers are spelt as they were written, or else as shortly as their precision allows."""
+        if self.kind == "text" or self.text:
+            return self.text or self
+        levels, codes = np.unique(self.values, return_inverse=True)
+        words = [
+            str(int(level) + self.origin) if level.is_integer() else str(level) for level in levels[~np.isnan(levels)]
+        ]
+        return Column(self.name, np.where(np.isnan(self.values), np.nan, codes), "text", words)
+
+
+def place(row: int) -> str:
+    """A row's position, as the caller counts."""
+    return advice(f"at row index {row}", f"in data row {row + 1}")
+
+
+def or_leave_out() -> str:
+    """The end of a sentence that says how to mend a column."""
+    in_python = ", or drop the column. If its values are categories, give it a categorical type"
+    flags = ", or leave the column out with --ignore. If its values are categories, name it in --categories"
+    return advice(in_python, flags, needs="--ignore") + "."
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    contents: Sequence[Column] | Floats  # a matrix of numbers stays whole, which keeps many small sets quick
+    named: bool = True  # False if the columns are only numbered
+    notes: tuple[str, ...] = ()  # what was skipped or left out
+    positions: Integers | None = None  # of its rows in the file, if it is a part of one
+
+    @cached_property
+    def columns(self) -> Sequence[Column]:
+        if isinstance(self.contents, np.ndarray):
+            return [Column(str(i), values) for i, values in enumerate(self.contents.T)]
+        return self.contents
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        if isinstance(self.contents, np.ndarray):
+            return self.contents.shape
+        return len(self.contents[0].values) if self.contents else 0, len(self.contents)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def matching(self, name: str) -> list[Column]:
+        """The column of that name, or all those of that vector."""
+        if exact := [column for column in self.columns if name in (column.name, column.vector)]:
+            return exact
+        return [
+            column for column in self.columns if fold(name) in (fold(column.name), fold(column.vector or column.name))
+        ]
+
+    def column(self, name: str) -> Column:
+        found = self.matching(name)
+        if found and fold(found[0].name) == fold(name):
+            return found[0]
+        if found:
+            raise InputError(f"{self.name}: column {name!r} holds a list in each row, but one value a row is needed.")
+        known = listing(dict.fromkeys(column.vector or column.name for column in self.columns), most=12)
+        raise InputError(f"{self.name} has no column {name!r}. Its columns are {known}.")
+
+    def numbers(self, name: str, needed: Booleans | None = None) -> Floats:
+        """A column that must hold a number in every row, or in those that are `needed`."""
+        column = self.column(name)
+        if column.fault or column.kind == "text":
+            raise InputError(f"{self.name}: column {column.name!r} {column.fault or 'holds text, not numbers.'}")
+        if (missing := np.flatnonzero(np.isnan(column.values) & (True if needed is None else needed))).size:
+            raise InputError(
+                f"{self.name}: column {column.name!r} has no value {place(self.file_rows(missing)[0])}. "
+                f"Fill it in{advice('', ', or leave such draws out with --mask', needs='--mask')}."
+            )
+        return column.values + column.origin if column.origin else column.values
+
+    def rows(self, name: str, rows: Integers) -> "Table":
+        columns = [column.rows(rows) for column in self.columns]
+        return replace(self, name=name, contents=columns, positions=self.file_rows(rows))
+
+    def copy(self) -> "Table":
+        """One that later changes to the user's arrays do not reach."""
+        if isinstance(self.contents, np.ndarray):
+            return replace(self, contents=self.contents.copy())
+        return replace(self, contents=[column._replace(values=column.values.copy()) for column in self.contents])
+
+    def file_rows(self, rows: Integers) -> Integers:
+        return rows if self.positions is None else self.positions[rows]
+
+    def groups(self, key: str, skip_empty: bool = False) -> dict[str, Integers]:
+        """The rows that hold each value of a column, in order of first appearance."""
+        if (column := self.column(key)).holds_lists:
+            raise InputError(f"{self.name}: column {key!r} holds a list in each row, but one value a row is needed.")
+        column = column.as_text()
+        if (empty := np.isnan(column.values)).any() and not skip_empty:
+            row = self.file_rows(np.flatnonzero(empty))[0]
+            raise InputError(f"{self.name}: column {column.name!r} is empty {place(row)}. Fill it in.")
+        order = np.argsort(column.values, kind="stable")[: len(self) - empty.sum()]
+        parts = np.split(order, 1 + np.flatnonzero(np.diff(column.values[order]))) if order.size else []
+        return {column.words[int(column.values[rows[0]])]: rows for rows in sorted(parts, key=lambda rows: rows[0])}
+
+    def select(self, only: Sequence[str] = (), ignored: Sequence[str] = (), keys: Sequence[str] = ()) -> "Table":
+        """The columns that hold data: `only` those if any are given, and none of the `ignored` or the `keys`."""
+        if not (only or ignored or keys):
+            return self
+        dropped = {column.name for name in (*ignored, *keys) for column in self.matching(name)}
+        wanted = {c.name: c for name in only for c in self.matching(name) or [self.column(name)]}
+        chosen = [column for column in (wanted.values() if only else self.columns) if column.name not in dropped]
+        if not chosen:
+            raise InputError(f"{self.name} has no column left to use.")
+        used = {column.name for column in chosen} | {c.name for name in keys for c in self.matching(name)}
+        unused = dict.fromkeys(c.vector or c.name for c in self.columns if c.name not in used)
+        return replace(self, contents=chosen, notes=self.notes + ((f"left out {listing(unused)}",) if unused else ()))

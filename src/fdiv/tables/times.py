@@ -1,0 +1,121 @@
+"""Reads text as seconds, where it holds dates, times of day or durations."""
+
+import datetime
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fdiv._core.arrays import Floats
+
+_MONTHS: tuple[str, ...] = ("january", "february", "march", "april", "may", "june")
+_MONTHS += ("july", "august", "september", "october", "november", "december")
+_MONTH = "(?P<month>(?:" + "|".join(name[:3] for name in _MONTHS) + r")[a-z]*)\.?"
+_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<year>\d{4}|\d\d)"
+_TIME = r"(?P<hour>\d+):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?(?: ?(?P<half>[ap])\.?m\.?)?"
+_ZONE = r" ?(?P<zone>[a-z][a-z_/]*)?(?P<offset>[-+]\d\d?(?::?\d\d)?)?"
+_DATES = [
+    re.compile(rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?{date}", re.IGNORECASE | re.ASCII)
+    for date in (
+        *(
+            rf"{day}(?:(?:T|:|,? +| at ){_TIME}{_ZONE})?"
+            for day in (
+                r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
+                r"(?P<first>\d\d?)(?P<mark>[-/])(?P<next>\d\d?)(?P=mark)" + _YEAR,
+                # Between points, 1.2.10 is a version.
+                r"(?=\d\d\.\d\d\.|.*\.\d{4})(?P<first>\d\d?)\.(?P<next>\d\d?)\." + _YEAR,
+                rf"{_DAY}[-/. ]?{_MONTH}[-/., ]*{_YEAR}",
+                rf"{_MONTH}[-/ ]+{_DAY}[-/, ]+{_YEAR}",
+                rf"(?P<year>\d{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}",
+            )
+        ),
+        rf"{_MONTH} +{_DAY} {_TIME}{_ZONE} (?P<year>\d{{4}})",
+    )
+]
+# Durations as on a clock or from Python and pandas, and as in ISO 8601.
+_DURATIONS = (
+    re.compile(rf"(?=.)(?:(?P<days>-?\d+) days?,? ?\+?)?(?:{_TIME})?", re.IGNORECASE | re.ASCII),
+    re.compile(r"P(?P<days>-?\d+)DT(?P<hour>\d+)H(?P<minute>\d+)M(?P<second>\d+(?:\.\d+)?)S"),
+)
+# Hours east of UTC. Names with several meanings, such as BST, CST and IST, are left out, and so refused.
+_ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
+_ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AEST": 10, "AEDT": 11}
+_GLANCE = 200
+
+
+def seconds(times: np.ndarray) -> Floats:
+    """NumPy's dates since 1970, or its durations."""
+    return (times - np.datetime64(0, "s") if times.dtype.kind == "M" else times) / np.timedelta64(1, "s")
+
+
+def iso_seconds(cells: Any) -> Floats | None:
+    """The quick way, for an Arrow array that is all ISO 8601."""
+    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        try:
+            cells[:_GLANCE].cast(kind)
+            return seconds(cells.cast(kind).to_numpy(zero_copy_only=False))
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def look_like_times(words: Sequence[str]) -> bool:
+    return 2 * sum(_parts(word) is not None for word in words[:_GLANCE]) > len(words[:_GLANCE])
+
+
+def time_readings(words: Sequence[str]) -> dict[str, Floats]:
+    """Each word's seconds if the day comes first, and if the month does. NaN where it cannot be read so."""
+    both = np.array([_readings(word) for word in words])
+    return {"day": both[:, 0], "month": both[:, 1]}
+
+
+def why_unreadable(word: str) -> str:
+    zone = (_parts(word) or {}).get("zone")
+    if zone and zone.upper() not in _ZONES:
+        return f"has the time zone {zone!r}, which is unknown or has several meanings. Write offsets such as +01:00"
+    return "cannot be read as one. Write them as 2024-01-31"
+
+
+@lru_cache(maxsize=2**12)
+def _parts(word: str) -> dict[str, Any] | None:
+    matches = (pattern.fullmatch(word) for pattern in (*_DATES, *_DURATIONS) if len(word) < 80)
+    return next((match.groupdict() for match in matches if match), None)
+
+
+def _readings(word: str) -> tuple[float, float]:
+    if (parts := _parts(word)) is None:
+        return np.nan, np.nan
+    hour, minute, second = (float((parts[key] or "0").replace(",", ".")) for key in ("hour", "minute", "second"))
+    if parts.get("half"):
+        hour = hour % 12 + 12 * (parts["half"] in "Pp")
+    clock = (hour * 60 + minute) * 60 + second
+    if "year" not in parts:
+        return (86_400 * float(parts["days"] or 0) + clock,) * 2
+    clock -= 3600 * _hours_east(parts["zone"], parts["offset"])
+    if "first" not in parts:
+        return (_midnight(parts["year"], parts["month"], parts["day"]) + clock,) * 2
+    year, first, other = parts["year"], parts["first"], parts["next"]
+    return _midnight(year, other, first) + clock, _midnight(year, first, other) + clock
+
+
+def _hours_east(zone: str | None, offset: str | None) -> float:
+    if not offset:
+        return _ZONES.get((zone or "Z").upper(), np.nan)
+    digits = offset[1:].replace(":", "")
+    hours = int(digits) if len(digits) <= 2 else int(digits[:-2]) + int(digits[-2:]) / 60
+    return -hours if offset[0] == "-" else hours
+
+
+@lru_cache(maxsize=2**16)
+def _midnight(year: str, month: str, day: str) -> float:
+    named = (number for number, name in enumerate(_MONTHS, 1) if name.startswith(month.lower()))
+    # POSIX's rule for a year of two digits.
+    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+    try:
+        date = datetime.date(century + int(year), int(month) if month.isdigit() else next(named, 0), int(day))
+    except ValueError:
+        return np.nan
+    return (date - datetime.date(1970, 1, 1)).total_seconds()

@@ -1,0 +1,71 @@
+"""From an estimate of a divergence's integral to what is reported. They differ for Rényi's, and out of range."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fdiv._core.arrays import Array
+from fdiv._core.notices import Notice
+from fdiv._core.results import Estimate
+from fdiv.theory.divergence import Divergence
+from fdiv.theory.parts import limits
+
+
+def integral_of(divergence: Divergence) -> Divergence:
+    """The f-divergence that is integrated: itself, or the alpha divergence of a Rényi one."""
+    return Divergence(divergence.name, divergence._parts)
+
+
+def unbounded_sides(divergence: Divergence) -> list[bool]:
+    """Whether mass of Q where P has none makes the integral infinite, and whether mass of P where Q has none does."""
+    return [math.isinf(limit) for limit in limits(divergence._parts)]
+
+
+def is_in_nats(divergence: Divergence) -> bool:
+    return divergence._in_nats
+
+
+def reported(divergence: Divergence, raw: Array) -> Array:
+    return divergence._transform(np.minimum(np.where(raw > 0, raw, 0.0), divergence._ceiling))
+
+
+def estimate_of(
+    divergence: Divergence,
+    raw: float,
+    error: float,
+    degrees_of_freedom: float,
+    method: str,
+    notices: Iterable[Notice],
+    details: dict[str, Any],
+    detection_limit: float = 0.0,
+) -> Estimate:
+    raw, error = float(raw), float(error) if math.isfinite(raw) and math.isfinite(error) else math.inf
+    interval = StudentInterval(
+        raw, error, degrees_of_freedom, divergence._ceiling, divergence._transform, detection_limit
+    )
+    value, unclipped = float(reported(divergence, raw)), divergence._transform_with_error(raw, error)
+    return Estimate(value, *unclipped, method, divergence.name, tuple(notices), interval, details)
+
+
+@dataclass(frozen=True)
+class StudentInterval:
+    """A t interval for an f-divergence, cut to its range, then passed through an increasing map."""
+
+    centre: float
+    standard_error: float
+    degrees_of_freedom: float
+    ceiling: float
+    transform: Callable[[float], float]
+    detection_limit: float = 0.0  # so much could go unnoticed, so the upper end is never lower
+
+    def __call__(self, level: float) -> tuple[float, float]:
+        from scipy.special import stdtrit
+
+        reach = float(stdtrit(self.degrees_of_freedom, (1 + level) / 2)) * self.standard_error
+        low = self.centre - reach if math.isfinite(reach) else 0.0
+        high = max(max(self.centre, 0.0) + reach, self.detection_limit)
+        low, high = (float(self.transform(min(max(end, 0.0), self.ceiling))) for end in (low, high))
+        return low, high
