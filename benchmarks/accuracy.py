@@ -13,11 +13,6 @@ from accuracy_tasks import further_tasks, tasks
 from joblib import Parallel, delayed
 
 import fdiv
-from fdiv._runtime.threads import single_threaded_blas
-from fdiv.samples.estimation import estimate_pair
-from fdiv.tables.pair import Pair, generator
-
-KL, JS = fdiv.divergences.get("kl"), fdiv.divergences.get("js")
 
 
 def measure(task, rows, seeds):
@@ -25,12 +20,10 @@ def measure(task, rows, seeds):
     runs = []
     for seed in range(seeds):
         x, y = task.samples(rows, rows, seed)
-        # What `estimate` does, but keeping the fit so that it also serves js.
-        with single_threaded_blas():
-            kl, fit = estimate_pair(Pair.of(x, y, "raise"), KL, "auto", "auto", generator(seed), 1)
+        fit = fdiv.compare(x, y, rng=seed, n_jobs=1)
         curve = fdiv.risk_curve(x, y, n_jobs=1)
         wang = fdiv.pairwise([x, y], divergence="kl", method="knn", n_jobs=1)[0, 1]
-        runs.append((kl, wang, curve.divergence("kl"), fit.estimate(JS), curve.divergence("js")))
+        runs.append((fit.estimate("kl"), wang, curve.divergence("kl"), fit.estimate("js"), curve.divergence("js")))
     kl, wang, nn_kl, js, nn_js = zip(*runs, strict=True)
     scores = [task.score(map(float, each), rows) for each in (kl, wang, nn_kl)]
     errors = [np.sqrt(np.mean((np.array([*map(float, each)]) - task.js) ** 2)) for each in (js, nn_js)]

@@ -11,6 +11,7 @@ from fdiv._core.version import __version__ as __version__
 
 # Names load on first use, so that `import fdiv` costs nothing and each user pays only for their part.
 _HOMES = {
+    "Change": "_core.results",
     "Classifier": "methods.classifier",
     "Comparison": "samples.comparison",
     "Divergence": "theory.divergence",
@@ -26,6 +27,7 @@ _HOMES = {
     "NNRisk": "methods.nn_risk",
     "Notice": "_core.notices",
     "RiskCurve": "theory.risk_curve",
+    "Segment": "_core.results",
     "SetClustering": "sets.clustering",
     "TwoSampleTest": "_core.results",
     "Weight": "theory.weights",
@@ -54,8 +56,10 @@ if _TYPE_CHECKING:
     from fdiv._core.notices import FdivWarning as FdivWarning
     from fdiv._core.notices import InputError as InputError
     from fdiv._core.notices import Notice as Notice
+    from fdiv._core.results import Change as Change
     from fdiv._core.results import Estimate as Estimate
     from fdiv._core.results import Explanation as Explanation
+    from fdiv._core.results import Segment as Segment
     from fdiv._core.results import TwoSampleTest as TwoSampleTest
     from fdiv.densities.exact_values import exact as exact
     from fdiv.densities.exact_values import exact_risk_curve as exact_risk_curve

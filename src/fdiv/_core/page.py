@@ -27,3 +27,4 @@ class Page(NamedTuple):
     listings: Sequence[Listing]
     inputs: Sequence[str]
     settings: dict[str, str]
+    leading: Sequence[Listing] = ()  # these come before the pictures

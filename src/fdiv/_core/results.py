@@ -115,3 +115,51 @@ class Explanation:
     def __repr__(self) -> str:
         leading = [f"  {name!r}: {part:.3g}" for name, part in list(self.columns.items())[:8] if part]
         return "\n".join([f"Explanation of {self.estimate!r}", *leading])
+
+
+@dataclass(frozen=True)
+class Change:
+    """What happened to one column. `Comparison.changes` gives one for each.
+
+    Attributes:
+        value: The Jensen-Shannon divergence of the column alone, in nats. If it may be chance, it is the low end
+            of its interval.
+        relation: What it and its partner show together beyond their own values; 0 if that is no more than chance.
+        partner: The column with which its relation changed most, or None.
+        pvalue: For either kind of change, adjusted for all the columns and pairs that were tried.
+        summary: The change in words, from x to y, such as "median 12 → 23".
+
+    Examples:
+        >>> import fdiv
+        >>> fdiv.compare(["a", "b"] * 50, ["a", "b", None, "b"] * 25).changes()[0].summary
+        'missing 0% → 25%'
+    """
+
+    value: float
+    relation: float
+    partner: str | int | None
+    pvalue: float
+    summary: str
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Rows that are more common in one sample. `Comparison.segments` gives a few.
+
+    Attributes:
+        rule: Which rows, in words.
+        columns: The columns that the rule names.
+        share_x, share_y: The share of each sample that meets it, among the rows that had no say in choosing it.
+        value: The Jensen-Shannon divergence between those shares, in nats.
+
+    Examples:
+        >>> import fdiv
+        >>> fdiv.compare([1, 2, 3, 4] * 100, [1, 2, 3, 4, 99] * 80).segments()[0].rule
+        'column 0 = 99'
+    """
+
+    rule: str
+    columns: tuple[str | int, ...]
+    share_x: float
+    share_y: float
+    value: float

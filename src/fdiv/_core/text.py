@@ -20,6 +20,12 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def percent(share: float) -> str:
+    """To two digits, and never rounded to 0% or 100%."""
+    digits = next((n for n in range(2, 9) if float(f"{100 * share:.{n}g}") < 100), 3)
+    return f"{100 * share:.{digits}g}%" if share >= 1e-6 else f"{100 * share:.6f}%" if share else "0%"
+
+
 def first_few(items: Sequence[str], most: int) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 

@@ -48,10 +48,10 @@ def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
 
 
 def write_rows(file: IO[str], rows: Iterable[Sequence[object]], delimiter: str, line_end: str) -> None:
-    cells = ([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    cells = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     csv.writer(file, delimiter=delimiter, lineterminator=line_end).writerows(cells)
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text."""
     return f"'{cell}" if cell.startswith(tuple("=+-@\t\r")) and not _NUMBER.fullmatch(cell) else cell

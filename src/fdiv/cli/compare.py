@@ -21,6 +21,7 @@ from fdiv.cli.terminal import say
     "--fail-above", type=click.FloatRange(min=0), metavar="VALUE", help="Exit with 1 if the divergence is larger."
 )
 @options.report
+@options.output("--scores", suffixes=(".csv", ".tsv", ".parquet"), help="Write each row's log ratio.")
 @options.divergence("js")
 @options.bits
 @options.method("auto", "classifier", "nn-risk", "nn-bound", "knn")
@@ -45,7 +46,7 @@ def compare(
     if fail_above is not None and not fail_above < (most := divergence.maximum * unit.per_nat):
         limit = f"{divergence.name} is at most {most:.4g}" if most < math.inf else "it must be a finite number"
         raise click.UsageError(f"--fail-above {fail_above:g} could never fail: {limit}.")
-    options.check_outputs({"--report": report}, paths)
+    options.check_outputs({"--report": report, "--scores": given["scores"]}, paths)
 
     from fdiv.cli.findings import compare_pairs, say_summary
     from fdiv.io.compared import read_compared, short_names
@@ -62,12 +63,17 @@ def compare(
         summary = Summary(fields, divergence, names)
         if report:
             farthest._write(report, summary, options.settings_in_words())
+        if given["scores"]:
+            from fdiv.io.scores import write_scores
+
+            explained = farthest.explain(divergence)
+            write_scores(given["scores"], farthest._tables, [explained.log_ratio_x, explained.log_ratio_y])
     if as_json:
         terminal.print_json(fields)
     else:
         say_summary(summary)
-        if report:
+        if written := [str(path) for path in (report, given["scores"]) if path]:
             say()
-            say(f"Wrote {report}.")
+            say(f"Wrote {' and '.join(written)}.")
     if fields.get("failed"):
         raise click.exceptions.Exit(1)

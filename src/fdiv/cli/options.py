@@ -17,7 +17,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 # Options that say where things are or go, which the reader of a page cannot use.
-_UNLISTED = {"a", "b", "source", "output", "report", "as_json", "jobs", "scheduler"}
+_UNLISTED = {"a", "b", "source", "output", "report", "scores", "as_json", "jobs", "scheduler"}
 _ALWAYS_LISTED = {"divergence_name", "method", "scale", "nan_policy", "seed"}
 
 

@@ -51,10 +51,16 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Itera
 
 def in_unit(fields: dict[str, Any], unit: "Unit") -> dict[str, Any]:
     """The JSON keys of an estimate or a comparison, with every divergence among them in the chosen unit."""
-    scaled = {key: fields[key] * unit.per_nat for key in ("value", "raw", "standard_error")}
+    scaled = _times(fields, unit, "value", "raw", "standard_error")
     if "columns" in fields:
         scaled["columns"] = {name: part * unit.per_nat for name, part in fields["columns"].items()}
-    return fields | scaled | {"interval": [end * unit.per_nat for end in fields["interval"]], "unit": unit.name}
+        scaled["changes"] = {name: _times(each, unit, "value", "relation") for name, each in fields["changes"].items()}
+        scaled["segments"] = [_times(each, unit, "value") for each in fields["segments"]]
+    return scaled | {"interval": [end * unit.per_nat for end in fields["interval"]], "unit": unit.name}
+
+
+def _times(fields: dict[str, Any], unit: "Unit", *keys: str) -> dict[str, Any]:
+    return fields | {key: fields[key] * unit.per_nat for key in keys}
 
 
 def print_json(fields: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """What a method of estimation provides: a fit to two samples, a matrix for many sets, or both."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -10,6 +10,7 @@ from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError, Notice, option
 from fdiv._core.results import Estimate
 from fdiv.neighbors import Hardware
+from fdiv.ratio.features import Features
 from fdiv.tables.pair import Pair
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
@@ -20,6 +21,7 @@ class Setting(NamedTuple):
     scale: str | None
     rng: np.random.Generator
     hardware: Hardware
+    features: Callable[[], Features]  # made once, when first needed
 
 
 class Fit(Protocol):

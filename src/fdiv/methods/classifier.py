@@ -1,8 +1,7 @@
 """Divergences from a classifier's held-out scores."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,10 @@ from fdiv._core.notices import InputError, Notice, emit
 from fdiv._core.results import Estimate
 from fdiv._runtime.threads import run
 from fdiv.methods.base import PairMethod, Setting
-from fdiv.ratio.functionals import detection_limit, value_and_error
-from fdiv.ratio.learners import default_learners, users_learner
-from fdiv.ratio.stack import FOLDS, Scores, fit_stack
-from fdiv.ratio.views import Rows, Views
+from fdiv.ratio.functionals import detection_limit, tabulated, value_and_error
+from fdiv.ratio.model import Ratio, Scores
+from fdiv.ratio.stack import FOLDS
+from fdiv.ratio.views import Rows
 from fdiv.tables.pair import Pair
 from fdiv.tables.sample import Sample
 from fdiv.theory import catalogue
@@ -26,13 +25,14 @@ from fdiv.theory.reporting import estimate_of, reported, unbounded_sides
 from fdiv.theory.risk_curve import RiskCurve
 from fdiv.theory.weights import log_odds, prior_of
 
-# Rows are scored so many at a time.
 _CHUNK = 8192
-# Wide tables are fitted on fewer rows: at most this many numbers from each sample.
-_MOST_CELLS = 5_000_000
 # Past this share of a sample's rows beyond the other's reach, an unbounded divergence is only a lower bound.
 _OUT_OF_REACH = 0.25
 _COVERS = "the noise of both samples and of fitting, but no difference that the classifiers cannot learn"
+
+
+class _Default(int):
+    """Tells the default from the same number when it is given."""
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,18 @@ class Classifier(PairMethod):
 
     Args:
         estimator: A scikit-learn classifier, which gets the standardised columns. None stacks fdiv's own learners.
-        max_rows: Larger samples are cut to this many rows at random, with a warning.
+        max_rows: If it is given, larger samples are cut to this many rows at random, with a warning. If it is not,
+            every row counts, and only the costly learners are fitted to this many.
     """
 
     estimator: Any = None
-    max_rows: int = 20_000
+    max_rows: int = _Default(20_000)
+    _capped: bool = field(init=False, repr=False)
     name = "classifier"
 
     def __post_init__(self) -> None:
         check_count("max_rows", self.max_rows, least=20)
+        object.__setattr__(self, "_capped", not isinstance(self.max_rows, _Default))
         scorers = ("predict_proba", "decision_function")
         if self.estimator is not None and not any(hasattr(self.estimator, each) for each in scorers):
             raise InputError(f"estimator must be a classifier with {' or '.join(scorers)}; got {self.estimator!r}.")
@@ -64,54 +67,51 @@ class Classifier(PairMethod):
 
 class ClassifierFit:
     def __init__(self, method: Classifier, pair: Pair, setting: Setting) -> None:
-        self.pair, self.threads, rng = pair, setting.hardware.threads, setting.rng
-        wide_limit = max(2000, _MOST_CELLS // len(pair.fields)) * method.max_rows // Classifier.max_rows
-        self.fitted = rows = pair.subsample(max(20, min(method.max_rows, wide_limit)), rng)
-        views, targets = Views(pair.fields, pair.matrix(rows), rng), pair.targets(rows)
-        learners = (
-            default_learners(views, targets)
-            if method.estimator is None
-            else [users_learner(method.estimator, views, targets)]
-        )
-        self.scores, self._model = fit_stack(learners, views.rows, targets, pair.groups(rows), rng, self.threads)
-        self.notices = pair.notices + views.encoder.notices
-        if subsample := pair.in_words(rows):
-            self.notices.append(
-                Notice("subsample", f"Fitted on a random subsample, {subsample}; the interval allows for that.")
+        self.pair, self.notices = pair, list(pair.notices)
+        self.ratio = Ratio(setting.features(), method.estimator, method.max_rows, method._capped, setting.rng)
+        if method.estimator is not None:
+            self.notices += self.ratio.views.encoder.notices
+        if method._capped and (subsample := pair.in_words(self.ratio.fitted)):
+            sentence = (
+                f"Fitted on a random subsample, {subsample}; the interval allows for that. Raise max_rows for more."
             )
+            self.notices.append(Notice("subsample", sentence))
 
     def estimate(self, divergence: Divergence) -> Estimate:
-        sizes = np.bincount(self.scores.targets == 0).tolist()
-        notices = self.notices + overlap_notices(self.scores, divergence)
-        least = detection_limit(divergence, sizes[0], sizes[1], len(self.pair.fields))
-        details = {"rows": sizes, "learners": self.scores.shares, "interval_covers": _COVERS}
-        raw, error = value_and_error(self.scores, divergence)
+        scores, fitted = self.ratio.scores, self.ratio.fitted
+        sizes = [n := int(np.count_nonzero(scores.is_x)), len(scores.is_x) - n]
+        learnt = np.bincount(fitted[: self.ratio.dense] >= self.pair.sizes[0]).tolist()
+        least = detection_limit(divergence, learnt[0], learnt[1], len(self.pair.fields))
+        details = {"rows": sizes, "learners": self.ratio.shares, "interval_covers": _COVERS}
+        raw, error = value_and_error(scores, divergence)
+        notices = self.notices + overlap_notices(scores, divergence)
         return estimate_of(divergence, raw, error, min(sizes) - 1, Classifier.name, notices, details, least)
 
     def curve(self, loss: Loss, priors: Floats) -> "ClassifierCurve":
-        s, is_x = self.scores.log_ratio, self.scores.targets == 1
+        s, _, counts = tabulated(self.ratio.scores)
+
+        def mean_loss(label: int, odds: float) -> float:
+            held = counts[label] > 0
+            return float(np.average(loss(label, prior_of(s[held] + odds)), weights=counts[label][held]))
+
         risk = [
-            prior * loss(1, prior_of(s[is_x] + x)).mean() + (1 - prior) * loss(0, prior_of(s[~is_x] + x)).mean()
-            for prior, x in zip(priors, log_odds(priors), strict=True)
+            p * mean_loss(1, odds) + (1 - p) * mean_loss(0, odds)
+            for p, odds in zip(priors, log_odds(priors), strict=True)
         ]
-        return ClassifierCurve(priors, np.array(risk), loss.bayes_risk(priors), self.scores)
+        return ClassifierCurve(priors, np.array(risk), loss.bayes_risk(priors), self.ratio.scores)
 
     def log_ratio(self, sample: Sample) -> Floats:
-        """For rows that were not fitted."""
+        """For new rows."""
 
         def score(top: int) -> Floats:
-            return self._model(Rows(sample.matrix(slice(top, top + _CHUNK), self.pair.schema.used)))
+            return self.ratio(Rows(sample.matrix(slice(top, top + _CHUNK), self.pair.schema.used)))
 
-        return np.concatenate([[], *run(score, range(0, len(sample), _CHUNK), self.threads, "Scoring rows")])
+        return np.concatenate(run(score, range(0, len(sample), _CHUNK), self.ratio.features.threads, "Scoring rows"))
 
-    @cached_property
+    @property
     def own_log_ratios(self) -> list[Floats]:
         """For the rows of x and of y, each from models that never saw it."""
-        scores, n = np.full(sum(self.pair.sizes), np.nan), self.pair.sizes[0]
-        scores[self.fitted] = self.scores.log_ratio
-        for sample, part in zip(self.pair.samples, (scores[:n], scores[n:]), strict=True):
-            part[np.isnan(part)] = self.log_ratio(sample.only(np.isnan(part)))
-        return [scores[:n], scores[n:]]
+        return np.split(self.ratio.held_out, self.pair.sizes[:1])
 
 
 def beyond_reach(scores: Scores) -> list[float]:
@@ -119,7 +119,7 @@ def beyond_reach(scores: Scores) -> list[float]:
 
     A sample of m rows cannot show a ratio much above m: the other would not have a row there.
     """
-    s, is_x = scores.log_ratio, scores.targets == 1
+    s, is_x = scores.log_ratio, scores.is_x
     sides = ((-1, ~is_x), (1, is_x))
     return [float(np.mean(sign * s[own] > max(2.5, math.log((~own).sum()) - 2.5))) for sign, own in sides]
 

@@ -28,7 +28,7 @@ class NeighborFit:
         return self.method._pair(self.x, self.y, divergence, self.setting.hardware)
 
     def estimate(self, divergence: Divergence) -> Estimate:
-        (raw, doubts), method, (_, rng, hardware) = self.integral(divergence), self.method, self.setting
+        (raw, doubts), method, (_, rng, hardware, _) = self.integral(divergence), self.method, self.setting
         noise = split_noise(self.x, self.y, method, method._fewest_rows, divergence, deepcopy(rng), hardware.threads)
         # A method's own notice already says why the estimate has not settled.
         notices = self.notices + (doubts if doubts and noise.groups > 1 else doubts + noise_warnings(raw, noise))

@@ -3,7 +3,6 @@
 import io
 import warnings
 from base64 import b64encode
-from importlib.resources import files
 from pathlib import Path
 
 import jinja2
@@ -22,12 +21,13 @@ _SVG = {"svg.fonttype": "none", "svg.hashsalt": "fdiv"}
 
 def write_report(path: Path, page: Page) -> None:
     environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("fdiv.plot", ""),
         autoescape=True,
         trim_blocks=True,
         finalize=lambda value: printable(str(value)),
         undefined=jinja2.StrictUndefined,
     )
-    template = environment.from_string((files("fdiv.plot") / "report.html").read_text(encoding="utf-8"))
+    template = environment.get_template("report.html")
     write_text(path, template.render(page=page, image=_image, version=__version__))
 
 

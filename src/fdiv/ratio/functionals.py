@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fdiv._core.arrays import Floats
+from fdiv._core.arrays import Floats, Integers
 from fdiv.ratio.logistic import with_intercept
-from fdiv.ratio.stack import Scores
+from fdiv.ratio.model import Scores
+from fdiv.ratio.stack import FOLDS
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.reporting import integral_of
 from fdiv.theory.weights import log_prior, prior_of
@@ -30,41 +31,72 @@ def detection_limit(divergence: Divergence, n: int, m: int, width: int) -> float
 
 
 def value_and_error(scores: Scores, divergence: Divergence) -> tuple[float, float]:
-    plain, s, is_x = integral_of(divergence), scores.log_ratio, scores.targets == 1
-    n, m = int(is_x.sum()), int((~is_x).sum())
+    s, cell, counts = tabulated(scores)
+    plain, (m, n), rows = integral_of(divergence), counts.sum(axis=1), counts.sum(axis=0)
     offset = math.log(n / m)
 
     def pooled(s: Floats) -> Floats:
-        """Each row's part of the integral, as a draw from the pooled distribution."""
+        """A row's part of the integral, as a draw from the pooled distribution."""
         return plain.integrand(log_prior(s + offset) - math.log(n), log_prior(-s - offset) - math.log(m))
 
     chances = prior_of(s + offset)
-    variances, residuals = chances * (1 - chances), scores.targets - chances
+    variances = rows * chances * (1 - chances)
     if _has_linear_slopes(plain):
         # The held-out risk under the divergence's own loss, which errors in the scores can only lower.
         in_p, in_q = _slopes(plain, s)
-        influence = np.where(is_x, in_p / n, in_q / m)
-        value = influence.sum()
+        influence = np.array([in_q / m, in_p / n])
+        value = (counts * influence).sum()
     else:
         # That risk has terms like eˢ, which one row can swamp. Calibrated scores can be plugged in instead.
         terms, line = pooled(s), with_intercept(s)
-        gradient = line.T @ (pooled(s + _STEP) - pooled(s - _STEP)) / (2 * _STEP)
+        gradient = line.T @ (rows * (pooled(s + _STEP) - pooled(s - _STEP))) / (2 * _STEP)
         pull = np.linalg.lstsq((line.T * variances) @ line, gradient)[0]
-        value, influence = terms.sum(), terms + line @ pull * residuals
+        value, influence = rows @ terms, terms + line @ pull * (np.array([[0], [1]]) - chances)
 
     if not s.any():
         # Rounding aside, scores of 0 say that P = Q.
         value = 0.0
-    influence -= np.where(is_x, influence[is_x].mean(), influence[~is_x].mean())
-    noise = math.sqrt((np.bincount(scores.groups, influence) ** 2).sum())
+    influence -= ((counts * influence).sum(axis=1) / (m, n))[:, None]
+    squares = (
+        counts * influence**2 if scores.groups is None else np.bincount(scores.groups, influence.ravel()[cell]) ** 2
+    )
 
-    # Noise in the learners hides part of the true log ratio. Its variance shows in how much better they fit rows
-    # that they have seen, and the divergence's sensitivity to it in how the value grows as the scores spread.
-    hidden = max(0.0, float(residuals @ scores.optimism / variances.sum()))
-    sensitivity = float((_spread_out(pooled, s, offset) - pooled(s)).sum()) / _SPREAD**2
-    correction = min(_ADDED_BACK * min(hidden, 1.0) * sensitivity, max(value, 0.0) / 2)
+    # Noise in the learners hides part of the true log ratio. The divergence's sensitivity to that shows in how the
+    # value grows as the scores spread.
+    sensitivity = float(rows @ (_spread_out(pooled, s, offset) - pooled(s))) / _SPREAD**2
+    correction = min(_ADDED_BACK * min(scores.hidden_variance, 1.0) * sensitivity, max(value, 0.0) / 2)
     choice = _CHOICES * sensitivity / max(variances.sum(), 1.0)
-    return float(value + correction), math.hypot(noise, correction, choice)
+    return float(value + correction), math.hypot(math.sqrt(squares.sum()), correction, choice)
+
+
+def held_out_pvalue(scores: Scores) -> float:
+    """From how much better than chance the scores predict the labels.
+
+    In each fold that likelihood ratio has a mean of at most 1 if P = Q, and so has the folds' geometric mean
+    (Wasserman, Ramdas and Balakrishnan, 2020).
+    """
+    s, _, counts = tabulated(scores)
+    offset = math.log(counts[1].sum() / counts[0].sum())
+    gain = sum(
+        side @ (log_prior(sign * (s + offset)) - log_prior(np.array(sign * offset)))
+        for side, sign in zip(counts, (-1, 1), strict=True)
+    )
+    return math.exp(-max(0.0, gain / FOLDS))
+
+
+def tabulated(scores: Scores) -> tuple[Floats, Integers, Integers]:
+    """The distinct scores, each row's cell among them, and the cells' counts, y's above x's.
+
+    Millions of scores are first rounded, which moves a log loss by under 1e-8.
+    """
+    if len(scores.log_ratio) < 50_000:
+        levels, cell = np.unique(scores.log_ratio, return_inverse=True)
+    else:
+        steps = np.rint(scores.log_ratio * 2048).astype(np.int32)
+        held = np.bincount(steps - (least := steps.min())) > 0
+        levels, cell = (np.flatnonzero(held) + least) / 2048, (np.cumsum(held) - 1)[steps - least]
+    cell += len(levels) * scores.is_x
+    return levels, cell, np.bincount(cell, minlength=2 * len(levels)).reshape(2, -1)
 
 
 def _spread_out(terms: Callable[[Floats], Floats], s: Floats, offset: float) -> Floats:

@@ -9,10 +9,13 @@ from threadpoolctl import threadpool_limits
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv.ratio import generative, logistic, screening
+from fdiv.ratio.features import Features
 from fdiv.ratio.logistic import Scorer
+from fdiv.ratio.terms import fit_terms
 from fdiv.ratio.views import NARROW, Rows, View, Views, bumps, nearest_rows
 
-_MOST_COLUMNS_QUADRATIC = 150
+_MOST_COLUMNS_QUADRATIC = 400
+_MOST_COLUMNS_SPARSE = 100
 _MOST_COLUMNS_ADDITIVE = 40
 # Trees are slow to start, and need about this many rows to beat the smooth learners.
 _ROWS_FOR_TREES = 3000
@@ -24,58 +27,58 @@ Model = Callable[[Rows], list[Floats]]
 
 class Learner(NamedTuple):
     name: str
-    fit: Callable[[Integers], Model]  # to these of the pooled rows
+    fit: Callable[[Rows, Floats], Model]  # to rows in random order, and their labels
     # Whether its scores on its own training rows show how much of it is noise. Those of trees show memory.
     smooth: bool = True
 
 
-def on_view(
-    name: str, views: Views, targets: Floats, view: View, fit: Callable[[Floats, Floats], Scorer], smooth: bool = True
-) -> Learner:
-    features = views[view]
-
-    def fitted(train: Integers) -> Model:
-        scorer = fit(features[train], targets[train])
-        return lambda rows: scorer(rows[view])
+def on_view(name: str, view: View, fit: Callable[[Floats, Floats], Scorer], smooth: bool = True) -> Learner:
+    def fitted(train: Rows, targets: Floats) -> Model:
+        features = train[view]
+        scorer, levels = fit(features, targets), np.zeros(1)
+        if smooth:
+            # Midway between the samples' medians is a level that means the same in every fold.
+            some, labels = np.array(scorer(features[:2000])), targets[:2000]
+            levels = np.mean([np.median(some[:, labels == side], axis=1) for side in np.unique(labels)], axis=0)
+        return lambda rows: list(np.array(scorer(rows[view])) - levels[:, None])
 
     return Learner(name, fitted, smooth)
 
 
-def default_learners(views: Views, targets: Floats) -> list[Learner]:
+def terms_learner(features: Features) -> Learner:
+    return Learner("terms", lambda train, targets: fit_terms(features.binned, features.codes(train), targets))
+
+
+def default_learners(views: Views) -> list[Learner]:
     learners = []
 
     def add(name: str, view: View, fit: Callable[..., Scorer], smooth: bool = True, **options: Any) -> None:
-        learners.append(on_view(name, views, targets, view, partial(fit, **options), smooth))
+        learners.append(on_view(name, view, partial(fit, **options), smooth))
 
     def additive(ranks: View, knots: int) -> View:
         return lambda rows: bumps(rows[ranks], knots).reshape(len(rows), -1)
 
-    for suffix, points, narrow in (("", views.plain, views.narrow), (" on ranks", views.normal, views.narrow_normal)):
-        few = points if views.width <= min(_MOST_COLUMNS_QUADRATIC, views.count // 4) else narrow
+    broad = max(NARROW, min(_MOST_COLUMNS_QUADRATIC, views.count // 4))
+    for suffix, points in (("", views.plain), (" on ranks", views.normal)):
+        few = points if views.width <= broad else views.principal(points, broad)
         add("linear" + suffix, points, generative.linear)
         add("quadratic" + suffix, few, generative.quadratic, shrinkages=(0, 0.5))
         add("spreads" + suffix, points, generative.spreads)
-        add("logistic" + suffix, few if views.width <= 60 else narrow, logistic.ridge_path, ridges=(1.0,))
-        add("sparse quadratic" + suffix, few, screening.sparse_quadratic)
         if not suffix:
-            add("heavy tails", few, generative.student)
+            add("heavy tails", few if views.width <= _MOST_COLUMNS_SPARSE else views.narrow, generative.student)
+    add(
+        "sparse quadratic",
+        views.plain if views.width <= _MOST_COLUMNS_SPARSE else views.narrow,
+        screening.sparse_quadratic,
+    )
     if views.width <= _MOST_COLUMNS_ADDITIVE:
         add("additive", additive(views.ranks, 4 if views.width > 12 else 7), logistic.ridge_path, ridges=(2.0,))
     if (
         1 < views.width <= 2 * NARROW
         and views.count >= 400
-        and np.linalg.matrix_rank(views[views.plain]) == views.width
+        and np.linalg.matrix_rank(views[views.plain][:4000]) == views.width
     ):
         add("additive on components", additive(views.ranked(views.unmixed()), 6), logistic.ridge_path, ridges=(1.0,))
-    if 0 < views[levels := views.levels()].shape[1] <= 200:
-        add("levels", levels, logistic.ridge_path, ridges=(2.0,))
-    mixers = np.random.default_rng(0).random(views.width)
-
-    def identity(rows: Rows) -> Floats:
-        return (rows[views.ranks] * mixers).sum(axis=1)
-
-    if len(np.unique(views[identity])) < views.count / 2:
-        add("counts", identity, _counts)
 
     # In a few columns there are rows enough for fine detail.
     detailed = views.width <= 3
@@ -85,13 +88,18 @@ def default_learners(views: Views, targets: Floats) -> list[Learner]:
     narrow_monomials = _monomials_of(views.narrow)
     for count in (2, 4, 8, 24):
         if views.count >= 15 * count * (min(views.width, NARROW) + 2):
-            add("mixture", narrow_monomials, generative.Mixture(views[views.narrow][views.order], count).fit)
+            add("mixture", narrow_monomials, generative.Mixture(views[views.narrow], count).fit)
 
-    learners.append(_neighbours(views, targets))
+    add("neighbours", views.plain, _neighbours, smooth=False)
     if views.width > 2:
-        learners.append(_on_chosen_columns(views, targets))
+        learners.append(_on_chosen_columns(views))
     if views.count >= _ROWS_FOR_TREES:
-        add("boosted trees", views.plain if views.width <= 60 else views.narrow, _boosted, smooth=False)
+        add(
+            "boosted trees",
+            views.plain if views.width <= _MOST_COLUMNS_SPARSE else views.narrow,
+            _boosted,
+            smooth=False,
+        )
     return learners
 
 
@@ -99,15 +107,9 @@ def _monomials_of(view: View) -> View:
     return lambda rows: generative.monomials(rows[view])
 
 
-def _neighbours(views: Views, targets: Floats) -> Learner:
-    references = views.order[:_MOST_REFERENCES]
-    points = views[views.plain][references]
-
-    def nearest(rows: Rows) -> Integers:
-        return references[nearest_rows(rows[views.plain], points, 80)]
-
-    views[nearest]
-    return Learner("neighbours", lambda train: lambda rows: votes(rows[nearest], targets, train), smooth=False)
+def _neighbours(points: Floats, targets: Floats) -> Scorer:
+    points, targets = points[:_MOST_REFERENCES], targets[:_MOST_REFERENCES]
+    return lambda rows: votes(nearest_rows(rows, points, 64), targets, np.arange(len(targets)))
 
 
 def votes(neighbours: Integers, targets: Floats, train: Integers) -> list[Floats]:
@@ -123,19 +125,7 @@ def votes(neighbours: Integers, targets: Floats, train: Integers) -> list[Floats
     return scores
 
 
-def _counts(identity: Floats, targets: Floats) -> Scorer:
-    """The log odds among the training rows that equal each row."""
-    known, which = np.unique(identity, return_inverse=True)
-    of_x, of_y = (np.bincount(which, side, len(known) + 1) + side.mean() for side in (targets, 1 - targets))
-
-    def score(rows: Floats) -> list[Floats]:
-        at = np.searchsorted(known, rows).clip(max=len(known) - 1)
-        return [np.log(of_x / of_y)[np.where(known[at] == rows, at, -1)]]
-
-    return score
-
-
-def users_learner(classifier: Any, views: Views, targets: Floats) -> Learner:
+def users_learner(classifier: Any, views: Views) -> Learner:
     from sklearn.base import clone
 
     def fit(points: Floats, labels: Floats) -> Scorer:
@@ -155,10 +145,10 @@ def users_learner(classifier: Any, views: Views, targets: Floats) -> Learner:
 
         return score
 
-    return on_view(type(classifier).__name__, views, targets, views.plain, fit, smooth=False)
+    return on_view(type(classifier).__name__, views.plain, fit, smooth=False)
 
 
-def _on_chosen_columns(views: Views, targets: Floats) -> Learner:
+def _on_chosen_columns(views: Views) -> Learner:
     """Flexible learners drown in columns that do not differ, so these see only the few that do."""
 
     @cache
@@ -166,15 +156,21 @@ def _on_chosen_columns(views: Views, targets: Floats) -> Learner:
         def points(rows: Rows) -> Floats:
             return rows[views.plain][:, chosen]
 
-        (kernel,), mixture = views.kernels(points, 60, (0.5,)), generative.Mixture(views[points][views.order], 4)
+        (kernel,), mixture = views.kernels(points, 60, (0.5,)), generative.Mixture(views[points], 4)
         fits = ((kernel, partial(logistic.ridge_path, ridges=(0.5, 0.03))), (_monomials_of(points), mixture.fit))
-        return [on_view("", views, targets, view, fit) for view, fit in fits]
+        return [on_view("", view, fit) for view, fit in fits]
 
-    def fit(train: Integers) -> Model:
-        chosen = screening.telling_columns(views[views.ranks][train], targets[train], most=5)
-        if not 0 < len(chosen) < views.width:
-            return lambda rows: [np.zeros(len(rows))] * 4
-        models = [learner.fit(train) for learner in learners(tuple(sorted(chosen.tolist())))]
+    def fit(train: Rows, targets: Floats) -> Model:
+        strengths = screening.evidence(train[views.ranks], targets)
+        order, telling = np.argsort(-strengths, kind="stable"), int(np.count_nonzero(strengths > 1))
+        models: list[Model] = [lambda rows: [np.zeros(len(rows))] * 4]
+        if 0 < min(telling, 5) < views.width:
+            models = [each.fit(train, targets) for each in learners(tuple(sorted(order[: min(telling, 5)].tolist())))]
+        if views.width > _MOST_COLUMNS_SPARSE:
+            leading = np.sort(order[:_MOST_COLUMNS_SPARSE])
+            models.append(
+                on_view("", lambda rows: rows[views.normal][:, leading], screening.sparse_quadratic).fit(train, targets)
+            )
         return lambda rows: [scores for model in models for scores in model(rows)]
 
     return Learner("chosen columns", fit)

@@ -6,18 +6,11 @@ from scipy.special import chdtri, expit
 from fdiv._core.arrays import Floats, Integers
 from fdiv.ratio import logistic
 
-# Pairs are screened among at most this many columns.
+# Among more columns than this, only the correlations of all pairs are screened, and the rest for the leading ones.
 _MOST_PAIRED = 200
 _MOST_TERMS = 24
 # The chance of picking a column that does not differ.
 _FALSE_PICK = 0.02
-
-
-def telling_columns(ranks: Floats, targets: Floats, most: int) -> Integers:
-    """The columns that differ beyond chance, clearest first."""
-    strengths = evidence(ranks, targets)
-    order = np.argsort(-strengths, kind="stable")[:most]
-    return order[strengths[order] > 1]
 
 
 def evidence(ranks: Floats, targets: Floats) -> Floats:
@@ -31,13 +24,30 @@ def evidence(ranks: Floats, targets: Floats) -> Floats:
     basis /= basis.std(axis=0) + 1e-9
     strengths = (np.tensordot(centred, basis, 1) ** 2).sum(axis=1) / chdtri(2, _FALSE_PICK / rows.shape[1])
 
-    paired = np.argsort(-strengths, kind="stable")[:_MOST_PAIRED]
+    paired = np.argsort(-strengths, kind="stable")[: _MOST_PAIRED // 2]
+    paired = (
+        np.union1d(paired, _in_changed_pairs(basis[:, :, 0], centred))
+        if rows.shape[1] > _MOST_PAIRED
+        else np.arange(rows.shape[1])
+    )
     flat = basis[:, paired].reshape(len(rows), -1)
     variances = (flat**2).T @ flat**2 / len(rows) + 1e-9
     pairs = (((flat.T * centred) @ flat) ** 2 / variances).reshape(len(paired), 2, len(paired), 2).sum(axis=(1, 3))
     np.fill_diagonal(pairs, 0)
-    strengths[paired] = np.maximum(strengths[paired], pairs.max(axis=1) / chdtri(4, 2 * _FALSE_PICK / len(paired) ** 2))
+    strengths[paired] = np.maximum(
+        strengths[paired], pairs.max(axis=1) / chdtri(4, 2 * _FALSE_PICK / rows.shape[1] ** 2)
+    )
     return strengths
+
+
+def _in_changed_pairs(standard: Floats, labels: Floats) -> Integers:
+    single, largest = standard.astype(np.float32), np.zeros(standard.shape[1])
+    for left in range(0, len(largest), 1024):
+        changes = np.abs((single[:, left : left + 1024].T * labels.astype(np.float32)) @ single[:, left:])
+        np.fill_diagonal(changes, 0)
+        largest[left:] = np.maximum(largest[left:], changes.max(axis=0))
+        largest[left : left + 1024] = np.maximum(largest[left : left + 1024], changes.max(axis=1))
+    return np.argsort(-largest, kind="stable")[: _MOST_PAIRED // 2]
 
 
 def sparse_quadratic(points: Floats, labels: Floats) -> logistic.Scorer:

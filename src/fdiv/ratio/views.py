@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from threading import Lock
 
 import numpy as np
 from scipy.special import ndtri
@@ -19,30 +20,47 @@ _WILD = 30.0
 
 
 class Rows:
-    """Some typed rows, and each view of them that has been asked for."""
+    """Some typed rows, and each view of them that has been asked for. Threads may share them."""
 
     def __init__(self, typed: Floats) -> None:
         self.typed = typed
         self._seen: dict[View, np.ndarray] = {}
+        self._locks: dict[View, Lock] = {}
 
     def __len__(self) -> int:
         return len(self.typed)
 
     def __getitem__(self, view: "View") -> np.ndarray:
-        if view not in self._seen:
-            self._seen[view] = view(self)
+        with self._locks.setdefault(view, Lock()):
+            if view not in self._seen:
+                self._seen[view] = view(self)
         return self._seen[view]
+
+    def part(self, index: Integers | slice) -> "Rows":
+        """Some of them, whose views are cut from those of the whole."""
+        return _Part(self, index)
+
+
+class _Part(Rows):
+    def __init__(self, whole: Rows, index: Integers | slice) -> None:
+        self.whole, self.index = whole, index
+
+    def __len__(self) -> int:
+        return len(range(len(self.whole))[self.index] if isinstance(self.index, slice) else self.index)
+
+    def __getitem__(self, view: "View") -> np.ndarray:
+        return self.whole[view][self.index]
 
 
 View = Callable[[Rows], np.ndarray]
 
 
 class Views:
-    """The views that are fitted to some pooled rows. Indexing gives those rows' own features."""
+    """The views that are fitted to some pooled rows, in random order. Indexing gives those rows' own features."""
 
-    def __init__(self, fields: Sequence[Field], typed: Floats, rng: np.random.Generator) -> None:
-        self.rows, self.count, self.order = Rows(typed), len(typed), rng.permutation(len(typed))
-        self.encoder = encoder = Encoder.fit(fields, typed)
+    def __init__(self, fields: Sequence[Field], typed: Floats, indicators: int) -> None:
+        self.rows, self.count = Rows(typed), len(typed)
+        self.encoder = encoder = Encoder.fit(fields, typed, most=indicators)
         encoded = encoder(typed)
         varies = np.flatnonzero(varying_columns(encoded))
         centre, spread = centre_and_spread(encoded[:, varies]) if varies.size else (0.0, np.inf)
@@ -64,10 +82,6 @@ class Views:
     @cached_property
     def narrow(self) -> View:
         return self.plain if self.width <= NARROW else self.principal(self.plain, NARROW)
-
-    @cached_property
-    def narrow_normal(self) -> View:
-        return self.normal if self.width <= NARROW else self.principal(self.normal, NARROW)
 
     def ranked(self, view: View) -> View:
         """Mid-ranks between 0 and 1. A new value lies between those of its neighbours."""
@@ -102,22 +116,16 @@ class Views:
         white = self.principal(self.plain, self.width, whiten=1e-6)
         # The search is chaotic, so neither a column's sign nor its last digits may reach it.
         signs = np.where((self[white] ** 3).sum(axis=0) < 0, -1, 1)
-        some = (signs * self[white][self.order[:8000]]).round(5)
+        some = (signs * self[white][:4000]).round(5)
         with warnings.catch_warnings():
             # Gaussian directions never settle, and any will do for them.
             warnings.simplefilter("ignore", ConvergenceWarning)
             rotation = fastica(some, whiten=False, max_iter=40, random_state=0)[1] * signs
         return lambda rows: rows[white] @ rotation.T
 
-    def levels(self) -> View:
-        """An indicator for each value of the columns that have only a few."""
-        few = {i: each for i, each in enumerate(map(np.unique, self[self.ranks].T)) if len(each) <= 24}
-        columns, values = np.repeat([*few], [*map(len, few.values())]).astype(int), np.concatenate([[], *few.values()])
-        return lambda rows: (np.abs(rows[self.ranks][:, columns] - values) < 1e-6).astype(float)
-
     def kernels(self, view: View, landmarks: int, widths: tuple[float, ...]) -> list[View]:
         """Nyström features of Gaussian kernels, whose widths are shares of the median distance."""
-        centres = self[view][self.order[:landmarks]]
+        centres = self[view][:landmarks]
         among = squared_distances(centres, centres)
         typical = float(np.median(apart)) if (apart := among[among > 1e-9]).size else 1.0
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence, Sized
 from copy import deepcopy
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,17 +13,21 @@ from fdiv._core.arrays import Floats, Seed, real_numbers
 from fdiv._core.checks import check_choice, check_count, check_priors, generator
 from fdiv._core.notices import InputError, Notice, emit, notice_fields
 from fdiv._core.page import Page
-from fdiv._core.results import Estimate, Explanation, TwoSampleTest
+from fdiv._core.results import Change, Estimate, Explanation, Segment, TwoSampleTest
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.methods import registry
 from fdiv.methods.base import PairMethod, Setting
 from fdiv.methods.classifier import Classifier, ClassifierFit, beyond_reach
 from fdiv.methods.nn_risk import NNRisk
 from fdiv.neighbors import Hardware
+from fdiv.ratio.features import Features
+from fdiv.ratio.functionals import held_out_pvalue
+from fdiv.samples.changes import Changes
 from fdiv.samples.explanation import explanation
-from fdiv.samples.permutation import RESAMPLES, permutation_test
+from fdiv.samples.permutation import RESAMPLES, permutation_test, rows_permuted
+from fdiv.samples.segments import find_segments
 from fdiv.samples.shares import column_shares
-from fdiv.samples.summary import Summary, describe_inputs
+from fdiv.samples.summary import Summary, describe_inputs, text_of_rows
 from fdiv.tables.frames import as_table
 from fdiv.tables.missing import gaps
 from fdiv.tables.pair import Pair
@@ -73,7 +78,7 @@ class Comparison:
         registry.check_sizes(self._method, self._pair.samples)
         registry.check_device(self._method, _device)
         rng = generator(_rng)
-        self._setting = Setting(_scale, deepcopy(rng), Hardware.of(_n_jobs, _device))
+        self._setting = Setting(_scale, deepcopy(rng), Hardware.of(_n_jobs, _device), self._features)
         # Every answer starts from a copy of this state. The caller's generator moves on, as if it had been used.
         rng.random(1021)
         self._options = {"method": self._method.name, "scale": str(_scale), "nan_policy": _nan_policy}
@@ -88,13 +93,23 @@ class Comparison:
     def test(self, *, n_resamples: int = RESAMPLES) -> TwoSampleTest:
         """Whether x and y differ by more than chance. The smallest p-value is 1/(n_resamples + 1)."""
         check_count("n_resamples", n_resamples)
-        return self._once(n_resamples, lambda: permutation_test(self._pair, n_resamples, self._rng(), self._threads))
+        return self._once(n_resamples, lambda: self._test(n_resamples))
+
+    def changes(self) -> dict[str | int, Change]:
+        """What happened to each column, the most changed first. Columns without names are numbered from 0."""
+        return dict(self._once("by column", lambda: self._changes().by_column()))
+
+    def segments(self) -> list[Segment]:
+        """Up to four short rules that hold the difference, the largest first. None is given that chance could make."""
+        return list(self._once("segments", lambda: find_segments(self._features(), self._rng())))
 
     def explain(self, divergence: str | Divergence = "js") -> Explanation:
         """The estimate split among the columns, and each row's score."""
 
         def shares() -> Floats:
-            return self._once("shares", lambda: column_shares(self._pair, self._rng(), self._threads))
+            return self._once(
+                "shares", lambda: column_shares(self._changes(), fit.estimate(catalogue.get("js")).value, self._rng())
+            )
 
         fit, total = self._ratio, self.estimate(divergence)
         return self._once(("explain", id(total)), lambda: explanation(self._pair, total, shares, fit.own_log_ratios))
@@ -150,7 +165,7 @@ class Comparison:
         with single_threaded_blas():
             weights = np.exp(-self._ratio.own_log_ratios[0])
         weights, (x, y) = weights / weights.mean(), self._pair.samples
-        if (unreached := beyond_reach(self._ratio.scores)[0]) > _UNREACHED:
+        if (unreached := beyond_reach(self._ratio.ratio.scores)[0]) > _UNREACHED:
             why = (
                 f"{unreached:.0%} of {y.name} lies where {x.name} has almost no rows, and no weights can stand for that"
             )
@@ -161,13 +176,20 @@ class Comparison:
         return np.nan_to_num(x.in_table(weights))
 
     def to_dict(self, divergence: str | Divergence = "js") -> dict[str, Any]:
-        """The estimate, the test and the explanation as plain values, under the keys of `fdiv compare --json`."""
+        """All the answers as plain values, under the keys of `fdiv compare --json`."""
         fields: dict[str, Any] = self._headline(divergence) | {"columns": {}, "typical_rows": [[], []]}
+        fields["typical_text"] = [[], []]
         if self._can_explain:
             explained = self.explain(divergence)
-            typical = zip(self._tables, (explained.typical_x, explained.typical_y), strict=True)
+            typical = list(zip(self._tables, (explained.typical_x, explained.typical_y), strict=True))
+            fields["typical_text"] = [text_of_rows(table, self._pair.schema, rows) for table, rows in typical]
             fields["columns"] = {str(name): part for name, part in explained.columns.items()}
             fields["typical_rows"] = [(1 + table.file_rows(rows)).tolist() for table, rows in typical]
+        fields["changes"] = {
+            str(name): asdict(change) | {"partner": None if change.partner is None else str(change.partner)}
+            for name, change in self.changes().items()
+        }
+        fields["segments"] = [asdict(each) | {"columns": [*map(str, each.columns)]} for each in self.segments()]
         return fields | {"inputs": describe_inputs(self._tables, self._pair.schema)}
 
     def report(
@@ -185,6 +207,21 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         return self._summary("js", {}).html()
+
+    def _test(self, n_resamples: int) -> TwoSampleTest:
+        statistic, pvalue = permutation_test(self._features(), n_resamples, self._rng())
+        if max(self._pair.sizes) > rows_permuted(self._pair):
+            # The rows that were not permuted count through their bins and their scores. Bonferroni's rule joins the
+            # three.
+            least = 1 / (n_resamples + 1)
+            pvalue = min(1.0, 2 * pvalue, 4 * self._changes().pvalue)
+            if pvalue > least and self._can_explain:
+                pvalue = min(pvalue, 4 * held_out_pvalue(self._ratio.ratio.scores))
+            pvalue = max(pvalue, least)
+        return TwoSampleTest(statistic, pvalue, tuple(self._pair.notices))
+
+    def _changes(self) -> Changes:
+        return self._once("changes", lambda: Changes(self._features(), self._rng()))
 
     def _headline(self, divergence: str | Divergence) -> dict[str, Any]:
         estimate, test = self.estimate(divergence), self.test()
@@ -223,6 +260,9 @@ class Comparison:
     @property
     def _threads(self) -> int:
         return self._setting.hardware.threads
+
+    def _features(self) -> Features:
+        return self._once("features", lambda: Features(self._pair, self._rng(), self._threads))
 
     def _rng(self) -> np.random.Generator:
         return deepcopy(self._setting.rng)

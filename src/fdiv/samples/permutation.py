@@ -5,21 +5,22 @@ in the labels, so permuting them needs no refitting, and the p-value is exact. P
 would not be, since each depends on the other rows' labels.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from scipy.special import logsumexp
 
 from fdiv._core.arrays import Floats, distinct_rows
-from fdiv._core.notices import Notice
-from fdiv._core.results import TwoSampleTest
 from fdiv._runtime.threads import run
-from fdiv.ratio.views import Views, nearest_rows, standardised
+from fdiv.ratio.bins import REPEATS, Binned
+from fdiv.ratio.features import Features
+from fdiv.ratio.grid import normal_equivalent
+from fdiv.ratio.views import Rows, Views, nearest_rows, standardised
 from fdiv.tables.pair import Pair
 
 RESAMPLES = 999
-_MOST_ROWS = 10_000
+_MOST_ROWS, _MOST_CELLS = 10_000, 4_000_000
 _MOST_NEIGHBOUR_ROWS = 4000
 _MOST_MULTIPLIED = 32
 _BATCH = 128
@@ -28,10 +29,13 @@ _BATCH = 128
 Statistic = Callable[[Floats], list[Floats]]
 
 
-def permutation_test(pair: Pair, n_resamples: int, rng: np.random.Generator, threads: int) -> TwoSampleTest:
+def permutation_test(features: Features, n_resamples: int, rng: np.random.Generator) -> tuple[float, float]:
+    """The statistic and its p-value."""
+    pair, threads = features.pair, features.threads
     # Shuffled, the rows' positions cannot tell their labels to whatever breaks a tie.
-    order = rng.permutation(pair.subsample(_MOST_ROWS, rng))
-    statistics = _statistics(Views(pair.fields, pair.matrix(order), rng))
+    order = rng.permutation(pair.subsample(rows_permuted(pair), rng))
+    views = Views(pair.fields, pair.matrix(order), indicators=12)
+    statistics = _statistics(views) + _of_bins(features.binned, views.rows)
     labels = standardised(pair.targets(order)) / np.sqrt(len(order))
 
     def of_batch(job: tuple[int, int]) -> Floats:
@@ -45,10 +49,12 @@ def permutation_test(pair: Pair, n_resamples: int, rng: np.random.Generator, thr
     # The observed labels are standardised along with the permutations, which keeps all exchangeable.
     scores = standardised(np.concatenate(run(of_batch, jobs, threads, "Permuting")))
     combined = logsumexp(2 * scores, axis=1) / 2
-    warnings = list(pair.notices)
-    if subsample := pair.in_words(order):
-        warnings.append(Notice("subsample", f"The test used a random subsample, {subsample}."))
-    return TwoSampleTest(float(combined[0]), float(np.mean(combined >= combined[0] - 1e-7)), tuple(warnings))
+    return float(combined[0]), float(np.mean(combined >= combined[0] - 1e-7))
+
+
+def rows_permuted(pair: Pair) -> int:
+    """At most so many of each sample."""
+    return max(1000, min(_MOST_ROWS, _MOST_CELLS // len(pair.fields)))
 
 
 def _statistics(views: Views) -> list[Statistic]:
@@ -73,6 +79,43 @@ def _statistics(views: Views) -> list[Statistic]:
         # Among so many tied rows, which are the nearest is arbitrary.
         return statistics
     return [*statistics, _of_neighbours(views[views.plain][:_MOST_NEIGHBOUR_ROWS])]
+
+
+def _of_bins(features: Sequence[Binned], rows: Rows) -> list[Statistic]:
+    """The largest χ² over one feature's categories or residuals, and the largest deviation of one value or tail."""
+    parts, tables = [], []
+    for binned in features:
+        codes, bins = rows[binned], np.arange(binned.size)
+        members = csr_array((np.ones(len(rows), np.float32), (codes, np.arange(len(rows)))), (binned.size, len(rows)))
+        by_level = not binned.is_ordered or (REPEATS * binned.size <= len(rows) and binned.size > 3)
+        if binned.is_ordered:
+            ranks = np.append(binned.ranks, 0.5)
+            outer = [side < share for side in (ranks, 1 - ranks) for share in (1 / 256, 1 / 64, 1 / 16)]
+            parts.append(csr_array(np.array([*outer, bins == bins[-1]], np.float32)) @ members)
+        if binned.is_ordered and binned.role == "relation":
+            tables.append(csr_array((np.ones(binned.size, np.float32), (binned.coarse(6), bins))) @ members)
+        elif by_level:
+            tables.append(members)
+    cells = vstack([*tables, *parts], "csr")
+    owners = np.repeat(np.arange(len(tables) + len(parts)), [each.shape[0] for each in (*tables, *parts)])
+    sizes = cells.sum(axis=1)
+    kept = np.flatnonzero((sizes > 1) & (sizes < len(rows) - 1))
+    if not kept.size:
+        return []
+    cells, variances = cells[kept], (sizes * (1 - sizes / len(rows)) / len(rows))[kept, None]
+    in_table = np.flatnonzero(owners[kept] < len(tables))
+    sums = csr_array((np.ones(len(in_table)), (owners[kept][in_table], in_table)), (len(tables), len(kept)))
+
+    def statistic(labels: Floats) -> list[Floats]:
+        # Counts of x's rows are exact in float32, so equal tables give equal statistics.
+        (low, high), is_x = (labels.min(), labels.max()), np.ascontiguousarray(labels.T > 0, np.float32)
+        squares = ((high - low) * (cells @ is_x) + low * sizes[kept, None]) ** 2 / variances
+        by_table = (
+            [normal_equivalent(sums @ squares, sums.sum(axis=1)[:, None] - 1).max(axis=0)] if in_table.size else []
+        )
+        return [np.cbrt(squares.max(axis=0)), *by_table]
+
+    return [statistic]
 
 
 def _products(points: Floats) -> Floats:

@@ -16,7 +16,7 @@ from fdiv.ratio import screening
 from fdiv.ratio.learners import votes
 from fdiv.ratio.stack import assign_folds
 from fdiv.ratio.views import Views, bumps, nearest_rows
-from fdiv.tables.pair import Pair
+from fdiv.samples.changes import LEVEL, Changes, Relation
 
 _MOST_ROWS = 1500
 # Beyond this many, the least telling columns play as one, and split its share by their own shifts.
@@ -24,24 +24,45 @@ _MOST_PLAYERS = 40
 _MOST_FEATURES = 150
 _NEIGHBOUR_PLAYERS = 4
 _ORDERS = 16
+# Quick learners find a difference if its js times the rows is at least this, about seven standard errors.
+_VISIBLE = 25
 
 
-def column_shares(pair: Pair, rng: np.random.Generator, threads: int) -> Floats:
-    """One share for each column that is compared. They add up to 1."""
+def column_shares(changes: Changes, total: float, rng: np.random.Generator) -> Floats:
+    """One share for each column that is compared. They add up to 1. `total` is the js of them all."""
+    pair, threads = changes.features.pair, changes.features.threads
+    own = [Relation((i,), each.js, each.js, each.pvalue) for i, each in enumerate(changes.own)]
+    known = sorted((each for each in (*own, *changes.relations) if each.pvalue <= LEVEL), key=lambda each: -each.joint)
     rows = pair.subsample(_MOST_ROWS, rng)
-    views, targets = Views(pair.fields, pair.matrix(rows), rng), pair.targets(rows)
+    if known and total * len(rows) < _VISIBLE:
+        return _from_counts(known, total, len(own), rng)
+    views, targets = Views(pair.fields, pair.matrix(rows), indicators=8), pair.targets(rows)
     owners = views.owners
     folds = assign_folds(targets, pair.groups(rows), rng) % 3
     evidence = screening.evidence(views[views.ranks], targets)
 
-    ranked = list(dict.fromkeys(owners[np.argsort(-evidence, kind="stable")].tolist()))
+    ranked = list(
+        dict.fromkeys(
+            [*(i for each in known for i in each.columns), *owners[np.argsort(-evidence, kind="stable")].tolist()]
+        )
+    )
     fits = np.cumsum([np.count_nonzero(owners == column) for column in ranked]) <= _MOST_FEATURES
     players: list[Integers] = [
         np.flatnonzero(owners == column) for column in ranked[: min(_MOST_PLAYERS, max(1, fits.sum()))]
     ]
     marginal = _marginal_scores(views, targets, folds)
     rest = np.setdiff1d(np.arange(views.width), np.concatenate(players))
-    game = _Game(views, targets, folds, players, marginal, marginal[:, rest].sum(axis=1))
+    counted = [each._replace(columns=tuple(map(ranked.index, each.columns))) for each in known[: 4 * _MOST_PLAYERS]]
+    game = _Game(
+        views,
+        targets,
+        folds,
+        players,
+        marginal,
+        marginal[:, rest].sum(axis=1),
+        counted,
+        rng.permutation(len(rows))[:1500],
+    )
 
     orders = [rng.permutation(len(players) + 1) for _ in range(_ORDERS)]
     # Each order's reverse gives early turns to those that had late ones.
@@ -56,12 +77,31 @@ def column_shares(pair: Pair, rng: np.random.Generator, threads: int) -> Floats:
     return shares / shares.sum()
 
 
+def _from_counts(known: list[Relation], total: float, width: int, rng: np.random.Generator) -> Floats:
+    """Where a few rows cannot show the difference, it is small, and small divergences add up, as far as the total."""
+    shares, most = np.zeros(width), max(total, known[0].joint)
+    for order in (rng.permutation(width) for _ in range(8 * _ORDERS)):
+        for turns in (order, width - 1 - order):
+            added = np.bincount([turns[list(each.columns)].max() for each in known], [each.js for each in known], width)
+            shares += np.diff(np.cumsum(added).clip(max=most), prepend=0)[turns]
+    return shares / shares.sum()
+
+
 class _Game:
     def __init__(
-        self, views: Views, targets: Floats, folds: Integers, players: list[Integers], marginal: Floats, of_rest: Floats
+        self,
+        views: Views,
+        targets: Floats,
+        folds: Integers,
+        players: list[Integers],
+        marginal: Floats,
+        of_rest: Floats,
+        counted: list[Relation],
+        references: Integers,
     ) -> None:
         self.views, self.targets, self.folds, self.players = views, targets, folds, players
         self.additive = np.column_stack([*(marginal[:, features].sum(axis=1) for features in players), of_rest])
+        self.counted, self.references = [each for each in counted if max(each.columns) < len(players)], references
         self.by_neighbours = cache(self._by_neighbours)
 
     def gains(self, order: Integers) -> Floats:
@@ -78,6 +118,12 @@ class _Game:
         values = [_held_out_js(scores, self.targets) for scores in models]
         prefixes = [frozenset(i for i in order[: k + 1].tolist() if i < _NEIGHBOUR_PLAYERS) for k in range(len(order))]
         values.append(np.array([self.by_neighbours(prefix) for prefix in prefixes]))
+        turns, exact = np.argsort(order), np.zeros(len(order))
+        for each in self.counted:
+            last = turns[list(each.columns)].max()
+            exact[last] = max(exact[last], each.joint)
+        # The best of so many noisy values is above 0 by about this much when nothing differs.
+        values = [exact, *(each - 2 / len(points) for each in values)]
         # More columns never hold less, whatever the learners make of them.
         best = np.maximum.accumulate(np.r_[0, np.max(values, axis=0)])
         return np.diff(best)[np.argsort(order)]
@@ -86,7 +132,7 @@ class _Game:
         features = [feature for i in sorted(members) if i < len(self.players) for feature in self.players[i]]
         if not features:
             return 0.0
-        points, references = self.views[self.views.normal][:, features], self.views.order[:1500]
+        points, references = self.views[self.views.normal][:, features], self.references
         neighbours = references[nearest_rows(points, points[references], 60)]
         scores = np.zeros((len(points), 2))
         for fold in np.unique(self.folds):

@@ -1,21 +1,26 @@
 """A comparison in words, for the terminal, a notebook and the report alike."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
+from fdiv._core.arrays import Integers
 from fdiv._core.checks import listing
 from fdiv._core.page import Listing, Page
-from fdiv._core.text import columns_in_words, count, estimate_sentence, printable, shortened
+from fdiv._core.text import columns_in_words, count, estimate_sentence, percent, printable, shortened
+from fdiv.samples.changes import LEVEL, UNCHANGED
 from fdiv.samples.permutation import RESAMPLES
+from fdiv.samples.sentences import named
 from fdiv.tables.schema import Schema
 from fdiv.tables.table import Table
 from fdiv.theory.divergence import Divergence
 
 _SHOWN_COLUMNS = 6
 _MOST_LISTED = 5000
-_LEVEL = 0.05
+_SHOWN_ROWS = 3
+_COORDINATE = re.compile(r".*\[\d+\]|\d{2,}")
 _FULL_NAMES = {"js": "Jensen-Shannon", "kl": "Kullback-Leibler", "tv": "total variation"}
 
 
@@ -37,6 +42,16 @@ def describe_inputs(tables: Sequence[Table], schema: Schema) -> list[dict[str, A
     ]
 
 
+def text_of_rows(table: Table, schema: Schema, rows: Integers) -> list[str]:
+    """What these rows say in the wordiest column that was not compared, if there is one."""
+    unused = (c for c, f in zip(schema.columns_of(table), schema.fields, strict=True) if f.left_out)
+    texts = [column for column in (*table.aside, *unused) if column.kind == "text" and column.words]
+    if not texts:
+        return []
+    column = max(texts, key=lambda each: sum(map(len, each.words[:1000])))
+    return ["" if math.isnan(code) else column.words[int(code)] for code in column.values[rows].tolist()]
+
+
 class Summary:
     """Of the fields of `Comparison.to_dict`, to which the command line may have added `pairs` and a limit."""
 
@@ -44,7 +59,14 @@ class Summary:
         self.fields, self.divergence, self._short = fields, divergence, short_names
         self.names = [short_names.get(name, name) for name in fields["compared"]]
         self.pairs = fields.get("pairs", [fields])
-        self.differs = bool(fields["pvalue"] <= _LEVEL)
+        self.differs = bool(fields["pvalue"] <= LEVEL)
+        # Without the test's support, a column needs much more evidence of its own.
+        level = LEVEL if self.differs else LEVEL / 50 / len(self.pairs)
+        self.changed = {name: each for name, each in fields["changes"].items() if each["pvalue"] <= level}
+        # A threshold on one coordinate of an embedding means nothing to a reader.
+        self.segments = [
+            each for each in fields["segments"] if self.differs and not any(map(_COORDINATE.fullmatch, each["columns"]))
+        ]
         parts, total = fields["columns"], sum(fields["columns"].values())
         self.shares = (
             {name: part / total for name, part in parts.items()} if self.differs and 0 < total < math.inf else {}
@@ -55,6 +77,9 @@ class Summary:
         groups, p = len(self.fields["inputs"]), self._p(self.fields["pvalue"])
         if not self.differs:
             among = f", the farthest of {groups} groups" * (groups > 2)
+            if self.changed:
+                column = _column(next(iter(self.changed)))
+                return f"As a whole, {first} and {second} are within chance ({p}), but {column} alone is not."
             return f"No difference beyond chance was found between {first} and {second}{among} ({p})."
         subject = (
             f"{first} and {second}"
@@ -62,9 +87,8 @@ class Summary:
             else f"Of {groups} groups, {first} and {second} are farthest apart. They"
         )
         name, share = next(iter(self.shares.items()), ("", 0.0))
-        name = f"column {name}" if name.isdigit() else f"‘{shortened(name, 60)}’"
-        where = f", {'mostly' if share > 0.5 else 'most of all'} in {name}" * (len(self.shares) > 1 and share >= 0.1)
-        return f"{subject} differ by more than chance ({p}){where}."
+        where = f", {'mostly' if share > 0.5 else 'most of all'} in {_column(name)}"
+        return f"{subject} differ by more than chance ({p}){where * (len(self.shares) > 1 and share >= 0.1)}."
 
     def value(self) -> str:
         return estimate_sentence(self.fields, "≥" if self.fields["method"] == "nn-bound" else "=")
@@ -104,29 +128,36 @@ class Summary:
         return [
             f"Most typical of {name}: data rows {', '.join(map(str, rows[:5]))}"
             for name, rows in sides
-            if rows and self.shares
+            if rows and self.shares and not self._typical_text()
         ]
 
     def listings(self) -> list[Listing]:
-        """The leading columns' shares, and every pair of groups."""
-        shown = [(name, share) for name, share in list(self.shares.items())[:_SHOWN_COLUMNS] if share >= 0.005]
-        if others := len(self.shares) - len(shown):
-            shown.append((f"({count(others, 'other')})", max(0.0, 1 - sum(share for _, share in shown))))
-        rows = [(name, f"{share:.0%}", "█" * round(30 * share)) for name, share in shown]
-        return [Listing("", ("Where they differ", "Share", ""), rows, (1,))] * bool(rows) + self._pairs()
+        """What changed, in which rows, and between which groups."""
+        shares = ("Rows that hold the difference", *(shortened(name, 20) for name in self.names))
+        segments = [(each["rule"], percent(each["share_x"]), percent(each["share_y"])) for each in self.segments]
+        leading = [*list(self.changed)[:_SHOWN_COLUMNS], *(name for name, share in self.shares.items() if share >= 0.1)]
+        shown = list(dict.fromkeys(leading or list(self.shares)[:3]))
+        columns = self._columns("What changed", shown)
+        if others := len(self.changed.keys() - shown):
+            rest = max(0.0, 1 - sum(self.shares.get(name, 0) for name in shown))
+            columns = columns._replace(rows=[*columns.rows, (f"({count(others, 'other')})", f"{rest:.0%}", "", "")])
+        found = [columns, Listing("In which rows", shares, segments, (1, 2))]
+        found.append(Listing("Typical rows", ("Most typical of", "Row", "Text"), self._typical_text(), (1,)))
+        return [each for each in found if each.rows] + self._pairs()
 
     def page(self, settings: dict[str, str]) -> Page:
-        rows = [(name, f"{share:.1%}") for name, share in self.shares.items()][:_MOST_LISTED]
-        shares = Listing(f"The shares of {count(len(rows), 'column')}", ("Column", "Share"), rows, (1,), True)
+        names = list(self.fields["changes"])[:_MOST_LISTED]
+        every = self._columns(f"All of {count(len(names), 'column')}", names)._replace(folded=True)
         return Page(
             title=" against ".join(self.names),
             finding=self.finding(),
             details=[*self.gate(), f"{self.value()}.", self.reading_aid()],
             warnings=self.fields["warnings"],
             pictures=[],
-            listings=self._pairs() + [shares] * (len(rows) > 1),
+            listings=[every] * (len(names) > 1),
             inputs=[f"{sentence}." for sentence in (*self.inputs(), *self.typical_rows())],
             settings=settings,
+            leading=self.listings(),
         )
 
     def html(self) -> str:
@@ -145,6 +176,26 @@ class Summary:
             f"<div>{lead}{''.join(tables)}{tag('p', *(f'Warning: {each}' for each in self.fields['warnings']))}</div>"
         )
 
+    def _columns(self, title: str, names: Sequence[str]) -> Listing:
+        def row(name: str) -> tuple[str, ...]:
+            change, share = self.fields["changes"].get(name), self.shares.get(name, 0.0)
+            if name not in self.changed:
+                said = "no change of its own, but one together with others" if share >= 0.1 else UNCHANGED
+                return name, f"{share:.0%}" * bool(self.shares), "", said
+            size = max(change["value"], change["relation"])
+            return name, f"{share:.0%}" * bool(self.shares), f"{size:.2g}", change["summary"]
+
+        return Listing(title, ("Column", "Share", "js", "What happened"), list(map(row, names)), (1, 2))
+
+    def _typical_text(self) -> list[tuple[str, str, str]]:
+        sides = zip(self.names, self.fields["typical_rows"], self.fields["typical_text"], strict=True)
+        return [
+            (shortened(name, 20), str(row), shortened(text, 160))
+            for name, rows, texts in sides
+            for row, text in zip(rows[:_SHOWN_ROWS], texts, strict=False)
+            if self.shares and not self.segments
+        ]
+
     def _pairs(self) -> list[Listing]:
         rows = [
             (
@@ -160,3 +211,7 @@ class Summary:
     def _p(self, pvalue: float) -> str:
         """No permutation was as extreme if it is at its least."""
         return f"p {'≤' if pvalue * (RESAMPLES + 1) < 1.5 * len(self.pairs) else '='} {pvalue:.2g}"
+
+
+def _column(name: str) -> str:
+    return named(int(name) if name.isascii() and name.isdigit() else name)

@@ -80,7 +80,8 @@ class Encoder:
         crowded = [
             each.name for each, width in zip(fields, widths, strict=True) if each.kind == "text" and width > most
         ]
-        notice = Notice("categories-merged", f"Only the {most} commonest values of {listing(crowded)} were told apart.")
+        sentence = f"Only the {most} commonest values of {listing(crowded)} were told apart, so the result may be low."
+        notice = Notice("categories-merged", f"{sentence} The default method for two samples tells them all apart.")
         return cls(parts, np.repeat(np.arange(len(parts)), widths), [notice] if crowded else [])
 
     def __call__(self, rows: Floats) -> Floats:

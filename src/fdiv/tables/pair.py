@@ -51,9 +51,15 @@ class Pair(Prepared):
         """Rows that must not be parted share a number, counted from 0."""
         return np.arange(len(rows)) if self.copies is None else np.unique(self.copies[rows], return_inverse=True)[1]
 
+    def column(self, place: int) -> Floats:
+        """All the rows of one of the compared columns."""
+        return np.concatenate([sample.columns[self.schema.used[place]] for sample in self.samples], dtype=float)
+
     def matrix(self, rows: Integers) -> Floats:
         """The compared columns of these rows."""
         (x, y), of_x = self.samples, rows < self.sizes[0]
+        if of_x.all() or not of_x.any():
+            return x.matrix(rows, self.schema.used) if of_x.all() else y.matrix(rows - len(x), self.schema.used)
         result = np.empty((len(rows), len(self.schema.used)), order="F")
         result[of_x] = x.matrix(rows[of_x], self.schema.used)
         result[~of_x] = y.matrix(rows[~of_x] - len(x), self.schema.used)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Prepared:
         notices = [*schema.notices, *spelling_notices(schema, samples), *dropped]
         return cls(schema, kept, sorted(notices, key=lambda notice: notice.code == "empty-column"), first_fitted)
 
-    @property
+    @cached_property
     def fields(self) -> list[Field]:
         """Those that are compared."""
         return [self.schema.fields[index] for index in self.schema.used]

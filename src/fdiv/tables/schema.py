@@ -194,9 +194,10 @@ def _decide(name: str | int, columns: Sequence[Column], tables: Sequence[Table])
         )
         for table in [table for column, table in filled if order and column.month_first is not None][:1]
     ]
-    return Field(
-        name, next(iter(where), "numeric"), origin=max((c.origin for c in columns), key=abs), date_order=order
-    ), notices
+    words = [word for column, _ in filled if column.text and len(column.text.words) <= 2 for word in column.text.words]
+    spellings = {_value(word): word for word in words if word.isalpha() and "date" not in where}
+    origin = max((column.origin for column in columns), key=abs)
+    return Field(name, next(iter(where), "numeric"), spellings=spellings, origin=origin, date_order=order), notices
 
 
 def _text_field(name: str | int, filled: list[tuple[Column, str]], declared: bool, wordy: str | None) -> Field:

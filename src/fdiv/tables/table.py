@@ -73,6 +73,7 @@ class Table:
     named: bool = True  # False if the columns are only numbered
     notes: tuple[str, ...] = ()  # what was skipped or left out
     positions: Integers | None = None  # of its rows in the file, if it is a part of one
+    aside: Sequence[Column] = ()  # text that was not selected, which may still say what a row is
 
     @cached_property
     def columns(self) -> Sequence[Column]:
@@ -120,7 +121,8 @@ class Table:
 
     def rows(self, name: str, rows: Integers) -> "Table":
         columns = [column.rows(rows) for column in self.columns]
-        return replace(self, name=name, contents=columns, positions=self.file_rows(rows))
+        aside = [column.rows(rows) for column in self.aside]
+        return replace(self, name=name, contents=columns, positions=self.file_rows(rows), aside=aside)
 
     def copy(self) -> "Table":
         """One that later changes to the user's arrays do not reach."""
@@ -154,4 +156,6 @@ class Table:
             raise InputError(f"{self.name} has no column left to use.")
         used = {column.name for column in chosen} | {c.name for name in keys for c in self.matching(name)}
         unused = dict.fromkeys(c.vector or c.name for c in self.columns if c.name not in used)
-        return replace(self, contents=chosen, notes=self.notes + ((f"left out {listing(unused)}",) if unused else ()))
+        aside = [column for column in self.columns if column.name not in used and column.kind == "text"]
+        notes = self.notes + (f"left out {listing(unused)}",) * bool(unused)
+        return replace(self, contents=chosen, notes=notes, aside=[*self.aside, *aside])

@@ -1,0 +1,100 @@
+"""What happened to each column: a change of its own, or in how it goes with others. Every row is counted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fdiv._core.arrays import Integers
+from fdiv._core.results import Change
+from fdiv.ratio.bins import Binned
+from fdiv.ratio.features import Features
+from fdiv.ratio.grid import Grid
+from fdiv.ratio.views import Rows
+from fdiv.samples import counts, sentences
+from fdiv.samples.counts import Finding
+
+LEVEL = 0.05
+UNCHANGED = "no change beyond chance"
+_MOST_PAIRS, _SCREENED_ROWS = 12, 20_000
+# Columns' own values are measured a little low, so a joint value must exceed their sum by this share of itself.
+_BEYOND_OWN = 0.25
+
+
+class Relation(NamedTuple):
+    columns: tuple[int, ...]
+    joint: float  # the js of these columns together
+    js: float  # the part of it that their own changes do not account for
+    pvalue: float
+
+
+class Changes:
+    """P-values are adjusted by Bonferroni's rule: half the level goes to the columns, and half to their relations."""
+
+    def __init__(self, features: Features, rng: np.random.Generator) -> None:
+        self.features, width = features, len(features.own)
+        found: list[list[Finding]] = [[] for _ in range(width)]
+        residuals: dict[tuple[int, ...], list[Finding]] = {}
+        for binned, table in zip(features.binned, features.tally(features.binned), strict=True):
+            kept = residuals.setdefault(binned.columns, []) if binned.role == "relation" else found[binned.columns[0]]
+            kept.append(counts.of_feature(binned, table))
+        own = [counts.best_of(each) if each else Finding(0.0, 0.0, 1.0) for each in found]
+        self.own = [each._replace(pvalue=min(1.0, each.pvalue * width * (1 + (width > 1)))) for each in own]
+        joint = [(columns, counts.best_of(each), len(residuals)) for columns, each in residuals.items()]
+        joint += [(columns, each, width * (width - 1) // 2) for columns, each in self._of_pairs(rng)]
+        relations = (
+            Relation(columns, each.js, each.js - sum(own[i].js for i in columns), min(1.0, 4 * tried * each.pvalue))
+            for columns, each, tried in joint
+        )
+        self.relations = [each for each in relations if each.js > _BEYOND_OWN * each.joint]
+        self.pvalue = min(
+            [*(each.pvalue for each in self.own), *(min(1.0, 4 * n * each.pvalue) for _, each, n in joint)]
+        )
+
+    def by_column(self) -> dict[str | int, Change]:
+        pair, found = self.features.pair, []
+        names = [field.name for field in pair.fields]
+        for index, own in enumerate(self.own):
+            relations = [each for each in self.relations if index in each.columns]
+            clear = [each for each in relations if each.pvalue <= LEVEL]
+            best = max(clear, key=lambda each: each.js, default=None)
+            partner = None if best is None else names[next(i for i in best.columns if i != index)]
+            said = sentences.own_change(pair, index, own.js) if own.pvalue <= LEVEL else []
+            if best:
+                said.insert(0 if best.js > own.js else len(said), f"its relation to {sentences.named(partner)} changed")
+            pvalue = min([own.pvalue, *(each.pvalue for each in relations)])
+            # Chance alone gives a column of many values a js that would rank it above a real but rare fault.
+            value = own.js if own.pvalue <= LEVEL else max(0.0, own.js - 2 * own.noise)
+            change = Change(value, best.js if best else 0.0, partner, pvalue, "; ".join(said) or UNCHANGED)
+            # Partners tie, and then the likelier culprit is the one that changed itself, or broke more relations.
+            blame = value + sum(each.js for each in clear)
+            found.append((-max(value, change.relation), -blame, index, change))
+        return {names[index]: change for *_, index, change in sorted(found)}
+
+    def _of_pairs(self, rng: np.random.Generator) -> list[tuple[tuple[int, ...], Finding]]:
+        """The pairs of columns whose joint table looks most changed, each tested for more than its margins' changes."""
+        features, pair = self.features, self.features.pair
+        some = rng.permutation(pair.subsample(max(1000, min(_SCREENED_ROWS, 2_000_000 // len(features.own))), rng))
+        rows, targets = Rows(pair.matrix(some)), pair.targets(some)
+        grid = Grid(features.own, np.array([rows[each] for each in features.own]))
+        ranked = np.argsort([each.pvalue for each in self.own], kind="stable")
+        pairs = grid.best_pairs(targets - targets.mean(), np.full(len(some), targets.var()), ranked, _MOST_PAIRS)
+        fineness = (3, 8) if min(pair.sizes) >= 400 else (3,)
+        maps = {
+            (columns, count): [features.own[i].coarse(count if grid.ordered[i] else 8 * count) for i in columns]
+            for columns in pairs
+            for count in fineness
+        }
+
+        def cells(columns: tuple[int, int], first: Integers, second: Integers) -> Binned:
+            def view(new: Rows) -> Integers:
+                return first[new[features.own[columns[0]]]] * (second[-1] + 1) + second[new[features.own[columns[1]]]]
+
+            return Binned(view, np.zeros((first[-1] + 1) * (second[-1] + 1), int), columns)
+
+        found: dict[tuple[int, ...], list[Finding]] = {}
+        tables = features.tally([cells(columns, *both) for (columns, _), both in maps.items()])
+        for ((columns, _), (first, _)), table in zip(maps.items(), tables, strict=True):
+            square, (beyond, variance) = table.reshape(2, first[-1] + 1, -1), counts.excess(table)
+            beyond -= sum(max(0.0, counts.excess(square.sum(axis))[0]) for axis in (1, 2))
+            found.setdefault(columns, []).append(counts.of_table(table)._replace(pvalue=counts.tail(beyond, variance)))
+        return [(columns, counts.best_of(each)) for columns, each in found.items()]

@@ -1,0 +1,109 @@
+"""Says what happened to a column, from x to y, in the column's own values."""
+
+import datetime
+
+import numpy as np
+
+from fdiv._core.arrays import Floats, Integers
+from fdiv._core.text import count, percent, shortened
+from fdiv.samples.counts import split_js, split_pvalue
+from fdiv.tables.pair import Pair
+from fdiv.tables.schema import Field
+
+# The column is known to have changed. A detail is told if it would come about by chance less often than this.
+_DETAIL_LEVEL = 0.002
+_MOST_DETAILS = 2
+# Seconds below ten years' worth are taken for a duration or a time of day, rather than a date.
+_DURATIONS = 3e8
+
+
+def named(column: object) -> str:
+    return f"‘{shortened(column, 60)}’" if isinstance(column, str) else f"column {column}"
+
+
+def spelt(field: Field, value: float, digits: int = 4) -> str:
+    if field.kind == "text" or value in field.spellings:
+        return f"‘{shortened(field.words[int(value)] if field.words else field.spellings[value], 40)}’"
+    if field.origin:
+        return str(field.origin + round(value))
+    if field.kind == "date" and _DURATIONS < abs(value) < 6e10:
+        moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=round(value))
+        return moment.isoformat(" ").removesuffix(":00").removesuffix(" 00:00")
+    text = f"{value:.{digits}g}"
+    if 1e3 <= abs(value) < 1e15 and (float(value).is_integer() or "e" in text):
+        # Four digits may be a year.
+        text = f"{value:{',' if abs(value) >= 1e4 else ''}.0f}"
+    return text + " s" * (field.kind == "date")
+
+
+def own_change(pair: Pair, place: int, js: float) -> list[str]:
+    """The details that hold most of its change, which is `js`."""
+    field, sizes = pair.fields[place], np.array(pair.sizes)
+    x, y = (np.sort(sample.columns[pair.schema.used[place]]).astype(float) for sample in pair.samples)
+    x, y = x[~np.isnan(x)], y[~np.isnan(y)]
+    details: list[tuple[float, str]] = []
+
+    def tell(inside: tuple[int, int] | Integers, text: str, tried: int = 1, favour: float = 1.0) -> None:
+        """`inside` counts the rows of each sample that it is about."""
+        rows = np.array(inside, np.int64)
+        clear = tried * split_pvalue(rows, sizes) <= _DETAIL_LEVEL
+        size = favour * float(split_js(rows[:, None], sizes)[0]) * (1 if clear else 1e-6)
+        details.append((size, text.replace("\0", " → ".join(map(percent, rows / sizes)))))
+
+    tell(sizes - [len(x), len(y)], "missing \0", favour=2)
+    levels = np.union1d(x, y)
+    if len(x) and len(y):
+        up_to = np.array([each.searchsorted(levels, "right") for each in (x, y)])
+        table, ranged = np.diff(up_to, prepend=0), field.kind != "text" and len(levels) > 2
+        for side, (own, other) in enumerate(((x, y), (y, x))):
+            only, own_side = table[1 - side] == 0, np.arange(2) == side
+            ends = (("above", own[own > other[-1]], other[-1]), ("below", own[own < other[0]], other[0])) * ranged
+            for word, outside, end in (each for each in ends if len(each[1])):
+                span = " to ".join(dict.fromkeys(spelt(field, each) for each in outside[[0, -1]]))
+                tell(own_side * len(outside), f"{word} {spelt(field, end)} in \0 of rows ({span})", favour=1.8)
+            # Good and Turing: the share of rows whose values are unknown is about that of values seen once.
+            rows, expected = table[side, only].sum(), np.count_nonzero(table[1 - side] == 1) / len(other) * len(own)
+            # Numbers that have merely moved bring new values too.
+            within, factor = rows - sum(len(outside) for _, outside, _ in ends), 8 if ranged else 2
+            if within > max(rows / 2, factor * expected + 3 * expected**0.5) and expected < len(own) / 3:
+                noun = "new value" if side else "vanished value"
+                what = count(int(only.sum()), noun) if only.sum() > 1 else f"{noun} {spelt(field, levels[only][0])}"
+                tell(own_side * rows, f"{what} in {percent(rows / sizes[side])} of rows", favour=1.5 + side / 10)
+        best = int(np.argmax(split_js(table, sizes) + 1e-15 * (levels == 1)))
+        if table[:, best].all():
+            value = spelt(field, levels[best])
+            tell(table[:, best], f"{'value ' * (value[0] != '‘')}{value} in \0 of rows", len(levels))
+        if ranged:
+            details.append(_of_order(field, x, y, levels, up_to, sizes))
+    details.sort(key=lambda each: -each[0])
+    said = [text for size, text in details[:_MOST_DETAILS] if size >= 0.3 * details[0][0] > 0]
+    if details[0][0] < js / 5 or not said:
+        return [f"the mix of its {count(len(levels), 'value')} changed", *said[:1]]
+    return said
+
+
+def _of_order(
+    field: Field, x: Floats, y: Floats, levels: Floats, up_to: Integers, sizes: Integers
+) -> tuple[float, str]:
+    """A shift, a change of spread, or else a change on one side of some value."""
+    present = np.array([len(x), len(y)])
+    quartiles = np.array([each[(len(each) * np.array([0.25, 0.5, 0.75])).astype(int)] for each in (x, y)])
+    low, middle, high = levels.searchsorted(quartiles[0] / 2 + quartiles[1] / 2).clip(max=len(levels) - 1)
+    by_threshold = split_js(up_to, present)
+    spread = float(split_js(up_to[:, [high]] - up_to[:, [max(low - 1, 0)]], present)[0])
+    best, weight = int(np.argmax(by_threshold)), float((present / sizes).min())
+
+    def both(values: Floats) -> list[str]:
+        digits = next((n for n in range(3, 17) if spelt(field, values[0], n) != spelt(field, values[1], n)), 3)
+        return [spelt(field, each, digits) for each in values]
+
+    if spread > max(by_threshold[best] * 0.8, by_threshold[middle] * 2) and np.ptp(quartiles[:, ::2], axis=0).any():
+        ranges = (" to ".join(both(each[[0, 2]])) for each in quartiles)
+        return weight * max(spread, by_threshold[best]), f"middle half {' → '.join(ranges)}"
+    if by_threshold[middle] > by_threshold[best] / 3 and quartiles[0, 1] != quartiles[1, 1]:
+        return weight * 1.2 * by_threshold[best], f"median {' → '.join(both(quartiles[:, 1]))}"
+    above = up_to[:, best].sum() > present.sum() / 2
+    shares = " → ".join(map(percent, (present - up_to[:, best] if above else up_to[:, best]) / sizes))
+    text = f"{'above' if above else 'at most'} {spelt(field, levels[best])} in {shares} of rows"
+    # It may only restate another detail, so it counts for less.
+    return weight * by_threshold[best] / 3, text
