@@ -1,5 +1,6 @@
 """The examples in the README and the manual run, their links lead somewhere, and the reference is complete."""
 
+import doctest
 import inspect
 import re
 import shlex
@@ -10,13 +11,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from matplotlib import pyplot
 
 import fdiv
 from fdiv.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXTRAS = {"recordings.md": "librosa", "speed.md": "distributed"}
+EXTRAS = {"recordings.md": "librosa", "speed.md": "distributed", "distances.state_space": "hmmlearn"}
+PUBLIC = {}
+for name in fdiv.__all__:
+    member = getattr(fdiv, name)
+    inner = {f"{name}.{each}": getattr(member, each) for each in member.__all__} if inspect.ismodule(member) else {}
+    PUBLIC |= inner or {name: member}
 
 
 @pytest.fixture
@@ -60,17 +67,26 @@ def test_links(page):
 
 
 def test_the_reference_has_every_public_name_with_its_arguments():
-    text, public = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8"), {}
-    for name in fdiv.__all__:
-        member = getattr(fdiv, name)
-        public |= (
-            {f"{name}.{each}": getattr(member, each) for each in member.__all__}
-            if inspect.ismodule(member)
-            else {name: member}
-        )
-    for name, member in public.items():
+    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    for name, member in PUBLIC.items():
         if inspect.isfunction(member) or f"`{name}(" in text:
             bare = [each.replace(annotation=each.empty) for each in inspect.signature(member).parameters.values()]
             assert f"`{name}{inspect.Signature(bare)}`".replace("'", '"') in text
         else:
             assert f"| `{name}` |" in text
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_every_public_name_has_an_example_that_runs(name):
+    pytest.importorskip(EXTRAS.get(name, "fdiv"))
+    examples = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {}, name, None, None)
+    assert examples.examples
+    assert doctest.DocTestRunner().run(examples).failed == 0
+    pyplot.close("all")
+
+
+def test_the_manual_lists_the_code_of_every_notice():
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
+    listed = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs" / "notices.md").read_text(encoding="utf-8"), re.MULTILINE)
+    assert set(re.findall(r'Notice\(\s*"([a-z-]+)"', source)) <= set(listed)
+    assert all(f'"{code}"' in source for code in listed)

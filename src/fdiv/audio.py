@@ -36,6 +36,10 @@ def load(
 
     Returns:
         Each file's name, without its suffix, and its set.
+
+    Examples:
+        >>> import fdiv
+        >>> sets = fdiv.audio.load("recordings")  # doctest: +SKIP
     """
     files = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(each) for each in source]
     if absent := [str(path) for path in files if not path.exists()]:

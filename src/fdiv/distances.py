@@ -37,6 +37,13 @@ def mmd(
 
     Args:
         width: σ. None takes the median distance between the pooled rows, those of `others` if given.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> sets = [rng.normal(mean, 1, (60, 2)) for mean in (0, 0, 0, 2, 2, 2)]
+        >>> int(fdiv.distances.mmd(sets)[0].argmax()) >= 3
+        True
     """
     return _matrix(MMD(width), sets, others, scale, nan_policy, n_jobs)
 
@@ -57,6 +64,13 @@ def nn_separation(
 
     Args:
         stratified: Train on half of each set, rather than on half of the pool.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> sets = [rng.normal(mean, 1, (60, 2)) for mean in (0, 0, 0, 2, 2, 2)]
+        >>> int(fdiv.distances.nn_separation(sets)[0].argmax()) >= 3
+        True
     """
     return _matrix(Separation(stratified), sets, others, scale, nan_policy, n_jobs)
 
@@ -80,6 +94,13 @@ def state_space(
         rng: Seeds the models. Without one they are the same on every call.
         n_states: K. None takes one for every 25 rows, up to 40.
         n_models: The distance is the mean over this many models, since one depends much on its seed.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> sets = [rng.normal(mean, 1, (60, 2)) for mean in (0, 0, 0, 2, 2, 2)]
+        >>> fdiv.distances.state_space(sets, n_states=2, n_models=1).shape
+        (6, 6)
     """
     if isinstance(rng, Mapping) or (isinstance(rng, Sequence | np.ndarray) and len(rng) and np.ndim(next(iter(rng)))):
         raise InputError("The second argument of state_space is rng. Pass a second list of sets as others=.")

@@ -109,3 +109,34 @@ def test_infinity_is_a_string(run):
 def test_bad_input_exits_2(arguments, message, run, tables):
     tables[1].assign(Price=[np.nan, *range(119)]).to_csv("holed.csv", index=False)
     assert message in run("compare", *arguments, "--json", code=2)
+
+
+def test_the_summary_leads_with_what_changed_and_scores_are_written(run, r):
+    for name, lost in (("=a", 0), ("b", 20)):
+        pd.DataFrame({"age": r.normal(40, 9, 420), "pay": [None] * lost + [*r.normal(size=420 - lost)]}).to_csv(
+            f"{name}.csv", index=False
+        )
+    summary = run("compare", "=a.csv", "b.csv", "--scores", "scores.csv", "--fail-above", "0.005", code=1)
+    assert "missing 0% → 4.8%" in summary
+    assert "pay is missing" in summary
+    scores = pd.read_csv("scores.csv")
+    assert scores["sample"].unique().tolist() == ["'=a.csv", "b.csv"]
+    assert sorted(scores.nsmallest(20, "log_ratio").row) == list(range(1, 21))
+    assert "input file" in run("compare", "=a.csv", "b.csv", "--scores", "b.csv", code=2)
+
+
+def test_embeddings_show_the_text_of_their_typical_rows(run, r):
+    for name, odd in (("a", 0), ("b", 30)):
+        vectors = r.normal(size=(150, 8)) + 2 * (np.arange(150) < odd)[:, None]
+        texts = [f"{'a refund' if row < odd else 'hello'} {name}{row}" for row in range(150)]
+        pd.DataFrame({"text": texts, "vector": vectors.tolist()}).to_parquet(f"{name}.parquet")
+    for options in ((), ("--columns", "vector")):
+        assert run("compare", "a.parquet", "b.parquet", *options).count("a refund") == 3
+
+
+def test_changes_follow_the_unit(run, r):
+    for name, shift in (("a", 0), ("b", 1)):
+        pd.DataFrame({"u": r.normal(shift, size=150)}).to_csv(f"{name}.csv", index=False)
+    nats, bits = (run("compare", "a.csv", "b.csv", "--json", *unit) for unit in ((), ("--bits",)))
+    assert bits["changes"]["u"]["value"] * np.log(2) == pytest.approx(nats["changes"]["u"]["value"])
+    assert bits["segments"][0]["value"] * np.log(2) == pytest.approx(nats["segments"][0]["value"])

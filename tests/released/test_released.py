@@ -60,4 +60,5 @@ def test_stored_files(release, outputs):
 def test_seeded_values(release):
     today = surface.values()
     for name, values in release["values"].items():
-        np.testing.assert_allclose(today[name], values, 1e-7, 1e-10, err_msg=name)
+        # A release gives values that differ by 2e-7 between processors.
+        np.testing.assert_allclose(today[name], values, 1e-6, 1e-10, err_msg=name)

@@ -20,6 +20,12 @@ class Estimate:
         divergence: The name of what was estimated.
         warnings: A `Notice` for each doubt, which says what to do.
         details: What the method did, such as the number of `draws`.
+
+    Examples:
+        >>> import fdiv
+        >>> result = fdiv.from_log_probs([-1.0, -2.0, -1.5], [-1.0, -2.0, -1.5])
+        >>> result.value, result.divergence
+        (0.0, 'kl')
     """
 
     value: float
@@ -73,6 +79,11 @@ class TwoSampleTest:
         statistic: Roughly, by how many standard deviations the clearest difference exceeds what permutations give.
         pvalue: The chance of so large a statistic if both samples came from one distribution.
         warnings: A `Notice` for each doubt, which says what to do.
+
+    Examples:
+        >>> import fdiv
+        >>> fdiv.two_sample_test([0.1, 0.4, 0.5, 0.9] * 5, [1.2, 1.3, 1.7, 2.0] * 5).pvalue
+        0.001
     """
 
     statistic: float
@@ -89,6 +100,12 @@ class Explanation:
         shares: Each column's share of the divergence, largest first. Columns without names are numbered from 0.
         log_ratio_x, log_ratio_y: The estimate of log p/q at each row, or NaN at one that was not used.
         typical_x, typical_y: The positions of up to ten rows that most mark their own sample, clearest first.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> x, y = np.random.default_rng(0).normal(size=(2, 200, 2))
+        >>> list(fdiv.explain(x, y + [0, 2]).shares)
+        [1, 0]
     """
 
     estimate: Estimate

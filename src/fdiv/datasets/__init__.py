@@ -18,6 +18,12 @@ def load_japanese_vowels() -> tuple[list[Floats], Integers]:
     Returns:
         The utterances, each an array of frames in time order by 12 LPC cepstrum coefficients,
         and the speaker of each, from 1 to 9.
+
+    Examples:
+        >>> import fdiv
+        >>> sets, speakers = fdiv.datasets.load_japanese_vowels()
+        >>> len(sets), sets[0].shape[1]
+        (270, 12)
     """
     with (files(__name__) / "japanese_vowels.csv").open() as file:
         table = np.loadtxt(file, delimiter=",", skiprows=1)

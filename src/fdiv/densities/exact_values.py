@@ -42,6 +42,14 @@ def exact(
 
     Returns:
         For arrays, one of the same kind without `axis`, in at least float32. For distributions, a float.
+
+    Examples:
+        >>> import fdiv
+        >>> round(float(fdiv.exact([0.25, 0.75], [0.5, 0.5])), 6)
+        0.130812
+
+    References:
+        Nielsen (2020), on the extended divergences, whose terms are never negative.
     """
     divergence = catalogue.get(divergence)
     if not _are_distributions(p, q):
@@ -66,6 +74,14 @@ def upper_bound(
 
     For `kl` it is `jeffreys`. The dual gives a second bound on the same value, `upper_bound(q, p, d.dual())`,
     which for `kl` is `chi2`.
+
+    Examples:
+        >>> import fdiv
+        >>> round(float(fdiv.upper_bound([0.25, 0.75], [0.5, 0.5])), 6)
+        0.274653
+
+    References:
+        Nielsen (2020).
     """
     divergence = catalogue.get(divergence)
     divergence._require_generator()
@@ -102,6 +118,14 @@ def exact_risk_curve(
         p, q, given: As for `exact`, but one pair, not a batch.
         loss: A name from `fdiv.losses.names()`, or a `Loss`.
         priors: Where to evaluate it. The default is 0.001, 0.002, …, 0.999.
+
+    Examples:
+        >>> import fdiv
+        >>> fdiv.exact_risk_curve([0.9, 0.1], [0.1, 0.9], "zero-one", priors=[0.25, 0.5, 0.75]).risk.round(6)
+        array([0.1, 0.1, 0.1])
+
+    References:
+        García-García, von Luxburg and Santos-Rodríguez (2011), section 2.
     """
     loss = losses.get(loss)
     grid = np.arange(1, 1000) / 1000 if priors is None else np.atleast_1d(np.asarray(priors, dtype=float))

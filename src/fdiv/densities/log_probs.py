@@ -52,6 +52,15 @@ def from_log_probs(
         estimator: "extended" has no negative term; "naive" uses f as it is usually written. For KL and
             d = log q − log p, they are also "k3", eᵈ − 1 − d, and "k1", −d; "k2" is d²/2.
         n_jobs: Threads; -1 is every core.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> draws = np.random.default_rng(0).normal(size=5000)
+        >>> round(fdiv.from_log_probs(-(draws**2) / 2, -((draws - 1) ** 2) / 2).value, 1)
+        0.5
+
+    References:
+        Nielsen (2020).
     """
     arrays = {"log_p": log_p, "log_q": log_q}
     if isinstance(sampled_from, str):

@@ -18,7 +18,22 @@ _torch_generator = threading.Lock()
 
 
 class Model(Protocol):
-    """What `monte_carlo` needs of your own model. With a third model as proposal, P and Q need no `sample`."""
+    """What `monte_carlo` needs of your own model. With a third model as proposal, P and Q need no `sample`.
+
+    Examples:
+        >>> import fdiv
+        >>> class Unit:
+        ...     def __init__(self, mean):
+        ...         self.mean = mean
+        ...
+        ...     def sample(self, n, rng):
+        ...         return rng.normal(self.mean, 1, n)
+        ...
+        ...     def log_density(self, x):
+        ...         return -((x - self.mean) ** 2) / 2 - 0.9189385
+        >>> round(fdiv.monte_carlo(Unit(0), Unit(1), rng=0).value, 1)
+        0.5
+    """
 
     def sample(self, n: int, rng: np.random.Generator) -> Any:
         """n independent draws, along the first axis."""

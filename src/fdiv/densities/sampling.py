@@ -62,6 +62,15 @@ def monte_carlo(
         rtol, atol: Go on until the 95% interval's half-width is under `rtol` times the value, or under `atol`.
         max_n: Give up on that, with a warning, after this many draws.
         batch_size: The draws held in memory at one time.
+
+    Examples:
+        >>> import fdiv
+        >>> from scipy import stats
+        >>> round(fdiv.monte_carlo(stats.norm(0), stats.norm(1), rng=0).value, 1)
+        0.5
+
+    References:
+        Nielsen (2020).
     """
     divergence = catalogue.get(divergence)
     for argument, count in (("n", n), ("max_n", max_n), ("batch_size", batch_size)):

@@ -42,6 +42,14 @@ def pointwise(
 
     Returns:
         An array of the inputs' kind and shape.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> fdiv.pointwise(np.array([-1.0, -1.0]), np.array([-1.0, -0.9])).round(6)
+        array([0.      , 0.005171])
+
+    References:
+        Nielsen (2020).
     """
     divergence = catalogue.get(divergence)
     divergence._require_generator()

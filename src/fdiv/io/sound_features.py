@@ -44,6 +44,12 @@ def autoregressive_features(frames: Any, *, lags: int = 3, window: int = _WINDOW
 
     Returns:
         One row a window: A₁, A₂, … row by row, the mean of e, and the upper triangle of e's covariance.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> frames = np.random.default_rng(0).normal(size=(200, 2))
+        >>> len(fdiv.audio.autoregressive_features(frames))
+        2
     """
     series = real_numbers("frames", frames).astype(float)
     if series.ndim != 2 or series.size == 0 or not np.isfinite(series).all():

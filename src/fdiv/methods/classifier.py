@@ -43,6 +43,17 @@ class Classifier(PairMethod):
         estimator: A scikit-learn classifier, which gets the standardised columns. None stacks fdiv's own learners.
         max_rows: If it is given, larger samples are cut to this many rows at random, with a warning. If it is not,
             every row counts, and only the costly learners are fitted to this many.
+
+    Examples:
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> x, y = rng.normal(0, 1, 1000), rng.normal(1, 1, 1000)
+        >>> round(fdiv.estimate(x, y, "js", method=fdiv.Classifier(LogisticRegression())).value, 1)
+        0.1
+
+    References:
+        García-García, von Luxburg and Santos-Rodríguez (2011), Eq. 2. Breiman (1996), Stacked regressions.
     """
 
     estimator: Any = None

@@ -29,6 +29,17 @@ class KNN(NeighborMethod):
 
     Args:
         k: Which neighbour. A larger k is less noisy and more biased.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> x, y = rng.normal(0, 1, 1000), rng.normal(1, 1, 1000)
+        >>> round(fdiv.estimate(x, y, method=fdiv.KNN(k=5)).value, 1)
+        0.5
+
+    References:
+        Wang, Kulkarni and Verdú (2009), Divergence estimation for multidimensional densities via k-nearest-neighbor
+        distances.
     """
 
     k: int = 1

@@ -52,6 +52,16 @@ class NNBound(NeighborMethod):
         priors: The range of priors to integrate over.
         debias: Subtract the part of the Mahalanobis distance that noise in the means and covariances
             accounts for. Without it, as in the paper, the bound exceeds the truth on small samples.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> x, y = rng.normal(0, 1, 1000), rng.normal(1, 1, 1000)
+        >>> 0.2 < fdiv.estimate(x, y, method=fdiv.NNBound()).value < 0.5
+        True
+
+    References:
+        García-García, von Luxburg and Santos-Rodríguez (2011), Theorem 5.1.
     """
 
     priors: tuple[float, float] = DEFAULT_PRIORS

@@ -34,6 +34,13 @@ class NNRisk(NeighborMethod):
     Args:
         priors: The range of priors to integrate over, as far as the sample sizes reach.
             A narrower range is less noisy and saturates sooner.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> x, y = rng.normal(0, 1, 1000), rng.normal(1, 1, 1000)
+        >>> round(fdiv.estimate(x, y, "js", method=fdiv.NNRisk(priors=(0.01, 0.99))).value, 1)
+        0.1
     """
 
     priors: tuple[float, float] = DEFAULT_PRIORS

@@ -22,7 +22,14 @@ _MARKERS = "os^Dv"
 
 
 def matrix(model: "SetClustering", ax: Axes | None = None, *, names: Sequence[object] | None = None) -> Axes:
-    """The distances, with the sets ordered by cluster. Up to 24 sets are marked with their `names`."""
+    """The distances, with the sets ordered by cluster. Up to 24 sets are marked with their `names`.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> sets = [rng.normal(mean, 1, (60, 2)) for mean in (0, 0, 0, 2, 2, 2)]
+        >>> ax = fdiv.plot.matrix(fdiv.SetClustering(2).fit(sets))
+    """
     clusters, distances = _clusters(model), model.distances_
     shown = None if names is None else _of_landmarks(model, "names", names)
     ax = style.axes(ax)
@@ -58,6 +65,12 @@ def embedding(model: "SetClustering", ax: Axes | None = None, *, labels: Sequenc
 
     They have one coordinate a cluster, and are projected so that the clusters' centres lie round a circle.
     A set that lies between two clusters resembles both.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> sets = [rng.normal(mean, 1, (60, 2)) for mean in (0, 0, 0, 2, 2, 2)]
+        >>> ax = fdiv.plot.embedding(fdiv.SetClustering(2).fit(sets))
     """
     clusters, points = _clusters(model), model.embedding_
     groups = clusters.tolist() if labels is None else _of_landmarks(model, "labels", labels)
@@ -102,7 +115,14 @@ def embedding(model: "SetClustering", ax: Axes | None = None, *, labels: Sequenc
 
 
 def eigenvalues(model: "SetClustering", ax: Axes | None = None) -> Axes:
-    """The normalised affinity's leading eigenvalues. Clear clusters give one large value each, then a drop."""
+    """The normalised affinity's leading eigenvalues. Clear clusters give one large value each, then a drop.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> sets = [rng.normal(mean, 1, (60, 2)) for mean in (0, 0, 0, 2, 2, 2)]
+        >>> ax = fdiv.plot.eigenvalues(fdiv.SetClustering(2).fit(sets))
+    """
     _clusters(model)
     ax, count = style.axes(ax), model.n_clusters_
     values = model.eigenvalues_[: max(12, 2 * count)]

@@ -23,7 +23,12 @@ _PICTURED_COLUMNS = 3
 
 
 def risk_curve(curve: RiskCurve, ax: Axes | None = None) -> Axes:
-    """The risk at each prior, against what it would be with no difference. The divergence weighs the gap."""
+    """The risk at each prior, against what it would be with no difference. The divergence weighs the gap.
+
+    Examples:
+        >>> import fdiv
+        >>> ax = fdiv.plot.risk_curve(fdiv.exact_risk_curve([0.7, 0.3], [0.4, 0.6]))
+    """
     check_type("curve", curve, RiskCurve, "the result of fdiv.risk_curve")
     ax = style.axes(ax)
     (measured,) = ax.plot(curve.priors, curve.risk, color=style.FIRST)
@@ -36,7 +41,13 @@ def risk_curve(curve: RiskCurve, ax: Axes | None = None) -> Axes:
 
 
 def column_shares(explanation: Explanation, ax: Axes | None = None, *, most: int = 10) -> Axes:
-    """Each column's share of the divergence. Those after the first `most` share one bar."""
+    """Each column's share of the divergence. Those after the first `most` share one bar.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> x, y = np.random.default_rng(0).normal(size=(2, 100, 2))
+        >>> ax = fdiv.plot.column_shares(fdiv.explain(x, y + [0, 2]))
+    """
     check_type("explanation", explanation, Explanation, "the result of fdiv.explain")
     check_count("most", most)
     ax = style.axes(ax)
@@ -58,7 +69,13 @@ def column_shares(explanation: Explanation, ax: Axes | None = None, *, most: int
 
 
 def log_ratios(explanation: Explanation, ax: Axes | None = None, *, names: Sequence[str] = ("x", "y")) -> Axes:
-    """How much each row looks like its own sample. The less the two histograms overlap, the more the samples differ."""
+    """How much each row looks like its own sample. The less the two histograms overlap, the more the samples differ.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> x, y = np.random.default_rng(0).normal(size=(2, 100))
+        >>> ax = fdiv.plot.log_ratios(fdiv.explain(x, y + 2), names=("before", "after"))
+    """
     check_type("explanation", explanation, Explanation, "the result of fdiv.explain")
     ax = style.axes(ax)
     _histograms(ax, [explanation.log_ratio_x, explanation.log_ratio_y], names)

@@ -128,7 +128,7 @@ def _of_words(words: Sequence[str], column: View, index: int, values: Floats) ->
     affixes = (grouped("start", lambda word: word[:_AFFIX]), grouped("end", lambda word: word[-_AFFIX:]))
     frequency = np.append(counts[:-1].clip(min=1), np.nan)
     by_frequency = in_order(lambda rows: frequency[rows[codes]], np.repeat(frequency, counts), (index,), "frequency")
-    return [*found, *(each for each in affixes if 2 * each.size < found[0].size + _MANY_WORDS), by_frequency]
+    return [*found, *(each for each in affixes if 4 * each.size < 3 * found[0].size), by_frequency]
 
 
 def _tally(values: Floats) -> tuple[Floats, Integers]:

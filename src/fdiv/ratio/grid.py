@@ -35,7 +35,8 @@ class Grid:
         self._in_order[self.starts[1:] - 1] = False
         self._costs = np.log(len(features) * self.sizes)[self.owners]
         # Being missing is a likelier mark than any one value or threshold.
-        self._costs[self.starts[1:] - 1] = np.log(2 * len(features))
+        has_gaps = np.array([each.counts[-1] > 0 for each in features])
+        self._costs[self.starts[1:][has_gaps] - 1] = np.log(2 * len(features))
 
     def sums(self, residuals: Floats, variances: Floats, rows: Integers | None = None) -> Floats:
         """Of both, in every bin of every feature."""

@@ -11,15 +11,13 @@ from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.threads import run
 from fdiv.ratio.features import Chosen, Features
 from fdiv.ratio.learners import Learner, Model, default_learners, terms_learner, users_learner
-from fdiv.ratio.stack import FOLDS, assign_folds, fit_stack, plain_weights
+from fdiv.ratio.stack import CHANCE_GAIN, FOLDS, assign_folds, fit_stack, plain_weights
 from fdiv.ratio.views import Rows, Views
 
 # The learners other than the terms are fitted to at most so many cells a side.
 _DENSE_CELLS = 5_000_000
 # From so many rows, one fold is enough to tell which learners help. They are tried on at most so many.
 _TRIAL_FROM, _TRIAL_ROWS = 2500, 3000
-# On a fold where they add nothing, the best of a dozen learners gains this many nats by chance one time in ten.
-_CHANCE_GAIN = 3.0
 
 
 class Scores(NamedTuple):
@@ -194,9 +192,9 @@ def _helpful(base: Floats, candidates: Sequence[Floats], targets: Floats) -> lis
     owners = np.repeat(np.arange(len(candidates)), [each.shape[1] for each in candidates])
     weights, least = plain_weights(np.hstack([base, *candidates]), targets)
     left, chosen, loss = set(owners[weights[1 + base.shape[1] :] > 0].tolist()), [], plain_weights(base, targets)[1]
-    while left and loss - least > _CHANCE_GAIN:
+    while left and loss - least > CHANCE_GAIN:
         losses = {i: plain_weights(np.hstack([base, candidates[i]]), targets)[1] for i in sorted(left)}
-        if losses[best := min(losses, key=losses.__getitem__)] > loss - _CHANCE_GAIN:
+        if losses[best := min(losses, key=losses.__getitem__)] > loss - CHANCE_GAIN:
             break
         base, loss, left = np.hstack([base, candidates[best]]), losses[best], left - {best}
         chosen.append(best)

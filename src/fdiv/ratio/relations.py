@@ -141,7 +141,7 @@ def _linear(varied: Sequence[Binned], rows: Rows, on_ranks: bool) -> list[_Relat
             present = np.flatnonzero(~np.isnan(values[own]))[:1500]
             design, target = np.vstack([filled[chosen][:, present], np.ones(len(present))]), values[own, present]
             errors = np.abs(design).max(axis=0) + np.abs(target) > 8
-            for share in (1.0, 0.75, 0.5, 0.45, 0.45):
+            for share in (1.0, 0.75, 0.5, *[0.45] * 5):
                 best = errors <= (np.partition(errors, at := int(share * len(errors)) - 1)[at] if share < 1 else 0)
                 part = design[:, best]
                 slopes = np.linalg.solve(part @ part.T + 1e-6 * np.eye(len(part)), part @ target[best])

@@ -16,6 +16,8 @@ FOLDS = 5
 _RIDGE = 2.0
 # Only scores that are next to constant would be stretched further.
 _STEEPEST = 1.5
+# Where they add nothing, the best of a dozen learners gains this many nats by chance one time in ten.
+CHANCE_GAIN = 3.0
 
 
 class Stack(NamedTuple):
@@ -41,13 +43,14 @@ def plain_weights(scores: Floats, targets: Floats) -> tuple[Floats, float]:
 
 def fit_stack(scores: Floats, targets: Floats, folds: Integers) -> Stack | None:
     """None if on held-out rows it does no better than saying that P = Q."""
-    weights, soft = plain_weights(scores, targets)[0], _smoothed(targets)
+    (weights, least), soft = plain_weights(scores, targets), _smoothed(targets)
     design, logits = logistic.with_intercept(scores), np.empty(len(targets))
     for fold in range(FOLDS):
         held = folds == fold
         logits[held] = design[held] @ logistic.fit(design[~held], soft[~held], _RIDGE, weights, non_negative=True)
-    alike = np.full(len(soft), np.log(targets.sum() / (1 - targets).sum()))
-    if logistic.log_loss(logits, soft) > logistic.log_loss(alike, soft) - 1e-3:
+    alike = logistic.log_loss(np.full(len(soft), np.log(targets.sum() / (1 - targets).sum())), soft)
+    # One unlucky fold can undo the weights' own cross-validation, though the learners are plainly right.
+    if logistic.log_loss(logits, soft) > alike - 1e-3 and least > alike - 1.5 * CHANCE_GAIN:
         return None
     # Weights flatter the rows that chose them as much as they wrong the others, so the mean of both is fair.
     logits = (logits + design @ weights) / 2

@@ -135,7 +135,7 @@ class _Search:
         found = [(terms, self._evidence(terms, residuals, variances) - price) for terms, price in offers if terms]
 
         rule, gain = grid.best_rule(residuals, variances, sums)
-        if gain > 3:
+        if gain > 0:
             term = _Term(
                 *(
                     _Factor(c.feature, np.zeros((1, len(c.holds)), np.int32), c.holds[None].astype(np.float32), 1)

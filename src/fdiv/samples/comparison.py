@@ -210,15 +210,16 @@ class Comparison:
 
     def _test(self, n_resamples: int) -> TwoSampleTest:
         statistic, pvalue = permutation_test(self._features(), n_resamples, self._rng())
+        least = 1 / (n_resamples + 1)
         if max(self._pair.sizes) > rows_permuted(self._pair):
-            # The rows that were not permuted count through their bins and their scores. Bonferroni's rule joins the
-            # three.
-            least = 1 / (n_resamples + 1)
+            # Rows that were not permuted count through their bins and their scores, by Bonferroni's rule.
             pvalue = min(1.0, 2 * pvalue, 4 * self._changes().pvalue)
             if pvalue > least and self._can_explain:
                 pvalue = min(pvalue, 4 * held_out_pvalue(self._ratio.ratio.scores))
-            pvalue = max(pvalue, least)
-        return TwoSampleTest(statistic, pvalue, tuple(self._pair.notices))
+        elif pvalue > least:
+            # Counts are far surer of a fault in a few rows. They can raise the level by a fiftieth of itself at most.
+            pvalue = min(pvalue, 50 * self._changes().pvalue)
+        return TwoSampleTest(statistic, max(pvalue, least), tuple(self._pair.notices))
 
     def _changes(self) -> Changes:
         return self._once("changes", lambda: Changes(self._features(), self._rng()))

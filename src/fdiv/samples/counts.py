@@ -30,13 +30,15 @@ def of_feature(binned: Binned, table: Integers) -> Finding:
         found += [of_table(merged(table, binned.coarse(count))) for count in (4, 16) if binned.size > count + 1]
         parts += [np.cumsum(table[:, :-2], axis=1), np.cumsum(table[:, -2:0:-1], axis=1)]
         if table.sum(axis=1).min() >= _AMPLE and table.sum(axis=0).max() < table.sum() / 2:
-            found.append(Finding(0.0, 0.0, _rank_pvalue(table, np.append(binned.ranks, 0.5))))
+            found.append(Finding(0.0, np.inf, _rank_pvalue(table, np.append(binned.ranks, 0.5))))
     return best_of([*found, _best_split(np.hstack(parts), table.sum(axis=1))])
 
 
 def best_of(found: list[Finding]) -> Finding:
-    """The surest value, and Bonferroni's p-value."""
-    best = max(found, key=lambda each: each.js - 2 * each.noise)
+    """The steadiest value that no noisier one clearly exceeds, and Bonferroni's p-value."""
+    best, *noisier = sorted(found, key=lambda each: each.noise)
+    for each in noisier:
+        best = each if each.js - 2.5 * each.noise > best.js else best
     return best._replace(pvalue=min(1.0, len(found) * min(each.pvalue for each in found)))
 
 
@@ -81,7 +83,7 @@ def _best_split(parts: Integers, sizes: Integers) -> Finding:
     rows = parts.sum(axis=0)
     parts = parts[:, np.minimum(rows, sizes.sum() - rows) * np.log(sizes.sum() / sizes.min()) > 3]
     if not parts.size:
-        return Finding(0.0, 0.0, 1.0)
+        return Finding(0.0, np.inf, 1.0)
     best = parts[:, np.argmax(_g_terms(parts, sizes) + _g_terms(sizes[:, None] - parts, sizes))]
     unit, tried = (1 / sizes).sum() / 8, parts.shape[1]
     js = max(0.0, float(split_js(best[:, None], sizes)[0] - unit))
@@ -116,6 +118,6 @@ def _null_moments(terms: Callable[[Integers, Integers], Floats], table: Integers
     chances, values = np.exp(logs) * (few <= total), terms(np.array(np.broadcast_arrays(few, rest)), sizes)
     means, ample = (chances * values).sum(axis=1), len(rows) - cells.sum()
     variances = (chances * values**2).sum(axis=1) - means**2
-    # The sizes of the samples are fixed, which takes away one cell's worth.
-    kept = 1 - 1 / len(rows)
-    return kept * float(cells @ means + ample * unit), kept * float(cells @ variances + 2 * ample * unit**2)
+    # The sizes of the samples are fixed, which takes one degree of freedom from the cells that behave as a χ².
+    freedom = ample - rows[rows * share >= 3].sum() / rows.sum()
+    return float(cells @ means + freedom * unit), max(0.0, float(cells @ variances + 2 * freedom * unit**2))

@@ -90,7 +90,7 @@ def _of_bins(features: Sequence[Binned], rows: Rows) -> list[Statistic]:
         by_level = not binned.is_ordered or (REPEATS * binned.size <= len(rows) and binned.size > 3)
         if binned.is_ordered:
             ranks = np.append(binned.ranks, 0.5)
-            outer = [side < share for side in (ranks, 1 - ranks) for share in (1 / 256, 1 / 64, 1 / 16)]
+            outer = [side < share for side in (ranks, 1 - ranks) for share in 0.5 ** np.arange(4, 10)]
             parts.append(csr_array(np.array([*outer, bins == bins[-1]], np.float32)) @ members)
         if binned.is_ordered and binned.role == "relation":
             tables.append(csr_array((np.ones(binned.size, np.float32), (binned.coarse(6), bins))) @ members)

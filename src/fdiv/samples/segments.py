@@ -43,7 +43,7 @@ def find_segments(features: Features, rng: np.random.Generator) -> list[Segment]
     left, found = sizes[:, None] - np.cumsum(first, axis=1) + first, []
     for index, rule in enumerate(rules):
         # It has to say something of the rows that the earlier rules left.
-        if left[:, index].all() and len(rules) * split_pvalue(first[:, index], left[:, index]) <= LEVEL:
+        if left[:, index].all() and len(rules) * split_pvalue(first[:, index], left[:, index]) <= LEVEL / 2:
             fields = [pair.fields[each.columns[0]] for each in rule]
             text = " and ".join(
                 _in_words(field, *condition) for field, condition in zip(fields, rule.items(), strict=True)
@@ -65,7 +65,8 @@ def _choose(features: Features, rows: Integers) -> list[Rule]:
         grid = Grid(readable, codes)
         residuals, variances = targets - targets.mean(), np.full(len(targets), targets.var())
         conditions, gain = grid.best_rule(residuals, variances, grid.sums(residuals, variances))
-        if gain < 0:
+        # The other half of the rows will judge the first, however doubtful it is.
+        if rules and gain < 0:
             break
         rule: Rule = {}
         for feature, holds, _ in conditions:

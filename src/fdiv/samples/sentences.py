@@ -77,7 +77,7 @@ def own_change(pair: Pair, place: int, js: float) -> list[str]:
             details.append(_of_order(field, x, y, levels, up_to, sizes))
     details.sort(key=lambda each: -each[0])
     said = [text for size, text in details[:_MOST_DETAILS] if size >= 0.3 * details[0][0] > 0]
-    if details[0][0] < js / 5 or not said:
+    if details[0][0] < js / (5 if field.kind == "text" else 20) or not said:
         return [f"the mix of its {count(len(levels), 'value')} changed", *said[:1]]
     return said
 

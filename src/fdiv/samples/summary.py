@@ -60,9 +60,7 @@ class Summary:
         self.names = [short_names.get(name, name) for name in fields["compared"]]
         self.pairs = fields.get("pairs", [fields])
         self.differs = bool(fields["pvalue"] <= LEVEL)
-        # Without the test's support, a column needs much more evidence of its own.
-        level = LEVEL if self.differs else LEVEL / 50 / len(self.pairs)
-        self.changed = {name: each for name, each in fields["changes"].items() if each["pvalue"] <= level}
+        self.changed = {name: c for name, c in fields["changes"].items() if self.differs and c["pvalue"] <= LEVEL}
         # A threshold on one coordinate of an embedding means nothing to a reader.
         self.segments = [
             each for each in fields["segments"] if self.differs and not any(map(_COORDINATE.fullmatch, each["columns"]))
@@ -77,9 +75,6 @@ class Summary:
         groups, p = len(self.fields["inputs"]), self._p(self.fields["pvalue"])
         if not self.differs:
             among = f", the farthest of {groups} groups" * (groups > 2)
-            if self.changed:
-                column = _column(next(iter(self.changed)))
-                return f"As a whole, {first} and {second} are within chance ({p}), but {column} alone is not."
             return f"No difference beyond chance was found between {first} and {second}{among} ({p})."
         subject = (
             f"{first} and {second}"

@@ -55,6 +55,17 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         eigenvalues_: The leading eigenvalues of the normalised affinity, decreasing.
         embedding_: The unit rows that k-means saw, sets by clusters.
         warnings_: Sentences that say what is doubtful. Each is also raised as an `FdivWarning`.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> sets = [rng.normal(mean, 1, (60, 2)) for mean in (0, 0, 0, 2, 2, 2)]
+        >>> fdiv.SetClustering(2).fit_predict(sets).tolist()
+        [0, 0, 0, 1, 1, 1]
+
+    References:
+        García-García, von Luxburg and Santos-Rodríguez (2011), section 6. Ng, Jordan and Weiss (2001), On spectral
+        clustering.
     """
 
     _reference: Reference | None

@@ -41,6 +41,13 @@ class DivergenceKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     Attributes:
         method_, width_: The method and the σ in use.
         eigenvalues_: Those of the training matrix before any was set to 0, decreasing.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> sets = [rng.normal(mean, 1, (60, 2)) for mean in (0, 0, 0, 2, 2, 2)]
+        >>> fdiv.DivergenceKernel().fit(sets).transform(sets[:2]).shape
+        (2, 6)
     """
 
     def __init__(

@@ -48,6 +48,17 @@ def pairwise(
         nan_policy: As for `estimate`.
         n_jobs: Threads; -1 is every core. Under `joblib.parallel_config(backend="dask")` the cluster works instead.
         device: As for `estimate`.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> sets = [rng.normal(mean, 1, (60, 2)) for mean in (0, 0, 0, 2, 2, 2)]
+        >>> matrix = fdiv.pairwise(sets)
+        >>> bool(matrix[0, 1] < matrix[0, 3])
+        True
+
+    References:
+        García-García, von Luxburg and Santos-Rodríguez (2011), sections 5 and 6.
     """
     matrix, warnings = ScaledSets.of(
         sets, others, Settings(divergence, method, scale, nan_policy, n_jobs, device)

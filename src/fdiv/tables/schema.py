@@ -55,7 +55,9 @@ class Field:
                     f"day or the month may come first. Write them as 2024-01-31{or_leave_out()}"
                 )
             values = column.month_first if self.date_order == "month" else values
-        values = values if column.origin == self.origin else values + np.float64(column.origin - self.origin)
+        if shift := column.origin - self.origin:
+            # In two steps, since the shift may itself be too long for a float.
+            values = values + np.float64(shift) + (shift - int(float(shift)))
         return values if self.twins is None else precision.merged(values, self.twins)
 
 

@@ -47,12 +47,24 @@ _BY_NAME = {entry.name: entry for entry in _ENTRIES}
 
 
 def names() -> tuple[str, ...]:
-    """The names that `get` knows."""
+    """The names that `get` knows.
+
+    Examples:
+        >>> import fdiv
+        >>> "squared-hellinger" in fdiv.divergences.names()
+        True
+    """
     return tuple(_BY_NAME)
 
 
 def get(divergence: str | Divergence) -> Divergence:
-    """The divergence of that name, in any letter case. A `Divergence` is returned as it is."""
+    """The divergence of that name, in any letter case. A `Divergence` is returned as it is.
+
+    Examples:
+        >>> import fdiv
+        >>> round(fdiv.divergences.get("JS").maximum, 4)
+        0.6931
+    """
     if isinstance(divergence, Divergence):
         return divergence
     key = as_name(divergence)
@@ -68,6 +80,11 @@ def alpha(a: float) -> Divergence:
     """The alpha divergence, with f(t) = (tᵃ − 1 − a(t−1)) / (a(a−1)).
 
     It is `kl` at a = 1, `reverse-kl` at 0, half of `chi2` at 2 and four times `squared-hellinger` at ½.
+
+    Examples:
+        >>> import fdiv
+        >>> round(float(fdiv.exact([0.75, 0.25], [0.5, 0.5], fdiv.divergences.alpha(2))), 6)
+        0.125
     """
     if not isinstance(a, Real) or not math.isfinite(a):
         raise InputError(f"a must be a finite number; got {a!r}.")
@@ -75,7 +92,13 @@ def alpha(a: float) -> Divergence:
 
 
 def renyi(order: float) -> Divergence:
-    """The Rényi divergence, log(∫ pᵃ q¹⁻ᵃ)/(a−1), of a positive order a. At 1 it is `kl`."""
+    """The Rényi divergence, log(∫ pᵃ q¹⁻ᵃ)/(a−1), of a positive order a. At 1 it is `kl`.
+
+    Examples:
+        >>> import fdiv
+        >>> round(float(fdiv.exact([1, 0], [0.5, 0.5], fdiv.divergences.renyi(2))), 4)
+        0.6931
+    """
     if not isinstance(order, Real) or not 0 < order < math.inf:
         raise InputError(f"order must be a positive, finite number; got {order!r}.")
     if order == 1:

@@ -27,6 +27,15 @@ class Divergence:
 
     Get one from `fdiv.divergences`, `from_generator` or `from_weight`. Divergences are frozen,
     and can be added and multiplied by positive numbers.
+
+    Examples:
+        >>> import fdiv
+        >>> chi2 = fdiv.Divergence.from_generator(lambda t: (t - 1) ** 2)
+        >>> round(float(fdiv.exact([0.75, 0.25], [0.5, 0.5], chi2)), 6)
+        0.25
+
+    References:
+        García-García, von Luxburg and Santos-Rodríguez (2011), sections 2 and 3. Nielsen (2020).
     """
 
     name: str = field(compare=False)

@@ -39,6 +39,14 @@ class Loss:
     Attributes:
         name: What it is called in results.
         weight: −L″, the curvature of its Bayes risk, which decides everything else up to constants.
+
+    Examples:
+        >>> import fdiv
+        >>> float(fdiv.losses.get("square").bayes_risk(0.5))
+        0.25
+
+    References:
+        García-García, von Luxburg and Santos-Rodríguez (2011), section 2.
     """
 
     name: str = field(compare=False)
@@ -156,12 +164,24 @@ _BY_NAME = {
 
 
 def names() -> tuple[str, ...]:
-    """The names that `get` knows."""
+    """The names that `get` knows.
+
+    Examples:
+        >>> import fdiv
+        >>> "log" in fdiv.losses.names()
+        True
+    """
     return tuple(_BY_NAME)
 
 
 def get(loss: str | Loss) -> Loss:
-    """The loss of that name; "0-1" is "zero-one". A `Loss` is returned as it is."""
+    """The loss of that name; "0-1" is "zero-one". A `Loss` is returned as it is.
+
+    Examples:
+        >>> import fdiv
+        >>> fdiv.losses.get("0-1").name
+        'zero-one'
+    """
     if isinstance(loss, Loss):
         return loss
     key = as_name(loss).replace("0-1", "zero-one")
@@ -174,7 +194,13 @@ def get(loss: str | Loss) -> Loss:
 
 
 def cost_weighted(cost: float) -> Loss:
-    """A false positive costs `cost` and a false negative 1 − `cost`. At ½ it is half the 0-1 loss."""
+    """A false positive costs `cost` and a false negative 1 − `cost`. At ½ it is half the 0-1 loss.
+
+    Examples:
+        >>> import fdiv
+        >>> float(fdiv.losses.cost_weighted(0.2).bayes_risk(0.5))
+        0.1
+    """
     if not isinstance(cost, Real) or not 0 < cost < 1:
         raise InputError(f"cost must be a number strictly between 0 and 1; got {cost!r}.")
     return Loss(f"cost-weighted({cost:g})", point_mass(1.0, cost), partial(_threshold, float(cost), 1.0))

@@ -18,6 +18,13 @@ class RiskCurve(ABC):
         priors: Increasing values between 0 and 1.
         risk: The risk at each prior.
         baseline: What the risk would be if P and Q were the same.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> rng = np.random.default_rng(0)
+        >>> x, y = rng.normal(0, 1, 1000), rng.normal(1, 1, 1000)
+        >>> round(fdiv.risk_curve(x, y).divergence("js"), 1)
+        0.1
     """
 
     priors: Floats

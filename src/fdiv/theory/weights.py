@@ -75,7 +75,16 @@ class Piece:
 
 @dataclass(frozen=True, repr=False)
 class Weight:
-    """A measure on the priors from 0 to 1. Call it for its density; `masses` holds the rest."""
+    """A measure on the priors from 0 to 1. Call it for its density; `masses` holds the rest.
+
+    Examples:
+        >>> import fdiv
+        >>> round(float(fdiv.divergences.get("triangular").weight(0.3)), 6)
+        8.0
+
+    References:
+        García-García, von Luxburg and Santos-Rodríguez (2011), Eq. 2.
+    """
 
     _pieces: tuple[Piece, ...] = ()
     _atoms: tuple[tuple[float, float], ...] = ()  # (log odds, mass)

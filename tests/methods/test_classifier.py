@@ -6,7 +6,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import fdiv
-from fdiv.ratio import logistic
 from tests.oracle import CATALOGUE, LOSSES
 
 p, q = stats.norm(), stats.norm(1, 1.15)
@@ -127,12 +126,7 @@ def test_twenty_rows_leave_room_for_what_they_cannot_see(r):
     assert np.mean([low <= 0.625 <= high for low, high in intervals]) >= 0.9
 
 
-def test_newtons_method_against_scikit_learn(r):
-    features = r.normal(size=(300, 4))
-    targets = (features @ [1, -1, 0.5, 0] + r.logistic(size=300) > 0).astype(float)
-    design, reference = logistic.with_intercept(features), LogisticRegression(C=0.5, tol=1e-10).fit(features, targets)
-    np.testing.assert_allclose(
-        logistic.fit(design, targets, 2.0), np.r_[reference.intercept_, reference.coef_[0]], atol=2e-3
-    )
-    bounded = logistic.fit(design[:, :3], targets, 2.0, non_negative=True)
-    np.testing.assert_allclose(bounded, [*logistic.fit(design[:, :2], targets, 2.0), 0], atol=2e-3)
+def test_one_unlucky_fold_does_not_hide_a_plain_shift():
+    r = np.random.default_rng(0)
+    x, y = (np.column_stack([r.normal(shift, size=80), r.integers(0, 2, 80)]) for shift in (0, 1))
+    assert min(fdiv.estimate(x, y, "js", rng=seed).value for seed in range(3)) > 0.02

@@ -1,0 +1,63 @@
+"""What each learner earns: the share of the divergence that is lost without it, on the task that needs it most.
+
+python benchmarks/learners.py SEEDS
+"""
+
+import sys
+from collections import defaultdict
+from unittest.mock import patch
+
+import accuracy_tasks
+import numpy as np
+import table_tasks
+from joblib import Parallel, delayed
+from timing import header, row
+
+import fdiv
+from fdiv.ratio.functionals import value_and_error
+from fdiv.ratio.model import Ratio, Scores
+
+JS = fdiv.divergences.get("js")
+
+
+def without_each(x, y):
+    """The held-out js, which is a lower bound, of the whole stack and of the stack less each learner."""
+    found, stack = {}, Ratio._stack
+
+    def restack(ratio, fits, scores, targets, *rest):
+        owners = np.array([each.name for each in fits for _ in each.held_out.T])
+        for name in (*set(owners), None):
+            if kept := [each for each in fits if each.name != name]:
+                stack(ratio, kept, scores[:, owners != name], targets, *rest)
+                found[name] = value_and_error(Scores(targets == 1, ratio._of_fitted, None, 0.0), JS)[0]
+
+    with patch.object(Ratio, "_stack", restack):
+        fdiv.estimate(x, y, "js", nan_policy="keep", n_jobs=1)
+    return {name: 1 - value / max(found[None], 1e-9) for name, value in found.items() if name}
+
+
+def main():
+    seeds = range(int(sys.argv[1]))
+    synthetic = (*accuracy_tasks.tasks(), *accuracy_tasks.further_tasks())
+    runs = [(task.name, task.samples(1000, 1000, seed)) for task in synthetic for seed in seeds]
+    runs += [(task.name, task.draw(np.random.default_rng(0))) for task in table_tasks.further_tasks()]
+    flights = table_tasks.table("nycflights13", "flights.csv.zip").drop(columns=["year", "time_hour"]).dropna()
+    flights = flights.sample(12_000, random_state=0)[["arr_delay", "air_time", "distance", "month", "day", "hour"]]
+    gems = table_tasks.table("ggplot2", "diamonds").sample(12_000, random_state=0)
+    for name, rows, side in (
+        ("flights, late or not", flights.drop(columns="arr_delay"), flights.arr_delay > 0),
+        ("diamonds, ideal or not", gems.drop(columns="cut"), gems.cut == "Ideal"),
+    ):
+        runs.append((name, (rows[side], rows[~side])))
+    losses = defaultdict(lambda: defaultdict(list))
+    for (task, _), found in zip(runs, Parallel(-1)(delayed(without_each)(*pair) for _, pair in runs), strict=True):
+        for learner, loss in found.items():
+            losses[learner][task].append(loss)
+    header("Without", "The share of js lost, at most", "On")
+    worst = {name: max((np.mean(each), task) for task, each in tasks.items()) for name, tasks in losses.items()}
+    for name, (loss, task) in sorted(worst.items(), key=lambda item: -item[1][0]):
+        row(name, f"{loss:.1%}", task)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,132 @@
+"""What happened to each column, and in which rows."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import fdiv
+from fdiv.samples import counts
+
+
+def orders(r, n):
+    items = r.lognormal(2, 0.5, n)
+    return pd.DataFrame(
+        {
+            "minutes": r.gamma(9, 2, n).round(1),
+            "items": items,
+            "price": 3 * items * r.lognormal(0, 0.03, n),
+            "shop": np.char.add("shop ", r.integers(0, 200, n).astype(str)),
+            "paid": r.choice(["card", "cash", "bill"], n),
+            "member": r.choice(["yes", "no"], n),
+        }
+    )
+
+
+def js_of_moving(share):
+    return fdiv.exact([1, 0], [1 - share, share], "js")
+
+
+FAULTS = {
+    "missing": ("price", 0.05, lambda v: v * np.nan, "missing 0% → 5%", "price is missing"),
+    "new values": ("shop", 0.4, lambda v: v + " (new)", "new values in 40% of rows", "shop ends with ‘ew)’"),
+    "wrong unit": ("minutes", 0.02, lambda v: 60 * v, "in 0% → 2", "minutes > "),
+    "a code for unknown": ("minutes", 0.03, lambda v: 0 * v - 1, "(-1", "minutes "),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_is_measured_named_and_described(fault, r):
+    column, share, damage, sentence, rule = FAULTS[fault]
+    x, y = orders(r, 1500), orders(r, 1500)
+    y[column] = y[column].mask(y.index < share * len(y), damage(y[column]))
+    found = fdiv.compare(x, y)
+    (name, change), *others = found.changes().items()
+    assert name == column == next(iter(found.explain().shares))
+    assert sentence in change.summary
+    assert [change.value, found.estimate().value] == pytest.approx([js_of_moving(share)] * 2, rel=0.25)
+    assert max(change.pvalue, found.test().pvalue) <= 0.01
+    assert all(each.value < change.value / 4 for _, each in others)
+    assert found.segments()[0].rule.startswith(rule)
+    assert found.segments()[0].share_y == pytest.approx(share, rel=0.4)
+
+
+def test_a_shift_gives_its_direction(r):
+    x, y = (pd.DataFrame({"age": r.poisson(mean, 500)}) for mean in (12.2, 23.2))
+    assert fdiv.compare(x, y).changes()["age"].summary.startswith(f"median {x.age.median():g} → {y.age.median():g}")
+
+
+def test_a_broken_relation_is_told_from_a_change_of_its_own(r):
+    x, y = orders(r, 1000), orders(r, 1000)
+    y.loc[:299, "price"] = r.permutation(y.price[:300])
+    first, second, *_ = fdiv.compare(x, y).changes().values()
+    assert {first.partner, second.partner} == {"items", "price"}
+    assert first.relation > 0.07 > 0.005 > first.value
+    assert first.summary == f"its relation to ‘{first.partner}’ changed"
+
+
+def test_a_broken_pair_loses_nothing_among_many_columns(r):
+    x, y = r.normal(size=(2, 400, 170))
+    x[:, 7] = x[:, 160] + 0.05 * x[:, 7]
+    assert fdiv.estimate(x, y, "js").value > 0.9 * fdiv.estimate(x[:, [7, 160]], y[:, [7, 160]], "js").value > 0.4
+
+
+def test_a_segment_is_a_rule_whose_shares_hold_on_fresh_rows(r):
+    def thinned(rows):
+        inside = (rows.paid == "cash") & (rows.member == "no")
+        return rows[~inside | (r.random(len(rows)) < 0.2)]
+
+    (segment,) = fdiv.compare(orders(r, 3000), thinned(orders(r, 3000))).segments()
+    assert set(segment.rule.split(" and ")) == {"paid is ‘cash’", "member is ‘no’"}
+    assert (segment.share_x, segment.share_y) == pytest.approx((1 / 6, 1 / 26), abs=0.025)
+
+
+def test_every_row_counts_and_is_scored(r):
+    x, y = r.uniform(1, 2, (2, 60_000, 2))
+    y[-40:, 1] *= 60
+    found = fdiv.compare(x, y)
+    scores = found.explain().log_ratio_y
+    assert (found.estimate().details["rows"], found.estimate().warnings) == ([60_000, 60_000], ())
+    assert found.test(n_resamples=99).pvalue == 0.01
+    assert np.isfinite(scores).all()
+    assert np.mean(np.argsort(scores)[:40] >= len(y) - 40) >= 0.9
+
+
+def test_where_nothing_differs_little_is_named(r):
+    found = [fdiv.compare(orders(r, 200), orders(r, 200)) for _ in range(60)]
+    assert sum(min(each.pvalue for each in one.changes().values()) <= 0.05 for one in found) <= 6
+    assert sum(bool(one.segments()) for one in found) <= 6
+
+
+def test_units_and_signs_change_nothing(r):
+    x, y = r.normal(size=(200, 3)), r.normal([0.5, 0, 0], [1, 1.5, 1], (200, 3))
+    plain, other = (fdiv.compare(x * unit, y * unit) for unit in (1, np.array([-1, 1e6, 1e-3])))
+    assert other.estimate().value == pytest.approx(plain.estimate().value, rel=0.02)
+    assert [each.value for each in other.changes().values()] == pytest.approx(
+        [each.value for each in plain.changes().values()], abs=2e-3
+    )
+
+
+def test_a_table_of_counts_against_scipy():
+    table = np.array([[300, 200, 500], [340, 150, 510]])
+    found = counts.of_table(table)
+    assert found.pvalue == pytest.approx(stats.chi2_contingency(table, lambda_="log-likelihood").pvalue)
+    assert found.js == pytest.approx(fdiv.exact(*table / 1000, "js") - 2 / 4000, rel=0.01)
+
+
+def test_the_value_of_a_sparse_table_is_small_over_every_split():
+    cells = np.repeat(np.arange(5), [4, 3, 2, 2, 1])
+    splits = (np.isin(range(12), chosen) for chosen in combinations(range(12), 6))
+    found = [counts.of_table(np.array([np.bincount(cells[side], None, 5) for side in (s, ~s)])) for s in splits]
+    assert np.mean([each.pvalue <= 0.05 for each in found]) <= 0.05
+    assert np.median([each.js for each in found]) < 0.05
+
+
+@given(st.integers(0, 30), st.integers(0, 30), st.integers(31, 90), st.integers(31, 90))
+def test_the_p_value_of_a_split_is_never_below_fishers(a, b, n, m):
+    exact = min(stats.hypergeom.cdf(a, n + m, n, a + b), stats.hypergeom.sf(a - 1, n + m, n, a + b))
+    assert counts.split_pvalue(np.array([a, b]), np.array([n, m])) >= min(exact, 0.2) * (1 - 1e-9)
