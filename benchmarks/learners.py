@@ -24,12 +24,12 @@ def without_each(x, y):
     """The held-out js, which is a lower bound, of the whole stack and of the stack less each learner."""
     found, stack = {}, Ratio._stack
 
-    def restack(ratio, fits, scores, targets, *rest):
+    def restack(ratio, fits, scores, odds):
         owners = np.array([each.name for each in fits for _ in each.held_out.T])
         for name in (*set(owners), None):
             if kept := [each for each in fits if each.name != name]:
-                stack(ratio, kept, scores[:, owners != name], targets, *rest)
-                found[name] = value_and_error(Scores(targets == 1, ratio._of_fitted, None, 0.0), JS)[0]
+                stack(ratio, kept, scores[:, owners != name], odds)
+                found[name] = value_and_error(Scores(ratio._targets == 1, ratio._of_fitted, None, 0.0), JS)[0]
 
     with patch.object(Ratio, "_stack", restack):
         fdiv.estimate(x, y, "js", nan_policy="keep", n_jobs=1)

@@ -33,6 +33,7 @@ class Fit(Protocol):
 class Method:
     name: ClassVar[str]
     _takes_device: ClassVar[bool] = False
+    _takes_design: ClassVar[bool] = False  # groups, time and weights
 
     def _check(self, divergence: Divergence) -> None:
         """Refuse a divergence that this method cannot estimate."""

@@ -60,6 +60,7 @@ class Classifier(PairMethod):
     max_rows: int = _Default(20_000)
     _capped: bool = field(init=False, repr=False)
     name = "classifier"
+    _takes_design = True
 
     def __post_init__(self) -> None:
         check_count("max_rows", self.max_rows, least=20)
@@ -91,12 +92,17 @@ class ClassifierFit:
     def estimate(self, divergence: Divergence) -> Estimate:
         scores, fitted = self.ratio.scores, self.ratio.fitted
         sizes = [n := int(np.count_nonzero(scores.is_x)), len(scores.is_x) - n]
-        learnt = np.bincount(fitted[: self.ratio.dense] >= self.pair.sizes[0]).tolist()
+        learnt = np.bincount(fitted[: self.ratio.dense] >= self.pair.sizes[0])
+        learnt = np.minimum(learnt, np.divide(sizes, scores.inflation))
         least = detection_limit(divergence, learnt[0], learnt[1], len(self.pair.fields))
-        details = {"rows": sizes, "learners": self.ratio.shares, "interval_covers": _COVERS}
+        details: dict[str, Any] = {"rows": sizes, "learners": self.ratio.shares, "interval_covers": _COVERS}
+        freedom = min(sizes) - 1.0
+        if design := self.pair.design:
+            details["effective_units"] = design.effective_units.round(1).tolist()
+            freedom = max(1.0, design.effective_units.min() - 1)
         raw, error = value_and_error(scores, divergence)
         notices = self.notices + overlap_notices(scores, divergence)
-        return estimate_of(divergence, raw, error, min(sizes) - 1, Classifier.name, notices, details, least)
+        return estimate_of(divergence, raw, error, freedom, Classifier.name, notices, details, least)
 
     def curve(self, loss: Loss, priors: Floats) -> "ClassifierCurve":
         s, _, counts = tabulated(self.ratio.scores)
@@ -132,7 +138,9 @@ def beyond_reach(scores: Scores) -> list[float]:
     """
     s, is_x = scores.log_ratio, scores.is_x
     sides = ((-1, ~is_x), (1, is_x))
-    return [float(np.mean(sign * s[own] > max(2.5, math.log((~own).sum()) - 2.5))) for sign, own in sides]
+    weights = np.ones(len(s)) if scores.weights is None else scores.weights
+    beyond = ((sign * s[own] > max(2.5, math.log((~own).sum() / scores.inflation) - 2.5), own) for sign, own in sides)
+    return [float(np.average(rows, weights=weights[own])) for rows, own in beyond]
 
 
 def overlap_notices(scores: Scores, divergence: Divergence) -> list[Notice]:

@@ -57,3 +57,10 @@ def check_sizes(method: Method, samples: Sequence[Sample]) -> None:
     for sample in samples:
         if len(sample) < method._fewest_rows:
             raise InputError(f"{sample.name} has {len(sample)} rows, but {method} needs {method._fewest_rows}.")
+
+
+def check_design(method: Method) -> None:
+    if not method._takes_design:
+        raise InputError(
+            f"The {method.name} method cannot allow for groups, time or weights. Use {option('method', 'classifier')}."
+        )

@@ -1,7 +1,7 @@
 """The binned features of two samples, which are blind to the labels, and passes over all their rows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from fdiv.tables.pair import Pair
 _RELATION_ROWS = 40_000
 # A pass takes about so many cells at a time, and no fewer than so many rows.
 _CHUNK_CELLS, _CHUNK_ROWS = 2**19, 2048
+_TALLY_CELLS = 2**21
 # Terms and rules are found among at most so many pooled rows and cells, which take seconds, and no fewer than so many.
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 400_000, 16_000_000, 4000
 # Past this many times the smaller sample's rows, more of the larger one lower a fit's variance by under 5%.
@@ -59,17 +60,22 @@ class Features:
         chunks = [rows[top : top + step] for top in range(0, len(rows), step)]
         return stream(lambda chunk: work(Rows(self.pair.matrix(chunk)), chunk), [chunks], self.threads, stage)
 
-    def tally(self, binned: Sequence[Binned]) -> list[Integers]:
-        """For each of these, its bins' counts in x above those in y."""
+    def tally(self, binned: Sequence[Binned], parts: Integers | None = None, count: int = 1) -> Iterator[np.ndarray]:
+        """For each of these, its counts by sample and bin. With `count` parts a sample, by sample, part and bin."""
+        every = np.arange(sum(self.pair.sizes))
 
-        def tally(rows: Rows, _: Integers) -> Integers:
-            return np.concatenate([np.bincount(rows[each], minlength=each.size) for each in binned])
+        def tally(some: Sequence[Binned], rows: Rows, numbers: Integers) -> np.ndarray:
+            own = (numbers >= self.pair.sizes[0]) * 1 if parts is None else parts[numbers]
+            weights = None if parts is None else self.pair.weights(numbers)
+            tables = (np.bincount(own * each.size + rows[each], weights, 2 * count * each.size) for each in some)
+            return np.hstack([table.reshape(2 * count, -1) for table in tables])
 
-        if not binned:
-            return []
-        n, m = self.pair.sizes
-        sides = [sum(self.over(rows, tally, "Counting rows")) for rows in (np.arange(n), np.arange(n, n + m))]
-        return np.split(np.array(sides), np.cumsum([each.size for each in binned])[:-1], axis=1)
+        batches = np.cumsum([count * each.size for each in binned]) // _TALLY_CELLS
+        for batch in np.unique(batches):
+            some = [binned[i] for i in np.flatnonzero(batches == batch).tolist()]
+            total = reduce(np.add, self.over(every, partial(tally, some), "Counting rows"))
+            shape = (2, -1) if parts is None else (2, count, -1)
+            yield from np.split(total.reshape(shape), np.cumsum([each.size for each in some])[:-1], axis=-1)
 
     @cached_property
     def chosen(self) -> Chosen:

@@ -22,7 +22,7 @@ _ADDED_BACK = 0.6
 _CHOICES = 3.0
 
 
-def detection_limit(divergence: Divergence, n: int, m: int, width: int) -> float:
+def detection_limit(divergence: Divergence, n: float, m: float, width: int) -> float:
     """About the largest difference that the learners can miss: that of a shift which is just lost in noise."""
     shift = math.sqrt((10 + 4 * math.sqrt(width)) * (1 / n + 1 / m))
     z = np.linspace(-8, 8 + shift, 400)
@@ -57,15 +57,20 @@ def value_and_error(scores: Scores, divergence: Divergence) -> tuple[float, floa
         # Rounding aside, scores of 0 say that P = Q.
         value = 0.0
     influence -= ((counts * influence).sum(axis=1) / (m, n))[:, None]
-    squares = (
-        counts * influence**2 if scores.groups is None else np.bincount(scores.groups, influence.ravel()[cell]) ** 2
-    )
+    if scores.units is None:
+        squares = counts * influence**2
+    else:
+        squares = (
+            np.bincount(scores.units, influence.ravel()[cell] * (1 if scores.weights is None else scores.weights)) ** 2
+        )
+        # Few units vary less about their own means than about the true ones.
+        squares = squares * (1 + 2 / max(1, len(squares) - 2))
 
     # Noise in the learners hides part of the true log ratio. The divergence's sensitivity to that shows in how the
     # value grows as the scores spread.
     sensitivity = float(rows @ (_spread_out(pooled, s, offset) - pooled(s))) / _SPREAD**2
     correction = min(_ADDED_BACK * min(scores.hidden_variance, 1.0) * sensitivity, max(value, 0.0) / 2)
-    choice = _CHOICES * sensitivity / max(variances.sum(), 1.0)
+    choice = _CHOICES * sensitivity / max(variances.sum() / scores.inflation, 1.0)
     return float(value + correction), math.hypot(math.sqrt(squares.sum()), correction, choice)
 
 
@@ -96,7 +101,7 @@ def tabulated(scores: Scores) -> tuple[Floats, Integers, Integers]:
         held = np.bincount(steps - (least := steps.min())) > 0
         levels, cell = (np.flatnonzero(held) + least) / 2048, (np.cumsum(held) - 1)[steps - least]
     cell += len(levels) * scores.is_x
-    return levels, cell, np.bincount(cell, minlength=2 * len(levels)).reshape(2, -1)
+    return levels, cell, np.bincount(cell, scores.weights, 2 * len(levels)).reshape(2, -1)
 
 
 def _spread_out(terms: Callable[[Floats], Floats], s: Floats, offset: float) -> Floats:

@@ -74,10 +74,10 @@ class Grid:
             return rule, gain
 
         (first,), gain = best([])
-        if gain < -2:
-            return [first], gain
         # One condition and its opposite are the same split, but they grow into different rules.
         sides = sorted([first.holds, ~first.holds], key=lambda holds: self.features[first.feature].counts @ holds)
+        if gain < -2:
+            return [first._replace(holds=sides[0])], gain
         return max((grown([first._replace(holds=holds)], gain) for holds in sides), key=lambda each: round(each[1], 6))
 
     def meets(self, rule: Sequence[Condition]) -> Booleans:
@@ -131,6 +131,12 @@ class Grid:
                     (Condition(feature, np.isin(np.arange(size), levels[: end + 1]), costs[end]), float(net[end]))
                 )
         return max(found, key=lambda each: each[1])
+
+
+def residuals_of(targets: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """And their variances, if the samples do not differ."""
+    share = np.average(targets, weights=weights)
+    return weights * (targets - share), weights**2 * share * (1 - share)
 
 
 def normal_equivalent(chi2: Floats, freedom: Floats) -> Floats:

@@ -9,9 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv.ratio import generative, logistic, screening
-from fdiv.ratio.features import Features
 from fdiv.ratio.logistic import Scorer
-from fdiv.ratio.terms import fit_terms
 from fdiv.ratio.views import NARROW, Rows, View, Views, bumps, nearest_rows
 
 _MOST_COLUMNS_QUADRATIC = 400
@@ -43,10 +41,6 @@ def on_view(name: str, view: View, fit: Callable[[Floats, Floats], Scorer], smoo
         return lambda rows: list(np.array(scorer(rows[view])) - levels[:, None])
 
     return Learner(name, fitted, smooth)
-
-
-def terms_learner(features: Features) -> Learner:
-    return Learner("terms", lambda train, targets: fit_terms(features.binned, features.codes(train), targets))
 
 
 def default_learners(views: Views) -> list[Learner]:

@@ -12,8 +12,9 @@ from fdiv._core.arrays import Floats
 Scorer = Callable[[Floats], list[Floats]]
 
 
-def log_loss(logits: Floats, targets: Floats) -> float:
-    return float((np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))).sum() - targets @ logits)
+def log_loss(logits: Floats, targets: Floats, counts: Floats | float = 1.0) -> float:
+    """`counts` is how much each row counts."""
+    return float((counts * (np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits))) - targets * logits)).sum())
 
 
 def with_intercept(features: Floats) -> Floats:
@@ -21,18 +22,23 @@ def with_intercept(features: Floats) -> Floats:
 
 
 def fit(
-    design: Floats, targets: Floats, ridge: float | Floats, start: Floats | None = None, non_negative: bool = False
+    design: Floats,
+    targets: Floats,
+    ridge: float | Floats,
+    start: Floats | None = None,
+    non_negative: bool = False,
+    counts: Floats | float = 1.0,
 ) -> Floats:
     """The coefficients of a design whose first column is the intercept, which is neither penalised nor constrained."""
     penalty = np.r_[1e-9, np.broadcast_to(ridge, design.shape[1] - 1)]
     coefficients = np.zeros(design.shape[1]) if start is None else start
     logits = design @ coefficients
-    loss = log_loss(logits, targets) + penalty @ coefficients**2 / 2
+    loss = log_loss(logits, targets, counts) + penalty @ coefficients**2 / 2
     for _ in range(30):
         chances = expit(logits)
-        weighted = design * np.sqrt(chances * (1 - chances) + 1e-9)[:, None]
+        weighted = design * np.sqrt(counts * chances * (1 - chances) + 1e-9)[:, None]
         hessian = weighted.T @ weighted + np.diag(penalty)
-        descent = design.T @ (targets - chances) - penalty * coefficients
+        descent = design.T @ (counts * (targets - chances)) - penalty * coefficients
         if non_negative:
             step = _non_negative_minimum(hessian, descent + hessian @ coefficients) - coefficients
         else:
@@ -42,7 +48,7 @@ def fit(
         for _ in range(20):
             trial = coefficients + step
             logits = design @ trial
-            if (trial_loss := log_loss(logits, targets) + penalty @ trial**2 / 2) < loss:
+            if (trial_loss := log_loss(logits, targets, counts) + penalty @ trial**2 / 2) < loss:
                 break
             step = step / 2
         coefficients, loss = trial, trial_loss

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ from scipy.special import expit
 from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.threads import run
 from fdiv.ratio.features import Chosen, Features
-from fdiv.ratio.learners import Learner, Model, default_learners, terms_learner, users_learner
-from fdiv.ratio.stack import CHANCE_GAIN, FOLDS, assign_folds, fit_stack, plain_weights
+from fdiv.ratio.learners import Learner, Model, default_learners, users_learner
+from fdiv.ratio.stack import CHANCE_GAIN, fit_stack, folds_of, plain_weights
+from fdiv.ratio.terms import fit_terms
 from fdiv.ratio.views import Rows, Views
 
 # The learners other than the terms are fitted to at most so many cells a side.
@@ -25,8 +27,10 @@ class Scores(NamedTuple):
 
     is_x: Any
     log_ratio: Floats
-    groups: Integers | None  # copies of one row share a number
+    units: Integers | None  # rows that are not independent share a number
     hidden_variance: float  # of the part of the true log ratio that noise in the learners hides
+    weights: Floats | None = None
+    inflation: float = 1.0  # so many rows tell as much as one independent row would
 
 
 class Ratio:
@@ -37,72 +41,74 @@ class Ratio:
     ) -> None:
         """Learners other than the terms see at most `dense_rows` of each sample. If `capped`, so do the terms."""
         self.features, self.capped, pair = features, capped, features.pair
-        self.folds = assign_folds(pair.targets(np.arange(sum(pair.sizes))), pair.copies, rng)
-        dense_rows = int(
-            max(20, min(dense_rows, max(2000, _DENSE_CELLS // len(pair.fields)) * max(1, dense_rows / 20_000)))
-        )
+        self.folds = folds_of(pair, rng)
+        self._every_fold = range(int(self.folds.max()) + 1)
+        affordable = max(2000, _DENSE_CELLS // len(pair.fields)) * max(1, dense_rows / 20_000)
+        dense_rows = int(max(20, min(dense_rows, affordable)))
         chosen = Chosen.plainly(pair, dense_rows, rng) if capped else features.chosen
         is_x = chosen.rows[: chosen.plain] < pair.sizes[0]
         shared = np.flatnonzero(np.where(is_x, np.cumsum(is_x), np.cumsum(~is_x)) <= dense_rows)
-        self.fitted = np.concatenate(
-            [rng.permutation(chosen.rows[shared]), rng.permutation(np.delete(chosen.rows, shared))]
-        )
-        self.dense, odds = len(shared), chosen.odds
-        self.limit, targets = 2 * np.log(sum(pair.sizes)), pair.targets(self.fitted)
-        rows, folds = Rows(pair.matrix(self.fitted)), self.folds[self.fitted]
+        parts = (chosen.rows[shared], np.delete(chosen.rows, shared))
+        self.fitted, self.dense = np.concatenate([rng.permutation(part) for part in parts]), len(shared)
+        self.limit, self._targets = 2 * np.log(sum(pair.sizes)), pair.targets(self.fitted)
+        self._counts, self._folds = pair.weights(self.fitted) / pair.inflation, self.folds[self.fitted]
+        self._usable = np.ones(len(self.fitted), bool)
+        if pair.design and pair.design.edges is not None:
+            # The rows that lie next to another fold's would give its labels away.
+            self._usable = ~pair.design.edges[self.fitted]
+        self._training = [np.flatnonzero(((self._folds != f) & self._usable)[: self.dense]) for f in self._every_fold]
+        if pair.design:
+            self._training = [rows[pair.design.resampled(self.fitted[rows], rng)] for rows in self._training]
+        rows = Rows(pair.matrix(self.fitted))
         self.views = Views(pair.fields, rows.typed[: self.dense], indicators=8 if estimator is None else 60)
+        fits = self._own_fits(rows) if estimator is None else self._cross_fit([users_learner(estimator, self.views)])
+        self._stack(fits, self._held_out_scores(fits, rows), chosen.odds)
 
-        dense, threads = self.views.rows, features.threads
+    def _own_fits(self, rows: Rows) -> list["_Fit"]:
+        features, shared = self.features, slice(self.dense)
 
-        def cross_fit(learners: Sequence[Learner], own: Rows) -> list[_Fit]:
-            def fit(job: tuple[Learner, int]) -> tuple[Model, Floats]:
-                (learner, fold), every = job, slice(self.dense)
-                train = np.flatnonzero(folds[: len(own)] != fold)
-                model = learner.fit(own.part(train), targets[train])
-                return model, self._scored(
-                    model, own.part(every if learner.smooth else np.flatnonzero(folds[every] == fold))
-                )
+        def fit(fold: int) -> tuple[Model, Floats]:
+            train = np.flatnonzero((self._folds != fold) & self._usable)
+            codes = features.codes(rows.part(train))
+            model = fit_terms(features.binned, codes, self._targets[train], self._counts[train])
+            return model, self._scored(model, rows.part(shared))
 
-            found = run(
-                fit, [(each, fold) for each in learners for fold in range(FOLDS)], threads, "Fitting classifiers"
-            )
-            return [
-                _Fit.of(each, found[FOLDS * i : FOLDS * (i + 1)], folds[: self.dense])
-                for i, each in enumerate(learners)
-            ]
+        found = run(fit, self._every_fold, features.threads, "Fitting terms")
+        terms, others = _Fit.of("terms", True, found, self._folds[shared]), default_learners(self.views)
+        fits = self._cross_fit(self._tried(others, terms.held_out) if self.dense >= _TRIAL_FROM else others)
+        if self.dense < len(rows):
+            scores = [each.held_out for each in fits]
+            fits = [fits[i] for i in _helpful(terms.held_out, scores, self._targets[shared], self._counts[shared])]
+        return [terms, *fits]
 
-        if estimator is not None:
-            fits = cross_fit([users_learner(estimator, self.views)], dense)
-        else:
-            (terms,), others = cross_fit([terms_learner(features)], rows), default_learners(self.views)
-            if self.dense >= _TRIAL_FROM:
-                others = self._tried(others, terms.held_out, targets[: self.dense], folds[: self.dense])
-            fits = [terms, *cross_fit(others, dense)]
-            if self.dense < len(rows):
-                helpful = _helpful(terms.held_out, [each.held_out for each in fits[1:]], targets[: self.dense])
-                fits = [terms, *(fits[1 + i] for i in helpful)]
+    def _cross_fit(self, learners: Sequence[Learner]) -> list["_Fit"]:
+        rows, folds, count = self.views.rows, self._folds[: self.dense], len(self._every_fold)
 
+        def fit(job: tuple[Learner, int]) -> tuple[Model, Floats]:
+            learner, train = job[0], self._training[job[1]]
+            model = learner.fit(rows.part(train), self._targets[train])
+            return model, self._scored(model, rows if learner.smooth else rows.part(np.flatnonzero(folds == job[1])))
+
+        found = run(fit, list(product(learners, self._every_fold)), self.features.threads, "Fitting classifiers")
+        return [_Fit.of(e.name, e.smooth, found[count * i : count * (i + 1)], folds) for i, e in enumerate(learners)]
+
+    def _held_out_scores(self, fits: list["_Fit"], rows: Rows) -> Floats:
         def score(chunk: Integers) -> Floats:
             # The terms' codes are known for all these rows. Other views are too large to keep.
-            new = Rows(rows.typed[chunk])
-            return np.hstack(
-                [
-                    self._scored(each.models[folds[chunk[0]]], rows.part(chunk) if each.name == "terms" else new)
-                    for each in fits
-                ]
-            )
+            known, new, fold = rows.part(chunk), Rows(rows.typed[chunk]), self._folds[chunk[0]]
+            return np.hstack([self._scored(each.models[fold], known if each.name == "terms" else new) for each in fits])
 
         scores = np.empty((len(rows), sum(each.held_out.shape[1] for each in fits)))
         scores[: self.dense] = np.hstack([each.held_out for each in fits])
-        beyond = (self.dense + np.flatnonzero(folds[self.dense :] == fold) for fold in range(FOLDS))
+        beyond = (self.dense + np.flatnonzero(self._folds[self.dense :] == fold) for fold in self._every_fold)
         chunks = [each[top : top + 2**14] for each in beyond for top in range(0, len(each), 2**14)]
-        for chunk, found in zip(chunks, run(score, chunks, threads, "Scoring rows"), strict=True):
+        for chunk, found in zip(chunks, run(score, chunks, self.features.threads, "Scoring rows"), strict=True):
             scores[chunk] = found
-        self._stack(fits, scores, targets, folds, odds)
+        return scores
 
-    def __call__(self, rows: Rows, folds: Sequence[int] = range(FOLDS)) -> Floats:
-        """The mean over these folds' models."""
-        total = np.zeros(len(rows))
+    def __call__(self, rows: Rows, folds: Sequence[int] = ()) -> Floats:
+        """The mean over these folds' models, or over all."""
+        total, folds = np.zeros(len(rows)), folds or self._every_fold
         for models, weights in self._parts:
             total += sum(self._scored(models[fold], rows) @ weights for fold in folds)
         return np.clip(self._intercept + total / len(folds), -self.limit, self.limit)
@@ -116,7 +122,7 @@ class Ratio:
         def score(rows: Rows, numbers: Integers) -> Floats:
             return self(rows, self.folds[numbers[:1]].tolist())
 
-        for fold in range(FOLDS):
+        for fold in self._every_fold:
             rest = np.flatnonzero(np.isnan(scores) & (self.folds == fold))
             scores[rest] = np.concatenate([[], *self.features.over(rest, score, "Scoring rows")])
         return scores
@@ -124,17 +130,17 @@ class Ratio:
     @cached_property
     def scores(self) -> Scores:
         pair = self.features.pair
-        if self.capped:
-            groups = None if pair.copies is None else pair.copies[self.fitted]
-            return Scores(self.fitted < pair.sizes[0], self._of_fitted, groups, self._hidden_variance)
-        return Scores(np.repeat([True, False], pair.sizes), self.held_out, pair.copies, self._hidden_variance)
+        rows, scores = (self.fitted, self._of_fitted) if self.capped else (np.arange(len(self.folds)), self.held_out)
+        units, weights = None if pair.units is None else pair.units[rows], pair.weights(rows) if pair.design else None
+        return Scores(rows < pair.sizes[0], scores, units, self._hidden_variance, weights, pair.inflation)
 
     def _scored(self, model: Model, rows: Rows) -> Floats:
         return np.nan_to_num(np.column_stack(model(rows))).clip(-2 * self.limit, 2 * self.limit)
 
-    def _tried(self, learners: list[Learner], of_terms: Floats, targets: Floats, folds: Integers) -> list[Learner]:
+    def _tried(self, learners: list[Learner], of_terms: Floats) -> list[Learner]:
         """Those that add to the terms on the first fold, after a fit to a part of the others."""
-        train, held = np.flatnonzero(folds != 0)[:_TRIAL_ROWS], np.flatnonzero(folds == 0)[:_TRIAL_ROWS]
+        train, targets = self._training[0][:_TRIAL_ROWS], self._targets
+        held = np.flatnonzero(self._folds[: self.dense] == 0)[:_TRIAL_ROWS]
         if np.ptp(targets[held]) == 0 or min(targets[train].sum(), (1 - targets[train]).sum()) < 100:
             return learners
         known, unseen = (Rows(self.views.rows.typed[each]) for each in (train, held))
@@ -143,16 +149,17 @@ class Ratio:
             return self._scored(learner.fit(known, targets[train]), unseen)
 
         found = run(scores, learners[::-1], self.features.threads, "Trying classifiers")[::-1]
-        helpful = _helpful(of_terms[held], found, targets[held])
+        helpful = _helpful(of_terms[held], found, targets[held], self._counts[held])
         # A change that is spread over many columns may show only in more rows, and these are quick to fit.
         quick = ("linear", "quadratic on ranks") if self.views.width <= 32 else ("linear",)
         return [each for i, each in enumerate(learners) if i in helpful or each.name in quick]
 
-    def _stack(self, fits: list["_Fit"], scores: Floats, targets: Floats, folds: Integers, odds: float) -> None:
+    def _stack(self, fits: list["_Fit"], scores: Floats, odds: float) -> None:
+        targets, counts = self._targets, self._counts
         self._parts: list[tuple[Sequence[Model], Floats]] = []
         self.shares: dict[str, float] = {}
         self._intercept, self._of_fitted, self._hidden_variance = 0.0, np.zeros(len(targets)), 0.0
-        if (stack := fit_stack(scores, targets, folds)) is None:
+        if (stack := fit_stack(scores, targets, self._folds, counts)) is None:
             return
         self._intercept, self._of_fitted = stack.intercept - odds, np.clip(stack.logits - odds, -self.limit, self.limit)
         sizes, left = stack.weights * scores.std(axis=0), 0
@@ -166,7 +173,8 @@ class Ratio:
         }
         labels, optimism = targets[: self.dense], np.hstack([each.optimism for each in fits]) @ stack.weights
         chances = expit(self._of_fitted[: self.dense] + np.log(labels.sum() / (1 - labels).sum()))
-        self._hidden_variance = max(0.0, float((labels - chances) @ optimism / (chances @ (1 - chances))))
+        residuals, variances = counts[: self.dense] * [labels - chances, chances * (1 - chances)]
+        self._hidden_variance = max(0.0, float(residuals @ optimism / variances.sum()))
 
 
 class _Fit(NamedTuple):
@@ -178,22 +186,26 @@ class _Fit(NamedTuple):
     optimism: Floats  # how much higher the models that have seen a row score it, which shows their noise
 
     @classmethod
-    def of(cls, learner: Learner, by_fold: Sequence[tuple[Model, Floats]], folds: Integers) -> "_Fit":
+    def of(cls, name: str, smooth: bool, by_fold: Sequence[tuple[Model, Floats]], folds: Integers) -> "_Fit":
         models, scores = zip(*by_fold, strict=True)
         held_out = np.empty((len(folds), scores[0].shape[1]))
         for fold, each in enumerate(scores):
-            held_out[folds == fold] = each[folds == fold] if learner.smooth else each
-        optimism = (sum(scores) - FOLDS * held_out) / (FOLDS - 1) if learner.smooth else np.zeros_like(held_out)
-        return cls(learner.name, models, held_out, optimism)
+            held_out[folds == fold] = each[folds == fold] if smooth else each
+        optimism = (sum(scores) - len(models) * held_out) / (len(models) - 1) if smooth else np.zeros_like(held_out)
+        return cls(name, models, held_out, optimism)
 
 
-def _helpful(base: Floats, candidates: Sequence[Floats], targets: Floats) -> list[int]:
+def _helpful(base: Floats, candidates: Sequence[Floats], targets: Floats, counts: Floats) -> list[int]:
     """Forward selection among the candidates that a stack of them all would use."""
     owners = np.repeat(np.arange(len(candidates)), [each.shape[1] for each in candidates])
-    weights, least = plain_weights(np.hstack([base, *candidates]), targets)
-    left, chosen, loss = set(owners[weights[1 + base.shape[1] :] > 0].tolist()), [], plain_weights(base, targets)[1]
+    weights, least = plain_weights(np.hstack([base, *candidates]), targets, counts)
+    left, chosen, loss = (
+        set(owners[weights[1 + base.shape[1] :] > 0].tolist()),
+        [],
+        plain_weights(base, targets, counts)[1],
+    )
     while left and loss - least > CHANCE_GAIN:
-        losses = {i: plain_weights(np.hstack([base, candidates[i]]), targets)[1] for i in sorted(left)}
+        losses = {i: plain_weights(np.hstack([base, candidates[i]]), targets, counts)[1] for i in sorted(left)}
         if losses[best := min(losses, key=losses.__getitem__)] > loss - CHANCE_GAIN:
             break
         base, loss, left = np.hstack([base, candidates[best]]), losses[best], left - {best}

@@ -10,6 +10,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv.ratio import logistic
+from fdiv.tables.pair import Pair
 
 FOLDS = 5
 # Learners' scores are log ratios already, so weights near 1 are expected: this is a prior with a spread of 0.7.
@@ -34,29 +35,46 @@ def assign_folds(targets: Floats, groups: Integers | None, rng: np.random.Genera
     return folds if groups is None else folds[groups]
 
 
-def plain_weights(scores: Floats, targets: Floats) -> tuple[Floats, float]:
-    """The intercept and the weights, and their loss on these same rows."""
+def folds_of(pair: Pair, rng: np.random.Generator) -> Integers:
+    """For all the rows. With fewer than five units there are fewer folds."""
+    if (design := pair.design) is None:
+        return assign_folds(pair.targets(np.arange(sum(pair.sizes))), pair.units, rng)
+    kinds, folds = (design.totals > 0).T @ [1, 2], np.empty(design.totals.shape[1], np.int8)
+    if design.edges is None:
+        # The largest units of each kind go round first, which evens out the folds.
+        order = rng.permutation(len(kinds))
+        folds[order[np.lexsort([-design.totals.sum(axis=0)[order], kinds[order]])]] = np.arange(len(kinds)) % FOLDS
+    else:
+        # Stretches of time touch in few places.
+        for kind in (1, 2):
+            folds[kinds == kind] = np.arange(count := np.count_nonzero(kinds == kind)) * FOLDS // count
+    return np.unique(folds, return_inverse=True)[1].astype(np.int8)[design.units]
+
+
+def plain_weights(scores: Floats, targets: Floats, counts: Floats) -> tuple[Floats, float]:
+    """The intercept and the weights, and their loss on these same rows. `counts` is how much each row counts."""
     design, soft = logistic.with_intercept(scores), _smoothed(targets)
-    weights = logistic.fit(design, soft, _RIDGE, non_negative=True)
-    return weights, logistic.log_loss(design @ weights, soft)
+    weights = logistic.fit(design, soft, _RIDGE, non_negative=True, counts=counts)
+    return weights, logistic.log_loss(design @ weights, soft, counts)
 
 
-def fit_stack(scores: Floats, targets: Floats, folds: Integers) -> Stack | None:
+def fit_stack(scores: Floats, targets: Floats, folds: Integers, counts: Floats) -> Stack | None:
     """None if on held-out rows it does no better than saying that P = Q."""
-    (weights, least), soft = plain_weights(scores, targets), _smoothed(targets)
+    (weights, least), soft = plain_weights(scores, targets, counts), _smoothed(targets)
     design, logits = logistic.with_intercept(scores), np.empty(len(targets))
-    for fold in range(FOLDS):
+    odds = np.log(counts @ targets / (counts @ (1 - targets)))
+    for fold in np.unique(folds):
         held = folds == fold
-        logits[held] = design[held] @ logistic.fit(design[~held], soft[~held], _RIDGE, weights, non_negative=True)
-    alike = logistic.log_loss(np.full(len(soft), np.log(targets.sum() / (1 - targets).sum())), soft)
+        logits[held] = design[held] @ logistic.fit(design[~held], soft[~held], _RIDGE, weights, True, counts[~held])
+        # Groups of unequal sizes give each fold its own mix of the samples, which says nothing of the others.
+        logits[held] += odds - np.log(counts[~held] @ soft[~held] / (counts[~held] @ (1 - soft[~held])))
+    alike = logistic.log_loss(np.full(len(soft), odds), soft, counts)
     # One unlucky fold can undo the weights' own cross-validation, though the learners are plainly right.
-    if logistic.log_loss(logits, soft) > alike - 1e-3 and least > alike - 1.5 * CHANCE_GAIN:
+    if logistic.log_loss(logits, soft, counts) > alike - 1e-3 and least > alike - 1.5 * CHANCE_GAIN:
         return None
     # Weights flatter the rows that chose them as much as they wrong the others, so the mean of both is fair.
     logits = (logits + design @ weights) / 2
-    intercept, slope = logistic.fit(
-        logistic.with_intercept(logits), soft, 1e-3, np.array([0.0, 1.0]), non_negative=True
-    )
+    intercept, slope = logistic.fit(logistic.with_intercept(logits), soft, 1e-3, np.array([0.0, 1.0]), True, counts)
     if slope > _STEEPEST:
         slope, intercept = _STEEPEST, intercept + (slope - _STEEPEST) * logits.mean()
     return Stack(intercept + slope * weights[0], slope * weights[1:], intercept + slope * logits)

@@ -70,9 +70,9 @@ class _Term:
         return own[0] if len(own) == 1 else reduce(np.kron, [each + 0.3 * (len(each) > 1) for each in own])
 
 
-def fit_terms(features: Sequence[Binned], codes: Integers, targets: Floats) -> "TermModel":
-    """`codes` is features by rows, which are in random order."""
-    search, gained = _Search(Grid(features, codes), targets), 0.0
+def fit_terms(features: Sequence[Binned], codes: Integers, targets: Floats, counts: Floats) -> "TermModel":
+    """`codes` is features by rows, which are in random order. `counts` is how much each row counts."""
+    search, gained = _Search(Grid(features, codes), targets, counts), 0.0
     for _ in range(_MOST_TERMS if 0 < targets.mean() < 1 else 0):
         checkpoint()
         terms, gain = search.best_terms()
@@ -95,20 +95,19 @@ class TermModel:
 
 
 class _Search:
-    def __init__(self, grid: Grid, targets: Floats) -> None:
-        self.grid, self.targets = grid, targets
+    def __init__(self, grid: Grid, targets: Floats, counts: Floats) -> None:
+        self.grid, self.targets, self.counts = grid, targets, counts
         self.terms: list[_Term] = []
         self.active: list[tuple[_Term, Integers, Floats]] = []
-        share = float(np.clip(targets.mean(), 1e-9, 1 - 1e-9))
+        share = float(np.clip(np.average(targets, weights=counts), 1e-9, 1 - 1e-9))
         self.logits: Floats = np.full(len(targets), np.log(share / (1 - share)))
         self.intercept = 0.0
-        self.first_loss = log_loss(self.logits, targets)
+        self.first_loss = log_loss(self.logits, targets, counts)
         self.own = {each.columns[0]: i for i, each in reversed(list(enumerate(grid.features))) if each.role == "value"}
 
     def best_terms(self) -> tuple[list[_Term], float]:
         """The term or two with the greatest log Bayes factor, and that factor less the cost of the search."""
-        grid, features, chances = self.grid, self.grid.features, expit(self.logits)
-        residuals, variances = self.targets - chances, chances * (1 - chances)
+        grid, features, (residuals, variances) = self.grid, self.grid.features, self._residuals()
         sums, cost = grid.sums(residuals, variances), np.log(len(features)) + 2
         # A running sum of residuals wanders far from 0 if they follow a smooth curve (Anderson and Darling).
         below, above = grid.running(sums)
@@ -150,7 +149,9 @@ class _Search:
         for term in terms:
             index, weight = term.design(self.grid.codes)
             if term.size > _MOST_JOINT_LEVELS and len(index) == 1:
-                term.coefficients = _shrunken_effects(index[0], term.size, self.targets, expit(self.logits))
+                term.coefficients = _shrunken_effects(
+                    index[0], term.size, self.targets, expit(self.logits), self.counts
+                )
                 self.logits = self.logits + term.values(index, weight)
             else:
                 self.active.append((term, index, weight))
@@ -160,6 +161,10 @@ class _Search:
         ):
             self.active.pop(0)
         self._refit()
+
+    def _residuals(self) -> tuple[Floats, Floats]:
+        chances = expit(self.logits)
+        return self.counts * (self.targets - chances), self.counts * chances * (1 - chances)
 
     def _basis(self, feature: int, knots: int, most_levels: int = _MOST_JOINT_LEVELS) -> _Factor:
         binned = self.grid.features[feature]
@@ -201,19 +206,21 @@ class _Search:
         blocks = [slice(*ends) for ends in pairwise(places)]
         precisions = [np.linalg.inv(term.prior) for term in terms]
         coefficients = np.concatenate([[0.0], *(term.coefficients for term in terms)])
-        loss = log_loss(self.logits, self.targets)
+        loss = log_loss(self.logits, self.targets, self.counts)
         for _ in range(10):
-            chances = expit(self.logits)
-            gradient, hessian = _normal_equations(terms, designs, self.targets - chances, chances * (1 - chances))
+            gradient, hessian = _normal_equations(terms, designs, *self._residuals())
             penalty = block_diag(1e-6, *(each / term.variance for each, term in zip(precisions, terms, strict=True)))
             factor, descent = cho_factor(hessian + penalty, check_finite=False), gradient - penalty @ coefficients
             step = cho_solve(factor, descent, check_finite=False)
-            moves = np.full(len(chances), step[0])
+            moves = np.full(len(self.logits), step[0])
             for block, design in zip(blocks, designs, strict=True):
                 _add_values(*design, step[block], moves)
             before = loss + coefficients @ penalty @ coefficients / 2
             for size in 0.5 ** np.arange(12):
-                trial, loss = coefficients + size * step, log_loss(self.logits + size * moves, self.targets)
+                trial, loss = (
+                    coefficients + size * step,
+                    log_loss(self.logits + size * moves, self.targets, self.counts),
+                )
                 if (after := loss + trial @ penalty @ trial / 2) <= before:
                     break
             coefficients, self.logits = trial, self.logits + size * moves
@@ -259,14 +266,14 @@ def _curve(binned: Binned, feature: int, count: int) -> _Factor:
     return _Factor(feature, index, weight, len(knots) + 1, block_diag(prior / 3, 1.0))
 
 
-def _shrunken_effects(levels: Integers, count: int, targets: Floats, chances: Floats) -> Floats:
+def _shrunken_effects(levels: Integers, count: int, targets: Floats, chances: Floats, counts: Floats) -> Floats:
     """Each level's shift in log odds, under the spread of shifts that best explains them all (Kiefer and Wolfowitz).
 
     That spread may be a bell, a few outliers, or a lump of levels that only one sample has.
     """
-    sizes, ones = np.bincount(levels, minlength=count), np.bincount(levels, targets, count)
+    sizes, ones = np.bincount(levels, counts, count), np.bincount(levels, counts * targets, count)
     seen = sizes > 0
-    expected = (np.bincount(levels, chances, count)[seen] / sizes[seen]).clip(1e-6, 1 - 1e-6)
+    expected = (np.bincount(levels, counts * chances, count)[seen] / sizes[seen]).clip(1e-6, 1 - 1e-6)
     logits = np.log(expected / (1 - expected))[:, None] + _EFFECTS
     likelihood = softmax(ones[seen, None] * log_expit(logits) + (sizes - ones)[seen, None] * log_expit(-logits), axis=1)
     prior = np.full(len(_EFFECTS), 1 / len(_EFFECTS))
@@ -277,7 +284,8 @@ def _shrunken_effects(levels: Integers, count: int, targets: Floats, chances: Fl
     effects[seen] = np.log((posterior * expit(logits)).sum(axis=1) / (posterior * expit(-logits)).sum(axis=1))
     effects[seen] -= np.log(expected / (1 - expected))
     # A level with no training rows is most like those with one.
-    effects[~seen] = effects[sizes == 1].mean() if (sizes == 1).any() else 0.0
+    single = np.bincount(levels, minlength=count) == 1
+    effects[~seen] = effects[single].mean() if single.any() else 0.0
     return effects
 
 

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._core.arrays import Integers
+from fdiv._core.arrays import Floats, Integers
 from fdiv._core.results import Change
 from fdiv.ratio.bins import Binned
 from fdiv.ratio.features import Features
-from fdiv.ratio.grid import Grid
+from fdiv.ratio.grid import Grid, residuals_of
 from fdiv.ratio.views import Rows
 from fdiv.samples import counts, sentences
+from fdiv.samples.clustered import Clusters
 from fdiv.samples.counts import Finding
 
 LEVEL = 0.05
@@ -32,11 +33,13 @@ class Changes:
 
     def __init__(self, features: Features, rng: np.random.Generator) -> None:
         self.features, width = features, len(features.own)
+        clusters = features.pair.design and Clusters(features.pair.design, rng)
+        self._judge, self._parts = clusters or counts, (clusters.parts, clusters.count) if clusters else ()
         found: list[list[Finding]] = [[] for _ in range(width)]
         residuals: dict[tuple[int, ...], list[Finding]] = {}
-        for binned, table in zip(features.binned, features.tally(features.binned), strict=True):
+        for binned, table in zip(features.binned, features.tally(features.binned, *self._parts), strict=True):
             kept = residuals.setdefault(binned.columns, []) if binned.role == "relation" else found[binned.columns[0]]
-            kept.append(counts.of_feature(binned, table))
+            kept.append(self._judge.of_feature(binned, table))
         own = [counts.best_of(each) if each else Finding(0.0, 0.0, 1.0) for each in found]
         self.own = [each._replace(pvalue=min(1.0, each.pvalue * width * (1 + (width > 1)))) for each in own]
         joint = [(columns, counts.best_of(each), len(residuals)) for columns, each in residuals.items()]
@@ -58,7 +61,9 @@ class Changes:
             clear = [each for each in relations if each.pvalue <= LEVEL]
             best = max(clear, key=lambda each: each.js, default=None)
             partner = None if best is None else names[next(i for i in best.columns if i != index)]
-            said = sentences.own_change(pair, index, own.js) if own.pvalue <= LEVEL else []
+            said = (
+                sentences.own_change(pair.fields[index], *self._in_order(index), own.js) if own.pvalue <= LEVEL else []
+            )
             if best:
                 said.insert(0 if best.js > own.js else len(said), f"its relation to {sentences.named(partner)} changed")
             pvalue = min([own.pvalue, *(each.pvalue for each in relations)])
@@ -70,6 +75,18 @@ class Changes:
             found.append((-max(value, change.relation), -blame, index, change))
         return {names[index]: change for *_, index, change in sorted(found)}
 
+    def _in_order(self, place: int) -> tuple[Floats, Floats]:
+        """A column's values in x and in y, sorted, each about as often as its weight."""
+        pair, found = self.features.pair, []
+        for values, rows in zip(
+            *(np.split(each, pair.sizes[:1]) for each in (pair.column(place), np.arange(sum(pair.sizes)))), strict=True
+        ):
+            if pair.design:
+                ends = np.cumsum(pair.weights(rows)[order := np.argsort(values)])
+                values = values[order[ends.searchsorted((np.arange(len(rows)) + 0.5) * ends[-1] / len(rows))]]
+            found.append(np.sort(values))
+        return found[0], found[1]
+
     def _of_pairs(self, rng: np.random.Generator) -> list[tuple[tuple[int, ...], Finding]]:
         """The pairs of columns whose joint table looks most changed, each tested for more than its margins' changes."""
         features, pair = self.features, self.features.pair
@@ -77,7 +94,7 @@ class Changes:
         rows, targets = Rows(pair.matrix(some)), pair.targets(some)
         grid = Grid(features.own, np.array([rows[each] for each in features.own]))
         ranked = np.argsort([each.pvalue for each in self.own], kind="stable")
-        pairs = grid.best_pairs(targets - targets.mean(), np.full(len(some), targets.var()), ranked, _MOST_PAIRS)
+        pairs = grid.best_pairs(*residuals_of(targets, pair.weights(some)), ranked, _MOST_PAIRS)
         fineness = (3, 8) if min(pair.sizes) >= 400 else (3,)
         maps = {
             (columns, count): [features.own[i].coarse(count if grid.ordered[i] else 8 * count) for i in columns]
@@ -92,9 +109,8 @@ class Changes:
             return Binned(view, np.zeros((first[-1] + 1) * (second[-1] + 1), int), columns)
 
         found: dict[tuple[int, ...], list[Finding]] = {}
-        tables = features.tally([cells(columns, *both) for (columns, _), both in maps.items()])
+        tables = features.tally([cells(columns, *both) for (columns, _), both in maps.items()], *self._parts)
         for ((columns, _), (first, _)), table in zip(maps.items(), tables, strict=True):
-            square, (beyond, variance) = table.reshape(2, first[-1] + 1, -1), counts.excess(table)
-            beyond -= sum(max(0.0, counts.excess(square.sum(axis))[0]) for axis in (1, 2))
-            found.setdefault(columns, []).append(counts.of_table(table)._replace(pvalue=counts.tail(beyond, variance)))
+            square = table.reshape(*table.shape[:-1], first[-1] + 1, -1)
+            found.setdefault(columns, []).append(self._judge.of_pair(square))
         return [(columns, counts.best_of(each)) for columns, each in found.items()]

@@ -22,6 +22,7 @@ from fdiv.methods.nn_risk import NNRisk
 from fdiv.neighbors import Hardware
 from fdiv.ratio.features import Features
 from fdiv.ratio.functionals import held_out_pvalue
+from fdiv.ratio.stack import FOLDS
 from fdiv.samples.changes import Changes
 from fdiv.samples.explanation import explanation
 from fdiv.samples.permutation import RESAMPLES, permutation_test, rows_permuted
@@ -31,6 +32,7 @@ from fdiv.samples.summary import Summary, describe_inputs, text_of_rows
 from fdiv.tables.frames import as_table
 from fdiv.tables.missing import gaps
 from fdiv.tables.pair import Pair
+from fdiv.tables.roles import take_roles, with_target
 from fdiv.tables.scaling import SCALES
 from fdiv.tables.table import Table
 from fdiv.theory import catalogue
@@ -65,17 +67,23 @@ class Comparison:
     def __init__(
         self,
         _tables: Sequence[Table],
-        _method: Any,
-        _scale: str | None,
-        _nan_policy: str,
-        _rng: Seed,
-        _n_jobs: int | None,
-        _device: Any,
+        _method: Any = "auto",
+        _scale: str | None = "auto",
+        _nan_policy: str = "keep",
+        _rng: Seed = None,
+        _n_jobs: int | None = -1,
+        _device: Any = None,
+        **_roles: Any,
     ) -> None:
         check_choice("scale", _scale, SCALES)
-        self._tables, self._pair = _tables, Pair.of_tables(_tables, _nan_policy)
-        self._method = registry.for_pair(_method, min(self._pair.sizes))
-        registry.check_sizes(self._method, self._pair.samples)
+        target = _roles.pop("target", None)
+        self._tables, roles = take_roles(_tables, **_roles)
+        self._target: str | int | None = None
+        if target is not None:
+            self._tables, self._target = with_target(self._tables, target)
+        self._pair = Pair.of_tables(self._tables, _nan_policy, roles)
+        self._method = registry.for_pair(_method, min(self._pair.sizes) if self._pair.design is None else FOLDS)
+        self._chosen(None)
         registry.check_device(self._method, _device)
         rng = generator(_rng)
         self._setting = Setting(_scale, deepcopy(rng), Hardware.of(_n_jobs, _device), self._features)
@@ -160,10 +168,11 @@ class Comparison:
     def importance_weights(self) -> Floats:
         """A weight for each row of x, under which x looks like y: q/p, held out, with a mean of 1.
 
-        A row that `nan_policy` dropped gets 0. An `FdivWarning` says if no weights can do the job.
+        They include any `weights` that were given.
+        A row that was dropped gets 0. An `FdivWarning` says if no weights can do the job.
         """
         with single_threaded_blas():
-            weights = np.exp(-self._ratio.own_log_ratios[0])
+            weights = np.exp(-self._ratio.own_log_ratios[0]) * self._pair.weights(np.arange(self._pair.sizes[0]))
         weights, (x, y) = weights / weights.mean(), self._pair.samples
         if (unreached := beyond_reach(self._ratio.ratio.scores)[0]) > _UNREACHED:
             why = (
@@ -214,7 +223,7 @@ class Comparison:
         if max(self._pair.sizes) > rows_permuted(self._pair):
             # Rows that were not permuted count through their bins and their scores, by Bonferroni's rule.
             pvalue = min(1.0, 2 * pvalue, 4 * self._changes().pvalue)
-            if pvalue > least and self._can_explain:
+            if pvalue > least and self._can_explain and self._pair.design is None:
                 pvalue = min(pvalue, 4 * held_out_pvalue(self._ratio.ratio.scores))
         elif pvalue > least:
             # Counts are far surer of a fault in a few rows. They can raise the level by a fiftieth of itself at most.
@@ -271,6 +280,8 @@ class Comparison:
     def _chosen(self, method: Any) -> PairMethod:
         chosen = self._method if method is None else registry.for_pair(method, min(self._pair.sizes))
         registry.check_sizes(chosen, self._pair.samples)
+        if self._pair.design:
+            registry.check_design(chosen)
         return chosen
 
     def _fit(self, method: PairMethod) -> Any:

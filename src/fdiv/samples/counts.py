@@ -38,7 +38,7 @@ def best_of(found: list[Finding]) -> Finding:
     """The steadiest value that no noisier one clearly exceeds, and Bonferroni's p-value."""
     best, *noisier = sorted(found, key=lambda each: each.noise)
     for each in noisier:
-        best = each if each.js - 2.5 * each.noise > best.js else best
+        best = each if each.js - 3 * each.noise > best.js else best
     return best._replace(pvalue=min(1.0, len(found) * min(each.pvalue for each in found)))
 
 
@@ -50,9 +50,16 @@ def of_table(table: Integers) -> Finding:
     """The plug-in value, adjusted for chance as mutual information is (Vinh, Epps and Bailey, 2010), and the G-test."""
     table, sizes = table[:, table.sum(axis=0) > 0], table.sum(axis=1)
     unit = (1 / sizes).sum() / 8
-    by_chance, variance = _null_moments(_js_terms, table, unit)
-    js = (_js_terms(table, sizes).sum() - by_chance) / max(1 - by_chance / np.log(2), 0.05)
+    by_chance, variance = _null_moments(js_terms, table, unit)
+    js = (js_terms(table, sizes).sum() - by_chance) / max(1 - by_chance / np.log(2), 0.05)
     return Finding(max(0.0, float(js)), variance**0.5, tail(*excess(table)))
+
+
+def of_pair(square: Integers) -> Finding:
+    """Two columns' joint table. The test is of what it shows beyond its margins."""
+    beyond, variance = excess(square.reshape(2, -1))
+    beyond -= sum(max(0.0, excess(square.sum(axis))[0]) for axis in (1, 2))
+    return of_table(square.reshape(2, -1))._replace(pvalue=tail(beyond, variance))
 
 
 def excess(table: Integers) -> tuple[float, float]:
@@ -74,8 +81,8 @@ def split_pvalue(inside: Integers, sizes: Integers) -> float:
     return min(1.0, 2 * float(bdtr(part, int(part.sum()), sizes / sizes.sum()).min()))
 
 
-def split_js(inside: Integers, sizes: Integers) -> Floats:
-    return _js_terms(inside, sizes) + _js_terms(sizes[:, None] - inside, sizes)
+def split_js(inside: np.ndarray, sizes: np.ndarray) -> Floats:
+    return js_terms(inside, sizes) + js_terms(sizes[:, None] - inside, sizes)
 
 
 def _best_split(parts: Integers, sizes: Integers) -> Finding:
@@ -97,7 +104,7 @@ def _rank_pvalue(table: Integers, ranks: Floats) -> float:
     return 2 * float(ndtr(-abs(table[0] @ centred) / np.sqrt(n * m / (n + m) / (n + m - 1) * (pooled @ centred**2))))
 
 
-def _js_terms(cells: Integers, sizes: Integers) -> Floats:
+def js_terms(cells: np.ndarray, sizes: np.ndarray) -> Floats:
     p, q = cells[0] / sizes[0], cells[1] / sizes[1]
     return (rel_entr(p, (p + q) / 2) + rel_entr(q, (p + q) / 2)) / 2
 

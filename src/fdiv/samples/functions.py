@@ -17,6 +17,10 @@ def compare(
     x: Any,
     y: Any,
     *,
+    groups: Any = None,
+    time: Any = None,
+    weights: Any = None,
+    target: Any = None,
     method: Any = "auto",
     scale: str | None = "auto",
     nan_policy: str = "keep",
@@ -27,8 +31,13 @@ def compare(
     """Compare two samples. One fit then says how far apart they are, whether that is noise, and where they differ.
 
     Args:
-        x: Independent draws from P, one a row: an array, a list or a data frame.
+        x: Draws from P, one a row: an array, a list or a data frame.
         y: Draws from Q. Data frames are matched by column name.
+        groups: Rows with one value belong together, as a user's do. A value in both samples makes a pair. This, `time`
+            and `weights` each name a column of both samples, which is then not compared, or are a pair of arrays.
+        time: When each row was made; or True, if the rows are in time order.
+        weights: Survey or importance weights, at any scale. Either of a pair may be None.
+        target: The column that a model would predict, or a pair of arrays, for `target_shift`. It is compared too.
         method: "auto", "classifier", "nn-risk", "nn-bound" or "knn"; `Classifier`, `NNRisk`, `NNBound` or `KNN`,
             to set options; or a scikit-learn classifier.
         scale: "auto" divides each column by its spread in the pooled rows, so that units do not matter.
@@ -47,7 +56,8 @@ def compare(
         (0.1, 0.001)
     """
     # Answers are worked out later, by when the caller may have reused the arrays.
-    return Comparison([table.copy() for table in _tables(x, y)], method, scale, nan_policy, rng, n_jobs, device)
+    tables, roles = [table.copy() for table in _tables(x, y)], {"groups": groups, "time": time, "weights": weights}
+    return Comparison(tables, method, scale, nan_policy, rng, n_jobs, device, target=target, **roles)
 
 
 def estimate(
@@ -55,6 +65,9 @@ def estimate(
     y: Any,
     divergence: str | Divergence = "kl",
     *,
+    groups: Any = None,
+    time: Any = None,
+    weights: Any = None,
     method: Any = "auto",
     scale: str | None = "auto",
     nan_policy: str = "raise",
@@ -80,13 +93,17 @@ def estimate(
     References:
         García-García, von Luxburg and Santos-Rodríguez (2011), Eq. 2: a divergence is a weighted sum of risks.
     """
-    return Comparison(_tables(x, y), method, scale, nan_policy, rng, n_jobs, device).estimate(divergence)
+    roles = {"groups": groups, "time": time, "weights": weights}
+    return Comparison(_tables(x, y), method, scale, nan_policy, rng, n_jobs, device, **roles).estimate(divergence)
 
 
 def two_sample_test(
     x: Any,
     y: Any,
     *,
+    groups: Any = None,
+    time: Any = None,
+    weights: Any = None,
     n_resamples: int = RESAMPLES,
     rng: Seed = None,
     nan_policy: str = "raise",
@@ -104,7 +121,8 @@ def two_sample_test(
         >>> fdiv.two_sample_test(rng.normal(0, 1, 200), rng.normal(0, 2, 200)).pvalue
         0.001
     """
-    return Comparison(_tables(x, y), "auto", "auto", nan_policy, rng, n_jobs, None).test(n_resamples=n_resamples)
+    roles = {"groups": groups, "time": time, "weights": weights}
+    return Comparison(_tables(x, y), "auto", "auto", nan_policy, rng, n_jobs, **roles).test(n_resamples=n_resamples)
 
 
 def explain(
@@ -112,6 +130,9 @@ def explain(
     y: Any,
     divergence: str | Divergence = "js",
     *,
+    groups: Any = None,
+    time: Any = None,
+    weights: Any = None,
     rng: Seed = None,
     nan_policy: str = "raise",
     n_jobs: int | None = -1,
@@ -127,7 +148,8 @@ def explain(
         >>> fdiv.explain(x, y + [0, 0, 1]).shares[2] > 0.9
         True
     """
-    return Comparison(_tables(x, y), "classifier", "auto", nan_policy, rng, n_jobs, None).explain(divergence)
+    roles = {"groups": groups, "time": time, "weights": weights}
+    return Comparison(_tables(x, y), "classifier", "auto", nan_policy, rng, n_jobs, **roles).explain(divergence)
 
 
 def risk_curve(

@@ -11,12 +11,13 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 from scipy.special import logsumexp
 
-from fdiv._core.arrays import Floats, distinct_rows
+from fdiv._core.arrays import Floats, Integers, distinct_rows
 from fdiv._runtime.threads import run
 from fdiv.ratio.bins import REPEATS, Binned
 from fdiv.ratio.features import Features
 from fdiv.ratio.grid import normal_equivalent
 from fdiv.ratio.views import Rows, Views, nearest_rows, standardised
+from fdiv.samples.relabelling import Labels, Scheme
 from fdiv.tables.pair import Pair
 
 RESAMPLES = 999
@@ -34,22 +35,26 @@ def permutation_test(features: Features, n_resamples: int, rng: np.random.Genera
     pair, threads = features.pair, features.threads
     # Shuffled, the rows' positions cannot tell their labels to whatever breaks a tie.
     order = rng.permutation(pair.subsample(rows_permuted(pair), rng))
-    views = Views(pair.fields, pair.matrix(order), indicators=12)
-    statistics = _statistics(views) + _of_bins(features.binned, views.rows)
-    labels = standardised(pair.targets(order)) / np.sqrt(len(order))
+    if pair.design and pair.design.edges is not None:
+        order = order[~pair.design.edges[order]]
+    views, labels = Views(pair.fields, pair.matrix(order), indicators=12), Labels(pair, order)
+    statistics = _statistics(views, labels) + _of_bins(features.binned, views.rows, labels)
 
-    def of_batch(job: tuple[int, int]) -> Floats:
-        start, seed = job
-        batch = np.random.default_rng(seed).permuted(np.tile(labels, (min(_BATCH, n_resamples + 1 - start), 1)), axis=1)
+    def of_batch(job: tuple[Scheme, int, int]) -> Floats:
+        scheme, start, seed = job
+        batch = scheme(min(_BATCH, n_resamples + 1 - start), np.random.default_rng(seed))
         if start == 0:
-            batch[0] = labels
+            batch[0] = labels.observed
         return np.column_stack([values for statistic in statistics for values in statistic(batch)])
 
-    jobs = [(start, int(rng.integers(2**63))) for start in range(0, n_resamples + 1, _BATCH)]
-    # The observed labels are standardised along with the permutations, which keeps all exchangeable.
-    scores = standardised(np.concatenate(run(of_batch, jobs, threads, "Permuting")))
-    combined = logsumexp(2 * scores, axis=1) / 2
-    return float(combined[0]), float(np.mean(combined >= combined[0] - 1e-7))
+    found = []
+    for scheme in labels.schemes:
+        jobs = [(scheme, start, int(rng.integers(2**63))) for start in range(0, n_resamples + 1, _BATCH)]
+        # The observed labels are standardised along with the others, which keeps all exchangeable.
+        scores = standardised(np.concatenate(run(of_batch, jobs, threads, "Permuting")))
+        combined = logsumexp(2 * scores, axis=1) / 2
+        found.append((float(combined[0]), float(np.mean(combined >= combined[0] - 1e-7))))
+    return max(found, key=lambda each: each[1])
 
 
 def rows_permuted(pair: Pair) -> int:
@@ -57,7 +62,7 @@ def rows_permuted(pair: Pair) -> int:
     return max(1000, min(_MOST_ROWS, _MOST_CELLS // len(pair.fields)))
 
 
-def _statistics(views: Views) -> list[Statistic]:
+def _statistics(views: Views, labels: Labels) -> list[Statistic]:
     normal = views[views.normal]
     white = views[views.principal(views.normal, min(views.width, views.count // 3 + 1), whiten=0.01)]
     few = (
@@ -73,15 +78,15 @@ def _statistics(views: Views) -> list[Statistic]:
         # What the other columns leave unexplained of each, which grows when its dependence on them breaks.
         residuals = normal @ np.linalg.inv(normal.T @ normal / views.count + 0.01 * np.eye(views.width))
         families.append(standardised(np.abs(residuals)))
-    statistics = [_of_features(features, with_largest=True) for features in families]
+    statistics = [_of_features(each / np.sqrt(labels.variances(each)), with_largest=True) for each in families]
     statistics += [_of_features(views[kernel]) for kernel in views.kernels(views.plain, 200, (0.7, 0.25))]
     if 2 * len(distinct_rows(normal)[0]) < views.count:
         # Among so many tied rows, which are the nearest is arbitrary.
         return statistics
-    return [*statistics, _of_neighbours(views[views.plain][:_MOST_NEIGHBOUR_ROWS])]
+    return [*statistics, _of_neighbours(views[views.plain][:_MOST_NEIGHBOUR_ROWS], labels.units)]
 
 
-def _of_bins(features: Sequence[Binned], rows: Rows) -> list[Statistic]:
+def _of_bins(features: Sequence[Binned], rows: Rows, chance: Labels) -> list[Statistic]:
     """The largest χ² over one feature's categories or residuals, and the largest deviation of one value or tail."""
     parts, tables = [], []
     for binned in features:
@@ -102,14 +107,13 @@ def _of_bins(features: Sequence[Binned], rows: Rows) -> list[Statistic]:
     kept = np.flatnonzero((sizes > 1) & (sizes < len(rows) - 1))
     if not kept.size:
         return []
-    cells, variances = cells[kept], (sizes * (1 - sizes / len(rows)) / len(rows))[kept, None]
+    cells = cells[kept].astype(float)
+    variances = chance.variances(cells.T)[:, None]
     in_table = np.flatnonzero(owners[kept] < len(tables))
     sums = csr_array((np.ones(len(in_table)), (owners[kept][in_table], in_table)), (len(tables), len(kept)))
 
     def statistic(labels: Floats) -> list[Floats]:
-        # Counts of x's rows are exact in float32, so equal tables give equal statistics.
-        (low, high), is_x = (labels.min(), labels.max()), np.ascontiguousarray(labels.T > 0, np.float32)
-        squares = ((high - low) * (cells @ is_x) + low * sizes[kept, None]) ** 2 / variances
+        squares = ((cells @ np.ascontiguousarray(labels.T)) ** 2 / variances).round(9)
         by_table = (
             [normal_equivalent(sums @ squares, sums.sum(axis=1)[:, None] - 1).max(axis=0)] if in_table.size else []
         )
@@ -139,11 +143,11 @@ def _of_features(features: Floats, with_largest: bool = False) -> Statistic:
     return statistic
 
 
-def _of_neighbours(points: Floats) -> Statistic:
-    """How often a row's nearest few share its label."""
+def _of_neighbours(points: Floats, units: Integers) -> Statistic:
+    """How often a row's nearest few share its label, those of its own unit aside."""
     nearest = nearest_rows(points, points, 6)
     rows = np.repeat(np.arange(len(points)), nearest.shape[1])
-    graph = csr_array((np.ones(nearest.size) * (rows != nearest.ravel()), (rows, nearest.ravel())), (len(points),) * 2)
+    graph = csr_array((1.0 * (units[rows] != units[nearest.ravel()]), (rows, nearest.ravel())), (len(points),) * 2)
 
     def statistic(labels: Floats) -> list[Floats]:
         some = np.ascontiguousarray(labels[:, : len(points)].T)

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from fdiv._core.arrays import Booleans, Integers
+from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv._core.results import Segment
 from fdiv._core.text import first_few, shortened
 from fdiv.ratio.bins import Binned
 from fdiv.ratio.features import Features
-from fdiv.ratio.grid import Grid
+from fdiv.ratio.grid import Grid, residuals_of
 from fdiv.ratio.views import Rows
 from fdiv.samples.changes import LEVEL
+from fdiv.samples.clustered import Clusters
 from fdiv.samples.counts import split_js, split_pvalue
 from fdiv.samples.sentences import spelt
 from fdiv.tables.schema import Field
@@ -23,27 +24,34 @@ Rule = dict[Binned, Booleans]  # the bins in which each feature must lie
 
 def find_segments(features: Features, rng: np.random.Generator) -> list[Segment]:
     pair = features.pair
-    groups = np.arange(sum(pair.sizes)) if pair.copies is None else pair.copies
+    groups = np.arange(sum(pair.sizes)) if pair.units is None else pair.units
     chooses = (rng.random(groups.max() + 1, np.float32) < 0.5)[groups]
     rules = _choose(features, features.chosen.rows[chooses[features.chosen.rows]])
     if not rules:
         return []
+    clusters = pair.design and Clusters(pair.design, rng)
+    count = clusters.count if clusters else 1
 
-    def tally(rows: Rows, numbers: Integers) -> Integers:
+    def tally(rows: Rows, numbers: Integers) -> Floats:
+        """The rows in all, then those that meet each rule, then those that meet it first."""
         met = np.array([np.logical_and.reduce([bins[rows[each]] for each, bins in rule.items()]) for rule in rules])
-        first = met & (np.cumsum(met, axis=0) == 1)
-        is_x = numbers < pair.sizes[0]
-        return np.array([np.count_nonzero(np.array([met, first]) & side, axis=2) for side in (is_x, ~is_x)])
+        parts, weights = clusters.parts[numbers] if clusters else numbers >= pair.sizes[0], pair.weights(numbers)
+        kinds = [np.ones(len(numbers)), *met, *met & (np.cumsum(met, axis=0) == 1)]
+        return np.array([np.bincount(parts, weights * each, 2 * count).reshape(2, count) for each in kinds])
 
-    measuring = np.flatnonzero(~chooses)
-    sizes = np.bincount(measuring >= pair.sizes[0], minlength=2)
-    if not sizes.all():
-        return []
-    inside, first = np.sum(list(features.over(measuring, tally, "Measuring segments")), axis=0).swapaxes(0, 1)
-    left, found = sizes[:, None] - np.cumsum(first, axis=1) + first, []
-    for index, rule in enumerate(rules):
+    tallies = sum(
+        features.over(np.flatnonzero(~chooses), tally, "Measuring segments"), np.zeros((2 * len(rules) + 1, 2, count))
+    )
+    left, sizes, inside, found = tallies[0], tallies[0].sum(axis=1), tallies[1:].sum(axis=2).T, []
+    for index, (rule, first) in enumerate(zip(rules, tallies[1 + len(rules) :], strict=True)):
+        if left.sum(axis=1).min() < 1e-6:
+            break
         # It has to say something of the rows that the earlier rules left.
-        if left[:, index].all() and len(rules) * split_pvalue(first[:, index], left[:, index]) <= LEVEL / 2:
+        pvalue = (
+            clusters.split_pvalue(first, left) if clusters else split_pvalue(*np.hstack([first, left]).astype(int).T)
+        )
+        left = left - first
+        if len(rules) * pvalue <= LEVEL / 2:
             fields = [pair.fields[each.columns[0]] for each in rule]
             text = " and ".join(
                 _in_words(field, *condition) for field, condition in zip(fields, rule.items(), strict=True)
@@ -58,12 +66,12 @@ def find_segments(features: Features, rng: np.random.Generator) -> list[Segment]
 def _choose(features: Features, rows: Integers) -> list[Rule]:
     """Each rule is the best among the rows that the earlier ones left."""
     readable = [each for each in features.binned if each.role in ("value", "start", "end")]
-    typed, targets = Rows(features.pair.matrix(rows)), features.pair.targets(rows)
+    typed, targets, weights = Rows(features.pair.matrix(rows)), features.pair.targets(rows), features.pair.weights(rows)
     rules: list[Rule] = []
     codes = np.array([typed[each] for each in readable])
     while readable and len(rules) < _MOST_RULES and len(targets) and np.ptp(targets):
         grid = Grid(readable, codes)
-        residuals, variances = targets - targets.mean(), np.full(len(targets), targets.var())
+        residuals, variances = residuals_of(targets, weights)
         conditions, gain = grid.best_rule(residuals, variances, grid.sums(residuals, variances))
         # The other half of the rows will judge the first, however doubtful it is.
         if rules and gain < 0:
@@ -73,7 +81,7 @@ def _choose(features: Features, rows: Integers) -> list[Rule]:
             rule[readable[feature]] = rule.get(readable[feature], True) & holds
         rules.append({each: holds for each, holds in rule.items() if each.counts[~holds].any()} or rule)
         left = ~grid.meets(conditions)
-        codes, targets = codes[:, left], targets[left]
+        codes, targets, weights = codes[:, left], targets[left], weights[left]
     return rules
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers
 from fdiv._core.text import count, percent, shortened
 from fdiv.samples.counts import split_js, split_pvalue
-from fdiv.tables.pair import Pair
 from fdiv.tables.schema import Field
 
 # The column is known to have changed. A detail is told if it would come about by chance less often than this.
@@ -36,11 +35,9 @@ def spelt(field: Field, value: float, digits: int = 4) -> str:
     return text + " s" * (field.kind == "date")
 
 
-def own_change(pair: Pair, place: int, js: float) -> list[str]:
-    """The details that hold most of its change, which is `js`."""
-    field, sizes = pair.fields[place], np.array(pair.sizes)
-    x, y = (np.sort(sample.columns[pair.schema.used[place]]).astype(float) for sample in pair.samples)
-    x, y = x[~np.isnan(x)], y[~np.isnan(y)]
+def own_change(field: Field, x: Floats, y: Floats, js: float = 0.0) -> list[str]:
+    """The details that hold most of the change between two sorted columns, whose size is `js`."""
+    sizes, x, y = np.array([len(x), len(y)]), x[~np.isnan(x)], y[~np.isnan(y)]
     details: list[tuple[float, str]] = []
 
     def tell(inside: tuple[int, int] | Integers, text: str, tried: int = 1, favour: float = 1.0) -> None:

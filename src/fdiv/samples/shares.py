@@ -14,7 +14,7 @@ from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv._runtime.threads import run
 from fdiv.ratio import screening
 from fdiv.ratio.learners import votes
-from fdiv.ratio.stack import assign_folds
+from fdiv.ratio.stack import assign_folds, folds_of
 from fdiv.ratio.views import Views, bumps, nearest_rows
 from fdiv.samples.changes import LEVEL, Changes, Relation
 
@@ -34,11 +34,12 @@ def column_shares(changes: Changes, total: float, rng: np.random.Generator) -> F
     own = [Relation((i,), each.js, each.js, each.pvalue) for i, each in enumerate(changes.own)]
     known = sorted((each for each in (*own, *changes.relations) if each.pvalue <= LEVEL), key=lambda each: -each.joint)
     rows = pair.subsample(_MOST_ROWS, rng)
-    if known and total * len(rows) < _VISIBLE:
+    rows = rows[pair.design.resampled(rows, rng)] if pair.design else rows
+    if known and total * min(len(rows), sum(pair.sizes) / pair.inflation) < _VISIBLE:
         return _from_counts(known, total, len(own), rng)
     views, targets = Views(pair.fields, pair.matrix(rows), indicators=8), pair.targets(rows)
     owners = views.owners
-    folds = assign_folds(targets, pair.groups(rows), rng) % 3
+    folds = (folds_of(pair, rng)[rows] if pair.design else assign_folds(targets, pair.groups(rows), rng)) % 3
     evidence = screening.evidence(views[views.ranks], targets)
 
     ranked = list(

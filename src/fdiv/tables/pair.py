@@ -1,32 +1,52 @@
 """Two samples, checked against each other. Their rows are numbered together, x's first."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, column_ranges
 from fdiv._core.checks import listing
 from fdiv._core.notices import Notice
+from fdiv.tables.dependence import undeclared
+from fdiv.tables.design import Design, design_of
 from fdiv.tables.precision import rounding_notices
 from fdiv.tables.prepared import Prepared
 from fdiv.tables.repeats import find_repeats
+from fdiv.tables.roles import Roles
 from fdiv.tables.sample import Sample
 from fdiv.tables.table import Table
 
 
 @dataclass(frozen=True)
 class Pair(Prepared):
-    copies: Integers | None = None  # copies of one observation share a number
+    units: Integers | None = None  # rows that must not be parted share a number: a group, a block, or copies of one row
+    design: Design | None = None  # if groups, time or weights were given
 
     @classmethod
-    def of_tables(cls, tables: Sequence[Table], nan_policy: str) -> "Pair":
+    def of_tables(cls, tables: Sequence[Table], nan_policy: str, roles: Roles) -> "Pair":
         prepared = Prepared.of(tables, nan_policy)
+        if roles.weights:
+            counted = zip(prepared.samples, _of_samples(prepared, roles.weights), strict=True)
+            prepared = replace(prepared, samples=[s if w.all() else s.only(w > 0) for s, w in counted])
         schema, (x, y) = prepared.schema, prepared.samples
         numeric = {i: schema.fields[i].name for i in schema.used if schema.fields[i].kind != "text"}
         repeats, copies = find_repeats(prepared)
+        if roles.groups or roles.time:
+            repeats, copies = [notice for notice in repeats if notice.code != "repeated-rows"], None
+        elif not any(notice.code == "same-rows" for notice in repeats):
+            repeats += undeclared(prepared)
         notices = [*prepared.notices, *rounding_notices(x, y, numeric), *repeats, *_separator_notices(prepared)]
-        return cls(schema, prepared.samples, notices, copies=copies)
+        if not any(roles) or min(len(x), len(y)) < 2:
+            return cls(schema, prepared.samples, notices, units=copies)
+        design, said = design_of(prepared, Roles(*(each and _of_samples(prepared, each) for each in roles)), copies)
+        return cls(schema, prepared.samples, notices + said, units=design.units, design=design)
+
+    def without(self, place: int) -> "Pair":
+        """The same rows, less one of the compared columns."""
+        fields = list(self.schema.fields)
+        fields[self.schema.used[place]] = replace(self.fields[place], left_out="target")
+        return replace(self, schema=replace(self.schema, fields=fields))
 
     @property
     def sizes(self) -> list[int]:
@@ -49,7 +69,15 @@ class Pair(Prepared):
 
     def groups(self, rows: Integers) -> Integers:
         """Rows that must not be parted share a number, counted from 0."""
-        return np.arange(len(rows)) if self.copies is None else np.unique(self.copies[rows], return_inverse=True)[1]
+        return np.unique(rows if self.units is None else self.units[rows], return_inverse=True)[1]
+
+    def weights(self, rows: Integers) -> Floats:
+        return np.ones(len(rows)) if self.design is None else self.design.weights[rows]
+
+    @property
+    def inflation(self) -> float:
+        """How many rows tell as much as one independent row would."""
+        return 1.0 if self.design is None else self.design.inflation
 
     def column(self, place: int) -> Floats:
         """All the rows of one of the compared columns."""
@@ -64,6 +92,11 @@ class Pair(Prepared):
         result[of_x] = x.matrix(rows[of_x], self.schema.used)
         result[~of_x] = y.matrix(rows[~of_x] - len(x), self.schema.used)
         return result
+
+
+def _of_samples(pair: Prepared, arrays: list[Floats]) -> list[Floats]:
+    """From the tables' rows to those that were kept."""
+    return [each if s.kept is None else each[s.kept] for s, each in zip(pair.samples, arrays, strict=True)]
 
 
 def _separator_notices(pair: Prepared) -> list[Notice]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv._core.notices import Notice
+from fdiv._core.notices import Notice, advice
 from fdiv.tables.prepared import Prepared
 
 # Fewer copied rows than this share make no practical difference.
@@ -56,11 +56,17 @@ def find_repeats(pair: Prepared) -> tuple[list[Notice], Integers | None]:
         if frequent and np.log(levels).sum() < np.log(5 * len(sample)):
             continue
         has_copies = True
+        rows = identity[:n] if sample is x else identity[n:]
+        runs = np.diff(np.flatnonzero(np.diff(rows, prepend=-1, append=-1)))
+        remedy = "If they are copies rather than separate observations, they can inflate a result: drop the duplicates."
+        if len(runs) < 1.1 * distinct and np.ptp(runs) > 1:
+            remedy = (
+                f"They come in runs, as in a Markov chain. Keep them, and pass {advice('time=True', '--time row')}."
+            )
         sentence = (
-            f"{len(sample) - distinct:,} of the {len(sample):,} rows of {sample.name} repeat another of its rows. If "
-            "they are copies rather than separate observations, they can inflate a result: drop the duplicates."
+            f"{len(sample) - distinct:,} of the {len(sample):,} rows of {sample.name} repeat another of its rows."
         )
-        notices.append(Notice("repeated-rows", sentence))
+        notices.append(Notice("repeated-rows", f"{sentence} {remedy}"))
     # Numbered in order of appearance, so that units do not change the folds.
     return notices, np.argsort(np.argsort(first))[identity] if has_copies else None
 

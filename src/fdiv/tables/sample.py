@@ -31,7 +31,7 @@ class Sample:
 
     def only(self, kept: Booleans) -> "Sample":
         columns = self.columns[:, kept] if isinstance(self.columns, np.ndarray) else [c[kept] for c in self.columns]
-        return replace(self, columns=columns, kept=kept)
+        return replace(self, columns=columns, kept=self.in_table(kept.astype(float)) == 1)
 
     def in_table(self, values: Floats) -> Floats:
         """One value for each of these rows, laid out as the table's rows, with NaN for those that were dropped."""

@@ -25,7 +25,7 @@ class Field:
     origin: int = 0
     date_order: str | None = None
     twins: tuple[Floats, Floats] | None = None  # values that differ from others only by rounding, and those others
-    left_out: str | None = None  # "identifier" or "empty"
+    left_out: str | None = None  # "identifier", "empty" or "target"
 
     @cached_property
     def codes(self) -> dict[str, int]:
@@ -149,6 +149,12 @@ class Schema:
                 f"{self.reference} has {len(self.fields)} columns but {table.name} has {table.shape[1]}. "
                 "Rows are observations, and every sample needs the same columns."
             )
+
+
+def typed_together(columns: Sequence[Column], tables: Sequence[Table]) -> tuple[Field, list[Floats]]:
+    """One column of each table, outside any schema."""
+    found = _decide(columns[0].name, columns, tables)[0]
+    return found, [found.typed(column, table.name) for column, table in zip(columns, tables, strict=True)]
 
 
 def _named(table: Table, name: str, reference: str) -> Column:
