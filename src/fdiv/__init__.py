@@ -11,6 +11,7 @@ from fdiv._core.version import __version__ as __version__
 
 # Names load on first use, so that `import fdiv` costs nothing and each user pays only for their part.
 _HOMES = {
+    "BatchCheck": "samples.monitor",
     "Change": "_core.results",
     "Classifier": "methods.classifier",
     "Comparison": "samples.comparison",
@@ -23,12 +24,14 @@ _HOMES = {
     "KNN": "methods.knn",
     "Loss": "theory.loss",
     "Model": "densities.models",
+    "Monitor": "samples.monitor",
     "NNBound": "methods.nn_bound",
     "NNRisk": "methods.nn_risk",
     "Notice": "_core.notices",
     "RiskCurve": "theory.risk_curve",
     "Segment": "_core.results",
     "SetClustering": "sets.clustering",
+    "TargetShift": "_core.results",
     "TwoSampleTest": "_core.results",
     "Weight": "theory.weights",
     "compare": "samples.functions",
@@ -60,6 +63,7 @@ if _TYPE_CHECKING:
     from fdiv._core.results import Estimate as Estimate
     from fdiv._core.results import Explanation as Explanation
     from fdiv._core.results import Segment as Segment
+    from fdiv._core.results import TargetShift as TargetShift
     from fdiv._core.results import TwoSampleTest as TwoSampleTest
     from fdiv.densities.exact_values import exact as exact
     from fdiv.densities.exact_values import exact_risk_curve as exact_risk_curve
@@ -78,6 +82,8 @@ if _TYPE_CHECKING:
     from fdiv.samples.functions import explain as explain
     from fdiv.samples.functions import risk_curve as risk_curve
     from fdiv.samples.functions import two_sample_test as two_sample_test
+    from fdiv.samples.monitor import BatchCheck as BatchCheck
+    from fdiv.samples.monitor import Monitor as Monitor
     from fdiv.sets.clustering import SetClustering as SetClustering
     from fdiv.sets.kernel import DivergenceKernel as DivergenceKernel
     from fdiv.sets.matrix import pairwise as pairwise

@@ -180,3 +180,31 @@ class Segment:
     share_x: float
     share_y: float
     value: float
+
+
+@dataclass(frozen=True)
+class TargetShift:
+    """A Jensen-Shannon divergence in two parts, from `Comparison.target_shift`.
+
+    Attributes:
+        inputs: That of the columns other than the target.
+        relation: What the target adds to it, which is 0 if it depends on the inputs alike in both samples.
+        pvalue: The chance of such evidence if only the inputs changed.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> x, y = np.random.default_rng(0).normal(size=(2, 300))
+        >>> fdiv.compare(x, y, target=(x > 0, y > 1)).target_shift().pvalue
+        0.001
+
+    References:
+        Shah and Peters (2020), The hardness of conditional independence testing and the generalised covariance measure.
+    """
+
+    inputs: Estimate
+    relation: Estimate
+    pvalue: float
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, as plain values."""
+        return {"inputs": self.inputs.to_dict(), "relation": self.relation.to_dict(), "pvalue": self.pvalue}

@@ -13,6 +13,7 @@ from fdiv.cli.compare import compare
 from fdiv.cli.demo import demo
 from fdiv.cli.logprobs import logprobs
 from fdiv.cli.matrix import matrix
+from fdiv.cli.monitor import monitor
 
 INTERRUPTED = 130
 
@@ -52,5 +53,5 @@ def main(context: click.Context) -> None:
     command_flags.set(frozenset(flag for option in command.params for flag in option.opts))
 
 
-for _command in (demo, compare, cluster, matrix, logprobs):
+for _command in (demo, compare, monitor, cluster, matrix, logprobs):
     main.add_command(_command)

@@ -20,6 +20,9 @@ from fdiv.cli.terminal import say
 @click.option(
     "--fail-above", type=click.FloatRange(min=0), metavar="VALUE", help="Exit with 1 if the divergence is larger."
 )
+@options.dependence
+@click.option("--weights", metavar="COLUMN", help="Survey or importance weights.")
+@click.option("--target", metavar="COLUMN", help="Tell a change in the inputs from one in how this depends on them.")
 @options.report
 @options.output("--scores", suffixes=(".csv", ".tsv", ".parquet"), help="Write each row's log ratio.")
 @options.divergence("js")
@@ -54,7 +57,7 @@ def compare(
 
     with terminal.working():
         selection = options.chosen_columns(given)
-        how = options.read_options(given, given["by"], *selection.categories, files=len(paths))
+        how = options.read_options(given, given["by"], given["subject"], *selection.categories, files=len(paths))
         tables = read_compared(paths, given["by"], given["groups"], selection, how)
         names = short_names(tables, given["by"])
         farthest, fields = compare_pairs(tables, names, divergence, unit, given)

@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import Any
 
 from fdiv._core.notices import Notice
-from fdiv.cli import terminal
+from fdiv.cli import options, terminal
 from fdiv.cli.options import Unit
 from fdiv.cli.terminal import say
 from fdiv.samples.comparison import Comparison
@@ -19,10 +19,10 @@ def compare_pairs(
 ) -> tuple[Comparison, dict[str, Any]]:
     """The comparison of the two tables that differ most, and the JSON keys."""
     pairs, listed, farthest = list(combinations(tables, 2)), [], None
+    roles = options.chosen_roles(given, tables[0])
     for pair in pairs:
-        comparison = Comparison(
-            pair, *(given[key] for key in ("method", "scale", "nan_policy", "seed", "jobs", "device"))
-        )
+        settings = (given[key] for key in ("method", "scale", "nan_policy", "seed", "jobs", "device"))
+        comparison = Comparison(pair, *settings, **roles)
         found = terminal.in_unit(comparison._headline(divergence), unit)
         # Bonferroni's correction: the more pairs, the likelier that one differs by chance.
         found["pvalue"] = min(1.0, found["pvalue"] * len(pairs))
@@ -36,7 +36,7 @@ def compare_pairs(
     for each in listed:
         between = " and ".join(names[name] for name in each["compared"])
         notices = {n: Notice(n.code, f"For {between}: {n}") for n in each["warnings"]} | notices
-    inputs = describe_inputs(tables, farthest._pair.schema)
+    inputs = describe_inputs([table.select(keys=farthest._keys) for table in tables], farthest._pair.schema)
     ordered = list(dict.fromkeys([*fields["warnings"], *notices.values()]))
     return farthest, fields | {"pvalue": listed[0]["pvalue"], "warnings": ordered, "pairs": listed, "inputs": inputs}
 
@@ -48,6 +48,9 @@ def say_summary(summary: Summary) -> None:
     say(summary.finding(), bold=True)
     say(summary.value(), bold=True)
     say(summary.reading_aid())
+    for sentence in summary.target():
+        say()
+        say(sentence, bold=True)
     for listing in summary.listings():
         say()
         terminal.say_table(listing.header, listing.rows, listing.numeric)

@@ -11,13 +11,15 @@ import click
 
 if TYPE_CHECKING:
     from fdiv.io.options import ReadOptions, Selection
+    from fdiv.tables.table import Table
     from fdiv.theory.divergence import Divergence
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 # Options that say where things are or go, which the reader of a page cannot use.
-_UNLISTED = {"a", "b", "source", "output", "report", "scores", "as_json", "jobs", "scheduler"}
+ROW_ORDER = "row"
+_UNLISTED = {"a", "b", "reference", "data", "source", "output", "report", "scores", "as_json", "jobs", "scheduler"}
 _ALWAYS_LISTED = {"divergence_name", "method", "scale", "nan_policy", "seed"}
 
 
@@ -126,6 +128,10 @@ selection = together(
         help="Take these columns as text, just as written.",
     ),
 )
+dependence = together(
+    click.option("--subject", metavar="COLUMN", help="Rows with one value here belong together, as a user's do."),
+    click.option("--time", metavar="COLUMN", help=f"When each row was made; or {ROW_ORDER}, if they are in order."),
+)
 reading = together(
     click.option("--delimiter", metavar="CHARACTER", help="What separates cells.  [default: detected]"),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: detected]"),
@@ -158,9 +164,21 @@ def read_options(given: dict[str, Any], *keys: str | None, files: int = 1) -> li
 
 
 def chosen_columns(given: dict[str, Any]) -> "Selection":
+    from fdiv._core.text import fold
     from fdiv.io.options import Selection
 
-    return Selection(given["columns"], given["ignore"], given["categories"])
+    # These columns have to be read, whatever else is.
+    roles = [given[key] for key in ("subject", "time", "weights", "target") if given.get(key) not in (None, ROW_ORDER)]
+    only, ignored = given["columns"] and (*given["columns"], *roles), set(map(fold, roles))
+    return Selection(only, [name for name in given["ignore"] if fold(name) not in ignored], given["categories"])
+
+
+def chosen_roles(given: dict[str, Any], table: "Table") -> dict[str, Any]:
+    """As the library's keywords."""
+    time = True if given["time"] == ROW_ORDER and not table.matching(ROW_ORDER) else given["time"]
+    return {"groups": given["subject"], "time": time} | {
+        key: given[key] for key in ("weights", "target") if key in given
+    }
 
 
 def chosen_divergence(name: str, order: float | None) -> "Divergence":

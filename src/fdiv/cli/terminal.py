@@ -56,6 +56,9 @@ def in_unit(fields: dict[str, Any], unit: "Unit") -> dict[str, Any]:
         scaled["columns"] = {name: part * unit.per_nat for name, part in fields["columns"].items()}
         scaled["changes"] = {name: _times(each, unit, "value", "relation") for name, each in fields["changes"].items()}
         scaled["segments"] = [_times(each, unit, "value") for each in fields["segments"]]
+    if "target_shift" in fields:
+        shift = fields["target_shift"]
+        scaled["target_shift"] = shift | {key: in_unit(shift[key], unit) for key in ("inputs", "relation")}
     return scaled | {"interval": [end * unit.per_nat for end in fields["interval"]], "unit": unit.name}
 
 

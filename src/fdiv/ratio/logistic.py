@@ -28,11 +28,12 @@ def fit(
     start: Floats | None = None,
     non_negative: bool = False,
     counts: Floats | float = 1.0,
+    offsets: Floats | float = 0.0,
 ) -> Floats:
     """The coefficients of a design whose first column is the intercept, which is neither penalised nor constrained."""
     penalty = np.r_[1e-9, np.broadcast_to(ridge, design.shape[1] - 1)]
     coefficients = np.zeros(design.shape[1]) if start is None else start
-    logits = design @ coefficients
+    logits = offsets + design @ coefficients
     loss = log_loss(logits, targets, counts) + penalty @ coefficients**2 / 2
     for _ in range(30):
         chances = expit(logits)
@@ -47,7 +48,7 @@ def fit(
             return coefficients + step
         for _ in range(20):
             trial = coefficients + step
-            logits = design @ trial
+            logits = offsets + design @ trial
             if (trial_loss := log_loss(logits, targets, counts) + penalty @ trial**2 / 2) < loss:
                 break
             step = step / 2

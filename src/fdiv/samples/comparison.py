@@ -13,7 +13,7 @@ from fdiv._core.arrays import Floats, Seed, real_numbers
 from fdiv._core.checks import check_choice, check_count, check_priors, generator
 from fdiv._core.notices import InputError, Notice, emit, notice_fields
 from fdiv._core.page import Page
-from fdiv._core.results import Change, Estimate, Explanation, Segment, TwoSampleTest
+from fdiv._core.results import Change, Estimate, Explanation, Segment, TargetShift, TwoSampleTest
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.methods import registry
 from fdiv.methods.base import PairMethod, Setting
@@ -29,6 +29,7 @@ from fdiv.samples.permutation import RESAMPLES, permutation_test, rows_permuted
 from fdiv.samples.segments import find_segments
 from fdiv.samples.shares import column_shares
 from fdiv.samples.summary import Summary, describe_inputs, text_of_rows
+from fdiv.samples.target import target_shift
 from fdiv.tables.frames import as_table
 from fdiv.tables.missing import gaps
 from fdiv.tables.pair import Pair
@@ -78,6 +79,7 @@ class Comparison:
         check_choice("scale", _scale, SCALES)
         target = _roles.pop("target", None)
         self._tables, roles = take_roles(_tables, **_roles)
+        self._keys = [value for value in _roles.values() if isinstance(value, str)]
         self._target: str | int | None = None
         if target is not None:
             self._tables, self._target = with_target(self._tables, target)
@@ -121,6 +123,10 @@ class Comparison:
 
         fit, total = self._ratio, self.estimate(divergence)
         return self._once(("explain", id(total)), lambda: explanation(self._pair, total, shares, fit.own_log_ratios))
+
+    def target_shift(self) -> TargetShift:
+        """The js in the inputs, and what a change in how the `target` depends on them adds, with a test of that."""
+        return self._once("target", self._target_shift)
 
     def risk_curve(
         self, *, method: Any = None, loss: str | Loss | None = None, priors: Any = DEFAULT_PRIORS
@@ -199,6 +205,8 @@ class Comparison:
             for name, change in self.changes().items()
         }
         fields["segments"] = [asdict(each) | {"columns": [*map(str, each.columns)]} for each in self.segments()]
+        if self._target is not None:
+            fields["target_shift"] = {"target": str(self._target)} | self.target_shift().to_dict()
         return fields | {"inputs": describe_inputs(self._tables, self._pair.schema)}
 
     def report(
@@ -229,6 +237,18 @@ class Comparison:
             # Counts are far surer of a fault in a few rows. They can raise the level by a fiftieth of itself at most.
             pvalue = min(pvalue, 50 * self._changes().pvalue)
         return TwoSampleTest(statistic, max(pvalue, least), tuple(self._pair.notices))
+
+    def _target_shift(self) -> TargetShift:
+        names, js = [field.name for field in self._pair.fields], catalogue.get("js")
+        if self._target is None:
+            raise InputError("target_shift needs a target: pass target= to fdiv.compare.")
+        if self._target not in names or len(names) < 2:
+            raise InputError(f"The target {self._target!r} needs values that repeat, and other columns beside it.")
+        inputs = self._pair.without(place := names.index(self._target))
+        method = self._method if isinstance(self._method, Classifier) else self._chosen(Classifier())
+        features = Features(inputs, self._rng(), self._threads)
+        fit: Any = method._fit(inputs, self._setting._replace(rng=self._rng(), features=lambda: features))
+        return target_shift(self._pair, place, fit.estimate(js), fit.ratio, self._rng())
 
     def _changes(self) -> Changes:
         return self._once("changes", lambda: Changes(self._features(), self._rng()))

@@ -99,6 +99,14 @@ class Summary:
             f"{fields['details']['interval_covers']}.{many}"
         )
 
+    def target(self) -> list[str]:
+        if (shift := self.fields.get("target_shift")) is None:
+            return []
+        inputs, relation = (estimate_sentence(shift[key] | {"unit": None}) for key in ("inputs", "relation"))
+        verdict = "changed" if shift["pvalue"] <= LEVEL else "did not change beyond chance"
+        how = f"How {_column(shift['target'])} depends on the other columns {verdict} ({self._p(shift['pvalue'])})"
+        return [f"{how}: {relation}. In those columns alone, {inputs}."]
+
     def gate(self) -> list[str]:
         """The outcome of --fail-above, if it was given."""
         fields = self.fields
@@ -109,6 +117,8 @@ class Summary:
         unsure = " The interval holds that limit, so other rows could decide otherwise." if low < limit < high else ""
         if not fields["failed"] and any(notice.code == "little-overlap" for notice in fields["warnings"]):
             unsure = " But the samples barely overlap, so the true value may be above it."
+        if any(notice.code == "few-groups" for notice in fields["warnings"]):
+            unsure = " But there are too few independent rows to be sure of that."
         return [f"{outcome.format(fields['divergence'])} {limit:g}.{unsure}"]
 
     def inputs(self) -> list[str]:
@@ -146,7 +156,7 @@ class Summary:
         return Page(
             title=" against ".join(self.names),
             finding=self.finding(),
-            details=[*self.gate(), f"{self.value()}.", self.reading_aid()],
+            details=[*self.gate(), f"{self.value()}.", self.reading_aid(), *self.target()],
             warnings=self.fields["warnings"],
             pictures=[],
             listings=[every] * (len(names) > 1),
@@ -166,7 +176,8 @@ class Summary:
 
         grids = ([tag("th", *each.header), *(tag("td", *row) for row in each.rows)] for each in self.listings())
         tables = (f"<table><tr>{'</tr><tr>'.join(rows)}</tr></table>" for rows in grids)
-        lead = f"<p>{tag('strong', self.finding())}<br>{tag('strong', self.value())}</p>{tag('p', self.reading_aid())}"
+        lead = f"<p>{tag('strong', self.finding())}<br>{tag('strong', self.value())}</p>"
+        lead += tag("p", self.reading_aid(), *self.target())
         return (
             f"<div>{lead}{''.join(tables)}{tag('p', *(f'Warning: {each}' for each in self.fields['warnings']))}</div>"
         )

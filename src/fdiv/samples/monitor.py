@@ -1,0 +1,235 @@
+"""Many batches against a reference, with a limit from how much the reference's own periods differ."""
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fdiv._core.arrays import Floats, Integers, Seed
+from fdiv._core.checks import generator
+from fdiv._core.notices import InputError, Notice, notice_fields, option
+from fdiv._core.text import count, percent
+from fdiv._runtime.threads import single_threaded_blas
+from fdiv.samples import sentences
+from fdiv.samples.batches import batches_page
+from fdiv.samples.comparison import Comparison
+from fdiv.samples.profiles import Profiles
+from fdiv.tables import periods
+from fdiv.tables.frames import as_table
+from fdiv.tables.missing import gaps
+from fdiv.tables.prepared import Prepared
+from fdiv.tables.roles import take_roles
+from fdiv.tables.table import Table
+
+_FEWEST_PERIODS, _MOST_PERIODS, _PERIOD_ROWS = 4, 200, 10
+# So many of the reference's rows give the figures in a sentence.
+_SENTENCE_ROWS = 50_000
+
+
+@dataclass(frozen=True, repr=False)
+class BatchCheck:
+    """What `Monitor.check` found.
+
+    Attributes:
+        value: How far the batch's oddest column lies from the reference's periods, in their standard deviations.
+            It is infinite if the batch could not be compared.
+        limit: What the reference's own periods exceed only at the false-alarm rate.
+        false_alarm_rate: The rate that the limit holds. It is above the one asked for if there are too few periods.
+        summary: What changed, in words.
+        columns: Each column's own value, the largest first.
+        error: Why the batch could not be compared, or None.
+        warnings: A `Notice` for each doubt.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> weeks = list(np.random.default_rng(0).normal(size=(20, 100, 2)))
+        >>> fdiv.Monitor(weeks).check(np.empty((0, 2))).error
+        'The batch has no rows.'
+    """
+
+    value: float
+    limit: float
+    false_alarm_rate: float
+    summary: str
+    columns: dict[str | int, float]
+    error: str | None
+    warnings: tuple[Notice, ...]
+    _compare: Callable[[], Comparison] = field(compare=False)
+
+    @property
+    def alarm(self) -> bool:
+        return self.value > self.limit
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        """Of the reference with the batch. It is made when it is first asked for."""
+        return self._compare()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, as plain values."""
+        keys = ("value", "limit", "alarm", "false_alarm_rate", "summary", "error")
+        columns = {str(name): value for name, value in self.columns.items()}
+        return {key: getattr(self, key) for key in keys} | {"columns": columns} | notice_fields(self.warnings)
+
+    def __repr__(self) -> str:
+        headline = (
+            f"BatchCheck({'alarm' if self.alarm else 'ok'}, {self.value:.3g} against {self.limit:.3g}: {self.summary})"
+        )
+        return "\n".join([headline, *(f"  Warning: {sentence}" for sentence in self.warnings)])
+
+
+class Monitor:
+    """Checks batches against a reference. Variation that the reference's own periods show raises no alarm.
+
+    Each period is scored against the others, and the limit is a rank among those scores. If a batch is like one more
+    period, it exceeds that with at most the stated chance.
+
+    Args:
+        reference: A list of batches, which are its periods; or one table, which is cut into periods like each batch.
+        groups: The column whose rows belong together. No period parts them.
+        time: The column that orders the rows, or True if they are in order. Neither column is compared.
+        false_alarm_rate: The share of ordinary batches that may raise an alarm. Showing 5% takes 19 periods.
+        rng: Seeds the random choices.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> weeks = np.random.default_rng(0).normal(size=(21, 100, 2))
+        >>> monitor = fdiv.Monitor(list(weeks[:20]))
+        >>> monitor.check(weeks[20]).alarm, monitor.check(weeks[20] + [0, 1]).alarm
+        (False, True)
+
+    References:
+        Vovk, Gammerman and Shafer (2005), Algorithmic Learning in a Random World, on limits from ranks.
+    """
+
+    def __init__(
+        self, reference: Any, *, groups: Any = None, time: Any = None, false_alarm_rate: float = 0.05, rng: Seed = None
+    ) -> None:
+        if not (isinstance(false_alarm_rate, float | np.floating) and 0 < false_alarm_rate < 1):
+            raise InputError(f"The false-alarm rate must lie between 0 and 1, such as 0.05; got {false_alarm_rate!r}.")
+        if not all(each is None or isinstance(each, str | int) for each in (groups, time)):
+            raise InputError("A monitor's groups and time must name columns, since every batch needs its own values.")
+        self._rate, self._seed = float(false_alarm_rate), int(generator(rng).integers(2**63))
+        self._needed = math.ceil(1 / self._rate - 1 - 1e-9)
+        self._roles = {"groups": groups, "time": time}
+        self._reference, self._periods = periods.joined(reference, "The reference")
+        tables, roles = take_roles([self._reference], **self._roles)
+        self._prepared = Prepared.of(tables, "keep")
+        self._typed = self._prepared.samples[0].matrix(columns=self._prepared.schema.used)
+        self._places = periods.places(self._typed, self._prepared.fields, roles, generator(self._seed))
+        self._limits: dict[int, tuple[Profiles, float, float]] = {}
+        most = len(np.unique(self._places if self._periods is None else self._periods))
+        self._most_periods = most if self._periods is not None else min(most, len(self._typed) // _PERIOD_ROWS)
+        if self._most_periods < _FEWEST_PERIODS:
+            raise InputError(
+                f"The reference makes only {count(self._most_periods, 'period')}, and it takes {_FEWEST_PERIODS} "
+                "to see how much they vary. Give more batches, rows or groups."
+            )
+
+    def check(self, batch: Any) -> BatchCheck:
+        """A batch that cannot be compared, such as one without a column, raises an alarm rather than an error."""
+        try:
+            table = as_table(batch, "The batch").copy()
+            typed = self._rows_of(table)
+        except InputError as error:
+            return self._refused(error)
+        profiles, limit, rate = self._limit(len(typed))
+        with single_threaded_blas():
+            scores = profiles.scores(typed)
+        fields, found = self._prepared.fields, sorted(zip(-scores, profiles.columns, strict=True))
+        by_column: dict[int, float] = {}
+        for score, columns in found:
+            by_column |= {i: float(-score) for i in columns if i not in by_column}
+        changed = list(dict.fromkeys(columns for score, columns in found if -score > limit))
+        own = [each[0] for each in changed if len(each) == 1]
+        said = [f"{fields[i].name}: {'; '.join(self._in_words(i, table))}" for i in own[:3]]
+        # A column's own change moves its relations too.
+        for first, second, *_ in [each for each in changed if not set(each) & set(own)][: int(len(said) < 3)]:
+            said.append(f"{fields[first].name}: its relation to {sentences.named(fields[second].name)} changed")
+        said += [f"and {count(len(own) - 3, 'other column')}"] * (len(own) > 3)
+        return BatchCheck(
+            float(scores.max()),
+            limit,
+            rate,
+            " | ".join(said) or "within the reference's own variation",
+            {fields[i].name: value for i, value in by_column.items()},
+            None,
+            self._notices(profiles, rate, len(typed)),
+            lambda: Comparison([self._reference, table], _rng=self._seed, **self._roles),
+        )
+
+    def report(self, path: str | os.PathLike[str], checks: Mapping[str, BatchCheck] | Sequence[BatchCheck]) -> None:
+        """Write some checks, in order, as one HTML page with a timeline and a map of the columns."""
+        from fdiv.plot.of_batches import batch_pictures
+        from fdiv.plot.report import write_report
+
+        named = checks.items() if isinstance(checks, Mapping) else enumerate(checks, 1)
+        batches = [{"name": str(name)} | check.to_dict() for name, check in named]
+        write_report(
+            Path(path), batches_page(batches, batch_pictures(batches), [], {"false_alarm_rate": f"{self._rate:g}"})
+        )
+
+    def _refused(self, error: InputError) -> BatchCheck:
+        def compare() -> Comparison:
+            raise error
+
+        _, limit, rate = next(iter(self._limits.values()), None) or self._limit(len(self._typed))
+        return BatchCheck(math.inf, limit, rate, f"not compared: {error}", {}, str(error), (), compare)
+
+    def _rows_of(self, table: Table) -> Floats:
+        if not len(table):
+            raise InputError(f"{table.name} has no rows.")
+        schema = self._prepared.schema
+        table = table if table.named else take_roles([table], **self._roles)[0][0]
+        sample = schema.sample(table)
+        gaps(schema, table, sample)
+        return sample.matrix(columns=schema.used)
+
+    def _limit(self, batch_rows: int) -> tuple[Profiles, float, float]:
+        wanted = self._most_periods
+        if self._periods is None:
+            # Batches of about one size share their periods, and shorter periods only make the limit safer.
+            like = math.ceil(1.25 ** math.ceil(math.log(max(1.0, len(self._typed) / batch_rows), 1.25)))
+            wanted = min(wanted, max(self._needed, 12, min(like, _MOST_PERIODS)))
+        if wanted not in self._limits:
+            cut: Integers = periods.cut(self._places, wanted) if self._periods is None else self._periods
+            with single_threaded_blas():
+                profiles = Profiles(self._prepared.fields, self._typed, cut, generator(self._seed))
+                scores = np.sort(profiles.own_scores().max(axis=1))
+            rank = min(len(scores), math.ceil((len(scores) + 1) * (1 - self._rate) - 1e-9))
+            self._limits[wanted] = profiles, float(scores[rank - 1]), max(self._rate, 1 / (len(scores) + 1))
+        return self._limits[wanted]
+
+    def _notices(self, profiles: Profiles, rate: float, rows: int) -> tuple[Notice, ...]:
+        notices = list(self._prepared.notices)
+        if rate > self._rate:
+            sentence = (
+                f"The reference's {len(profiles.sizes)} periods cannot show a false-alarm rate of "
+                f"{percent(self._rate)}, so the limit is for {percent(rate)}, the lowest that they can. "
+                f"Give {self._needed} periods, or pass {option('false_alarm_rate', math.ceil(100 * rate) / 100)}."
+            )
+            notices.append(Notice("few-periods", sentence))
+        if rows < np.median(profiles.sizes) / 10:
+            sentence = "A batch has far fewer rows than the reference's periods, so only a gross change can show in it."
+            notices.append(Notice("few-rows", sentence))
+        return tuple(notices)
+
+    def _in_words(self, place: int, table: Table) -> list[str]:
+        schema, meaning = self._prepared.schema, self._prepared.fields[place]
+        table = table if table.named else take_roles([table], **self._roles)[0][0]
+        column = (
+            table.column(meaning.name)
+            if table.named and isinstance(meaning.name, str)
+            else table.columns[schema.used[place]]
+        )
+        if meaning.kind == "text" and column.kind == "text":
+            meaning = replace(meaning, words=list(dict.fromkeys([*meaning.words, *column.words])))
+        elif meaning.kind == "text":
+            meaning = replace(meaning, words=[*meaning.words, "(new)"])
+        usual = self._typed[:: 1 + len(self._typed) // _SENTENCE_ROWS, place]
+        return sentences.own_change(meaning, np.sort(usual), np.sort(meaning.typed(column, table.name)).astype(float))
