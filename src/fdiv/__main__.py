@@ -2,32 +2,41 @@
 
 import gc
 import os
+import signal
 import sys
 import traceback
-
-from fdiv.cli import INTERRUPTED, main
+from typing import Any
 
 _INTERNAL_ERROR = 70
 
 
 def run() -> None:
+    received: list[int] = []
+
+    def stop(number: int, _frame: Any) -> None:
+        """Unwinding removes a half-written file, and takes our data off a cluster."""
+        received.append(number)
+        raise KeyboardInterrupt
+
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), stop)
     # Importing scikit-learn and numba makes a million objects and no garbage. Looking for some takes a second.
     gc.set_threshold(1_000_000)
-    # Names may have letters that the locale lacks.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
+        from fdiv.cli import main, streams
+
+        sys.stdout, sys.stderr = streams.forgiving(sys.stdout), streams.forgiving(sys.stderr)
         main(prog_name="fdiv")
-    except SystemExit as ending:
-        if ending.code == INTERRUPTED:
-            # Python would wait for threads that are still inside a library call.
-            sys.stderr.flush()
-            os._exit(INTERRUPTED)
-        raise
     except Exception:
         # Python would exit with 1, which a pipeline takes for --fail-above.
-        traceback.print_exc()
+        if not received:
+            traceback.print_exc()
         sys.exit(_INTERNAL_ERROR)
     finally:
+        # A library may have turned the interruption into an error of its own, and Python would wait for its threads.
+        if received:
+            os._exit(128 + received[0])
         gc.freeze()
 
 

@@ -1,14 +1,19 @@
 """Spreads jobs over the Dask cluster that joblib has been pointed at, or else over this machine's threads."""
 
+import pickle
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
 from fdiv._core.notices import InputError
+from fdiv._core.text import first_few
 from fdiv._runtime.threads import Job, Result, reported, single_threaded_blas, stream
 
 _WORKER_SECONDS = 60
+_unpacking = threading.Lock()
 
 
 def spread(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int, stage: str) -> Iterator[Result]:
@@ -38,29 +43,61 @@ def _client() -> Any:
 
 
 def _on_cluster(client: Any, work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+    import cloudpickle
     from distributed import WorkerPlugin
     from joblib import Parallel, delayed
 
     class Parcel(WorkerPlugin):  # type: ignore[misc]
-        """Scattered data can die with a worker. The scheduler keeps a plugin, and gives it to replacements too."""
+        """Scattered data can die with a worker. The scheduler keeps a plugin, and gives it to replacements too.
 
-        def __init__(self, contents: Any) -> None:
-            self.contents = contents
+        It holds only bytes, so that it cannot harm a worker without fdiv, even if this process dies and leaves it.
+        """
+
+        def __init__(self, packed: bytes) -> None:
+            self.packed, self.work = packed, None
 
     try:
         client.wait_for_workers(1, timeout=_WORKER_SECONDS)
     except TimeoutError:
         raise InputError(f"The Dask cluster has had no worker for {_WORKER_SECONDS} s. Start one.") from None
+    _check_installed(client)
     name = f"fdiv-{uuid4().hex}"
-    client.register_plugin(Parcel(work), name=name)
     try:
+        client.register_plugin(Parcel(cloudpickle.dumps(work)), name=name)
         yield from Parallel(n_jobs=-1, return_as="generator")(delayed(_on_worker)(name, job) for job in jobs)
+    except ModuleNotFoundError:
+        # A worker may have joined since.
+        _check_installed(client)
+        raise
     finally:
-        client.unregister_worker_plugin(name)
+        # It may never have been registered, or the cluster may be gone. Either way, the first error is the one to show.
+        with suppress(OSError, ValueError):
+            client.unregister_worker_plugin(name)
+
+
+def _check_installed(client: Any) -> None:
+    # A nested function is sent whole, so it runs where fdiv is not installed.
+    def installed() -> str | None:
+        try:
+            from fdiv._runtime.fingerprint import fingerprint
+        except ImportError:
+            return None
+        return fingerprint("fdiv.sets.matrix")
+
+    found = {**client.run(installed), "the scheduler": client.run_on_scheduler(installed)}
+    if others := [place for place, digest in found.items() if digest != installed()]:
+        raise InputError(
+            f"On the Dask cluster, fdiv is not installed, or is another version, at {first_few(others, 3)}. "
+            "Install this version on the scheduler and every worker, and restart them."
+        )
 
 
 def _on_worker(name: str, job: Any) -> Any:
     from distributed import get_worker
 
+    parcel = get_worker().plugins[name]
+    with _unpacking:
+        if parcel.work is None:
+            parcel.work, parcel.packed = pickle.loads(parcel.packed), b""
     with single_threaded_blas():
-        return get_worker().plugins[name].contents(job)
+        return parcel.work(job)

@@ -1,11 +1,19 @@
 """Compiles kernels on first use. They are serial and release the GIL, so plain threads can share them."""
 
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
+import llvmlite
 import numba
+import numpy as np
+import scipy
 from numba.core import event
 
+from fdiv._runtime.fingerprint import fingerprint
 from fdiv._runtime.threads import compile_listeners
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -16,7 +24,9 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "cont
 
 class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, happening: Any) -> None:
-        if happening.data["dispatcher"].py_func.__module__.startswith("fdiv."):
+        dispatcher = happening.data["dispatcher"]
+        if dispatcher.py_func.__module__.startswith("fdiv."):
+            _clear_older(dispatcher.py_func.__module__, dispatcher.stats.cache_path)
             for listener in compile_listeners:
                 listener()
 
@@ -29,12 +39,30 @@ event.register("numba:compile", _Announcer())
 
 def kernel(function: Function) -> Function:
     try:
+        # numba watches only a kernel's own file, but names its cache files after the kernel.
+        function.__qualname__ += f"_{_key(function.__module__)}"
         return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:
-        # numba found no folder that it may write its cache to.
+    except (OSError, RuntimeError):
+        # There is no source to read, or no folder that numba may write its cache to.
         return numba.njit(**_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
     """A few lines that only kernels call. They allocate nothing, so they need not count references, which is slow."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
+@cache
+def _key(module: str) -> str:
+    """Changes with anything that the module's kernels can be built from. numba adds Python and the processor."""
+    tools = [each.__version__ for each in (llvmlite, numba, np, scipy)]
+    return hashlib.sha256(repr([fingerprint(module), tools, numba.config.BOUNDSCHECK]).encode()).hexdigest()[:12]
+
+
+@cache
+def _clear_older(module: str, folder: str | None) -> None:
+    """No one else removes the code that was compiled from other sources."""
+    for path in Path(folder).glob(f"{module.rpartition('.')[2]}.*.nb[ic]") if folder else ():
+        if _key(module) not in path.name:
+            with suppress(OSError):
+                path.unlink()

@@ -6,8 +6,8 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
+from uuid import uuid4
 
 import numpy as np
 
@@ -24,12 +24,18 @@ def replacing(path: Path) -> Iterator[Path]:
         yield path
         return
     path = path.resolve()
-    with TemporaryDirectory(dir=path.parent, prefix=".fdiv-") as folder:
-        draft = Path(folder, path.name)
-        yield draft
+    # On Windows a file made by tempfile, or in one of its folders, is for its owner alone, and stays so when moved.
+    draft = path.with_name(f".fdiv-{uuid4().hex}{path.suffix}")
+    try:
+        draft.touch(exist_ok=False)
         if path.exists():
             shutil.copymode(path, draft)
+        yield draft
         draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -33,8 +33,9 @@ class _Commands(click.Group):
             raise click.exceptions.Exit(INTERRUPTED) from None
         except MemoryError:
             raise _BadInput("The machine ran out of memory. Use fewer rows or columns.") from None
-        except BrokenPipeError:
-            raise
+        except EOFError as error:
+            # click would take it for the end of a prompt, and exit with 1.
+            raise RuntimeError(error) from error
         except OSError as error:
             raise _BadInput(
                 printable(f"{error.filename}: {error.strerror}." if error.filename else str(error))

@@ -32,8 +32,8 @@ def compare(
 ) -> None:
     """Say how different two tables are, whether that is noise, and where they differ.
 
-    A and B are CSV, TSV, Parquet, JSON Lines, NPY or NPZ files with one observation a row;
-    - is standard input. The result is D(A‖B).
+    A and B are CSV, TSV, Excel, Parquet, Arrow, JSON Lines, NPY or NPZ files with one observation a row,
+    or folders of Parquet; - is standard input. The result is D(A‖B).
     """
     divergence = options.chosen_divergence(given["divergence_name"], given["order"])
     unit = options.chosen_unit(divergence, given["bits"])

@@ -2,8 +2,10 @@
 
 import codecs
 import math
-from collections.abc import Callable
-from itertools import product
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+FILE = click.Path(exists=True, allow_dash=True, path_type=Path)
 # Options that say where things are or go, which the reader of a page cannot use.
 _UNLISTED = {"a", "b", "source", "output", "report", "as_json", "jobs", "scheduler"}
 _ALWAYS_LISTED = {"divergence_name", "method", "scale", "nan_policy", "seed"}
@@ -65,13 +67,29 @@ def check_outputs(outputs: dict[str, Path | None], sources: list[Path]) -> None:
     written = {flag: path for flag, path in outputs.items() if path}
     if len({path.resolve() for path in written.values()}) < len(written):
         raise click.UsageError(f"{' and '.join(written)} name the same file.")
-    for (flag, path), source in product(written.items(), filter(Path.exists, sources)):
-        if path.exists() and path.samefile(source):
+    folders = [source.resolve() for source in sources if source.is_dir()]
+    for flag, path in written.items():
+        if path.is_file() and any(os.path.samestat(path.stat(), each) for each in _inputs(sources)):
             raise click.UsageError(f"{flag} names an input file, which would be overwritten. Choose another.")
-        if flag == "-o" and path.parent.samefile(source):
+        if not _is_page(path) and any(path.resolve().is_relative_to(folder) for folder in folders):
             raise click.UsageError(
-                "-o is inside the input folder, where it would be read as a set. Choose another place."
+                f"{flag} is inside the input folder, where it would be read as data. Choose another place."
             )
+
+
+def _inputs(sources: list[Path]) -> Iterator[os.stat_result]:
+    for source in sources:
+        if str(source) == "-":
+            # Standard input need not be a real file.
+            with suppress(OSError, ValueError):
+                yield os.fstat(sys.stdin.fileno())
+        else:
+            files = (path for path in source.rglob("*") if not _is_page(path)) if source.is_dir() else [source]
+            yield from (path.stat() for path in files if path.exists())
+
+
+def _is_page(path: Path) -> bool:
+    return path.suffix.lower() in (".html", ".htm")
 
 
 def divergence(default: str) -> Decorator:
@@ -138,6 +156,17 @@ reading = together(
         help="The text encoding; or two, as A,B, for two files.",
     ),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns.  [default: detected]"),
+    click.option(
+        "--quotes/--no-quotes", default=None, help="Whether quotes enclose cells.  [default: yes, unless in doubt]"
+    ),
+    click.option("--skip", type=click.IntRange(min=0), default=0, metavar="N", help="Leave out the first N lines."),
+    click.option(
+        "--sheet",
+        multiple=True,
+        callback=names,
+        metavar="NAME",
+        help="A workbook's sheet; or two, as A,B, for two files.",
+    ),
     click.option("--array", metavar="NAME", help="The array to take from an NPZ file."),
 )
 common = together(
@@ -150,11 +179,17 @@ def read_options(given: dict[str, Any], *keys: str | None, files: int = 1) -> li
     """The options of `reading` for each file, in which the columns `keys` stay as they are written."""
     from fdiv.io.options import ReadOptions
 
-    encodings = given["encoding"] * (files if len(given["encoding"]) == 1 else 1)
-    if len(encodings) != files:
-        raise click.UsageError("--encoding takes one name, or one for each of two files to compare.")
-    overrides = {key: given[key] for key in ("delimiter", "decimal", "header", "array")}
-    return [ReadOptions(**overrides, encoding=each, keys=tuple(filter(None, keys))) for each in encodings]
+    def for_each(option: str) -> list[Any]:
+        values = list(given[option] or [None])
+        if len(values) not in (1, files):
+            raise click.UsageError(f"--{option} takes one name, or one for each of two files to compare.")
+        return values * (files // len(values))
+
+    overrides = {key: given[key] for key in ("delimiter", "decimal", "header", "quotes", "skip", "array")}
+    return [
+        ReadOptions(**overrides, encoding=encoding, sheet=sheet, keys=tuple(filter(None, keys)))
+        for encoding, sheet in zip(for_each("encoding"), for_each("sheet"), strict=True)
+    ]
 
 
 def chosen_columns(given: dict[str, Any]) -> "Selection":

@@ -1,7 +1,5 @@
 """Reads NPY and NPZ files. Nothing is ever unpickled."""
 
-import zipfile
-import zlib
 from typing import Any
 
 import numpy as np
@@ -9,23 +7,24 @@ import pyarrow as pa
 
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
-from fdiv.io.options import ReadOptions, check_width
+from fdiv.io.options import ReadOptions, check_width, unreadable
 from fdiv.io.sources import Source
 from fdiv.tables.table import Table
 
 
 def load_arrays(source: Source, wanted: str | None) -> dict[str, np.ndarray]:
-    try:
-        with source.path.open("rb") as file:
+    remedy = "Save numbers with numpy.save."
+    with unreadable(source.name, "NPY", remedy), source.open() as file:
+        try:
             loaded = np.load(file, allow_pickle=False)
             names = [""] if isinstance(loaded, np.ndarray) else [name for name in loaded if wanted in (None, name)]
             arrays = {"": loaded} if isinstance(loaded, np.ndarray) else {name: loaded[name] for name in names}
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        # NumPy's own advice, to allow pickles, does not apply here.
-        cause = "it holds Python objects, or is no array at all" if "pickle" in str(error) else error
-        raise InputError(f"{source.name} is not a plain NPY array ({cause}). Save numbers with numpy.save.") from None
+        except ValueError as error:
+            # NumPy's own advice, to allow pickles, does not apply here.
+            cause = "it holds Python objects, or is no array at all" if "pickle" in str(error) else error
+            raise InputError(f"{source.name} is not a plain NPY array ({cause}). {remedy}") from None
     if not all(isinstance(array, np.ndarray) for array in arrays.values()):
-        raise InputError(f"{source.name} is a spreadsheet or a zip archive. Save it as CSV, or unpack it.")
+        raise InputError(f"{source.name} is a zip archive. Unpack it.")
     if not arrays:
         raise InputError(f"{source.name} has no array{f' {wanted!r}, only {listing(loaded)}' if wanted else 's'}.")
     return arrays

@@ -32,11 +32,13 @@ def read_compared(
     elif len(paths) == 2:
         tables = list(map(read_table, paths, options))
     else:
-        arrays = read_table_or_sets(paths[0], options[0])
+        arrays = {} if paths[0].is_dir() else read_table_or_sets(paths[0], options[0])
         if isinstance(arrays, Table) or len(arrays) != 2:
             raise InputError("Give two files, or one file and --by COLUMN.")
         tables = list(arrays.values())
-    return selection.of(tables, keys=[by] if by else [])
+    chosen = selection.of(tables, keys=[by] if by else [])
+    _check_headers(*chosen[:2])
+    return chosen
 
 
 def short_names(tables: Sequence[Table], by: str | None) -> dict[str, str]:
@@ -45,6 +47,18 @@ def short_names(tables: Sequence[Table], by: str | None) -> dict[str, str]:
     # A number or a letter says too little without its column.
     clear = len(set(names)) == len(names) and all(len(name) > 3 and not name.isdigit() for name in names)
     return {table.name: name if clear else table.name for table, name in zip(tables, names, strict=True)}
+
+
+def _check_headers(first: Table, second: Table) -> None:
+    """In a table of nothing but text, a first row of data may pass for a header."""
+    if first.named and second.named and first.shape[1] == second.shape[1]:
+        names = [[fold(column.name) for column in table.columns] for table in (first, second)]
+        is_text = all(column.kind == "text" for table in (first, second) for column in table.columns)
+        if is_text and 2 * len(set(names[0]) & set(names[1])) <= len(names[0]):
+            raise InputError(
+                f"{first.name} has the columns {listing(c.name for c in first.columns)}, but {second.name} has "
+                f"{listing(c.name for c in second.columns)}. Name them alike; or, if these are data, pass --no-header."
+            )
 
 
 def _groups(table: Table, by: str, wanted: Sequence[str]) -> list[Table]:

@@ -1,122 +1,124 @@
-"""Reads CSV and its relatives. DuckDB splits the cells, and guesses nothing."""
+"""Reads CSV and its relatives: by Arrow where every line is one whole row, and otherwise by the csv module."""
 
 import csv
+import re
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
-from pathlib import Path
+from itertools import islice, takewhile
 from typing import Any
 
-import duckdb
-import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from fdiv._core.notices import InputError
-from fdiv._core.text import count
-from fdiv.io.database import split_cells
-from fdiv.io.layout import Row, check_unique, find_delimiter, find_layout, spaced_numbers
-from fdiv.io.options import ReadOptions, check_width
+from fdiv.io.dialects import Dialect, find_dialect
+from fdiv.io.grids import HEAD_ROWS, Grid, head_of, is_blank
+from fdiv.io.layout import Layout, Row, find_layout
+from fdiv.io.options import ReadOptions
+from fdiv.io.sources import one_string
 from fdiv.tables.table import Table
 
-# The header is looked for among this many rows that are not empty.
-_HEAD = 100
-_INDEX_NAMES = (None, "Unnamed: 0")
-# A row with nothing in it, or only a drawn rule or a Markdown fence.
-_BLANK = r"|```\w*|[-=:+ ]*[-=]{2}[-=:+ ]*"
+_LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
+_HEAD_BYTES = 2**20
+_QUOTE_REMEDY = (
+    'Close the quote, or write it as "" inside a quoted cell. If quotes are only letters here, pass --no-quotes'
+)
 
 
-def read_delimited(database: Any, path: Path, name: str, options: ReadOptions) -> Table:
-    """`path` is UTF-8 text."""
-    try:
-        options = replace(options, delimiter=_load(database, path, name, options.delimiter))
-    except (duckdb.Error, csv.Error) as error:
-        cause = " ".join(str(error).replace(str(path), name).split("Possible")[0].split()[:60])
-        raise InputError(
-            f"{name} could not be split into columns: {cause}. Mend that line, or pass --delimiter."
-        ) from None
-    return _table(database, name, options)
-
-
-def _load(database: Any, path: Path, name: str, delimiter: str | None) -> str:
-    """Returns the delimiter."""
-    with path.open(encoding="utf-8") as file:
-        lines = list(islice(filter(str.strip, file), _HEAD))
+def read_delimited(text: memoryview, name: str, options: ReadOptions) -> Table:
+    """`text` is UTF-8."""
+    first = (line for line in islice(_LINE.finditer(text), options.skip, None) if not is_blank([line[0].decode()]))
+    lines = list(islice(first, 3))
+    lines += takewhile(lambda line: line.end() < lines[0].start() + _HEAD_BYTES, islice(first, HEAD_ROWS))
     if not lines:
         raise InputError(f"{name} is empty.")
-    if delimiter in (None, " ") and (width := spaced_numbers(lines)):
-        path, delimiter = _with_commas(path, name, width), ","
+    dialect = find_dialect([line[0].decode() for line in lines], name, options)
+    head = head_of((row for row, _ in _records(text, dialect, name, options.skip)), name)
+    layout = find_layout(head, options.header, dialect)
+    grid = Grid(name, layout)
+
+    is_plain = bool(data := [row for row in head if row.line >= layout.first_line]) and dialect.delimiter != " "
+    start = next(islice(_LINE.finditer(text), layout.first_line - 1, None)).start() if is_plain else 0
+    if is_plain and _is_one_line_each(text, dialect) and (columns := _by_arrow(text[start:], dialect, layout, data[0])):
+        grid.take(columns)
     else:
-        delimiter, width = find_delimiter(lines, name, delimiter)
-    check_width(width, name)
-    split_cells(database, path, delimiter, width).create("grid")
-    return delimiter
+        grid.fill(_rows(text, dialect, layout, name, options), dialect.delimiter == " ")
+    return grid.table(replace(options, delimiter=dialect.delimiter))
 
 
-def _with_commas(path: Path, name: str, width: int) -> Path:
-    """A copy of a file whose columns are padded with spaces, where a missing cell would shift those after it."""
-    with path.open(encoding="utf-8") as file, path.with_suffix(".csv").open("w", encoding="utf-8") as copy:
-        for number, line in enumerate(file, 1):
-            cells = line.removeprefix("#").replace(",", " ").split()
-            if len(cells) == width:
-                print(",".join(cells), file=copy)
-            elif cells and not line.startswith("#"):
-                raise InputError(f"{name}: line {number} has {count(len(cells), 'cell')}, but the others have {width}.")
-    return Path(copy.name)
+def _is_one_line_each(text: memoryview, dialect: Dialect) -> bool:
+    """Whether every quote that opens a cell closes it, on the same line. Arrow checks neither."""
+    if not dialect.delimiter.isascii():
+        return False
+    if not dialect.quotes or text.obj.find(b'"') < 0:  # type: ignore[attr-defined]
+        return True
+    mark = rf"\x{ord(dialect.delimiter):02x}"
+    cell = rf'(?:"(?:[^"\r\n]|"")*"| *(?:[^" {mark}\r\n][^{mark}\r\n]*)?)'
+    return pc.match_substring_regex(one_string(text), rf"\A{cell}(?:[{mark}\r\n]{cell})*\z")[0].as_py()
 
 
-def _table(database: Any, name: str, options: ReadOptions) -> Table:
-    fields = database.table("grid").columns
-    is_filled = f"NOT regexp_full_match(concat({', '.join(fields)}), '{_BLANK}')"
-    numbered = database.sql(f"SELECT rowid, * FROM grid WHERE {is_filled} LIMIT {_HEAD}").fetchall()
-    if not (head := [row[1:] for row in numbered]):
-        raise InputError(f"{name} is empty.")
-    header, first = find_layout(head, options.header)
-    below = database.sql(f"FROM grid WHERE rowid > {numbered[first - 1][0] if first else -1}")
-    cells = below.filter(is_filled)
-    rows, *counts = cells.aggregate(", ".join(f"count({field})" for field in ["*", *fields])).fetchall()[0]
-    if rows == 0:
-        raise InputError(f"{name} has a header but no rows.")
+def _by_arrow(body: memoryview, dialect: Dialect, layout: Layout, first: Row) -> list[Any] | None:
+    """Nothing if some line has another number of cells than the first, or has more than the table."""
+    if len(first.cells) < layout.width:
+        return None
+    fields = [str(position) for position in range(len(first.cells))]
+    try:
+        columns = pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(body)),
+            pyarrow.csv.ReadOptions(column_names=fields, block_size=max(2**22, 2**13 * len(fields))),
+            # An empty line then becomes a row of empty cells, and so is counted.
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.delimiter, quote_char=dialect.quotes and '"', ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(fields, pa.string())),
+        ).columns
+    except pa.ArrowInvalid:
+        return None
+    beyond = (pc.max(pc.binary_length(column)).as_py() for column in columns[layout.width :])
+    return None if any(beyond) else columns[: layout.width]
 
-    notes, kept = [], {}
-    if above := first if header is None else header:
-        notes.append(f"skipped {count(above, 'title line')}")
-    if header is None:
-        notes.append("no header")
-    elif first > header + 1:
-        notes.append("skipped a line under the header")
-    if empty := below.aggregate("count(*)").fetchall()[0][0] - rows:
-        notes.append(f"skipped {count(empty, 'empty row')}")
-    for position, (field, filled) in enumerate(zip(cells.columns, counts, strict=True)):
-        label = str(position) if header is None else head[header][position]
-        if filled == 0 and (header is None or label is None):
-            continue
-        if position == 0 and label in _INDEX_NAMES:
-            notes.append("left out the unnamed index column")
-        elif label is None:
-            example = cells.filter(f"{field} IS NOT NULL").limit(1).fetchall()[0]
+
+def _records(text: memoryview, dialect: Dialect, name: str, skip: int) -> Iterator[tuple[Row, list[str]]]:
+    """Each row, and the lines that it was made from."""
+    number, taken = skip + 1, []
+
+    def lines() -> Iterator[str]:
+        for line in islice(_LINE.finditer(text), skip, None):
+            taken.append(line[0].decode())
+            yield taken[-1]
+
+    try:
+        for cells in dialect.split(lines(), strict=True):
+            yield Row(number, cells), taken
+            number += len(taken)
+            taken.clear()
+    except csv.Error:
+        raise InputError(
+            f"{name}: line {number} has a quote that opens a cell, but none that ends it. {_QUOTE_REMEDY}."
+        ) from None
+
+
+def _rows(text: memoryview, dialect: Dialect, layout: Layout, name: str, options: ReadOptions) -> Iterator[Row]:
+    for row, lines in _records(text, dialect, name, options.skip):
+        if len(lines) > 1 and not options.quotes and _are_rows(lines, dialect, layout):
             raise InputError(
-                f"{name}: column number {position + 1} has values but no name, as in the row "
-                f"{', '.join(filter(None, example))[:80]!r}. Name it, or mend rows that have too many cells; "
-                "numbers with decimal commas need --delimiter ';'. If the file has row names, save it without "
-                "(row.names=FALSE in R, index=False in pandas)."
+                f"{name}: line {row.line} has a quote that joins it to line {row.line + len(lines) - 1}, though the "
+                f"lines look like rows. {_QUOTE_REMEDY}; if one cell does span these lines, --quotes."
             )
-        else:
-            kept[field] = label.removeprefix("# ") if position == 0 else label
-    if not kept:
-        raise InputError(f"{name} has no columns besides its index.")
-    check_unique(list(kept.values()), name)
-    grid = cells.to_arrow_table()
-    table = options.table(name, ((label, grid[field]) for field, label in kept.items()), header is not None, notes)
-    if _ends_in_totals(table, cells.limit(1, rows - 1).fetchall()[0]):
-        return replace(
-            table.rows(name, np.arange(rows - 1)), positions=None, notes=(*notes, "left out a last row of totals")
-        )
-    return table
+        # pandas writes a missing value between spaces as nothing at all.
+        if options.delimiter == " " and len(row.cells) < layout.width == len(cells := lines[0].split(" ")):
+            row = Row(row.line, [cell.strip('"\r\n') for cell in cells])
+        yield row
 
 
-def _ends_in_totals(table: Table, last_row: Row) -> bool:
-    """Whether the last row adds up the rest: in two columns, or in one if it also says so."""
-    sums = sum(
-        bool(np.isclose(column.values[-1], np.nansum(column.values[:-1]), 1e-6, 0))
-        for column in table.columns
-        if column.kind == "numeric" and len(set(column.values[:-1][:1000])) > 2 and column.values[-1]
-    )
-    return sums + any(cell and "total" in cell.casefold() for cell in last_row) >= 2
+def _are_rows(lines: list[str], dialect: Dialect, layout: Layout) -> bool:
+    """Two stray quotes make one valid cell of all the rows between them."""
+    mark = re.escape(dialect.delimiter)
+    closed = re.compile(rf'(?<![^{mark}]) *"(?:[^"]|"")*" *(?![^{mark}\r\n])')
+    bare = (closed.sub(lambda cell: cell[0].replace(dialect.delimiter, ""), line) for line in lines if line.strip())
+    rows = [[cell.replace('"', "").strip() for cell in row] for row in Dialect(dialect.delimiter, False).split(bare)]
+    whole = [row for row in rows if len(row) >= layout.width and not any(row[layout.width :])]
+    # A stray quote in the header joins it to the rows below.
+    alike = sum((row is rows[0] and len(rows) > 2) or not layout.strangers(row) for row in whole)
+    return 2 * alike > len(rows)

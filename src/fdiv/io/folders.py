@@ -39,7 +39,8 @@ def named(paths: Sequence[Path], names: Sequence[str], suffixes: Sequence[str]) 
 
 
 def _is_notice(path: Path) -> bool:
-    return path.name.lower() in ("readme.txt", "license.txt", "licence.txt")
+    """Or the lock that Excel keeps beside an open workbook."""
+    return path.name.lower() in ("readme.txt", "license.txt", "licence.txt") or path.name.startswith("~$")
 
 
 def _suffix(path: Path, suffixes: Sequence[str]) -> str:

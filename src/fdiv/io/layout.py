@@ -1,108 +1,183 @@
-"""Finds the delimiter, and the header below any title, from a table's first rows."""
+"""Finds the header, any title above it and any units below it. A row that may be data is data."""
 
-import csv
 import re
 from collections import Counter
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
-from fdiv._core.checks import listing
-from fdiv._core.notices import InputError
-from fdiv.tables.columns import MISSING_NUMBERS
+from fdiv._core.text import count, shortened
+from fdiv.io.dialects import Dialect, lower, usual_width
+from fdiv.tables.columns import kind_of
 
-Row = tuple[str | None, ...]
-_DECIMAL_COMMA = re.compile(r"-?\d+(,\d+)?\s*")
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
-_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+_VALUES = ("number", "time")
+
+
+class Row(NamedTuple):
+    line: int  # where it starts, counted from 1
+    cells: list[str]
 
 
 class Layout(NamedTuple):
-    header: int | None  # its position among the rows
-    first_data_row: int
+    names: list[str] | None
+    width: int
+    first_line: int  # no line from here on is a title, the header or units
+    kinds: dict[int, str]  # of the columns that hold numbers or times
+    notes: list[str]
+
+    def is_foreign(self, position: int, cell: str) -> bool:
+        """Whether a cell is not what its column holds."""
+        return position in self.kinds and kind_of(cell) not in (self.kinds[position], "missing")
+
+    def strangers(self, cells: list[str]) -> list[str]:
+        return [cell for position, cell in enumerate(cells) if self.is_foreign(position, cell)]
 
 
-def find_delimiter(lines: list[str], file: str, given: str | None) -> tuple[str, int]:
-    """The delimiter that gives most lines the same number of cells, and the most cells in a line."""
-    choices = ";\t|," if given is None else [given.replace("\\t", "\t")]
-    if len(choices[0]) != 1:
-        raise InputError(f"--delimiter must be one character; got {given!r}.")
-    widths = {
-        choice: [len(row) for row in csv.reader(lines, delimiter=choice, skipinitialspace=choice != " ")]
-        for choice in choices
-    }
+def find_layout(head: list[Row], has_header: bool | None, dialect: Dialect) -> Layout:
+    """`head` is the first rows that are not empty, with their cells trimmed."""
+    rows = [row.cells for row in head]
+    body = lower(rows)
+    tallies = [Counter(map(kind_of, column)) for column in zip_longest(*body, fillvalue="")]
+    kinds = {j: kind for j, n in enumerate(tallies) if n[kind := max(_VALUES, key=n.__getitem__)] > n["word"]}
+    table = Layout(None, usual_width(body), 0, kinds, [])
+    header = None if has_header is False else _header(head, table, bool(has_header), dialect)
+    if header is None:
+        titles = next((i for i, row in enumerate(rows) if not _is_title(row, rows, table)), 0)
+        return table._replace(first_line=head[titles].line, notes=[*_skipped(rows[:titles]), "no header"])
 
-    def regularity(choice: str) -> tuple[int, int]:
-        usual, count = Counter(widths[choice]).most_common(1)[0]
-        return (count, choice != ",") if usual > 1 else (0, 0)
+    names, below, notes = rows[header], rows[header + 1 :], _skipped(rows[:header])
+    if _lacks_row_names(names, below, dialect):
+        names = ["", *names]
+    elif not has_header and kinds and not table.strangers(names) and not _is_comment(names):
+        notes.append(f"took {_quoted(names)} for the header")
+    if is_units := len(below) > 1 and _is_units(below[0], below[1:], table):
+        notes.append(f"skipped a line under the header, {_quoted(below[0])}")
+    first = header + 1 + is_units
+    width = max(position for position, name in enumerate(names, 1) if name)
+    return Layout(names[:width], width, head[first - 1].line + 1, kinds, notes)
 
-    # The comma loses a tie, since it may be a decimal mark. In one column it may only be that.
-    best = max(choices, key=regularity)
-    if best == "," and not given and all(map(_DECIMAL_COMMA.fullmatch, lines[1:])) and _may_be_one_column(lines):
-        raise InputError(
-            f"{file} may be one column with decimal commas, or two columns of whole numbers. "
-            "Pass --delimiter ';' for the first, or --delimiter , for the second."
+
+def _header(head: list[Row], table: Layout, is_certain: bool, dialect: Dialect) -> int | None:
+    rows = [row.cells for row in head]
+    body = lower(rows)
+    usual = sorted(map(_filled, body))[(len(body) - 1) // 2]
+    used, longest = sum(map(any, zip_longest(*body))), max(map(len, body))
+    full = [i for i, row in enumerate(rows) if _filled(row) + (not row[0]) >= usual]
+    if not table.kinds:
+        first = next((i for i in full if not _is_comment(rows[i])), full[0])
+        if first and _filled(rows[first - 1]) > 1 and _lacks_row_names(rows[first - 1], rows[first:], dialect):
+            return first - 1
+        if _repeats_below(rows[first], rows[first + 1 :]) and not is_certain:
+            return first - 1 if first and _is_comment(rows[first - 1]) and first - 1 in full else None
+        return first
+
+    def is_data(row: list[str]) -> bool:
+        return not table.strangers(row) and any(kind_of(cell) == table.kinds.get(j) for j, cell in enumerate(row))
+
+    def is_joined(i: int) -> bool:
+        return i + 1 < len(head) and head[i + 1].line == head[i].line + 1
+
+    def may_name(i: int) -> bool:
+        row = rows[i]
+        if _lacks_row_names(row, rows[i + 1 :], dialect):
+            return bool(table.strangers(["", *row])) and not any(map(table.strangers, rows[i + 1 : data + 1]))
+        fits = _filled(row) <= longest or not (dialect.delimiter == " " or _is_comment(row))
+        return fits and 2 * (_filled(row) + (not row[0])) > usual and _has_names(row, rows, table)
+
+    def merit(i: int) -> tuple[int, ...]:
+        row = rows[i]
+        size = min(_filled(row) + (not row[0]), used)
+        return size, len(row) <= longest, not _is_comment(row), is_joined(i), used > 1 or " " not in row[0]
+
+    # A line such as "Rows, 200" above a gap belongs to the title.
+    data = next(
+        chain(
+            (i for i in full if is_joined(i) and is_data(rows[i])), (i for i in full if is_data(rows[i])), [len(rows)]
         )
-    return best, max(widths[best])
-
-
-def spaced_numbers(lines: list[str]) -> int | None:
-    """How many columns there are, if they hold numbers set apart by spaces, as numpy.savetxt writes them."""
-    rows = [line.split() for line in lines if not line.startswith("#")]
-    widths, below = {len(row) for row in rows}, [cell for row in rows[1:] for cell in row]
-    if len(widths) > 1 or any("\t" in line for line in lines) or not all(map(_PLAIN_NUMBER.fullmatch, below)):
-        return None
-    # 1 200.5 may be one number, but no number has a space after its point.
-    named = len(rows[0]) > 1 and all(cell.isalpha() for cell in rows[0]) and len(rows) > 1
-    return widths.pop() if named or any("." in cell for row in rows[1:] for cell in row[:-1]) else None
-
-
-def _may_be_one_column(lines: list[str]) -> bool:
-    """Whether the first line is one cell, or a later one has a leading zero after its comma."""
-    return any("," in line for line in lines[1:]) and (
-        "," not in lines[0] or any(re.search(r",0\d", line) for line in lines)
     )
+    if candidates := list(filter(may_name, range(data))):
+        best = max(map(merit, candidates))
+        equals = [i for i in candidates if merit(i) == best]
+        # Comments and sentences come before the names, and units after them.
+        return equals[0 if best[2] and best[4] else -1]
+    if is_certain:
+        return full[0]
+    return data if data == full[0] and _numbers_as_names(rows[data], rows[data + 1 :]) else None
 
 
-def find_layout(rows: list[Row], has_header: bool | None) -> Layout:
-    filled = [sum(cell is not None for cell in row) for row in rows]
-    numbers = [sum(bool(cell and _NUMBER.fullmatch(cell)) for cell in row) for row in rows]
-    width, usual_numbers = (sorted(counts)[len(counts) // 2] for counts in (filled, numbers))
-    # A title fills fewer cells than the table does. A header may leave only the index column's cell empty.
-    full = [filled[i] + (row[0] is None) >= width for i, row in enumerate(rows)]
-    first_full = full.index(True)
-    if usual_numbers == 0:
-        return Layout(None, first_full) if has_header is False else Layout(first_full, first_full + 1)
-
-    data = next(i for i, count in enumerate(numbers) if count and (full[i] or 2 * count > usual_numbers))
-    above = [i for i in range(data) if full[i]] or [i for i in range(data) if 2 * filled[i] > width]
-    if has_header is False:
-        return Layout(None, data)
-    if above:
-        # Of two full rows with nothing but data below, the second gives units.
-        return Layout(
-            above[-2] if above[-2:] == [data - 2, data - 1] and filled[data - 2] == filled[data - 1] > 1 else above[-1],
-            above[-1] + 1,
-        )
-    if has_header or _is_header(rows[data], rows[data + 1 :]):
-        return Layout(data, data + 1)
-    return Layout(None, data)
+def _filled(row: list[str]) -> int:
+    return len(row) - row.count("")
 
 
-def _is_header(row: Row, below: list[Row]) -> bool:
-    """Whether a row with numbers in it names the columns all the same."""
-    cells = [cell for cell in row if cell is not None]
-    # pandas names columns 0, 1, 2 unless told otherwise.
-    counts_up = [cell for cell in cells if _NUMBER.fullmatch(cell)]
-    if counts_up == [str(i) for i in range(len(counts_up))]:
-        fractional = any(cell and not cell.isdigit() and _NUMBER.fullmatch(cell) for r in below for cell in r)
-        if len(counts_up) > 2 or fractional:
-            return True
-    return any(
-        cell and not _NUMBER.fullmatch(cell) and below and all(r[i] and _NUMBER.fullmatch(r[i] or "") for r in below)
-        for i, cell in enumerate(row)
-        if cell and cell.casefold() not in MISSING_NUMBERS
-    )
+def _is_comment(row: list[str]) -> bool:
+    return row[0].startswith("#") and (len(row) == 1 or row[0][1:2].isspace() or row[0][1:2] == "#")
 
 
-def check_unique(names: list[str], file: str) -> None:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{file} has more than one column named {listing(repeated)}. Rename them.")
+def _has_names(row: list[str], rows: list[list[str]], table: Layout) -> bool:
+    """Whether it has a word above numbers. One that comes again in its column is a value, unless files were joined."""
+    others = [other for other in rows if other != row]
+    own = [j for j, cell in enumerate(row) if all(other[j : j + 1] != [cell] for other in others)]
+    return any(table.is_foreign(j, row[j]) for j in own) and (rows.count(row) == 1 or len(own) == len(row) > 1)
+
+
+def _is_wordy(row: list[str]) -> bool:
+    return not any(kind_of(cell) in _VALUES for cell in row)
+
+
+def _is_title(row: list[str], rows: list[list[str]], table: Layout) -> bool:
+    is_lone = len(row) == 1 < table.width and kind_of(row[0]) == "word"
+    return is_lone or _is_comment(row) or (_is_wordy(row) and _has_names(row, rows, table))
+
+
+def _repeats_below(row: list[str], below: list[list[str]]) -> bool:
+    """In a table of text, names are not among their columns' values."""
+    columns = zip(row, zip_longest(*below, fillvalue=""), strict=False)
+    found = [cell in column for cell, column in columns if cell and len(set(column)) < len(column)]
+    return 2 * sum(found) > len(found) or all(kind_of(cell) == "missing" for cell in row)
+
+
+def _numbers_as_names(row: list[str], below: list[list[str]]) -> bool:
+    """Years; or 0, 1, 2, as pandas names columns unless told otherwise."""
+
+    def is_year(cell: str) -> bool:
+        return bool(re.fullmatch(r"(19|20)\d\d", cell))
+
+    numbers = {j: cell for j, cell in enumerate(row) if kind_of(cell) == "number"}
+    labels, under = list(numbers.values()), [cell for each in below for j, cell in enumerate(each) if j in numbers]
+    if labels == [str(i) for i in range(len(labels))]:
+        return len(labels) > 2 or any(map(_is_fraction, under))
+    return len(set(labels)) == len(labels) > 1 and all(map(is_year, labels)) and not any(map(is_year, under))
+
+
+def _is_fraction(cell: str) -> bool:
+    return kind_of(cell) == "number" and ("." in cell or "," in cell)
+
+
+def _lacks_row_names(names: list[str], below: list[list[str]], dialect: Dialect) -> bool:
+    """R's write.table starts each row with its name, and leaves that column out of the header."""
+    if not all(names) or not all(len(row) == len(names) + 1 for row in below) or not any(row[-1] for row in below):
+        return False
+    first = [row[0] for row in below]
+    is_counted = first == [str(i + 1) for i in range(len(below))]
+    # An unquoted decimal comma also makes one cell too many.
+    pairs = range(is_counted, len(names)) if dialect.delimiter == "," and not dialect.is_labelled else ()
+    may_be_split = any(all(re.fullmatch(r"-?\d+,\d+", ",".join(row[j : j + 2])) for row in below) for j in pairs)
+    return len(set(first)) == len(first) > 1 and not may_be_split and not any(map(_is_fraction, first))
+
+
+def _is_units(row: list[str], below: list[list[str]], table: Layout) -> bool:
+    if not _is_wordy(row) or any(map(table.strangers, below)):
+        return False
+    if all(re.fullmatch(r"[-=:+]*", cell) for cell in row):
+        return bool(table.kinds) or (all(len(cell) != 1 for cell in row) and not row[0])
+    units = set(table.strangers(row))
+    # A name beside "absent" is a row of data, and so is "<5".
+    words = [cell for j, cell in enumerate(row) if j not in table.kinds and re.match(r"\w", cell)]
+    return len(units) > bool(words) and not any(re.match(r"\W*\d+(?![\d/])", unit) for unit in units)
+
+
+def _skipped(titles: list[list[str]]) -> list[str]:
+    return [f"skipped {count(len(titles), 'title line')}"] if titles else []
+
+
+def _quoted(row: list[str]) -> str:
+    return repr(shortened(", ".join(filter(None, row)), 30))

@@ -36,12 +36,10 @@ class NamedSets(NamedTuple):
 
 
 def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int) -> NamedSets:
-    """The sets in a folder (one a file), in a table (by the column `key`), or in an array file."""
+    """The sets in a folder (one a file), in a table or its folder of parts (by the column `key`), or in an array file."""
     notes: list[str] = []
-    if path.is_dir():
-        if wanted.key:
-            raise InputError(f"{path} is a folder, in which each file is a set; leave out --set.")
-        paths, suffixes, notes = list_folder(path, recordings.SUFFIXES, files.SUFFIXES)
+    if path.is_dir() and not wanted.key:
+        paths, suffixes, notes = list_folder(path, recordings.SUFFIXES, files.SUFFIXES, files.WORKBOOK_SUFFIXES)
         if suffixes is recordings.SUFFIXES:
             return _of_recordings(paths, wanted, notes, threads)
         read = run(lambda file: files.read_table(file, options), list(paths.values()), threads, "Reading files")

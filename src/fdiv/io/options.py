@@ -1,9 +1,12 @@
 """What the user says of how to read a file, and which of its columns to use."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
 from fdiv.tables.columns import Notation, read_columns
 from fdiv.tables.table import Table
@@ -19,6 +22,9 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str = "utf-8-sig"
     header: bool | None = None
+    quotes: bool | None = None  # whether they enclose cells; True also vouches for cells that span lines
+    skip: int = 0  # lines at the top
+    sheet: str | None = None
     array: str | None = None  # the one to take from an NPZ file
     keys: tuple[str, ...] = ()  # columns that name things or categories, and so stay as they are written
     whole_lists: bool = False  # keep a list in its cell, rather than spread it over columns
@@ -50,3 +56,23 @@ def check_width(columns: int, file: str) -> None:
         raise InputError(
             f"{file} has {columns:,} columns, and the limit is {_MOST_COLUMNS:,}. Are its rows and columns swapped?"
         )
+
+
+def check_names(names: Sequence[str], file: str, otherwise: str = "") -> None:
+    if not names:
+        raise InputError(f"{file} has no columns besides its index.")
+    check_width(len(names), file)
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise InputError(f"{file} has more than one column named {listing(repeated)}. Rename them.{otherwise}")
+
+
+@contextmanager
+def unreadable(file: str, form: str, remedy: str = "It may be damaged, or cut short.") -> Iterator[None]:
+    """Around a library's reading of a file. They raise errors of every class on a damaged one."""
+    try:
+        yield
+    except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        cause = " ".join(str(error).split()[:30]).rstrip(".")
+        raise InputError(f"{file} could not be read as {form}: {cause}. {remedy}") from None

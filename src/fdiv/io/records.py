@@ -1,81 +1,139 @@
-"""Reads Parquet and JSON Lines, whose columns have types. Text in them is read as it is in a CSV file."""
+"""Reads JSON Lines, or one JSON array of rows."""
 
+import json
 import re
-from itertools import islice
-from pathlib import Path
+from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
-from pyarrow import parquet
 
 from fdiv._core.notices import InputError
 from fdiv._core.text import fold
-from fdiv.io.layout import check_unique
-from fdiv.io.options import ReadOptions, check_width
+from fdiv.io.options import ReadOptions, check_names, check_width
 from fdiv.tables.table import Table
 
-_INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: 0")
-_WHOLE_TABLE = re.compile(r'\{\s*"(?:[^"]*"\s*:\s*\{|(columns|index)"\s*:\s*\[)')
+_SPACE = re.compile(r"[\s,]*")
+_BATCH = 5000
+# Past so many cells, at least one in so many must be given.
+_MANY_CELLS, _SPARSEST = 10**7, 50
+_NUMBERS = pa.list_(pa.float64())
 
 
-def read_parquet(path: Path, name: str, options: ReadOptions) -> Table:
-    try:
-        return _table(parquet.ParquetFile(path).read(), name, options)
-    except pa.ArrowException as error:
-        raise InputError(f"{name} could not be read as Parquet: {str(error).rstrip('.')}.") from None
-
-
-def read_json(database: Any, path: Path, name: str, options: ReadOptions) -> Table:
-    with path.open(encoding="utf-8") as file:
-        lines = [line.strip() for line in islice(filter(str.strip, file), 2)]
-    # pandas writes a whole table as one object unless told otherwise. Indented, its second line opens a column.
-    if lines[0].startswith("{") and _WHOLE_TABLE.match("".join(lines)) and (len(lines) == 1 or lines[0] == "{"):
-        raise InputError(
-            f"{name} is one JSON object, but a table needs an object for each row. "
-            "In pandas, save it with to_json(orient='records', lines=True)."
-        )
-    # Left to itself, DuckDB looks at the first rows only, and guesses whether a date's day or month comes first.
-    settings = (
-        "sample_size = -1, map_inference_threshold = -1, field_appearance_threshold = 0, hive_partitioning = false, "
-        "dateformat = '%Y-%m-%d', timestampformat = '%Y-%m-%dT%H:%M:%S'"
-    )
-    return _read(database, f"read_json(?, {settings})", path, name, "JSON Lines", options)
-
-
-def _read(database: Any, reader: str, path: Path, name: str, form: str, options: ReadOptions) -> Table:
-    try:
-        database.execute(f"CREATE TABLE records AS FROM {reader}", [str(path)])
-        return _table(_unquoted(database.table("records")).to_arrow_table(), name, options)
-    except duckdb.Error as error:
-        cause = " ".join(re.split(r"\n|Try |If this", str(error).replace(str(path), name))[0].split()[:50]).rstrip(".")
-        raise InputError(f"{name} could not be read as {form}: {cause}.") from None
-
-
-def _unquoted(records: Any) -> Any:
-    """A JSON column is one whose values have mixed types."""
-    names = ('"' + label.replace('"', '""') + '"' for label in records.columns)
-    kinds = zip(names, map(str, records.types), strict=True)
-    return records.project(", ".join(f"({n} ->> '$') AS {n}" if kind == "JSON" else n for n, kind in kinds))
-
-
-def _table(records: Any, name: str, options: ReadOptions) -> Table:
-    names = [label.strip() for label in records.column_names]
-    check_width(len(names), name)
-    check_unique(names, name)
-    for label in names:
-        # DuckDB makes a second column, "X_1", of a key "X" that other rows spell "x".
-        stem = label.removesuffix("_1")
-        if stem != label and stem not in names and (other := next((n for n in names if fold(n) == fold(stem)), None)):
-            raise InputError(f"{name} has the key {other!r} in some rows and {stem!r} in others. Spell them alike.")
-    if all(column.null_count == len(column) for column in records.columns):
+def read_json(text: str, name: str, options: ReadOptions) -> Table:
+    columns = _Columns(name)
+    records = _records(text, name)
+    while batch := list(islice(records, _BATCH)):
+        if len(batch) == 1 and not columns.rows and _is_whole_table(batch[0]):
+            raise InputError(
+                f"{name} is one JSON object, but a table needs an object for each row. "
+                "In pandas, save it with to_json(orient='records', lines=True)."
+            )
+        columns.add(batch)
+        columns.rows += len(batch)
+    found = columns.finished()
+    if not found:
         raise InputError(f"{name} has no rows.")
-    kept = [(n, column) for n, column in zip(names, records.columns, strict=True) if not _INDEX_NAME.fullmatch(n)]
-    if not kept:
-        raise InputError(f"{name} has no columns besides its index.")
-    table = options.table(name, kept, notes=["left out the unnamed index column"] * (len(kept) < len(names)))
+    kept = [label for label in found if label != "Unnamed: 0"]
+    check_names([label.strip() for label in kept], name)
+    notes = ["left out the unnamed index column"] * (len(kept) < len(found))
+    table = options.table(name, ((label.strip(), _array(found.pop(label))) for label in kept), notes=notes)
     # Lines that are bare lists have no names.
-    if names == ["json"] and table.columns[0].vector:
+    if kept == ["json"] and table.columns[0].vector:
         return Table(name, np.column_stack([column.values for column in table.columns]), named=False)
     return table
+
+
+def _records(text: str, name: str) -> Iterator[dict[str, Any]]:
+    def past_space(position: int) -> int:
+        return _SPACE.match(text, position).end()  # type: ignore[union-attr]
+
+    decode, opening = json.JSONDecoder().raw_decode, re.match(r"\s*\[(?=\s*[\[{])", text)
+    start, stop = (opening.end(), len(text.rstrip()) - 1) if opening else (0, len(text))
+    if opening and text[stop] != "]":
+        raise InputError(f"{name} starts a JSON array, but does not end it. It may have been cut short.")
+    while (start := past_space(start)) < stop:
+        try:
+            record, end = decode(text, start)
+            if not isinstance(record, dict | list):
+                raise ValueError("A row must be an object")
+        except (ValueError, RecursionError) as error:
+            line, cause = text.count("\n", 0, start) + 1, getattr(error, "msg", str(error)).removesuffix(" at")
+            raise InputError(f"{name} could not be read as JSON Lines, at line {line}: {cause}. Mend it.") from None
+        yield record if isinstance(record, dict) else {"json": record}
+        start = end
+
+
+def _is_whole_table(record: dict[str, Any]) -> bool:
+    key, first = next(iter(record.items()), ("", None))
+    holds_rows = any(isinstance(value, list) and value and isinstance(value[0], dict) for value in record.values())
+    return isinstance(first, dict) or holds_rows or (key in ("columns", "index") and isinstance(first, list))
+
+
+class _Columns:
+    """The values of each key, with nested objects spread out as parent.child."""
+
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.cells: dict[str, list[Any]] = {}
+        self.parents: set[str] = set()
+        self.rows = self.given = 0
+
+    def add(self, records: list[dict[str, Any]], prefix: str = "") -> None:
+        keys = dict.fromkeys(chain.from_iterable(records))
+        self.given += sum(map(len, records))
+        self._check_size(len(self.cells.keys() | {prefix + key for key in keys}), self.rows + len(records))
+        for key in keys:
+            label, cells = prefix + key, [record.get(key) for record in records]
+            if dict in map(type, cells) and label.count(".") < 100:
+                self.parents.add(label)
+                self.add([cell if isinstance(cell, dict) else {} for cell in cells], f"{label}.")
+                cells = [None if isinstance(cell, dict) else cell for cell in cells]
+            column = self.cells.setdefault(label, [])
+            if len(column) > self.rows:
+                check_names([label, label], self.file)
+            column += [None] * (self.rows - len(column)) + cells
+
+    def finished(self) -> dict[str, list[Any]]:
+        spellings: dict[str, str] = {}
+        for label, column in self.cells.items():
+            column += [None] * (self.rows - len(column))
+            other = spellings.setdefault(fold(label), label)
+            if other != label and all(a is None or b is None for a, b in zip(column, self.cells[other], strict=True)):
+                raise InputError(
+                    f"{self.file} has the key {other!r} in some rows and {label!r} in others. Spell them alike."
+                )
+        emptied = {label for label in self.parents if self.cells[label].count(None) == self.rows}
+        found = {_valid(label): column for label, column in self.cells.items() if label not in emptied}
+        self.cells = {}
+        return found
+
+    def _check_size(self, columns: int, rows: int) -> None:
+        if columns * rows > max(_MANY_CELLS, _SPARSEST * self.given):
+            raise InputError(
+                f"{self.file} has {columns:,} different keys in its first {rows:,} rows, and few of them in each. "
+                "A key names a column: store names that vary as values."
+            )
+        check_width(columns, self.file)
+
+
+def _array(cells: list[Any]) -> Any:
+    """Cells of mixed types go as they would be written in a CSV file."""
+    kinds = set(map(type, cells)) - {type(None)}
+    try:
+        if kinds == {list}:
+            return pa.array(cells, _NUMBERS)
+        if kinds <= {int, float} or kinds in ({str}, {bool}):
+            return pa.array(cells)
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        if kinds == {list}:
+            return pa.array([["no number"]] * len(cells))
+    return pa.array(
+        [c if c is None else _valid(c) if isinstance(c, str) else json.dumps(c) for c in cells], pa.string()
+    )
+
+
+def _valid(text: str) -> str:
+    """JSON can spell half a letter."""
+    return text.encode(errors="backslashreplace").decode()

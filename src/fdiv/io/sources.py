@@ -1,63 +1,93 @@
-"""Turns a file, a pipe or standard input, gzipped or not, into a plain file of a known kind."""
+"""The bytes of a file, a pipe or standard input, gzipped or not. No copy is ever written to disk."""
 
 import gzip
-import shutil
+import io
+import mmap
+import re
 import sys
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
 
 from fdiv._core.notices import InputError
+from fdiv._runtime.memory import check_fits
 
 STANDARD_INPUT = Path("-")
 # Standard input has no suffix, so binary formats go by their first bytes.
-_SIGNATURES = {b"\x1f\x8b": "gzip", b"PAR1": "parquet", b"\x93NUMPY": "arrays", b"PK\x03\x04": "arrays"}
-_BINARY_SUFFIXES = {".parquet": "parquet", ".npy": "arrays", ".npz": "arrays"}
+_SIGNATURES = {
+    "parquet": rb"PAR1[\x00-\x1f]",
+    "arrow": rb"ARROW1\x00|FEA1\x00|\xff{4}",
+    "arrays": rb"\x93NUMPY|PK\x03\x04.{26}[^\x00]*?\.npy",
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+}
+_BINARY_SUFFIXES = {".parquet": "parquet", ".feather": "arrow", ".npy": "arrays", ".npz": "arrays"}
 _MOST_UNPACKED = 16 * 10**9
 
 
 class Source(NamedTuple):
-    path: Path
+    data: Any  # bytes, or a file mapped into memory
     name: str  # for messages
-    kind: str  # "text", "parquet" or "arrays"
-    scratch: Path  # a folder that lasts as long as this does
+    kind: str  # "text", or a key of _SIGNATURES
+    path: Path | None  # if it is a plain file
+
+    def open(self) -> Any:
+        """A file is not read through its map, whose pages would count as memory in use."""
+        return self.path.open("rb") if self.path else io.BytesIO(self.data)
 
 
 def name_of(path: Path) -> str:
     return "standard input" if path == STANDARD_INPUT else str(path)
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[Source]:
+def load(path: Path) -> Source:
     name = name_of(path)
-    with TemporaryDirectory() as folder:
-        if path == STANDARD_INPUT or not path.is_file():
-            with Path(folder, "piped").open("wb") as copy:
-                shutil.copyfileobj(sys.stdin.buffer if path == STANDARD_INPUT else path.open("rb"), copy)
-            path = Path(copy.name)
-        if _kind(path) == "gzip":
-            path = _unpacked(path, Path(folder, "unpacked"), name)
-        yield Source(path, name, _kind(path), Path(folder))
+    if path == STANDARD_INPUT:
+        data, is_plain = _all_of(sys.stdin.buffer, name), False
+    else:
+        with path.open("rb") as file:
+            is_plain = path.is_file() and path.stat().st_size > 2**20
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_plain else _all_of(file, name)
+    if data[:2] == b"\x1f\x8b":
+        try:
+            data, is_plain = _all_of(gzip.open(pa.BufferReader(data)), name), False
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"{name} is a damaged gzip file: {error}.") from None
+    signed = (kind for kind, signature in _SIGNATURES.items() if re.match(signature, data[:300], re.DOTALL))
+    return Source(
+        data, name, next(signed, _BINARY_SUFFIXES.get(path.suffix.lower(), "text")), path if is_plain else None
+    )
 
 
-def _kind(path: Path) -> str:
-    with path.open("rb") as file:
-        start = file.read(8)
-    signed = (kind for signature, kind in _SIGNATURES.items() if start.startswith(signature))
-    return next(signed, _BINARY_SUFFIXES.get(path.suffix.lower(), "text"))
-
-
-def _unpacked(path: Path, target: Path, name: str) -> Path:
+def as_utf8(source: Source, encoding: str) -> memoryview:
+    """Without a byte-order mark."""
     try:
-        with gzip.open(path) as packed, target.open("wb") as plain:
-            while block := packed.read(2**24):
-                if plain.write(block) and plain.tell() > _MOST_UNPACKED:
-                    raise InputError(
-                        f"{name} unpacks to over {_MOST_UNPACKED / 1e9:.0f} GB, the limit. Use a sample of it."
-                    )
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{name} is a damaged gzip file: {error}.") from None
-    return target
+        data = source.data if encoding.startswith("utf-8") else str(source.data, encoding).encode()
+        one_string(data).cast(pa.large_string())
+        # Text in UTF-16 may pass for UTF-8, but is full of these.
+        if data.find(b"\0") < 0:
+            return memoryview(data)[3 * (data[:3] == b"\xef\xbb\xbf") :]
+    except (UnicodeError, pa.ArrowInvalid):
+        pass
+    raise InputError(
+        f"{source.name} is not {encoding.removesuffix('-sig')} text. If it is a text file, pass its encoding, "
+        "such as --encoding cp1252 or --encoding utf-16; for two files that differ, --encoding cp1252,utf-8. "
+        "Otherwise it is damaged, or in a format that fdiv does not read: save it as CSV or Parquet."
+    )
+
+
+def one_string(data: Any) -> Any:
+    """An Arrow array whose one cell is these bytes, not a copy of them."""
+    buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_binary(), 1, buffers)
+
+
+def _all_of(stream: Any, name: str) -> bytes:
+    whole = io.BytesIO()
+    while block := stream.read(2**24):
+        if whole.write(block) and whole.tell() > _MOST_UNPACKED:
+            raise InputError(f"{name} comes to over {_MOST_UNPACKED / 1e9:.0f} GB, the limit. Use a sample of it.")
+        check_fits(whole.tell(), f"Reading {name}", "Use a sample of it.")
+    return whole.getvalue()

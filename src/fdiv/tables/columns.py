@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,9 @@ import pyarrow.compute as pc
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import advice
 from fdiv._core.text import fold
+from fdiv._runtime.threads import run
 from fdiv.tables import times
-from fdiv.tables.numbers import TRUTH, number, number_readings
+from fdiv.tables.numbers import TRUTH, number, number_readings, plain_readings
 from fdiv.tables.table import Column, or_leave_out, place
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "?"})
@@ -27,6 +29,7 @@ _MEASURE = re.compile(r"[-+]?\d[\d.,]*\s?([^\d\s.,_][^\s\d]{0,7}\d?)|([A-Za-z]{2
 # Doses such as "5 mg", and ranges such as "(0, 5]", are categories if there are at most so many.
 _MOST_LEVELS = 20
 _GLANCE = 1000
+_MANY_ROWS = 50_000
 
 
 class Notation(NamedTuple):
@@ -39,6 +42,12 @@ class Notation(NamedTuple):
     whole_lists: bool = False  # keep a list in its cell, rather than spread it over columns
 
 
+class Packed(NamedTuple):
+    """Text that is in an Arrow dictionary only to save memory, and so is not declared as categories."""
+
+    cells: Any
+
+
 class _Text(NamedTuple):
     """A column of text, and its values under each decimal mark that fits."""
 
@@ -49,14 +58,38 @@ class _Text(NamedTuple):
 def read_columns(stored: Iterable[tuple[str, Any]], notation: Notation) -> list[Column]:
     """From names and Arrow arrays, or NumPy arrays of numbers or times."""
     declared = set(map(fold, notation.categories))
-    found = [each for name, cells in stored for each in _read(name, cells, fold(name) in declared, notation)]
+
+    def read(column: tuple[str, Any]) -> list[Column | _Text]:
+        return list(_read(*column, bool(declared) and fold(column[0]) in declared, notation))
+
+    # Arrow parses text without the GIL. Columns that are yet to be loaded come in turn, to spare memory.
+    if notation.in_file and isinstance(stored, list) and len(stored[0][1]) > _MANY_ROWS:
+        found = [each for part in run(read, stored, pa.cpu_count(), "Reading columns") for each in part]
+    else:
+        found = [each for part in map(read, stored) for each in part]
     proven = {mark for each in found if isinstance(each, _Text) and len(each.readings) == 1 for mark in each.readings}
-    return [_settled(each, proven or _marks_of(found), notation) if isinstance(each, _Text) else each for each in found]
+    if not proven and any(isinstance(each, _Text) for each in found):
+        proven = _marks_of(found)
+    return [_settled(each, proven, notation) if isinstance(each, _Text) else each for each in found]
+
+
+@lru_cache(maxsize=2**14)
+def kind_of(cell: str) -> str:
+    """What one trimmed cell looks like by itself: "missing", "number", "time" or "word"."""
+    if cell.lower() in MISSING_NUMBERS:
+        return "missing"
+    if number(cell, ".") == number(cell, ".") or number(cell, ",") == number(cell, ","):
+        return "number"
+    return "time" if times.look_like_times([cell]) else "word"
 
 
 def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator[Column | _Text]:
     if isinstance(cells, np.ndarray):
         yield _of_numpy(name, cells, declared)
+        return
+    if isinstance(cells, Packed):
+        few = 10 * sum(len(chunk.dictionary) for chunk in cells.cells.chunks) < len(cells.cells)
+        yield _of_text(name, cells.cells if few else cells.cells.cast(pa.large_string()), declared, notation)
         return
     if isinstance(cells.type, pa.BaseExtensionType):
         cells = cells.cast(cells.type.storage_type)
@@ -75,7 +108,7 @@ def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator
         yield _of_numbers(name, cells, declared)
     else:
         try:
-            text = cells.cast(pa.large_string())
+            text = cells if types.is_string(kind) else cells.cast(pa.large_string())
         except pa.ArrowException:
             yield _faulty(name, len(cells), f"holds {kind} values, which are not numbers, dates or text. Convert it")
         else:
@@ -131,8 +164,11 @@ def _of_lists(name: str, cells: Any, whole: bool) -> list[Column]:
 
 def _of_text(name: str, cells: Any, declared: bool, notation: Notation) -> Column | _Text:
     marks = notation.decimal or ".,"
-    if not declared and len(cells) > _GLANCE and 2 * len(pc.unique(cells[:_GLANCE])) > _GLANCE:
+    is_long = len(cells) > _GLANCE and not (declared or pa.types.is_dictionary(cells.type))
+    if is_long and 2 * len(pc.unique(cells[:_GLANCE])) > _GLANCE:
         # Measurements hardly repeat, so listing their distinct values first would be time lost.
+        if readings := plain_readings(cells, marks):
+            return _as_numbers(Column(name, np.empty(0)), cells, None, readings)
         filled = _without_blanks(pc.utf8_trim_whitespace(cells))
         if readings := number_readings(filled, marks):
             return _as_numbers(Column(name, np.empty(0)), filled, None, readings)
@@ -161,7 +197,8 @@ def _of_text(name: str, cells: Any, declared: bool, notation: Notation) -> Colum
 
 def _encoded(cells: Any) -> tuple[np.ndarray, list[str]]:
     """Each cell's position among the distinct ones, or -1."""
-    encoded = (cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells).dictionary_encode()
+    encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
     return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
 
 

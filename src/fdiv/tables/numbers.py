@@ -34,6 +34,15 @@ def number_readings(cells: Any, marks: str) -> dict[str, Floats]:
     return {mark: found for mark in possible if (found := _read(cells, mark)) is not None}
 
 
+def plain_readings(cells: Any, marks: str) -> dict[str, Floats]:
+    """The quick way, for text that is all numbers as programs write them, with nothing to trim."""
+    if "." not in marks or (values := _by_arrow(cells)) is None:
+        return {}
+    if "," in marks and _by_word(cells[:_HEAD], ",") is not None:
+        return {} if _holds(cells, ".") else dict.fromkeys(marks, values)
+    return {".": values}
+
+
 @lru_cache(maxsize=2**16)
 def number(word: str, mark: str) -> float:
     """NaN if it is none. Programmers' spellings, such as 1_0 and 0x1f, are codes to everyone else."""
@@ -54,13 +63,18 @@ def number(word: str, mark: str) -> float:
 def _read(cells: Any, mark: str) -> Floats | None:
     if mark == "." or not _holds(cells, "."):
         plain = cells if mark == "." else pc.replace_substring(cells, ",", ".")
-        try:
-            # A cast that fails is slow, so the head goes first.
-            plain[:_HEAD].cast(pa.float64())
-            return plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            pass
+        if (values := _by_arrow(plain)) is not None:
+            return values
     return _by_word(cells, mark)
+
+
+def _by_arrow(cells: Any) -> Floats | None:
+    try:
+        # A cast that fails is slow, so the head goes first.
+        cells[:_HEAD].cast(pa.float64())
+        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
 
 
 def _by_word(cells: Any, mark: str) -> Floats | None:

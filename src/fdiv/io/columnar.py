@@ -1,0 +1,146 @@
+"""Reads Parquet, Arrow and Feather, and folders of them. Columns come a few at a time, to spare memory."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+
+from fdiv._core.checks import listing
+from fdiv._core.notices import InputError
+from fdiv._core.text import count
+from fdiv._runtime.memory import check_fits
+from fdiv.io.options import ReadOptions, check_names, unreadable
+from fdiv.io.sources import Source, load
+from fdiv.tables.columns import Packed
+from fdiv.tables.table import Table
+
+_INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: 0")
+_BATCH_CELLS = 2**22
+_FORMATS = {"parquet": "Parquet", "arrow": "Arrow"}
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+# These keep the files of deleted rows beside the others, and a log says which are which.
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+
+
+class _Part(NamedTuple):
+    types: dict[str, Any]
+    rows: int
+    read: Callable[[list[str]], Any]  # an Arrow table with these columns
+    keys: dict[str, str | None]  # from folders with names such as year=2024
+
+
+def read_columnar(source: Source, options: ReadOptions) -> Table:
+    return _table([_part(source, {})], source.name, options, [])
+
+
+def read_partitioned(folder: Path, options: ReadOptions) -> Table:
+    if system := next((system for log, system in _LOGS.items() if any(folder.glob(log))), None):
+        raise InputError(f"{folder} is a {system} table, whose files may hold deleted rows. Export it as Parquet.")
+    parts, others = [], []
+    for path in _files(folder):
+        inside = path.relative_to(folder)
+        pairs = (name.split("=", 1) for name in inside.parent.parts if "=" in name)
+        keys = {unquote(key): None if value == _NO_PARTITION else unquote(value) for key, value in pairs}
+        if (source := load(path)).kind in _FORMATS:
+            parts.append(_part(source._replace(data=None, path=path) if source.path else source, keys))
+        elif keys:
+            raise InputError(f"{path} is in a partition, but is not a Parquet file. Convert it, or move it.")
+        else:
+            others.append(inside.as_posix())
+    if not parts:
+        raise InputError(
+            f"{folder} holds no Parquet files, and only those make one table of a folder. Name a file; or, to take "
+            "each file as a set, use fdiv cluster or fdiv matrix without --set."
+        )
+    notes = [count(len(parts), "file"), *([f"left out {listing(others, 3)}"] if others else [])]
+    return _table(parts, str(folder), options, notes)
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    """In order, without the markers and drafts that writers leave, such as _SUCCESS."""
+    for name in sorted(os.listdir(folder)):  # noqa: PTH208
+        if not name.startswith((".", "_")) or (name[0] == "_" and "=" in name):
+            yield from _files(folder / name) if (folder / name).is_dir() else [folder / name]
+
+
+def _part(source: Source, keys: dict[str, str | None]) -> _Part:
+    from pyarrow import feather, ipc, parquet
+
+    def read(names: list[str]) -> Any:
+        with unreadable(source.name, _FORMATS[source.kind]), source.open() as file:
+            if source.kind == "parquet":
+                text = [name for name in names if types[name] in (pa.string(), pa.large_string())]
+                settings = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
+                reader = parquet.ParquetFile(
+                    file, metadata=metadata, read_dictionary=text, pre_buffer=False, **settings
+                )
+            found = (reader.read(names) if source.kind == "parquet" else whole).select(names)
+            found.validate(full=True)
+        if len(found) != rows:
+            raise InputError(f"{source.name} is damaged: it should have {count(rows, 'row')}, but has {len(found):,}.")
+        return found
+
+    with unreadable(source.name, _FORMATS[source.kind]), source.open() as file:
+        if source.kind == "parquet":
+            metadata = parquet.read_metadata(file)
+            schema, rows = metadata.schema.to_arrow_schema(), metadata.num_rows
+        else:
+            is_stream = (file.read(4), file.seek(0))[0] == b"\xff" * 4
+            whole = ipc.open_stream(file).read_all() if is_stream else feather.read_table(file)
+            schema, rows = whole.schema, len(whole)
+        names, types = schema.names, dict(zip(schema.names, schema.types, strict=True))
+    if len(types) < len(names):
+        check_names(names, source.name)
+    return _Part(types, rows, read, {key: value for key, value in keys.items() if key not in types})
+
+
+def _table(parts: Sequence[_Part], name: str, options: ReadOptions, notes: list[str]) -> Table:
+    if not (parts := [part for part in parts if part.rows]):
+        raise InputError(f"{name} has no rows.")
+    found = dict.fromkeys(label for part in parts for label in (*part.types, *part.keys))
+    labels, rows = [label for label in found if not _INDEX_NAME.fullmatch(label)], sum(part.rows for part in parts)
+    check_names([label.strip() for label in labels], name)
+    check_fits(4 * rows * len(labels), f"Reading {name}", "Use a sample of it.")
+    if len(labels) < len(found):
+        notes.append("left out the unnamed index column")
+    if partial := [label for label in labels if not all(label in p.types or label in p.keys for p in parts)]:
+        notes.append(f"took {listing(partial)} as missing in the files that lack it")
+
+    def stored() -> Iterator[tuple[str, Any]]:
+        step = max(1, _BATCH_CELLS // rows)
+        for batch in (labels[start : start + step] for start in range(0, len(labels), step)):
+            tables = [
+                part.read([label for label in batch if label in part.types]) if part.types.keys() & set(batch) else None
+                for part in parts
+            ]
+            yield from ((label.strip(), _joined(label, parts, tables, name)) for label in batch)
+            del tables
+            pa.default_memory_pool().release_unused()
+
+    return options.table(name, stored(), notes=notes)
+
+
+def _joined(label: str, parts: Sequence[_Part], tables: Sequence[Any], name: str) -> Any:
+    pieces = [
+        table[label] if label in part.types else _repeated(part.keys.get(label), part.rows)
+        for part, table in zip(parts, tables, strict=True)
+    ]
+    is_declared = any(pa.types.is_dictionary(part.types[label]) for part in parts if label in part.types)
+    try:
+        single = (pa.table({"": piece}) for piece in pieces)
+        cells = pieces[0] if len(pieces) == 1 else pa.concat_tables(single, promote_options="permissive")[0]
+        return Packed(cells) if pa.types.is_dictionary(cells.type) and not is_declared else cells
+    except pa.ArrowException:
+        kinds = dict.fromkeys(str(part.types.get(label, "string")) for part in parts)
+        raise InputError(f"The files in {name} hold column {label!r} as {listing(kinds)}. Give it one type.") from None
+
+
+def _repeated(word: str | None, rows: int) -> Any:
+    return pa.chunked_array(
+        [pa.nulls(rows) if word is None else pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [word])]
+    )

@@ -1,0 +1,110 @@
+"""How the cells of a line are set apart, worked out from a file's first lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from fdiv._core.notices import InputError
+from fdiv.io.options import ReadOptions
+from fdiv.tables.columns import kind_of
+
+Line = TypeVar("Line")
+# An open quote may run on for any length, and that is reported by its line.
+csv.field_size_limit(2**31 - 1)
+
+
+class Dialect(NamedTuple):
+    delimiter: str  # a space stands for any run of spaces and tabs
+    quotes: bool = True
+    is_labelled: bool = False  # every line starts with a quote, as where R has written row names
+
+    def split(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+        quoting = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
+        tidy = map(self._tidy, lines)
+        return csv.reader(tidy, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=strict)
+
+    def _tidy(self, line: str) -> str:
+        if self.delimiter == " ":
+            # The mark of a comment is no cell.
+            return re.sub(r"^# +", "#\u00a0", line.replace("\t", " ").strip(" \r\n")) + "\n"
+        return re.sub(rf'" +(?={re.escape(self.delimiter)}|\r|$)', '"', line) if '" ' in line else line
+
+
+def find_dialect(lines: list[str], file: str, options: ReadOptions) -> Dialect:
+    quotes = options.quotes is not False
+    if options.delimiter is None:
+        delimiter = _delimiter(lines, file, quotes)
+    elif len(delimiter := options.delimiter.replace("\\t", "\t")) != 1 or delimiter in '"\r\n':
+        raise InputError(f"--delimiter must be one character, and no quote; got {options.delimiter!r}.")
+    return Dialect(delimiter, quotes, all(line.startswith('"') for line in lines))
+
+
+def _delimiter(lines: list[str], file: str, quotes: bool) -> str:
+    """The one that gives most lines the same number of cells."""
+    rows = {each: list(Dialect(each, quotes).split(lines)) for each in ",;\t|" if any(each in line for line in lines)}
+    # The comma loses a tie, since it may be a decimal mark.
+    best = max(rows, key=lambda each: (share := _regularity(rows[each]), bool(share) == (each != ",")), default=",")
+    split, lines = rows.get(best, [[]]), [line.strip() for line in lines]
+    if (
+        _regularity(lower(split)) < 1
+        or (best == "," and all(map(_is_numbers, lower(lines))))
+        or (best == "\t" and all(any("  " in cell.strip() and _is_numbers(cell) for cell in row) for row in split))
+    ) and _is_aligned(lines, list(Dialect(" ", quotes).split(lines))):
+        best = " "
+    if (best == "," and _may_be_one_column(lines)) or (
+        best == " " and all(kind_of(line) == "number" for line in lines)
+    ):
+        raise InputError(
+            f"{file} may be one column with decimal commas or grouped thousands, or several columns. "
+            f"Pass --delimiter ';' for the first, or --delimiter {best!r} for the second."
+        )
+    return best
+
+
+def usual_width(rows: Iterable[Sequence[str]]) -> int:
+    widths = Counter(map(len, rows))
+    return max(widths, key=lambda width: (widths[width], width))
+
+
+def lower(rows: list[Line]) -> list[Line]:
+    """Those below any title."""
+    return rows[len(rows) // 2 :]
+
+
+def _regularity(rows: list[list[str]]) -> float:
+    width = usual_width(rows)
+    return sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0
+
+
+def _is_numbers(line: str) -> bool:
+    return all(kind_of(cell) in ("number", "missing") and cell.strip(",") == cell for cell in line.split())
+
+
+def _is_aligned(lines: list[str], rows: list[list[str]]) -> bool:
+    """Spaces also lie inside values, as in New York, 5 mg, 1 200 and Jun 12 1998, so they need more to show."""
+    rows = [row for row in rows if row and not row[0].startswith("#")] or [[]]
+    width, body = usual_width(lower(rows)), lower(lines)
+    if _regularity(lower(rows)) < 0.75 or any(cell[-1:] in tuple(",;|") for row in lower(rows) for cell in row):
+        return False
+    is_whole = all(len(row) == width for row in rows)
+    if all(kind_of(line) != "word" for line in body):
+        return is_whole and all(map(_is_numbers, body))
+    if all(re.search(r'\s\s|\t|" | "', line) for line in body):
+        return True
+    columns = zip(*(row for row in lower(rows) if len(row) == width), strict=True)
+    numeric = sum(all(kind_of(cell) in ("number", "missing") for cell in column) for column in columns)
+    # A lone column of text in which nothing repeats could not be compared.
+    is_varied = len(rows[0]) > 1 and len(set(lines)) == len(lines)
+    return numeric > max(1, 0.7 * width) or (numeric > 0 and (is_whole or is_varied))
+
+
+def _may_be_one_column(lines: list[str]) -> bool:
+    below = [line for line in lines[1:] if "," in line]
+    if not below or any('"' in line for line in below):
+        return False
+    if all(kind_of(line) != "word" for line in lines[1:]):
+        # No whole number starts with a zero.
+        return "," not in lines[0] or (kind_of(lines[0]) != "word" and any(re.search(r",0\d", line) for line in lines))
+    return "," not in lines[0] and not any(re.search(r"(?<!\d),|,(?!\d{3}\b(?![.,]))", line) for line in below)

@@ -1,0 +1,182 @@
+"""Makes a table of the rows below a header. Each is data, or is counted in a note, or is an error."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fdiv._core.notices import InputError
+from fdiv._core.text import count
+from fdiv.io.layout import Layout, Row
+from fdiv.io.options import ReadOptions, check_names, check_width
+from fdiv.tables.table import Table
+
+# The header is looked for among so many rows that are not empty, or fewer if they are very wide.
+HEAD_ROWS, _HEAD_CELLS = 100, 200_000
+_BATCH_CELLS = 200_000
+_INDEX_NAMES = ("", "Unnamed: 0")
+# Spaces, a drawn rule, or a Markdown fence.
+_BLANK = re.compile(r"[\s\x1a]*|```\w*\s*|(?=.*(---|===))[-=:+|\s]*")
+_BLANK_LETTERS = " \t\u00a0\x1a-=:+|"
+
+
+def is_blank(cells: Sequence[str]) -> bool:
+    return not (cells and cells[0][:1].isalnum()) and bool(_BLANK.fullmatch(" ".join(cells)))
+
+
+def head_of(rows: Iterable[Row], file: str) -> list[Row]:
+    head, cells = [], 0
+    for line, row in islice((row for row in rows if not is_blank(row.cells)), HEAD_ROWS):
+        check_width(len(row), file)
+        head.append(Row(line, [cell.strip() for cell in row]))
+        if (cells := cells + len(row)) > _HEAD_CELLS:
+            break
+    if not head:
+        raise InputError(f"{file} is empty.")
+    return head
+
+
+class Grid:
+    """The cells of the data, a column at a time."""
+
+    def __init__(self, file: str, layout: Layout) -> None:
+        self.file, self.layout = file, layout
+        self.columns: list[Any] = []
+        self.skipped: Counter[str] = Counter()
+        self.short_lines: list[int] = []
+
+    def fill(self, rows: Iterable[Row], is_aligned: bool = False) -> None:
+        """In aligned columns a missing cell would shift those after it, so no row may be short."""
+        width, batches = self.layout.width, []
+        data = self._data(rows, is_aligned)
+        while batch := list(islice(data, 100 + _BATCH_CELLS // width)):
+            batches.append([pa.array(column, pa.string()) for column in zip(*batch, strict=True)])
+        self.columns = [pa.chunked_array(chunks) for chunks in zip(*batches, strict=True)]
+
+    def take(self, columns: list[Any]) -> None:
+        """Columns in which every line is a whole row."""
+        first = columns[0]
+        doubtful = pc.equal(pc.binary_length(pc.utf8_ltrim(first, _BLANK_LETTERS)), 0)
+        if self.layout.names and self.layout.kinds:
+            doubtful = pc.or_(doubtful, pc.equal(first, self.layout.names[0]))
+        rows = np.flatnonzero(doubtful.to_numpy())
+        cells = zip(*(column.take(rows).to_pylist() for column in columns), strict=True) if rows.size else ()
+        if dropped := [row for row, each in zip(rows, cells, strict=True) if self._skips(each)]:
+            kept = pa.array(~np.isin(np.arange(len(first)), dropped))
+            # Files end in blank lines more often than not, and a slice copies nothing.
+            at_end = dropped[0] == len(first) - len(dropped)
+            columns = [column[: dropped[0]] if at_end else column.filter(kept) for column in columns]
+        self.columns = columns
+
+    def table(self, options: ReadOptions) -> Table:
+        file, names, notes = self.file, self.layout.names, list(self.layout.notes)
+        if not self.columns or not len(self.columns[0]):
+            raise InputError(f"{file} has a header but no rows.")
+        notes += [f"skipped {count(number, what)}" for what, number in sorted(self.skipped.items())]
+        if short := self.short_lines:
+            notes.append(
+                f"took the last cells of {count(len(short), 'short row')} as missing, first on line {short[0]}"
+            )
+        kept = []
+        for position, column in enumerate(self.columns):
+            name = names[position] if names else ""
+            if not name and (example := _first_filled(column)) is None:
+                continue
+            if not names:
+                kept.append((str(position), column))
+            elif position == 0 and name in _INDEX_NAMES:
+                notes.append("left out the unnamed index column")
+            elif not name:
+                raise InputError(
+                    f"{file}: column number {position + 1} has values but no name, such as {example!r}. Name it."
+                )
+            else:
+                kept.append(
+                    (
+                        re.sub(r"^#\s*(?=.)" if options.delimiter == " " else r"^#\s+", "", name)
+                        if position == 0
+                        else name,
+                        column,
+                    )
+                )
+        check_names([name for name, _ in kept], file, " If the first row is data, pass --no-header.")
+        table = options.table(file, kept, bool(names), notes)
+        if _ends_in_totals(table, self.columns):
+            rest = table.rows(file, np.arange(len(table) - 1))
+            return replace(rest, positions=None, notes=(*notes, "left out a last row of totals"))
+        return table
+
+    def _data(self, rows: Iterable[Row], is_aligned: bool) -> Iterator[list[str]]:
+        width = self.layout.width
+        for line, cells in rows:
+            if line < self.layout.first_line or self._skips(cells):
+                continue
+            if cells[0].startswith("#") and _is_comment(cells, width, is_aligned):
+                self.skipped["comment"] += 1
+            elif len(cells) == width:
+                yield cells
+            elif is_aligned or "".join(cells[width:]).strip():
+                raise InputError(self._misfit(line, len(cells), is_aligned))
+            else:
+                self.short_lines += [line] * (len(cells) < width)
+                yield cells[:width] + [""] * (width - len(cells))
+
+    def _skips(self, cells: Sequence[str]) -> bool:
+        names = self.layout.names
+        if is_blank(cells):
+            self.skipped["empty row"] += 1
+        elif names and self.layout.kinds and cells[0] == names[0] and self._is_header(cells):
+            self.skipped["repeated header"] += 1
+        else:
+            return False
+        return True
+
+    def _is_header(self, cells: Sequence[str]) -> bool:
+        names = self.layout.names or []
+        is_copy = [cell.strip() for cell in cells[: len(names)]] == names
+        return is_copy and len(names) > 1 and bool(self.layout.strangers(names))
+
+    def _misfit(self, line: int, cells: int, is_aligned: bool) -> str:
+        others = (
+            f"the header names {self.layout.width}" if self.layout.names else f"the others have {self.layout.width}"
+        )
+        remedy = (
+            "Write NA for a missing value, and put quotes round one with a space in it"
+            if is_aligned
+            else "Name every column, and put quotes round a value that holds the delimiter; or pass --delimiter"
+        )
+        return f"{self.file}: line {line} has {count(cells, 'cell')}, but {others}. {remedy}."
+
+
+def _is_comment(cells: list[str], width: int, is_aligned: bool) -> bool:
+    """Rather than a row that starts with #3 or #N/A."""
+    is_set_off = not cells[0][1:2].strip()
+    return is_set_off or len(cells) != width if is_aligned else is_set_off and len(cells) < width
+
+
+def _first_filled(column: Any) -> str | None:
+    text = column.cast(pa.string())
+    for part in (text[:1], text):
+        if len(filled := part.filter(pc.not_equal(pc.utf8_trim_whitespace(part), ""))):
+            return filled[0].as_py()[:40]
+    return None
+
+
+def _ends_in_totals(table: Table, cells: list[Any]) -> bool:
+    """Whether the last row adds up the rest: in most of the columns that vary, and in two unless it also says so."""
+    varied = [c.values for c in table.columns if c.kind == "numeric" and len(set(c.values[:-1][:100].tolist())) > 2]
+    with np.errstate(invalid="ignore", over="ignore"):
+        sums = sum(
+            bool(values[-1])
+            and math.isclose(values[-1], values[:-1].sum(where=values[:-1] == values[:-1]), rel_tol=1e-6)
+            for values in varied[:100]
+        )
+    says_so = sums > 0 and any("total" in str(column[-1]).casefold() for column in cells)
+    return says_so or (sums > 1 and 2 * sums >= len(varied[:100]))
