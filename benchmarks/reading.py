@@ -49,6 +49,8 @@ def measure(reader, path):
         import pandas as pd
 
         read = {".csv": pd.read_csv, ".parquet": pd.read_parquet}.get(path.suffix, lambda p: pd.read_json(p, lines=True))
+    # A few rows first, so that neither side's imports are timed.
+    read(path.with_stem("warm"))
     start = time.perf_counter()
     shape = read(path).shape
     took, status = time.perf_counter() - start, Path("/proc/self/status")
@@ -65,6 +67,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for name, form, frame in tables(np.random.default_rng(0)):
             getattr(frame, f"write_{form}")(path := Path(folder, f"table.{form}"))
+            getattr(frame[:100, :20], f"write_{form}")(path.with_stem("warm"))
             runs = {"fdiv": [], "pandas": []}
             for reader in list(runs) * (5 if len(frame) == MILLION else 1):
                 took, peak, shape = json.loads(subprocess.check_output([sys.executable, __file__, reader, path]))

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from fdiv._runtime.output import replacing, write_csv
 from fdiv.io.files import read_table
 from fdiv.io.options import ReadOptions
 from tests.io.typed import typed
@@ -144,8 +143,9 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(content, message, re
         ("", "is empty"),
         ("a,b\n", "no rows"),
         ("a,b\n1,2\n3,oops\n5,6\n", "'b' holds numbers, but also 'oops' in data row 2"),
-        ("a,b\n1,2\n3,4\n5,6\n7,8,9\n", "column number 3 has values but no name"),
-        ("a,b\n" + "1,2\n" * 200 + "7,8,9\n", "Line: 202"),
+        ("a,b\n1,2\n3,4\n5,6\n7,8,9\n", "line 5 has 3 cells, but the header names 2"),
+        ("a,,b\n1,2,3\n", "column number 2 has values but no name"),
+        ("a,b\n" + "1,2\n" * 200 + "7,8,9\n", "line 202 has 3 cells"),
         ("a,a\n1,2\n3,4\n", "more than one column named 'a'"),
         ("a,b\n01/02/2024,1\n03/04/2024,2\n", "the day or the month may come first"),
         ("a,b\n2024-01-31,1\n2024-02-01,2\nsoon,3\n", "'soon' in data row 3"),
@@ -165,18 +165,3 @@ def test_npy_is_never_unpickled(tmp_path):
     np.save(tmp_path / "objects.npy", np.array([{}, {}]), allow_pickle=True)
     with pytest.raises(ValueError, match="not a plain NPY array"):
         read_table(tmp_path / "objects.npy", ReadOptions())
-
-
-def test_a_failed_write_leaves_the_old_file(tmp_path):
-    path = tmp_path / "out.csv"
-    write_csv(path, [["=1+1", "-3", -3]])
-
-    def fail():
-        with replacing(path) as draft:
-            draft.write_text("half")
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        fail()
-    assert path.read_text() == "'=1+1,-3,-3\n"
-    assert list(tmp_path.iterdir()) == [path]

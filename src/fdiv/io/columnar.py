@@ -20,11 +20,16 @@ from fdiv.tables.columns import Packed
 from fdiv.tables.table import Table
 
 _INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: 0")
-_BATCH_CELLS = 2**22
+_BATCH_CELLS, _BATCH_COLUMNS = 2**22, 5000
+_WORTH_PACKING = 10_000
 _FORMATS = {"parquet": "Parquet", "arrow": "Arrow"}
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # These keep the files of deleted rows beside the others, and a log says which are which.
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+
+
+# The schema, the number of rows, and what fetches some columns from the file.
+_Opened = tuple[Any, int, Callable[[Any, list[str]], Any]]
 
 
 class _Part(NamedTuple):
@@ -47,7 +52,7 @@ def read_partitioned(folder: Path, options: ReadOptions) -> Table:
         pairs = (name.split("=", 1) for name in inside.parent.parts if "=" in name)
         keys = {unquote(key): None if value == _NO_PARTITION else unquote(value) for key, value in pairs}
         if (source := load(path)).kind in _FORMATS:
-            parts.append(_part(source._replace(data=None, path=path) if source.path else source, keys))
+            parts.append(_part(source._replace(data=None) if source.path else source, keys))
         elif keys:
             raise InputError(f"{path} is in a partition, but is not a Parquet file. Convert it, or move it.")
         else:
@@ -69,34 +74,51 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 def _part(source: Source, keys: dict[str, str | None]) -> _Part:
-    from pyarrow import feather, ipc, parquet
+    with unreadable(source.name, _FORMATS[source.kind]), source.open() as file:
+        schema, rows, fetch = (_open_parquet if source.kind == "parquet" else _open_arrow)(file)
+        types = dict(zip(schema.names, schema.types, strict=True))
+    if len(types) < len(schema):
+        check_names(schema.names, source.name)
 
     def read(names: list[str]) -> Any:
         with unreadable(source.name, _FORMATS[source.kind]), source.open() as file:
-            if source.kind == "parquet":
-                text = [name for name in names if types[name] in (pa.string(), pa.large_string())]
-                settings = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
-                reader = parquet.ParquetFile(
-                    file, metadata=metadata, read_dictionary=text, pre_buffer=False, **settings
-                )
-            found = (reader.read(names) if source.kind == "parquet" else whole).select(names)
+            found = fetch(file, names).select(names)
             found.validate(full=True)
-        if len(found) != rows:
-            raise InputError(f"{source.name} is damaged: it should have {count(rows, 'row')}, but has {len(found):,}.")
+            if names and len(found) != rows:
+                raise ValueError(f"it should have {count(rows, 'row')}, but has {len(found):,}")
         return found
 
-    with unreadable(source.name, _FORMATS[source.kind]), source.open() as file:
-        if source.kind == "parquet":
-            metadata = parquet.read_metadata(file)
-            schema, rows = metadata.schema.to_arrow_schema(), metadata.num_rows
-        else:
-            is_stream = (file.read(4), file.seek(0))[0] == b"\xff" * 4
-            whole = ipc.open_stream(file).read_all() if is_stream else feather.read_table(file)
-            schema, rows = whole.schema, len(whole)
-        names, types = schema.names, dict(zip(schema.names, schema.types, strict=True))
-    if len(types) < len(names):
-        check_names(names, source.name)
     return _Part(types, rows, read, {key: value for key, value in keys.items() if key not in types})
+
+
+def _open_parquet(file: Any) -> _Opened:
+    from pyarrow import parquet
+
+    metadata = parquet.read_metadata(file)
+    schema = metadata.schema.to_arrow_schema()
+    text = {field.name for field in schema if field.type in (pa.string(), pa.large_string())}
+
+    def fetch(file: Any, names: list[str]) -> Any:
+        return parquet.ParquetFile(
+            file,
+            metadata=metadata,
+            read_dictionary=[name for name in names if name in text and metadata.num_rows > _WORTH_PACKING],
+            pre_buffer=False,
+            # In nanoseconds, Spark's year 9999 would wrap round.
+            coerce_int96_timestamp_unit="us",
+            page_checksum_verification=True,
+        ).read(names)
+
+    return schema, metadata.num_rows, fetch
+
+
+def _open_arrow(file: Any) -> _Opened:
+    from pyarrow import feather, ipc
+
+    is_stream = file.read(4) == b"\xff" * 4
+    file.seek(0)
+    whole = ipc.open_stream(file).read_all() if is_stream else feather.read_table(file)
+    return whole.schema, len(whole), lambda _file, _names: whole
 
 
 def _table(parts: Sequence[_Part], name: str, options: ReadOptions, notes: list[str]) -> Table:
@@ -112,12 +134,9 @@ def _table(parts: Sequence[_Part], name: str, options: ReadOptions, notes: list[
         notes.append(f"took {listing(partial)} as missing in the files that lack it")
 
     def stored() -> Iterator[tuple[str, Any]]:
-        step = max(1, _BATCH_CELLS // rows)
+        step = min(_BATCH_COLUMNS, 1 + _BATCH_CELLS // rows)
         for batch in (labels[start : start + step] for start in range(0, len(labels), step)):
-            tables = [
-                part.read([label for label in batch if label in part.types]) if part.types.keys() & set(batch) else None
-                for part in parts
-            ]
+            tables = [part.read([label for label in batch if label in part.types]) for part in parts]
             yield from ((label.strip(), _joined(label, parts, tables, name)) for label in batch)
             del tables
             pa.default_memory_pool().release_unused()
@@ -130,17 +149,23 @@ def _joined(label: str, parts: Sequence[_Part], tables: Sequence[Any], name: str
         table[label] if label in part.types else _repeated(part.keys.get(label), part.rows)
         for part, table in zip(parts, tables, strict=True)
     ]
+    cells, *others = pieces
+    if others:
+        is_packed = all(pa.types.is_dictionary(piece.type) or pa.types.is_null(piece.type) for piece in pieces)
+        single = (pa.table({"": piece if is_packed else _unpacked(piece)}) for piece in pieces)
+        try:
+            cells = pa.concat_tables(single, promote_options="permissive")[0]
+        except pa.ArrowException:
+            kinds = listing(dict.fromkeys(str(_unpacked(piece[:0]).type) for piece in pieces))
+            raise InputError(f"The files in {name} hold column {label!r} as {kinds}. Give it one type.") from None
     is_declared = any(pa.types.is_dictionary(part.types[label]) for part in parts if label in part.types)
-    try:
-        single = (pa.table({"": piece}) for piece in pieces)
-        cells = pieces[0] if len(pieces) == 1 else pa.concat_tables(single, promote_options="permissive")[0]
-        return Packed(cells) if pa.types.is_dictionary(cells.type) and not is_declared else cells
-    except pa.ArrowException:
-        kinds = dict.fromkeys(str(part.types.get(label, "string")) for part in parts)
-        raise InputError(f"The files in {name} hold column {label!r} as {listing(kinds)}. Give it one type.") from None
+    return Packed(cells) if pa.types.is_dictionary(cells.type) and not is_declared else cells
+
+
+def _unpacked(cells: Any) -> Any:
+    return cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
 
 
 def _repeated(word: str | None, rows: int) -> Any:
-    return pa.chunked_array(
-        [pa.nulls(rows) if word is None else pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [word])]
-    )
+    cells = pa.nulls(rows) if word is None else pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [word])
+    return pa.chunked_array([cells])

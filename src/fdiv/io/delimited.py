@@ -3,9 +3,9 @@
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, takewhile
-from typing import Any
+from itertools import islice, takewhile, zip_longest
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +17,7 @@ from fdiv.io.grids import HEAD_ROWS, Grid, head_of, is_blank
 from fdiv.io.layout import Layout, Row, find_layout
 from fdiv.io.options import ReadOptions
 from fdiv.io.sources import one_string
+from fdiv.tables.columns import BLANKS, likely_type
 from fdiv.tables.table import Table
 
 _LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
@@ -38,18 +39,15 @@ def read_delimited(text: memoryview, name: str, options: ReadOptions) -> Table:
     layout = find_layout(head, options.header, dialect)
     grid = Grid(name, layout)
 
-    is_plain = bool(data := [row for row in head if row.line >= layout.first_line]) and dialect.delimiter != " "
-    start = next(islice(_LINE.finditer(text), layout.first_line - 1, None)).start() if is_plain else 0
-    if is_plain and _is_one_line_each(text, dialect) and (columns := _by_arrow(text[start:], dialect, layout, data[0])):
-        grid.take(columns)
-    else:
+    data = [row.cells for row in head if row.line >= layout.first_line]
+    if not (data and len(data[0]) >= layout.width and _by_arrow(text, dialect, grid, data, options)):
         grid.fill(_rows(text, dialect, layout, name, options), dialect.delimiter == " ")
     return grid.table(replace(options, delimiter=dialect.delimiter))
 
 
 def _is_one_line_each(text: memoryview, dialect: Dialect) -> bool:
     """Whether every quote that opens a cell closes it, on the same line. Arrow checks neither."""
-    if not dialect.delimiter.isascii():
+    if dialect.delimiter == " " or not dialect.delimiter.isascii():
         return False
     if not dialect.quotes or text.obj.find(b'"') < 0:  # type: ignore[attr-defined]
         return True
@@ -58,25 +56,36 @@ def _is_one_line_each(text: memoryview, dialect: Dialect) -> bool:
     return pc.match_substring_regex(one_string(text), rf"\A{cell}(?:[{mark}\r\n]{cell})*\z")[0].as_py()
 
 
-def _by_arrow(body: memoryview, dialect: Dialect, layout: Layout, first: Row) -> list[Any] | None:
-    """Nothing if some line has another number of cells than the first, or has more than the table."""
-    if len(first.cells) < layout.width:
-        return None
-    fields = [str(position) for position in range(len(first.cells))]
-    try:
-        columns = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(body)),
-            pyarrow.csv.ReadOptions(column_names=fields, block_size=max(2**22, 2**13 * len(fields))),
-            # An empty line then becomes a row of empty cells, and so is counted.
-            pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter, quote_char=dialect.quotes and '"', ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(fields, pa.string())),
-        ).columns
-    except pa.ArrowInvalid:
-        return None
-    beyond = (pc.max(pc.binary_length(column)).as_py() for column in columns[layout.width :])
-    return None if any(beyond) else columns[: layout.width]
+def _by_arrow(text: memoryview, dialect: Dialect, grid: Grid, head: list[list[str]], options: ReadOptions) -> bool:
+    """Fills the grid, unless some line is not one row with as many cells as the first."""
+    if not _is_one_line_each(text, dialect):
+        return False
+    layout = grid.layout
+    start = next(islice(_LINE.finditer(text), layout.first_line - 1, None)).start()
+    as_text = [pa.string()] * len(head[0])
+    attempts = [as_text]
+    if len(head) >= HEAD_ROWS // 2:
+        # The first column stays text, since it shows which rows may be empty.
+        columns = zip(layout.names or map(str, range(layout.width)), zip_longest(*head, fillvalue=""), strict=False)
+        hoped = [likely_type(name, cells, options.notation) for name, cells in columns]
+        attempts.insert(0, [pa.string(), *hoped[1:], *as_text[layout.width :]])
+    for types in attempts:
+        fields = {str(position): kind for position, kind in enumerate(types)}
+        with suppress(pa.ArrowInvalid):
+            found = pyarrow.csv.read_csv(
+                pa.BufferReader(pa.py_buffer(text[start:])),
+                pyarrow.csv.ReadOptions(column_names=list(fields), block_size=max(2**18, 2**13 * len(fields))),
+                # An empty line then becomes a row of empty cells, and so is counted.
+                pyarrow.csv.ParseOptions(
+                    delimiter=dialect.delimiter, quote_char=dialect.quotes and '"', ignore_empty_lines=False
+                ),
+                pyarrow.csv.ConvertOptions(check_utf8=False, column_types=fields, null_values=BLANKS),
+            ).columns
+            if any(pc.max(pc.binary_length(column)).as_py() for column in found[layout.width :]):
+                return False
+            if grid.take(found[: layout.width]):
+                return True
+    return False
 
 
 def _records(text: memoryview, dialect: Dialect, name: str, skip: int) -> Iterator[tuple[Row, list[str]]]:

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from fdiv._core.notices import InputError
 from fdiv.io.options import ReadOptions
@@ -21,7 +21,7 @@ class Dialect(NamedTuple):
     is_labelled: bool = False  # every line starts with a quote, as where R has written row names
 
     def split(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
-        quoting = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
         tidy = map(self._tidy, lines)
         return csv.reader(tidy, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=strict)
 
@@ -94,7 +94,7 @@ def _is_aligned(lines: list[str], rows: list[list[str]]) -> bool:
     if all(re.search(r'\s\s|\t|" | "', line) for line in body):
         return True
     columns = zip(*(row for row in lower(rows) if len(row) == width), strict=True)
-    numeric = sum(all(kind_of(cell) in ("number", "missing") for cell in column) for column in columns)
+    numeric = sum(set(map(kind_of, column)) - {"missing"} == {"number"} for column in columns)
     # A lone column of text in which nothing repeats could not be compared.
     is_varied = len(rows[0]) > 1 and len(set(lines)) == len(lines)
     return numeric > max(1, 0.7 * width) or (numeric > 0 and (is_whole or is_varied))

@@ -16,6 +16,7 @@ from fdiv._core.notices import InputError
 from fdiv._core.text import count
 from fdiv.io.layout import Layout, Row
 from fdiv.io.options import ReadOptions, check_names, check_width
+from fdiv.tables.columns import Packed
 from fdiv.tables.table import Table
 
 # The header is looked for among so many rows that are not empty, or fewer if they are very wide.
@@ -60,20 +61,25 @@ class Grid:
             batches.append([pa.array(column, pa.string()) for column in zip(*batch, strict=True)])
         self.columns = [pa.chunked_array(chunks) for chunks in zip(*batches, strict=True)]
 
-    def take(self, columns: list[Any]) -> None:
-        """Columns in which every line is a whole row."""
-        first = columns[0]
+    def take(self, columns: list[Any]) -> bool:
+        """From columns in which every line is a whole row. False if their types hide whether a row is empty."""
+        first, names = columns[0], self.layout.names
         doubtful = pc.equal(pc.binary_length(pc.utf8_ltrim(first, _BLANK_LETTERS)), 0)
-        if self.layout.names and self.layout.kinds:
-            doubtful = pc.or_(doubtful, pc.equal(first, self.layout.names[0]))
+        doubtful = pc.or_(doubtful, pc.equal(first, names[0])) if names else doubtful
+        doubtful = pc.or_(doubtful, pc.starts_with(first, "```"))
         rows = np.flatnonzero(doubtful.to_numpy())
-        cells = zip(*(column.take(rows).to_pylist() for column in columns), strict=True) if rows.size else ()
-        if dropped := [row for row, each in zip(rows, cells, strict=True) if self._skips(each)]:
-            kept = pa.array(~np.isin(np.arange(len(first)), dropped))
-            # Files end in blank lines more often than not, and a slice copies nothing.
-            at_end = dropped[0] == len(first) - len(dropped)
-            columns = [column[: dropped[0]] if at_end else column.filter(kept) for column in columns]
+        parts = (column.take(rows).cast(pa.string()).fill_null("").to_pylist() for column in columns if rows.size)
+        dropped = {row: why for row, *cells in zip(rows, *parts, strict=True) if (why := self._skips(cells))}
+        if dropped and min(dropped) == len(first) - len(dropped):
+            columns = [column[: min(dropped)] for column in columns]
+        elif dropped and any(column.null_count for column in columns):
+            return False
+        elif dropped:
+            kept = pa.array(~np.isin(np.arange(len(first)), list(dropped)))
+            columns = [column.filter(kept) for column in columns]
         self.columns = columns
+        self.skipped.update(dropped.values())
+        return True
 
     def table(self, options: ReadOptions) -> Table:
         file, names, notes = self.file, self.layout.names, list(self.layout.notes)
@@ -107,7 +113,8 @@ class Grid:
                     )
                 )
         check_names([name for name, _ in kept], file, " If the first row is data, pass --no-header.")
-        table = options.table(file, kept, bool(names), notes)
+        stored = [(name, Packed(cells) if pa.types.is_dictionary(cells.type) else cells) for name, cells in kept]
+        table = options.table(file, stored, bool(names), notes)
         if _ends_in_totals(table, self.columns):
             rest = table.rows(file, np.arange(len(table) - 1))
             return replace(rest, positions=None, notes=(*notes, "left out a last row of totals"))
@@ -116,9 +123,11 @@ class Grid:
     def _data(self, rows: Iterable[Row], is_aligned: bool) -> Iterator[list[str]]:
         width = self.layout.width
         for line, cells in rows:
-            if line < self.layout.first_line or self._skips(cells):
+            if line < self.layout.first_line:
                 continue
-            if cells[0].startswith("#") and _is_comment(cells, width, is_aligned):
+            if why := self._skips(cells):
+                self.skipped[why] += 1
+            elif cells[0].startswith("#") and _is_comment(cells, width, is_aligned):
                 self.skipped["comment"] += 1
             elif len(cells) == width:
                 yield cells
@@ -128,20 +137,13 @@ class Grid:
                 self.short_lines += [line] * (len(cells) < width)
                 yield cells[:width] + [""] * (width - len(cells))
 
-    def _skips(self, cells: Sequence[str]) -> bool:
-        names = self.layout.names
+    def _skips(self, cells: Sequence[str]) -> str | None:
+        """What a row is, if it is not data."""
         if is_blank(cells):
-            self.skipped["empty row"] += 1
-        elif names and self.layout.kinds and cells[0] == names[0] and self._is_header(cells):
-            self.skipped["repeated header"] += 1
-        else:
-            return False
-        return True
-
-    def _is_header(self, cells: Sequence[str]) -> bool:
+            return "empty row"
         names = self.layout.names or []
-        is_copy = [cell.strip() for cell in cells[: len(names)]] == names
-        return is_copy and len(names) > 1 and bool(self.layout.strangers(names))
+        is_copy = len(names) > 1 and cells[0] == names[0] and [cell.strip() for cell in cells[: len(names)]] == names
+        return "repeated header" if is_copy and self.layout.strangers(names) else None
 
     def _misfit(self, line: int, cells: int, is_aligned: bool) -> str:
         others = (
@@ -162,8 +164,7 @@ def _is_comment(cells: list[str], width: int, is_aligned: bool) -> bool:
 
 
 def _first_filled(column: Any) -> str | None:
-    text = column.cast(pa.string())
-    for part in (text[:1], text):
+    for part in (cells.cast(pa.string()) for cells in (column[:1], column)):
         if len(filled := part.filter(pc.not_equal(pc.utf8_trim_whitespace(part), ""))):
             return filled[0].as_py()[:40]
     return None
@@ -171,12 +172,9 @@ def _first_filled(column: Any) -> str | None:
 
 def _ends_in_totals(table: Table, cells: list[Any]) -> bool:
     """Whether the last row adds up the rest: in most of the columns that vary, and in two unless it also says so."""
-    varied = [c.values for c in table.columns if c.kind == "numeric" and len(set(c.values[:-1][:100].tolist())) > 2]
+    varied = [c.values for c in table.columns[:100] if c.kind == "numeric" and len(set(c.values[:-1][:100].tolist())) > 2]
     with np.errstate(invalid="ignore", over="ignore"):
-        sums = sum(
-            bool(values[-1])
-            and math.isclose(values[-1], values[:-1].sum(where=values[:-1] == values[:-1]), rel_tol=1e-6)
-            for values in varied[:100]
-        )
+        totals = [(v[-1], total if (total := v[:-1].sum()) == total else np.nansum(v[:-1])) for v in varied]
+    sums = sum(bool(last) and math.isclose(last, total, rel_tol=1e-6) for last, total in totals)
     says_so = sums > 0 and any("total" in str(column[-1]).casefold() for column in cells)
-    return says_so or (sums > 1 and 2 * sums >= len(varied[:100]))
+    return says_so or (sums > 1 and 2 * sums >= len(varied))

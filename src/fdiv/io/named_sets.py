@@ -36,7 +36,7 @@ class NamedSets(NamedTuple):
 
 
 def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int) -> NamedSets:
-    """The sets in a folder (one a file), in a table or its folder of parts (by the column `key`), or in an array file."""
+    """The sets in a folder (one a file), in a table, whole or in parts (by the column `key`), or in an array file."""
     notes: list[str] = []
     if path.is_dir() and not wanted.key:
         paths, suffixes, notes = list_folder(path, recordings.SUFFIXES, files.SUFFIXES, files.WORKBOOK_SUFFIXES)

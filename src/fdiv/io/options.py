@@ -29,10 +29,14 @@ class ReadOptions:
     keys: tuple[str, ...] = ()  # columns that name things or categories, and so stay as they are written
     whole_lists: bool = False  # keep a list in its cell, rather than spread it over columns
 
+    @property
+    def notation(self) -> Notation:
+        return Notation(True, self.decimal, self.delimiter == ";", self.keys, self.whole_lists)
+
     def table(
         self, name: str, stored: Iterable[tuple[str, Any]], named: bool = True, notes: Sequence[str] = ()
     ) -> Table:
-        columns = read_columns(stored, Notation(True, self.decimal, self.delimiter == ";", self.keys, self.whole_lists))
+        columns = read_columns(stored, self.notation)
         check_width(len(columns), name)
         return Table(name, columns, named, tuple(notes))
 

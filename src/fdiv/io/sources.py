@@ -6,6 +6,7 @@ import mmap
 import re
 import sys
 import zlib
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,16 +44,13 @@ def name_of(path: Path) -> str:
 
 
 def load(path: Path) -> Source:
-    name = name_of(path)
-    if path == STANDARD_INPUT:
-        data, is_plain = _all_of(sys.stdin.buffer, name), False
-    else:
-        with path.open("rb") as file:
-            is_plain = path.is_file() and path.stat().st_size > 2**20
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_plain else _all_of(file, name)
+    name, is_plain = name_of(path), path != STANDARD_INPUT and path.is_file()
+    with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
+        is_large = is_plain and path.stat().st_size > 2**20
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else _all_of(file, name)
     if data[:2] == b"\x1f\x8b":
         try:
-            data, is_plain = _all_of(gzip.open(pa.BufferReader(data)), name), False
+            data, is_plain = _all_of(gzip.GzipFile(fileobj=pa.BufferReader(data)), name), False
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise InputError(f"{name} is a damaged gzip file: {error}.") from None
     signed = (kind for kind, signature in _SIGNATURES.items() if re.match(signature, data[:300], re.DOTALL))

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from fdiv._core.notices import advice
 from fdiv._core.text import fold
 from fdiv._runtime.threads import run
 from fdiv.tables import times
-from fdiv.tables.numbers import TRUTH, number, number_readings, plain_readings
+from fdiv.tables.numbers import PLAIN, TRUTH, as_arrow, is_number, number_readings, plain_readings
 from fdiv.tables.table import Column, or_leave_out, place
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "?"})
@@ -23,13 +22,14 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "?"}
 MISSING_NUMBERS = MISSING | {"none", "-", "."}
 # Up to so many different numbers may be codes, and so may sit among words. More are measurements.
 MOST_CODES = 10
-_BLANKS = pa.array({spelt for word in MISSING_NUMBERS for spelt in (word, word.upper(), word.title())} | {"NaN", "NaT"})
+BLANKS = frozenset({each for word in MISSING_NUMBERS for each in (word, word.upper(), word.title())} | {"NaN", "NaT"})
+_WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 _LIST = re.compile(r"[\[(]\s*(np\.float\d+\()?[-+]?\d[-+.\deE]*\)?,?\s+[-+\dn][^\]]*[\])]$")
 _MEASURE = re.compile(r"[-+]?\d[\d.,]*\s?([^\d\s.,_][^\s\d]{0,7}\d?)|([A-Za-z]{2,3})\s[-+]?\d[\d.,]*[.,]\d+")
 # Doses such as "5 mg", and ranges such as "(0, 5]", are categories if there are at most so many.
 _MOST_LEVELS = 20
 _GLANCE = 1000
-_MANY_ROWS = 50_000
+_FEW_ROWS, _MANY_ROWS = 50, 50_000
 
 
 class Notation(NamedTuple):
@@ -73,14 +73,29 @@ def read_columns(stored: Iterable[tuple[str, Any]], notation: Notation) -> list[
     return [_settled(each, proven, notation) if isinstance(each, _Text) else each for each in found]
 
 
-@lru_cache(maxsize=2**14)
 def kind_of(cell: str) -> str:
     """What one trimmed cell looks like by itself: "missing", "number", "time" or "word"."""
+    if PLAIN.fullmatch(cell):
+        return "number"
     if cell.lower() in MISSING_NUMBERS:
         return "missing"
-    if number(cell, ".") == number(cell, ".") or number(cell, ",") == number(cell, ","):
+    if is_number(cell, ".") or is_number(cell, ","):
         return "number"
     return "time" if times.look_like_times([cell]) else "word"
+
+
+def likely_type(name: str, head: Sequence[str], notation: Notation) -> Any:
+    """An Arrow type for a column of text that starts so. If all its cells fit, they mean the same and take less room."""
+    words = set(head) - BLANKS
+    if 4 * len(words) < len(head):
+        return pa.dictionary(pa.int32(), pa.string())
+    if fold(name) not in map(fold, notation.categories):
+        if all(_WHOLE.fullmatch(word) for word in words):
+            return pa.int64()
+        if notation.decimal != "," and all(is_number(word, ".") for word in words):
+            proves_point = not all(is_number(word, ",") for word in words)
+            return pa.float64() if proves_point and plain_readings(pa.array(words), ".") else pa.string()
+    return pa.string()
 
 
 def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator[Column | _Text]:
@@ -88,7 +103,7 @@ def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator
         yield _of_numpy(name, cells, declared)
         return
     if isinstance(cells, Packed):
-        few = 10 * sum(len(chunk.dictionary) for chunk in cells.cells.chunks) < len(cells.cells)
+        few = 2 * max(len(chunk.dictionary) for chunk in cells.cells.chunks) < max(map(len, cells.cells.chunks))
         yield _of_text(name, cells.cells if few else cells.cells.cast(pa.large_string()), declared, notation)
         return
     if isinstance(cells.type, pa.BaseExtensionType):
@@ -108,7 +123,7 @@ def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator
         yield _of_numbers(name, cells, declared)
     else:
         try:
-            text = cells if types.is_string(kind) else cells.cast(pa.large_string())
+            text = cells if types.is_string(kind) or types.is_large_string(kind) else cells.cast(pa.large_string())
         except pa.ArrowException:
             yield _faulty(name, len(cells), f"holds {kind} values, which are not numbers, dates or text. Convert it")
         else:
@@ -179,27 +194,33 @@ def _of_text(name: str, cells: Any, declared: bool, notation: Notation) -> Colum
         return _of_words(name, codes, distinct, frozenset({""}))._replace(declared=True)
     column = _of_words(name, codes, distinct, MISSING)
     column = column._replace(blanks_are_words=not (notation.in_file or cells.null_count))
-    filled = _without_blanks(pa.array([*column.words, None], pa.large_string()))
-    rows = np.nan_to_num(column.values, nan=-1).astype(np.intp)
+    filled = [*(None if word in BLANKS else word for word in column.words), None]
+    rows = np.fmax(column.values, -1).astype(np.intp)
     if readings := number_readings(filled, marks):
         return _as_numbers(
             Column(name, np.empty(0), text=column if len(filled) <= _GLANCE else None), filled, rows, readings
         )
-    words = filled.drop_null().to_pylist()
+    words = list(filter(None, filled))
     if len(words) <= 12 and all(word.lower() in TRUTH for word in words):
         return Column(
             name, np.array([*(TRUTH.get(w.lower(), np.nan) for w in column.words), np.nan])[rows], text=column
         )
     if times.look_like_times(words):
-        return _of_times(column, filled, rows)
+        return _of_times(column, pa.array(filled, pa.large_string()), rows)
     return column._replace(fault=_why_not_categories(column, words, marks))
 
 
 def _encoded(cells: Any) -> tuple[np.ndarray, list[str]]:
     """Each cell's position among the distinct ones, or -1."""
+    if len(cells) <= _FEW_ROWS:
+        # Each call to Arrow costs more than this does, which counts over thousands of columns.
+        places: dict[str, int] = {}
+        codes = [-1 if cell is None else places.setdefault(cell, len(places)) for cell in cells.to_pylist()]
+        return np.array(codes, np.intp), list(places)
     encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
     encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
-    return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
+    indices = encoded.indices
+    return (indices.fill_null(-1) if indices.null_count else indices).to_numpy(), encoded.dictionary.to_pylist()
 
 
 def _of_words(name: str, codes: np.ndarray, distinct: list[str], missing: frozenset[str]) -> Column:
@@ -214,16 +235,14 @@ def _of_words(name: str, codes: np.ndarray, distinct: list[str], missing: frozen
 
 
 def _without_blanks(cells: Any) -> Any:
-    blank = pc.is_in(cells, _BLANKS)
+    blank = pc.is_in(cells, pa.array(BLANKS))
     return pc.if_else(blank, pa.scalar(None, cells.type), cells) if pc.any(blank).as_py() else cells
 
 
 def _as_numbers(column: Column, cells: Any, rows: np.ndarray | None, readings: dict[str, Floats]) -> Column | _Text:
     first, *others = readings.values()
-    if (
-        2**53 < np.fmax.reduce(np.abs(first), initial=0) < 2**63
-        and pc.all(pc.match_substring_regex(cells, r"^-?\d+$")).as_py()
-    ):
+    largest = max(np.fmax.reduce(first, initial=0), -np.fmin.reduce(first, initial=0))
+    if 2**53 <= largest < 2**63 and pc.all(pc.match_substring_regex(cells := as_arrow(cells), r"^-?[0-9]+$")).as_py():
         exact = _of_numbers(column.name, cells.cast(pa.int64()), False)
         column, first, others = column._replace(origin=exact.origin), exact.values, [exact.values]
     if others and (first is others[0] or np.array_equal(first, others[0], equal_nan=True)):
@@ -278,7 +297,7 @@ def _why_not_categories(column: Column, words: list[str], marks: str) -> str | N
         return f"{word[:40]!r} {place(int(np.argmax(column.values == column.words.index(word))))}"
 
     maybe = [word for word in words if not word[0].isalpha()]
-    numbers = max(({word for word in maybe if not np.isnan(number(word, mark))} for mark in marks), key=len)
+    numbers = max(({word for word in maybe if is_number(word, mark)} for mark in marks), key=len)
     others = [word for word in words if word not in numbers]
     # Codes repeat. A few numbers that never do are a short column of measurements.
     unrepeated = len(numbers) > len(others) and len(words) == np.count_nonzero(~np.isnan(column.values))

@@ -1,5 +1,6 @@
 """Reads text as numbers, as people write them: with either decimal mark, grouped thousands, a currency or per cent."""
 
+import math
 import re
 from functools import lru_cache
 from typing import Any
@@ -22,16 +23,28 @@ _NUMBER = {
     )
     for mark, other in (".,", ",.")
 }
+PLAIN = re.compile(r"-?[0-9]+\.?[0-9]*")
 # Text shows itself in its first few cells, which saves trying the rest.
 _HEAD = 32
 
 
 def number_readings(cells: Any, marks: str) -> dict[str, Floats]:
-    """The values of an Arrow array of text under each decimal mark that makes them all numbers. Null is NaN."""
-    possible = [mark for mark in marks if _by_word(cells[:_HEAD], mark) is not None]
-    if len(possible) == 2 and not (_holds(cells, ",") or _holds(cells, ".")):
+    """The values of a list or an Arrow array of text under each decimal mark that makes them all numbers."""
+    heads = {mark: head for mark in marks if (head := _by_word(cells[:_HEAD], mark)) is not None}
+    if len(cells) <= _HEAD or not heads:
+        return heads
+    cells = as_arrow(cells)
+    if len(heads) == 2 and not (_holds(cells, ",") or _holds(cells, ".")):
         return dict.fromkeys(marks, found) if (found := _read(cells, ".")) is not None else {}
-    return {mark: found for mark in possible if (found := _read(cells, mark)) is not None}
+    return {mark: found for mark in heads if (found := _read(cells, mark)) is not None}
+
+
+def as_arrow(cells: Any) -> Any:
+    return pa.array(cells, pa.large_string()) if isinstance(cells, list) else cells
+
+
+def is_number(word: str, mark: str) -> bool:
+    return not math.isnan(number(word, mark))
 
 
 def plain_readings(cells: Any, marks: str) -> dict[str, Floats]:
@@ -46,6 +59,8 @@ def plain_readings(cells: Any, marks: str) -> dict[str, Floats]:
 @lru_cache(maxsize=2**16)
 def number(word: str, mark: str) -> float:
     """NaN if it is none. Programmers' spellings, such as 1_0 and 0x1f, are codes to everyone else."""
+    if mark == "." and PLAIN.fullmatch(word):
+        return float(word)
     if not (match := _NUMBER[mark].fullmatch(word.replace("\u00a0", " ").replace("\u202f", " "))):
         return np.nan
     sign, later_sign, plain, grouped, suffix = match.groups()
@@ -79,7 +94,7 @@ def _by_arrow(cells: Any) -> Floats | None:
 
 def _by_word(cells: Any, mark: str) -> Floats | None:
     values = []
-    for word in cells.to_pylist():
+    for word in cells if isinstance(cells, list) else cells.to_pylist():
         values.append(value := np.nan if word is None else number(word, mark))
         if value != value and word is not None:
             return None

@@ -81,7 +81,9 @@ def why_unreadable(word: str) -> str:
 
 @lru_cache(maxsize=2**12)
 def _parts(word: str) -> dict[str, Any] | None:
-    matches = (pattern.fullmatch(word) for pattern in (*_DATES, *_DURATIONS) if len(word) < 80)
+    if len(word) >= 80 or not re.search(r"\d.*\d|\d day", word):
+        return None
+    matches = (pattern.fullmatch(word) for pattern in (*_DATES, *_DURATIONS))
     return next((match.groupdict() for match in matches if match), None)
 
 

@@ -1,0 +1,132 @@
+"""Workbooks, and Parquet with its metadata and its folders."""
+
+import datetime as dt
+from decimal import Decimal
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from fdiv import InputError
+from fdiv.io import columnar
+from fdiv.io.files import read_table
+from fdiv.io.options import ReadOptions
+from tests.io.typed import typed
+
+pytestmark = pytest.mark.usefixtures("on_the_command_line")
+
+
+def read(path, **options):
+    return read_table(path, ReadOptions(**options))
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_sheet_as_people_lay_it_out(tmp_path):
+    rows = [
+        ["Sales of 2024"],
+        [],
+        ["day", "at", "wait", "size", "typed", "code"],
+        [dt.date(1970, 1, 2), dt.time(0, 1), dt.timedelta(hours=30), 1.234, "1,5", 7],
+        [],
+        [dt.datetime(1970, 1, 1, 0, 2), dt.time(2), dt.timedelta(seconds=1.5), None, "2", 8],
+    ]
+    table = read(workbook(tmp_path / "t.xlsx", sales=rows), keys=("code",))
+    expected = {"day": [86_400, 120], "at": [60, 7200], "wait": [108_000, 1.5], "size": [1.234, np.nan]}
+    np.testing.assert_equal(typed(table), expected | {"typed": [1.5, 2], "code": ["7", "8"]})
+    assert table.notes == ("skipped 1 title line", "skipped 1 empty row")
+
+
+def test_one_of_several_sheets_must_be_chosen(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", Old=[["a"], [1], [2]], New=[["a"], [3], [4]])
+    with pytest.raises(InputError, match=r"'Old', 'New'\. Choose one with --sheet"):
+        read(path)
+    assert typed(read(path, sheet="new")) == typed(read(path, sheet="3")) == {"a": [3, 4]}
+    with pytest.raises(InputError, match="no sheet 'Newer'"):
+        read(path, sheet="Newer")
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+def test_units_in_metadata_are_applied(unit, tmp_path):
+    frame = pl.DataFrame({"wait": [dt.timedelta(seconds=90)], "at": [dt.datetime(1970, 1, 2)]})
+    frame.cast({"wait": pl.Duration(unit), "at": pl.Datetime(unit)}).write_parquet(tmp_path / "t.parquet")
+    assert typed(read(tmp_path / "t.parquet")) == {"wait": [90], "at": [86_400]}
+
+
+@pytest.mark.parametrize("names", [["x", "X", "x.y"], ["x.y", "X", "x"]])
+def test_names_keep_their_letter_case(names, tmp_path):
+    columns = {"x": [1, 2], "X": [3, 4], "x.y": [5, 6]}
+    parquet.write_table(pa.table(columns).select(names), tmp_path / "t.parquet")
+    assert typed(read(tmp_path / "t.parquet")) == columns
+
+
+def test_wide_decimals_and_distant_dates(tmp_path):
+    table = pa.table({"a": pa.array([Decimal("1.5")], pa.decimal256(50, 24)), "end": [dt.datetime(9999, 12, 31)]})
+    parquet.write_table(table, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert typed(read(tmp_path / "t.parquet")) == {"a": [1.5], "end": [253_402_214_400]}
+
+
+def test_text_read_as_a_dictionary_is_not_declared(tmp_path, monkeypatch):
+    monkeypatch.setattr(columnar, "_WORTH_PACKING", 0)
+    monkeypatch.setattr(columnar, "_BATCH_CELLS", 1)
+    words = {"n": ["1", "NA", "2.5", None] * 50, "t": ["a"] * 100 + ["b"] * 100, "many": list(map(str, range(200)))}
+    parquet.write_table(pa.table(words), tmp_path / "t.parquet", row_group_size=70)
+    expected = {"n": [1, np.nan, 2.5, np.nan] * 50, "t": words["t"], "many": list(range(200))}
+    np.testing.assert_equal(typed(read(tmp_path / "t.parquet")), expected)
+
+
+PARTED = {"u": [0.5, 1.5, 2.5, 3.5], "year": [2023, 2023, 2024, 2024], "town": ["a/b", "c d", None, "a/b"]}
+
+
+@pytest.mark.parametrize("library", ["pyarrow", "polars"])
+def test_a_folder_of_parts_is_one_table(library, tmp_path):
+    if library == "polars":
+        pl.DataFrame(PARTED).write_parquet(tmp_path, partition_by=["year", "town"])
+    else:
+        parquet.write_to_dataset(pa.table(PARTED), tmp_path, ["year", "town"])
+    (tmp_path / "_SUCCESS").touch()
+    (tmp_path / "notes.txt").touch()
+    table = read(tmp_path)
+    np.testing.assert_equal(typed(table), PARTED | {"town": ["a/b", "c d", np.nan, "a/b"]})
+    assert table.notes == ("4 files", "left out 'notes.txt'")
+
+
+def test_parts_that_differ(tmp_path):
+    pd.DataFrame({"a": [1], "b": [2]}).to_parquet(tmp_path / "0.parquet")
+    pd.DataFrame({"c": [4], "a": [0.5]}).to_parquet(tmp_path / "1.parquet")
+    np.testing.assert_equal(typed(table := read(tmp_path)), {"a": [1, 0.5], "b": [2, np.nan], "c": [np.nan, 4]})
+    assert "'b', 'c' as missing" in table.notes[1]
+    pd.DataFrame({"a": ["x"]}).to_parquet(tmp_path / "2.parquet")
+    with pytest.raises(InputError, match="hold column 'a' as 'int64', 'double'"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("1.parquet", r"1\.parquet could not be read"), ("k=1/0.csv", "is in a partition"), ("_delta_log/0", "Delta")],
+)
+def test_no_part_is_passed_over(name, message, tmp_path):
+    pd.DataFrame({"a": [1]}).to_parquet(tmp_path / "0.parquet")
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("a\n1\n")
+    with pytest.raises(InputError, match=message):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("writer", ["write_csv", "write_ndjson", "write_parquet"])
+def test_wide_tables(writer, tmp_path, r):
+    words = r.choice(["a", "b c"], (10, 1000))
+    getattr(pl.DataFrame(words, orient="row"), writer)(tmp_path / "t")
+    assert list(typed(read(tmp_path / "t")).values()) == words.T.tolist()
