@@ -48,7 +48,9 @@ def measure(reader, path):
     else:
         import pandas as pd
 
-        read = {".csv": pd.read_csv, ".parquet": pd.read_parquet}.get(path.suffix, lambda p: pd.read_json(p, lines=True))
+        read = {".csv": pd.read_csv, ".parquet": pd.read_parquet}.get(
+            path.suffix, lambda p: pd.read_json(p, lines=True)
+        )
     # A few rows first, so that neither side's imports are timed.
     read(path.with_stem("warm"))
     start = time.perf_counter()

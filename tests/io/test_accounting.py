@@ -85,7 +85,11 @@ DAMAGE = {
 
 
 @settings(max_examples=500)
-@given(written(), st.lists(st.tuples(st.sampled_from(list(DAMAGE)), st.integers(0, 129)), min_size=1, max_size=3), st.data())
+@given(
+    written(),
+    st.lists(st.tuples(st.sampled_from(list(DAMAGE)), st.integers(0, 129)), min_size=1, max_size=3),
+    st.data(),
+)
 def test_damage_loses_no_row_unless_an_error_names_a_line(file, damage, data):
     top, lines, rows, key, delimiter, end = file
     at = data.draw(st.sampled_from([j for j in range(len(rows[0])) if j != key]))
@@ -106,7 +110,7 @@ def test_damage_loses_no_row_unless_an_error_names_a_line(file, damage, data):
     assert keys >= {i + 0.5 for i in range(len(rows)) if i not in hit}
 
 
-PIECES = [*"\",;\t| \n\r#-.", '""', "1", "2.5", "1,5", "NA", "a", "b c", "---", "é", "\ufeff", "2024-01-31", "9" * 19]
+PIECES = [*'",;\t| \n\r#-.', '""', "1", "2.5", "1,5", "NA", "a", "b c", "---", "é", "\ufeff", "2024-01-31", "9" * 19]
 
 
 def outcome(content):

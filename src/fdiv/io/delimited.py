@@ -62,6 +62,7 @@ def _by_arrow(text: memoryview, dialect: Dialect, grid: Grid, head: list[list[st
         return False
     layout = grid.layout
     start = next(islice(_LINE.finditer(text), layout.first_line - 1, None)).start()
+    gap = bytes(text[-1000:]).removeprefix(bytes(text[-1000:]).rstrip(b"\r\n"))
     as_text = [pa.string()] * len(head[0])
     attempts = [as_text]
     if len(head) >= HEAD_ROWS // 2:
@@ -73,7 +74,7 @@ def _by_arrow(text: memoryview, dialect: Dialect, grid: Grid, head: list[list[st
         fields = {str(position): kind for position, kind in enumerate(types)}
         with suppress(pa.ArrowInvalid):
             found = pyarrow.csv.read_csv(
-                pa.BufferReader(pa.py_buffer(text[start:])),
+                pa.BufferReader(pa.py_buffer(text[start : len(text) - len(gap)])),
                 pyarrow.csv.ReadOptions(column_names=list(fields), block_size=max(2**18, 2**13 * len(fields))),
                 # An empty line then becomes a row of empty cells, and so is counted.
                 pyarrow.csv.ParseOptions(
@@ -84,6 +85,7 @@ def _by_arrow(text: memoryview, dialect: Dialect, grid: Grid, head: list[list[st
             if any(pc.max(pc.binary_length(column)).as_py() for column in found[layout.width :]):
                 return False
             if grid.take(found[: layout.width]):
+                grid.skipped.update("empty row" for _ in gap.splitlines()[1:])
                 return True
     return False
 

@@ -43,6 +43,8 @@ def find_dialect(lines: list[str], file: str, options: ReadOptions) -> Dialect:
 
 def _delimiter(lines: list[str], file: str, quotes: bool) -> str:
     """The one that gives most lines the same number of cells."""
+    if all(re.match(r'"[^"]*" +[^\s,;|]', line) for line in lower(lines)):
+        return " "
     rows = {each: list(Dialect(each, quotes).split(lines)) for each in ",;\t|" if any(each in line for line in lines)}
     # The comma loses a tie, since it may be a decimal mark.
     best = max(rows, key=lambda each: (share := _regularity(rows[each]), bool(share) == (each != ",")), default=",")
@@ -91,7 +93,7 @@ def _is_aligned(lines: list[str], rows: list[list[str]]) -> bool:
     is_whole = all(len(row) == width for row in rows)
     if all(kind_of(line) != "word" for line in body):
         return is_whole and all(map(_is_numbers, body))
-    if all(re.search(r'\s\s|\t|" | "', line) for line in body):
+    if (any if is_whole else all)(re.search(r'\s\s|\t|" | "', line) for line in body):
         return True
     columns = zip(*(row for row in lower(rows) if len(row) == width), strict=True)
     numeric = sum(set(map(kind_of, column)) - {"missing"} == {"number"} for column in columns)

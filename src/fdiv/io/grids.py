@@ -62,7 +62,7 @@ class Grid:
         self.columns = [pa.chunked_array(chunks) for chunks in zip(*batches, strict=True)]
 
     def take(self, columns: list[Any]) -> bool:
-        """From columns in which every line is a whole row. False if their types hide whether a row is empty."""
+        """From columns in which every line is a whole row. False if some may not be data, which only text can show."""
         first, names = columns[0], self.layout.names
         doubtful = pc.equal(pc.binary_length(pc.utf8_ltrim(first, _BLANK_LETTERS)), 0)
         doubtful = pc.or_(doubtful, pc.equal(first, names[0])) if names else doubtful
@@ -70,11 +70,9 @@ class Grid:
         rows = np.flatnonzero(doubtful.to_numpy())
         parts = (column.take(rows).cast(pa.string()).fill_null("").to_pylist() for column in columns if rows.size)
         dropped = {row: why for row, *cells in zip(rows, *parts, strict=True) if (why := self._skips(cells))}
-        if dropped and min(dropped) == len(first) - len(dropped):
-            columns = [column[: min(dropped)] for column in columns]
-        elif dropped and any(column.null_count for column in columns):
+        if dropped and any(column.type != pa.string() for column in columns):
             return False
-        elif dropped:
+        if dropped:
             kept = pa.array(~np.isin(np.arange(len(first)), list(dropped)))
             columns = [column.filter(kept) for column in columns]
         self.columns = columns
@@ -90,7 +88,7 @@ class Grid:
             notes.append(
                 f"took the last cells of {count(len(short), 'short row')} as missing, first on line {short[0]}"
             )
-        kept = []
+        kept, comment = [], r"^#\s*(?=.)" if options.delimiter == " " else r"^#\s+"
         for position, column in enumerate(self.columns):
             name = names[position] if names else ""
             if not name and (example := _first_filled(column)) is None:
@@ -104,14 +102,7 @@ class Grid:
                     f"{file}: column number {position + 1} has values but no name, such as {example!r}. Name it."
                 )
             else:
-                kept.append(
-                    (
-                        re.sub(r"^#\s*(?=.)" if options.delimiter == " " else r"^#\s+", "", name)
-                        if position == 0
-                        else name,
-                        column,
-                    )
-                )
+                kept.append((name if position else re.sub(comment, "", name), column))
         check_names([name for name, _ in kept], file, " If the first row is data, pass --no-header.")
         stored = [(name, Packed(cells) if pa.types.is_dictionary(cells.type) else cells) for name, cells in kept]
         table = options.table(file, stored, bool(names), notes)
@@ -172,7 +163,9 @@ def _first_filled(column: Any) -> str | None:
 
 def _ends_in_totals(table: Table, cells: list[Any]) -> bool:
     """Whether the last row adds up the rest: in most of the columns that vary, and in two unless it also says so."""
-    varied = [c.values for c in table.columns[:100] if c.kind == "numeric" and len(set(c.values[:-1][:100].tolist())) > 2]
+    varied = [
+        c.values for c in table.columns[:100] if c.kind == "numeric" and len(set(c.values[:-1][:100].tolist())) > 2
+    ]
     with np.errstate(invalid="ignore", over="ignore"):
         totals = [(v[-1], total if (total := v[:-1].sum()) == total else np.nansum(v[:-1])) for v in varied]
     sums = sum(bool(last) and math.isclose(last, total, rel_tol=1e-6) for last, total in totals)

@@ -31,6 +31,10 @@ class Layout(NamedTuple):
     def strangers(self, cells: list[str]) -> list[str]:
         return [cell for position, cell in enumerate(cells) if self.is_foreign(position, cell)]
 
+    def fits(self, cells: list[str]) -> bool:
+        """Whether some cell is a number or a time, in a column of them."""
+        return any(kind_of(cell) == self.kinds.get(position) for position, cell in enumerate(cells))
+
 
 def find_layout(head: list[Row], has_header: bool | None, dialect: Dialect) -> Layout:
     """`head` is the first rows that are not empty, with their cells trimmed."""
@@ -45,9 +49,9 @@ def find_layout(head: list[Row], has_header: bool | None, dialect: Dialect) -> L
         return table._replace(first_line=head[titles].line, notes=[*_skipped(rows[:titles]), "no header"])
 
     names, below, notes = rows[header], rows[header + 1 :], _skipped(rows[:header])
-    if _lacks_row_names(names, below, dialect):
+    if _lacks_row_names(rows[header:], table, dialect):
         names = ["", *names]
-    elif not has_header and kinds and not table.strangers(names) and not _is_comment(names):
+    elif not has_header and kinds and not _is_comment(names) and (table.fits(names) or not table.strangers(names)):
         notes.append(f"took {_quoted(names)} for the header")
     if is_units := len(below) > 1 and _is_units(below[0], below[1:], table):
         notes.append(f"skipped a line under the header, {_quoted(below[0])}")
@@ -62,24 +66,25 @@ def _header(head: list[Row], table: Layout, is_certain: bool, dialect: Dialect) 
     usual = sorted(map(_filled, body))[(len(body) - 1) // 2]
     used, longest = sum(map(any, zip_longest(*body))), max(map(len, body))
     full = [i for i, row in enumerate(rows) if _filled(row) + (not row[0]) >= usual]
+
+    def is_joined(i: int) -> bool:
+        return i + 1 < len(head) and head[i + 1].line == head[i].line + 1
+
+    if (short := next((i for i in range(full[0] + 1) if _lacks_row_names(rows[i:], table, dialect)), None)) is not None:
+        return short
     if not table.kinds:
-        first = next((i for i in full if not _is_comment(rows[i])), full[0])
-        if first and _filled(rows[first - 1]) > 1 and _lacks_row_names(rows[first - 1], rows[first:], dialect):
-            return first - 1
+        first = next(
+            (i for i in full if not _is_comment(rows[i]) and (is_joined(i) or len(rows[i]) <= longest)), full[0]
+        )
         if _repeats_below(rows[first], rows[first + 1 :]) and not is_certain:
             return first - 1 if first and _is_comment(rows[first - 1]) and first - 1 in full else None
         return first
 
     def is_data(row: list[str]) -> bool:
-        return not table.strangers(row) and any(kind_of(cell) == table.kinds.get(j) for j, cell in enumerate(row))
-
-    def is_joined(i: int) -> bool:
-        return i + 1 < len(head) and head[i + 1].line == head[i].line + 1
+        return not table.strangers(row) and table.fits(row)
 
     def may_name(i: int) -> bool:
         row = rows[i]
-        if _lacks_row_names(row, rows[i + 1 :], dialect):
-            return bool(table.strangers(["", *row])) and not any(map(table.strangers, rows[i + 1 : data + 1]))
         fits = _filled(row) <= longest or not (dialect.delimiter == " " or _is_comment(row))
         return fits and 2 * (_filled(row) + (not row[0])) > usual and _has_names(row, rows, table)
 
@@ -152,16 +157,23 @@ def _is_fraction(cell: str) -> bool:
     return kind_of(cell) == "number" and ("." in cell or "," in cell)
 
 
-def _lacks_row_names(names: list[str], below: list[list[str]], dialect: Dialect) -> bool:
-    """R's write.table starts each row with its name, and leaves that column out of the header."""
+def _lacks_row_names(rows: list[list[str]], table: Layout, dialect: Dialect) -> bool:
+    """R's write.table starts each row with its name, and leaves that column out of the header, the first row here."""
+    names, *below = rows
     if not all(names) or not all(len(row) == len(names) + 1 for row in below) or not any(row[-1] for row in below):
         return False
     first = [row[0] for row in below]
-    is_counted = first == [str(i + 1) for i in range(len(below))]
+    if not len(set(first)) == len(first) > 1 or any(map(_is_fraction, first)) or _is_comment(names):
+        return False
+    is_counted = any(first == [str(start + i) for i in range(len(below))] for start in (0, 1))
     # An unquoted decimal comma also makes one cell too many.
     pairs = range(is_counted, len(names)) if dialect.delimiter == "," and not dialect.is_labelled else ()
-    may_be_split = any(all(re.fullmatch(r"-?\d+,\d+", ",".join(row[j : j + 2])) for row in below) for j in pairs)
-    return len(set(first)) == len(first) > 1 and not may_be_split and not any(map(_is_fraction, first))
+    if any(all(re.fullmatch(r"-?\d+,\d+", ",".join(row[j : j + 2])) for row in below) for j in pairs):
+        return False
+    # A title may also be one cell short, and a short row of data too.
+    is_named = bool(table.strangers(["", *names])) or set(table.kinds) <= {0}
+    is_data = not table.strangers(below[0]) if table.kinds else _repeats_below(below[0], below[1:])
+    return is_named and (is_counted or (is_data and (dialect.is_labelled or len(names) > 1)))
 
 
 def _is_units(row: list[str], below: list[list[str]], table: Layout) -> bool:
