@@ -53,7 +53,9 @@ def written(draw):
         return text.getvalue().removesuffix("\r\n") + tail + end
 
     top = draw(st.sampled_from([[], ["Results" + end], ["Results" + end, end], ["\ufeff"]]))
-    top += [line(f"c{j}" for j in range(len(rows[0])))] * draw(st.booleans())
+    # Under one word, cells set apart by spaces may as well be one column of doses or addresses.
+    if draw(st.booleans()) or (delimiter == " " and "Results" in "".join(top)):
+        top = [*top, line(f"c{j}" for j in range(len(rows[0])))]
     return top, list(map(line, rows)), rows, key, delimiter, end
 
 
@@ -104,6 +106,7 @@ def test_damage_loses_no_row_unless_an_error_names_a_line(file, damage, data):
         assert re.search(r"line \d+ has|column number \d", str(error))  # noqa: PT017
         return
     skipped = sum(map(int, re.findall(r"(\d+) (?:title line|empty row)", str(table.notes))))
+    skipped += "for the header" in str(table.notes)
     titles = sum(line.startswith("Results") for line in top)
     assert len(table) + skipped >= len(rows) + titles
     keys = {float(v) for column in values(table) for v in column if re.fullmatch(r"\d+\.5", str(v))}

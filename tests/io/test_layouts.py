@@ -89,6 +89,10 @@ READ = {
     "title one cell short, over text": ("Oslo, Norway\nid,p,q\n" + rows("r{i},{k},x"), 30, "id$ p$ q$", "1 title"),
     "title over whole numbers": ("Results\n" + rows("{big},{i}.5"), 30, "0 1", "1 title line"),
     "title over one column of text": ("Poll, 2024\n\nvote\n" + rows("{k}"), 30, "vote$", "1 title line"),
+    "padded, with spaces in values": ("town       n\n" + "New York   1.5\nOslo       2.5\n" * 15, 30, "town$ n", ""),
+    "padded, with spaces in names": ("a b  c d\n" + rows("{i}.5  2.5"), 30, "a b c d", ""),
+    "starts with dashes": ("x,y\n" + "-,-\n" * 20 + rows("{i}.5,2"), 50, "x y", ""),
+    "starts with a piece of a word": ("##ing\t1\n" + rows("{k}\t{i}"), 31, "0$ 1", "no header"),
     "aligned text": ("class sex\n" + "high   male\nlow female\n" * 15, 30, "class$ sex$", ""),
     "joined files of few values": (("p,q\n" + rows("{k},2")) * 2 + "\n\n", 60, "p$ q", "2 empty rows; skipped 1 rep"),
     "R, no quotes": ("a b t\n" + rows("{i} {i}.5 {i} {k}"), 30, "a b t$", "index"),
@@ -151,10 +155,14 @@ def test_a_doubt_is_a_question_whose_answer_works(case, read):
         ("name,score\nBob,absent\n" + rows("{k},{i}"), "'absent' in data row 1"),
         ("x\n<5\n" + rows("{i}.5"), "'<5' in data row 1"),
         ("id,price\n" + rows("{i},{i},5"), "line 2 has 3 cells"),
+        ("a b c\n" + "145 281   1\n145       2\n" * 9, "line 3 has 2 cells"),
+        ("1.5 2 3\n1.5 2\n1.5 2 3 4\n" * 9, r"line \d has \d cells"),
+        ("t\n" + rows("2024-06-01 10:{i:02}:00 EST+5"), "2024-06-01 10:01:00 EST"),
+        ("t\n" + rows("2024-06-01 10:{i:02}:00 Mars/Olympus"), "'Mars/Olympus', which is unknown"),
         ("time x\n" + rows("2024-01-01 10:00:{i:02} 5"), "line 2 has 3 cells"),
         ("t\n" + rows("2024-06-01 10:{i:02}:00 BST"), "'BST', which is unknown or has several meanings"),
     ],
-    ids=range(6),
+    ids=range(10),
 )
 def test_what_is_not_data_is_named(text, message, read):
     with pytest.raises(InputError, match=message):
@@ -162,4 +170,6 @@ def test_what_is_not_data_is_named(text, message, read):
 
 
 def test_zones_with_one_meaning_are_applied(read):
-    assert len(set(read("t\n2024-06-01 10:00:00 EDT\n2024-06-01 14:00:00 UTC\n").columns[0].values)) == 1
+    noon = ["12:00 UTC", "08:00 EDT", "13:00 Europe/London", "07:00 Etc/GMT+5", "17:00 GMT+5"]
+    (column,) = read("t\n" + "".join(f"1999-06-01 {time}\n" for time in noon)).columns
+    assert column.values.tolist() == [928_238_400] * 5

@@ -1,5 +1,6 @@
 """Reads CSV and its relatives: by Arrow where every line is one whole row, and otherwise by the csv module."""
 
+import codecs
 import csv
 import re
 from collections.abc import Iterator
@@ -62,6 +63,8 @@ def _by_arrow(text: memoryview, dialect: Dialect, grid: Grid, head: list[list[st
         return False
     layout = grid.layout
     start = next(islice(_LINE.finditer(text), layout.first_line - 1, None)).start()
+    if text[start : start + 3] == codecs.BOM_UTF8:
+        return False
     gap = bytes(text[-1000:]).removeprefix(bytes(text[-1000:]).rstrip(b"\r\n"))
     as_text = [pa.string()] * len(head[0])
     attempts = [as_text]
@@ -112,7 +115,8 @@ def _records(text: memoryview, dialect: Dialect, name: str, skip: int) -> Iterat
 
 def _rows(text: memoryview, dialect: Dialect, layout: Layout, name: str, options: ReadOptions) -> Iterator[Row]:
     for row, lines in _records(text, dialect, name, options.skip):
-        if len(lines) > 1 and not options.quotes and _are_rows(lines, dialect, layout):
+        is_short = row.line >= layout.first_line and len(row.cells) < layout.width
+        if len(lines) > 1 and not options.quotes and (is_short or _are_rows(lines, dialect, layout)):
             raise InputError(
                 f"{name}: line {row.line} has a quote that joins it to line {row.line + len(lines) - 1}, though the "
                 f"lines look like rows. {_QUOTE_REMEDY}; if one cell does span these lines, --quotes."

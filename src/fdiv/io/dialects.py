@@ -19,13 +19,16 @@ class Dialect(NamedTuple):
     delimiter: str  # a space stands for any run of spaces and tabs
     quotes: bool = True
     is_labelled: bool = False  # every line starts with a quote, as where R has written row names
+    is_padded: bool = False  # only two spaces or more part cells, so one may lie inside a value
 
     def split(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
         quoting: Any = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
-        tidy = map(self._tidy, lines)
-        return csv.reader(tidy, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=strict)
+        tidy, delimiter = map(self._tidy, lines), "\t" if self.is_padded else self.delimiter
+        return csv.reader(tidy, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict)
 
     def _tidy(self, line: str) -> str:
+        if self.is_padded:
+            return re.sub(r"[ \t]{2,}", "\t", line.strip()) + "\n"
         if self.delimiter == " ":
             # The mark of a comment is no cell.
             return re.sub(r"^# +", "#\u00a0", line.replace("\t", " ").strip(" \r\n")) + "\n"
@@ -38,7 +41,15 @@ def find_dialect(lines: list[str], file: str, options: ReadOptions) -> Dialect:
         delimiter = _delimiter(lines, file, quotes)
     elif len(delimiter := options.delimiter.replace("\\t", "\t")) != 1 or delimiter in '"\r\n':
         raise InputError(f"--delimiter must be one character, and no quote; got {options.delimiter!r}.")
-    return Dialect(delimiter, quotes, all(line.startswith('"') for line in lines))
+    dialect = Dialect(delimiter, quotes, all(line.startswith('"') for line in lines))
+    return dialect._replace(is_padded=delimiter == " " and _is_padded(lines, dialect))
+
+
+def _is_padded(lines: list[str], dialect: Dialect) -> bool:
+    """Whether wide gaps make more regular rows than single spaces do, and join no two numbers."""
+    rows = list(dialect._replace(is_padded=True).split(lines))
+    joins = any(" " in cell and _is_numbers(cell) for row in lower(rows) for cell in row)
+    return not joins and _regularity(rows) > _regularity(list(dialect.split(lines)))
 
 
 def _delimiter(lines: list[str], file: str, quotes: bool) -> str:
@@ -54,6 +65,9 @@ def _delimiter(lines: list[str], file: str, quotes: bool) -> str:
         or (best == "," and all(map(_is_numbers, lower(lines))))
         or (best == "\t" and all(any("  " in cell.strip() and _is_numbers(cell) for cell in row) for row in split))
     ) and _is_aligned(lines, list(Dialect(" ", quotes).split(lines))):
+        best = " "
+    # Ragged columns are an error to report, not one column of text.
+    if not _regularity(split) and 2 * sum(map(_has_gaps, lower(lines))) > len(lower(lines)):
         best = " "
     if (best == "," and _may_be_one_column(lines)) or (
         best == " " and all(kind_of(line) == "number" for line in lines)
@@ -84,6 +98,10 @@ def _is_numbers(line: str) -> bool:
     return all(kind_of(cell) in ("number", "missing") and cell.strip(",") == cell for cell in line.split())
 
 
+def _has_gaps(line: str) -> bool:
+    return kind_of(line) == "word" and ("  " in line or set(map(kind_of, line.split())) == {"number"})
+
+
 def _is_aligned(lines: list[str], rows: list[list[str]]) -> bool:
     """Spaces also lie inside values, as in New York, 5 mg, 1 200 and Jun 12 1998, so they need more to show."""
     rows = [row for row in rows if row and not row[0].startswith("#")] or [[]]
@@ -91,15 +109,16 @@ def _is_aligned(lines: list[str], rows: list[list[str]]) -> bool:
     if _regularity(lower(rows)) < 0.75 or any(cell[-1:] in tuple(",;|") for row in lower(rows) for cell in row):
         return False
     is_whole = all(len(row) == width for row in rows)
+    is_headed = set(map(kind_of, next(row for row in rows if len(row) == width))) == {"word"}
     if all(kind_of(line) != "word" for line in body):
-        return is_whole and all(map(_is_numbers, body))
+        return (is_whole or is_headed) and all(map(_is_numbers, body))
     if (any if is_whole else all)(re.search(r'\s\s|\t|" | "', line) for line in body):
         return True
     columns = zip(*(row for row in lower(rows) if len(row) == width), strict=True)
     numeric = sum(set(map(kind_of, column)) - {"missing"} == {"number"} for column in columns)
     # A lone column of text in which nothing repeats could not be compared.
     is_varied = len(rows[0]) > 1 and len(set(lines)) == len(lines)
-    return numeric > max(1, 0.7 * width) or (numeric > 0 and (is_whole or is_varied))
+    return numeric > max(1, 0.7 * width) or (numeric > 0 and (is_whole or is_headed or is_varied))
 
 
 def _may_be_one_column(lines: list[str]) -> bool:

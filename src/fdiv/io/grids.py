@@ -141,7 +141,7 @@ class Grid:
             f"the header names {self.layout.width}" if self.layout.names else f"the others have {self.layout.width}"
         )
         remedy = (
-            "Write NA for a missing value, and put quotes round one with a space in it"
+            "Write NA for a missing value, and put quotes round one with a space in it; or pass --delimiter"
             if is_aligned
             else "Name every column, and put quotes round a value that holds the delimiter; or pass --delimiter"
         )

@@ -130,7 +130,8 @@ def _is_wordy(row: list[str]) -> bool:
 
 def _is_title(row: list[str], rows: list[list[str]], table: Layout) -> bool:
     is_lone = len(row) == 1 < table.width and kind_of(row[0]) == "word"
-    return is_lone or _is_comment(row) or (_is_wordy(row) and _has_names(row, rows, table))
+    is_comment = _is_comment(row) and not (len(row) == table.width and table.fits(row))
+    return is_lone or is_comment or (_is_wordy(row) and _has_names(row, rows, table))
 
 
 def _repeats_below(row: list[str], below: list[list[str]]) -> bool:
@@ -173,11 +174,11 @@ def _lacks_row_names(rows: list[list[str]], table: Layout, dialect: Dialect) -> 
     # A title may also be one cell short, and a short row of data too.
     is_named = bool(table.strangers(["", *names])) or set(table.kinds) <= {0}
     is_data = not table.strangers(below[0]) if table.kinds else _repeats_below(below[0], below[1:])
-    return is_named and (is_counted or (is_data and (dialect.is_labelled or len(names) > 1)))
+    return is_named and (is_counted or (is_data and _is_wordy(names) and (dialect.is_labelled or len(names) > 1)))
 
 
 def _is_units(row: list[str], below: list[list[str]], table: Layout) -> bool:
-    if not _is_wordy(row) or any(map(table.strangers, below)):
+    if not _is_wordy(row) or row in below or any(map(table.strangers, below)):
         return False
     if all(re.fullmatch(r"[-=:+]*", cell) for cell in row):
         return bool(table.kinds) or (all(len(cell) != 1 for cell in row) and not row[0])

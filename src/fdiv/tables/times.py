@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -96,16 +97,26 @@ def _readings(word: str) -> tuple[float, float]:
     clock = (hour * 60 + minute) * 60 + second
     if "year" not in parts:
         return (86_400 * float(parts["days"] or 0) + clock,) * 2
-    clock -= 3600 * _hours_east(parts["zone"], parts["offset"])
+
+    def utc(month: str, day: str) -> float:
+        local = _midnight(parts["year"], month, day) + clock
+        return local - 3600 * _hours_east(parts["zone"] or "Z", parts["offset"] or "", local)
+
     if "first" not in parts:
-        return (_midnight(parts["year"], parts["month"], parts["day"]) + clock,) * 2
-    year, first, other = parts["year"], parts["first"], parts["next"]
-    return _midnight(year, other, first) + clock, _midnight(year, first, other) + clock
+        return (utc(parts["month"], parts["day"]),) * 2
+    return utc(parts["next"], parts["first"]), utc(parts["first"], parts["next"])
 
 
-def _hours_east(zone: str | None, offset: str | None) -> float:
-    if not offset:
-        return _ZONES.get((zone or "Z").upper(), np.nan)
+def _hours_east(zone: str, offset: str, local: float) -> float:
+    if "/" in zone:
+        try:
+            then = datetime.datetime(1970, 1, 1, tzinfo=ZoneInfo(zone + offset)) + datetime.timedelta(seconds=local)
+        except (KeyError, OSError, OverflowError, ValueError):
+            return np.nan
+        return (then.utcoffset() or datetime.timedelta()).total_seconds() / 3600
+    # EST+5 is west to POSIX, and east to everyone else.
+    if not offset or zone.upper() not in ("Z", "UTC", "GMT"):
+        return np.nan if offset else _ZONES.get(zone.upper(), np.nan)
     digits = offset[1:].replace(":", "")
     hours = int(digits) if len(digits) <= 2 else int(digits[:-2]) + int(digits[-2:]) / 60
     return -hours if offset[0] == "-" else hours
