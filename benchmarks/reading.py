@@ -36,9 +36,11 @@ def tables(rng):
         yield "10 × 20,000, numbers", form, pl.DataFrame(rng.normal(size=(10, 20_000)), orient="row")
         yield "10 × 20,000, text", form, pl.DataFrame(rng.choice(WORDS, (10, 20_000)), orient="row")
     yield "5,000,000 × 20, mixed", "parquet", mixed(5 * MILLION)
+    yield "5,000,000 × 20, float64, two files", "parquet", pl.DataFrame(rng.normal(size=(5 * MILLION, 20)))
 
 
-def measure(reader, path):
+def measure(reader, *paths):
+    path = paths[0]
     if reader == "fdiv":
         from fdiv.io.files import read_table
         from fdiv.io.options import ReadOptions
@@ -54,14 +56,14 @@ def measure(reader, path):
     # A few rows first, so that neither side's imports are timed.
     read(path.with_stem("warm"))
     start = time.perf_counter()
-    shape = read(path).shape
+    held = list(map(read, paths))
     took, status = time.perf_counter() - start, Path("/proc/self/status")
     # On Linux, getrusage also counts the parent's peak.
     if status.exists():
         peak = 1024 * int(status.read_text().split("VmHWM:")[1].split()[0])
     else:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(json.dumps([took, peak / 1e6, shape]))
+    print(json.dumps([took, peak / 1e6, held[0].shape]))
 
 
 def main():
@@ -70,9 +72,10 @@ def main():
         for name, form, frame in tables(np.random.default_rng(0)):
             getattr(frame, f"write_{form}")(path := Path(folder, f"table.{form}"))
             getattr(frame[:100, :20], f"write_{form}")(path.with_stem("warm"))
+            paths = [path] * (2 if name.endswith("two files") else 1)
             runs = {"fdiv": [], "pandas": []}
             for reader in list(runs) * (5 if len(frame) == MILLION else 1):
-                took, peak, shape = json.loads(subprocess.check_output([sys.executable, __file__, reader, path]))
+                took, peak, shape = json.loads(subprocess.check_output([sys.executable, __file__, reader, *paths]))
                 assert tuple(shape) == frame.shape
                 runs[reader].append((took, peak))
             (ours, our_peak), (theirs, their_peak) = (map(statistics.median, zip(*runs[r], strict=True)) for r in runs)
@@ -80,4 +83,4 @@ def main():
 
 
 if __name__ == "__main__":
-    measure(sys.argv[1], Path(sys.argv[2])) if sys.argv[1:] else main()
+    measure(sys.argv[1], *map(Path, sys.argv[2:])) if sys.argv[1:] else main()

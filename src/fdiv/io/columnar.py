@@ -22,6 +22,8 @@ from fdiv.tables.table import Table
 _INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: 0")
 _BATCH_CELLS, _BATCH_COLUMNS = 2**22, 5000
 _WORTH_PACKING = 10_000
+# These take four bytes a cell once read, and the others eight.
+_NARROW = (pa.float32(), pa.string(), pa.large_string(), None)
 _FORMATS = {"parquet": "Parquet", "arrow": "Arrow"}
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # These keep the files of deleted rows beside the others, and a log says which are which.
@@ -127,7 +129,8 @@ def _table(parts: Sequence[_Part], name: str, options: ReadOptions, notes: list[
     found = dict.fromkeys(label for part in parts for label in (*part.types, *part.keys))
     labels, rows = [label for label in found if not _INDEX_NAME.fullmatch(label)], sum(part.rows for part in parts)
     check_names([label.strip() for label in labels], name)
-    check_fits(4 * rows * len(labels), f"Reading {name}", "Use a sample of it.")
+    narrow = sum(parts[0].types.get(label) in _NARROW for label in labels)
+    check_fits(rows * (8 * len(labels) - 4 * narrow), f"Reading {name}", "Use a sample of it.")
     if len(labels) < len(found):
         notes.append("left out the unnamed index column")
     if partial := [label for label in labels if not all(label in p.types or label in p.keys for p in parts)]:

@@ -64,7 +64,7 @@ def _delimiter(lines: list[str], file: str, quotes: bool) -> str:
         _regularity(lower(split)) < 1
         or (best == "," and all(map(_is_numbers, lower(lines))))
         or (best == "\t" and all(any("  " in cell.strip() and _is_numbers(cell) for cell in row) for row in split))
-    ) and _is_aligned(lines, list(Dialect(" ", quotes).split(lines))):
+    ) and any(_is_aligned(lines, list(Dialect(" ", each).split(lines))) for each in (quotes, False)):
         best = " "
     # Ragged columns are an error to report, not one column of text.
     if not _regularity(split) and 2 * sum(map(_has_gaps, lower(lines))) > len(lower(lines)):

@@ -1,9 +1,13 @@
 """What all the pictures share."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import east_asian_width
 
+from matplotlib import rcParams
 from matplotlib.axes import Axes
+from matplotlib.font_manager import fontManager
 
 from fdiv._core.notices import InputError
 from fdiv._core.text import printable, shortened
@@ -13,6 +17,10 @@ FIRST, SECOND, QUIET = "#0072b2", "#d55e00", "#767676"
 SIZE = (4.6, 3.5)
 # Users' text is neither mathtext nor TeX.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+# Matplotlib's own font has no Chinese, Japanese or Korean, and it tries another only if that is named.
+_EAST_ASIAN = re.compile(r"Sans CJK|Han Sans|WenQuanYi|PingFang|Hiragino Sans|YaHei|Yu Gothic|Malgun|Arial Unicode")
+if _fallbacks := sorted({font.name for font in fontManager.ttflist if _EAST_ASIAN.search(font.name)}):
+    PLAIN["fontfamily"] = [*rcParams["font.family"], *_fallbacks]
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -31,7 +39,10 @@ def percent(value: float, _position: float) -> str:
 
 
 def label(name: object, most: int = 24) -> str:
-    return shortened(printable(str(name)), most)
+    text = printable(str(name))
+    # A Chinese letter takes the room of two.
+    wide = sum(east_asian_width(letter) in "WF" for letter in text)
+    return shortened(text, most * len(text) // (len(text) + wide) if wide else most)
 
 
 def legend(ax: Axes, handles: Sequence[Any], names: Sequence[object], below: bool = False) -> None:

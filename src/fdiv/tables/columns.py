@@ -85,7 +85,7 @@ def kind_of(cell: str) -> str:
 
 
 def likely_type(name: str, head: Sequence[str], notation: Notation) -> Any:
-    """An Arrow type for a column of text that starts so. If all its cells fit, they mean the same and take less room."""
+    """An Arrow type for a column of text that starts so. Cells that fit it mean the same, in less room."""
     words = set(head) - BLANKS
     if 4 * len(words) < len(head):
         return pa.dictionary(pa.int32(), pa.string())
