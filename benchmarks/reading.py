@@ -1,5 +1,6 @@
 """Time and memory to read a file, against pandas. Each reading is a process of its own, so that its peak is its own."""
 
+import gc
 import json
 import resource
 import statistics
@@ -53,6 +54,8 @@ def measure(reader, *paths):
         read = {".csv": pd.read_csv, ".parquet": pd.read_parquet}.get(
             path.suffix, lambda p: pd.read_json(p, lines=True)
         )
+    # As the fdiv program does.
+    gc.set_threshold(MILLION)
     # A few rows first, so that neither side's imports are timed.
     read(path.with_stem("warm"))
     start = time.perf_counter()

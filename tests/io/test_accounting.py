@@ -131,7 +131,8 @@ def test_both_splitters_agree_on_any_text(noise, file, at):
     content = "".join(lines).encode()
     with mock.patch.object(delimited, "_by_arrow", return_value=False):
         careful = outcome(content)
-    np.testing.assert_equal(outcome(content), careful)
+    with mock.patch.object(delimited, "_PART_BYTES", 400):
+        np.testing.assert_equal(outcome(content), careful)
 
 
 JSON_PIECES = ['{"a":', '{"A":', ',"b":', ',"a.b":', *"{}[],\n1", "2.5", "null", "true", '"x"', '"\\ud800"', "9" * 30]

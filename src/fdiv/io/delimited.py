@@ -6,23 +6,24 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, takewhile, zip_longest
+from itertools import islice, pairwise, takewhile, zip_longest
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from fdiv._core.notices import InputError
+from fdiv._runtime.threads import run
 from fdiv.io.dialects import Dialect, find_dialect
 from fdiv.io.grids import HEAD_ROWS, Grid, head_of, is_blank
 from fdiv.io.layout import Layout, Row, find_layout
 from fdiv.io.options import ReadOptions
 from fdiv.io.sources import one_string
-from fdiv.tables.columns import BLANKS, likely_type
+from fdiv.tables.columns import BLANKS, kind_of, likely_type
 from fdiv.tables.table import Table
 
 _LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
-_HEAD_BYTES = 2**20
+_HEAD_BYTES, _PART_BYTES = 2**20, 2**23
 _QUOTE_REMEDY = (
     'Close the quote, or write it as "" inside a quoted cell. If quotes are only letters here, pass --no-quotes'
 )
@@ -54,14 +55,20 @@ def _is_one_line_each(text: memoryview, dialect: Dialect) -> bool:
         return True
     mark = rf"\x{ord(dialect.delimiter):02x}"
     cell = rf'(?:"(?:[^"\r\n]|"")*"| *(?:[^" {mark}\r\n][^{mark}\r\n]*)?)'
-    return pc.match_substring_regex(one_string(text), rf"\A{cell}(?:[{mark}\r\n]{cell})*\z")[0].as_py()
+
+    def matches(part: memoryview) -> bool:
+        return pc.match_substring_regex(one_string(part), rf"\A{cell}(?:[{mark}\r\n]{cell})*\z")[0].as_py()
+
+    cuts = [0, *(next(_LINE.finditer(text, at)).end() for at in range(_PART_BYTES, len(text), _PART_BYTES)), None]
+    return all(run(matches, [text[start:end] for start, end in pairwise(cuts)], pa.cpu_count(), "Checking quotes"))
 
 
 def _by_arrow(text: memoryview, dialect: Dialect, grid: Grid, head: list[list[str]], options: ReadOptions) -> bool:
     """Fills the grid, unless some line is not one row with as many cells as the first."""
-    if not _is_one_line_each(text, dialect):
-        return False
     layout = grid.layout
+    # Arrow spends time and memory on each column, which a few very wide rows do not repay.
+    if (layout.width > 1000 and len(text) < 500 * layout.width) or not _is_one_line_each(text, dialect):
+        return False
     start = next(islice(_LINE.finditer(text), layout.first_line - 1, None)).start()
     if text[start : start + 3] == codecs.BOM_UTF8:
         return False
@@ -69,16 +76,18 @@ def _by_arrow(text: memoryview, dialect: Dialect, grid: Grid, head: list[list[st
     as_text = [pa.string()] * len(head[0])
     attempts = [as_text]
     if len(head) >= HEAD_ROWS // 2:
-        # The first column stays text, since it shows which rows may be empty.
         columns = zip(layout.names or map(str, range(layout.width)), zip_longest(*head, fillvalue=""), strict=False)
         hoped = [likely_type(name, cells, options.notation) for name, cells in columns]
-        attempts.insert(0, [pa.string(), *hoped[1:], *as_text[layout.width :]])
+        # A copy of the header is found by its first cell, as text.
+        if layout.names and kind_of(layout.names[0]) != "word":
+            hoped[0] = pa.string()
+        attempts.insert(0, [*hoped, *as_text[len(hoped) :]])
     for types in attempts:
         fields = {str(position): kind for position, kind in enumerate(types)}
         with suppress(pa.ArrowInvalid):
             found = pyarrow.csv.read_csv(
                 pa.BufferReader(pa.py_buffer(text[start : len(text) - len(gap)])),
-                pyarrow.csv.ReadOptions(column_names=list(fields), block_size=max(2**18, 2**13 * len(fields))),
+                pyarrow.csv.ReadOptions(column_names=list(fields), block_size=max(2**20, 2**13 * len(fields))),
                 # An empty line then becomes a row of empty cells, and so is counted.
                 pyarrow.csv.ParseOptions(
                     delimiter=dialect.delimiter, quote_char=dialect.quotes and '"', ignore_empty_lines=False

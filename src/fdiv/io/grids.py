@@ -59,19 +59,22 @@ class Grid:
         data = self._data(rows, is_aligned)
         while batch := list(islice(data, 100 + _BATCH_CELLS // width)):
             batches.append([pa.array(column, pa.string()) for column in zip(*batch, strict=True)])
-        self.columns = [pa.chunked_array(chunks) for chunks in zip(*batches, strict=True)]
+        self.columns = batches[0] if len(batches) == 1 else list(map(pa.chunked_array, zip(*batches, strict=True)))
 
     def take(self, columns: list[Any]) -> bool:
         """From columns in which every line is a whole row. False if some may not be data, which only text can show."""
         first, names = columns[0], self.layout.names
-        doubtful = pc.equal(pc.binary_length(pc.utf8_ltrim(first, _BLANK_LETTERS)), 0)
-        doubtful = pc.or_(doubtful, pc.equal(first, names[0])) if names else doubtful
-        doubtful = pc.or_(doubtful, pc.starts_with(first, "```"))
-        rows = np.flatnonzero(doubtful.to_numpy())
-        parts = (column.take(rows).cast(pa.string()).fill_null("").to_pylist() for column in columns if rows.size)
-        dropped = {row: why for row, *cells in zip(rows, *parts, strict=True) if (why := self._skips(cells))}
-        if dropped and any(column.type != pa.string() for column in columns):
+        rows = np.flatnonzero(_may_be_blank(first))
+        for column in columns[1:]:
+            rows = rows[_may_be_blank(column.take(rows))] if rows.size else rows
+        if not pa.types.is_primitive(first.type):
+            text = first.cast(pa.string())
+            is_odd = pc.or_(pc.starts_with(text, "```"), pc.equal(text, names[0] if names else "```"))
+            rows = np.union1d(rows, np.flatnonzero(is_odd.to_numpy()))
+        if rows.size and any(column.type != pa.string() for column in columns):
             return False
+        parts = (column.take(rows).to_pylist() for column in columns if rows.size)
+        dropped = {row: why for row, *cells in zip(rows, *parts, strict=True) if (why := self._skips(cells))}
         if dropped:
             kept = pa.array(~np.isin(np.arange(len(first)), list(dropped)))
             columns = [column.filter(kept) for column in columns]
@@ -146,6 +149,12 @@ class Grid:
             else "Name every column, and put quotes round a value that holds the delimiter; or pass --delimiter"
         )
         return f"{self.file}: line {line} has {count(cells, 'cell')}, but {others}. {remedy}."
+
+
+def _may_be_blank(column: Any) -> np.ndarray:
+    if pa.types.is_primitive(column.type):
+        return column.is_null().to_numpy()
+    return pc.binary_length(pc.utf8_ltrim(column.cast(pa.string()), _BLANK_LETTERS)).to_numpy() == 0
 
 
 def _is_comment(cells: list[str], width: int, is_aligned: bool) -> bool:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,8 +76,11 @@ def read_columns(stored: Iterable[tuple[str, Any]], notation: Notation) -> list[
 
 def kind_of(cell: str) -> str:
     """What one trimmed cell looks like by itself: "missing", "number", "time" or "word"."""
-    if PLAIN.fullmatch(cell):
-        return "number"
+    return "number" if PLAIN.fullmatch(cell) else _kind_of_other(cell)
+
+
+@lru_cache(maxsize=2**15)
+def _kind_of_other(cell: str) -> str:
     if cell.lower() in MISSING_NUMBERS:
         return "missing"
     if is_number(cell, ".") or is_number(cell, ","):
@@ -109,7 +113,9 @@ def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator
     if isinstance(cells.type, pa.BaseExtensionType):
         cells = cells.cast(cells.type.storage_type)
     kind, types = cells.type, pa.types
-    if types.is_dictionary(kind):
+    if types.is_string(kind) or types.is_large_string(kind):
+        yield _of_text(name, cells, declared, notation)
+    elif types.is_dictionary(kind):
         yield from _read(name, cells.cast(_plain(kind.value_type)), not types.is_temporal(kind.value_type), notation)
     elif types.is_struct(kind):
         for field, part in zip(kind, cells.flatten(), strict=True):
@@ -123,7 +129,7 @@ def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator
         yield _of_numbers(name, cells, declared)
     else:
         try:
-            text = cells if types.is_string(kind) or types.is_large_string(kind) else cells.cast(pa.large_string())
+            text = cells.cast(pa.large_string())
         except pa.ArrowException:
             yield _faulty(name, len(cells), f"holds {kind} values, which are not numbers, dates or text. Convert it")
         else:
@@ -193,7 +199,8 @@ def _of_text(name: str, cells: Any, declared: bool, notation: Notation) -> Colum
     if declared:
         return _of_words(name, codes, distinct, frozenset({""}))._replace(declared=True)
     column = _of_words(name, codes, distinct, MISSING)
-    column = column._replace(blanks_are_words=not (notation.in_file or cells.null_count))
+    if not (notation.in_file or cells.null_count):
+        column = column._replace(blanks_are_words=True)
     filled = [*(None if word in BLANKS else word for word in column.words), None]
     rows = np.fmax(column.values, -1).astype(np.intp)
     if readings := number_readings(filled, marks):
@@ -241,7 +248,7 @@ def _without_blanks(cells: Any) -> Any:
 
 def _as_numbers(column: Column, cells: Any, rows: np.ndarray | None, readings: dict[str, Floats]) -> Column | _Text:
     first, *others = readings.values()
-    largest = max(np.fmax.reduce(first, initial=0), -np.fmin.reduce(first, initial=0))
+    largest = np.fmax.reduce(np.abs(first), initial=0)
     if 2**53 <= largest < 2**63 and pc.all(pc.match_substring_regex(cells := as_arrow(cells), r"^-?[0-9]+$")).as_py():
         exact = _of_numbers(column.name, cells.cast(pa.int64()), False)
         column, first, others = column._replace(origin=exact.origin), exact.values, [exact.values]

@@ -59,8 +59,6 @@ def plain_readings(cells: Any, marks: str) -> dict[str, Floats]:
 @lru_cache(maxsize=2**16)
 def number(word: str, mark: str) -> float:
     """NaN if it is none. Programmers' spellings, such as 1_0 and 0x1f, are codes to everyone else."""
-    if mark == "." and PLAIN.fullmatch(word):
-        return float(word)
     if not (match := _NUMBER[mark].fullmatch(word.replace("\u00a0", " ").replace("\u202f", " "))):
         return np.nan
     sign, later_sign, plain, grouped, suffix = match.groups()
@@ -93,8 +91,10 @@ def _by_arrow(cells: Any) -> Floats | None:
 
 
 def _by_word(cells: Any, mark: str) -> Floats | None:
-    values = []
-    for word in cells if isinstance(cells, list) else cells.to_pylist():
+    words, values = cells if isinstance(cells, list) else cells.to_pylist(), []
+    if mark == "." and all(map(PLAIN.fullmatch, filter(None, words))) and "" not in words:
+        return np.array([np.nan if word is None else float(word) for word in words])
+    for word in words:
         values.append(value := np.nan if word is None else number(word, mark))
         if value != value and word is not None:
             return None
