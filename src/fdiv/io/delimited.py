@@ -70,7 +70,7 @@ def _by_arrow(text: memoryview, dialect: Dialect, grid: Grid, head: list[list[st
     if (layout.width > 1000 and len(text) < 500 * layout.width) or not _is_one_line_each(text, dialect):
         return False
     start = next(islice(_LINE.finditer(text), layout.first_line - 1, None)).start()
-    if text[start : start + 3] == codecs.BOM_UTF8:
+    if bytes(text[start : start + 3]) == codecs.BOM_UTF8:
         return False
     gap = bytes(text[-1000:]).removeprefix(bytes(text[-1000:]).rstrip(b"\r\n"))
     as_text = [pa.string()] * len(head[0])

@@ -105,17 +105,22 @@ def _has_gaps(line: str) -> bool:
 def _is_aligned(lines: list[str], rows: list[list[str]]) -> bool:
     """Spaces also lie inside values, as in New York, 5 mg, 1 200 and Jun 12 1998, so they need more to show."""
     rows = [row for row in rows if row and not row[0].startswith("#")] or [[]]
-    width, body = usual_width(lower(rows)), lower(lines)
-    if _regularity(lower(rows)) < 0.75 or any(cell[-1:] in tuple(",;|") for row in lower(rows) for cell in row):
+    sample, body = max(lower(rows), rows, key=_regularity), lower(lines)
+    width = usual_width(sample)
+    full = [row for row in rows if len(row) == width]
+    # The last row may have been cut off.
+    is_whole = all(len(row) == width for row in rows[:-1])
+    is_headed = set(map(kind_of, full[0])) == {"word"}
+    if _regularity(sample) < (0.5 if is_headed else 0.75) or any(
+        c[-1:] in tuple(",;|") for r in lower(rows) for c in r
+    ):
         return False
-    is_whole = all(len(row) == width for row in rows)
-    is_headed = set(map(kind_of, next(row for row in rows if len(row) == width))) == {"word"}
     if all(kind_of(line) != "word" for line in body):
         return (is_whole or is_headed) and all(map(_is_numbers, body))
     if (any if is_whole else all)(re.search(r'\s\s|\t|" | "', line) for line in body):
         return True
-    columns = zip(*(row for row in lower(rows) if len(row) == width), strict=True)
-    numeric = sum(set(map(kind_of, column)) - {"missing"} == {"number"} for column in columns)
+    tallies = (Counter(map(kind_of, column)) for column in zip(*full[is_headed:], strict=True))
+    numeric = sum(tally["number"] > 2 * tally["word"] for tally in tallies)
     # A lone column of text in which nothing repeats could not be compared.
     is_varied = len(rows[0]) > 1 and len(set(lines)) == len(lines)
     return numeric > max(1, 0.7 * width) or (numeric > 0 and (is_whole or is_headed or is_varied))

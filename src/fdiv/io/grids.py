@@ -106,7 +106,8 @@ class Grid:
                 )
             else:
                 kept.append((name if position else re.sub(comment, "", name), column))
-        check_names([name for name, _ in kept], file, " If the first row is data, pass --no-header.")
+        remedy = f" If line {self.layout.header_line} has data rather than names, pass --no-header."
+        check_names([name for name, _ in kept], file, remedy)
         stored = [(name, Packed(cells) if pa.types.is_dictionary(cells.type) else cells) for name, cells in kept]
         table = options.table(file, stored, bool(names), notes)
         if _ends_in_totals(table, self.columns):

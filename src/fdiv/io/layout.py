@@ -23,6 +23,7 @@ class Layout(NamedTuple):
     first_line: int  # no line from here on is a title, the header or units
     kinds: dict[int, str]  # of the columns that hold numbers or times
     notes: list[str]
+    header_line: int = 0
 
     def is_foreign(self, position: int, cell: str) -> bool:
         """Whether a cell is not what its column holds."""
@@ -57,7 +58,7 @@ def find_layout(head: list[Row], has_header: bool | None, dialect: Dialect) -> L
         notes.append(f"skipped a line under the header, {_quoted(below[0])}")
     first = header + 1 + is_units
     width = max(position for position, name in enumerate(names, 1) if name)
-    return Layout(names[:width], width, head[first - 1].line + 1, kinds, notes)
+    return Layout(names[:width], width, head[first - 1].line + 1, kinds, notes, head[header].line)
 
 
 def _header(head: list[Row], table: Layout, is_certain: bool, dialect: Dialect) -> int | None:
