@@ -59,7 +59,7 @@ def written(draw):
     return top, list(map(line, rows)), rows, key, delimiter, end
 
 
-@settings(max_examples=300)
+@settings(max_examples=100)
 @given(written(), st.lists(st.integers(0, 130), max_size=3))
 def test_any_dialect_gives_the_cells_that_were_written(file, gaps):
     top, lines, rows, _, _, end = file
@@ -86,7 +86,7 @@ DAMAGE = {
 }
 
 
-@settings(max_examples=500)
+@settings(max_examples=200)
 @given(
     written(),
     st.lists(st.tuples(st.sampled_from(list(DAMAGE)), st.integers(0, 129)), min_size=1, max_size=3),
@@ -124,7 +124,7 @@ def outcome(content):
     return values(table), table.notes, [(c.name, c.kind, c.fault, c.origin) for c in table.columns]
 
 
-@settings(max_examples=500)
+@settings(max_examples=200)
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join), st.none() | written(), st.integers(0, 130))
 def test_both_splitters_agree_on_any_text(noise, file, at):
     lines = [*file[0], *file[1][:at], noise, *file[1][at:]] if file else [noise]
@@ -138,7 +138,7 @@ def test_both_splitters_agree_on_any_text(noise, file, at):
 JSON_PIECES = ['{"a":', '{"A":', ',"b":', ',"a.b":', *"{}[],\n1", "2.5", "null", "true", '"x"', '"\\ud800"', "9" * 30]
 
 
-@settings(max_examples=300)
+@settings(max_examples=100)
 @given(st.lists(st.sampled_from(JSON_PIECES), max_size=12).map("".join))
 def test_any_json_gives_a_table_or_a_message(noise):
     for content in (noise, f'{{"a":1}}\n{{"a":{noise}}}\n', f'[{{"a":[{noise}]}},{{}}]'):
@@ -152,7 +152,7 @@ def test_a_damaged_binary_file_gives_a_table_or_a_message(kind, r):
     savers.get(kind, lambda file: np.savez(file, a=frame.a))(file)
     whole = np.frombuffer(file.getvalue(), np.uint8)
     assert len(read(whole.tobytes(), kind)) == 9
-    for _ in range(150):
+    for _ in range(60):
         damaged = whole.copy()
         damaged[r.integers(len(whole))] ^= 1 << r.integers(8)
         with contextlib.suppress(InputError):

@@ -95,6 +95,8 @@ READ = {
     "starts with a piece of a word": ("##ing\t1\n" + rows("{k}\t{i}"), 31, "0$ 1", "no header"),
     "aligned text": ("class sex\n" + "high   male\nlow female\n" * 15, 30, "class$ sex$", ""),
     "joined files of few values": (("p,q\n" + rows("{k},2")) * 2 + "\n\n", 60, "p$ q", "2 empty rows; skipped 1 rep"),
+    "R, years": ('"2019" "2020"\n' + rows('"{i}" {i}.5 2'), 30, "2019 2020", "for the header"),
+    "spaces, and commas in quotes": ("n t\n" + rows('{i}.5 "{k}, b"'), 30, "n t$", ""),
     "R, no quotes": ("a b t\n" + rows("{i} {i}.5 {i} {k}"), 30, "a b t$", "index"),
     "R, tabs": ("a\tb\n" + rows("gene{i}\t{i}.5\t{i}"), 30, "a b", "index"),
     "R, commas": ('"a","b"\n' + rows('"{i}",{i},{i}'), 30, "a b", "index"),

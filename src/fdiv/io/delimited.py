@@ -19,7 +19,8 @@ from fdiv.io.grids import HEAD_ROWS, Grid, head_of, is_blank
 from fdiv.io.layout import Layout, Row, find_layout
 from fdiv.io.options import ReadOptions
 from fdiv.io.sources import one_string
-from fdiv.tables.columns import BLANKS, kind_of, likely_type
+from fdiv.tables.cells import kind_of, likely_type
+from fdiv.tables.columns import BLANKS
 from fdiv.tables.table import Table
 
 _LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")

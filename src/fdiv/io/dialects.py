@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from fdiv._core.notices import InputError
 from fdiv.io.options import ReadOptions
-from fdiv.tables.columns import kind_of
+from fdiv.tables.cells import kind_of
 
 Line = TypeVar("Line")
 # An open quote may run on for any length, and that is reported by its line.
@@ -56,7 +56,8 @@ def _delimiter(lines: list[str], file: str, quotes: bool) -> str:
     """The one that gives most lines the same number of cells."""
     if all(re.match(r'"[^"]*" +[^\s,;|]', line) for line in lower(lines)):
         return " "
-    rows = {each: list(Dialect(each, quotes).split(lines)) for each in ",;\t|" if any(each in line for line in lines)}
+    bare = re.sub(r'"[^"\r\n]*"', "", "".join(lines)) if quotes else "".join(lines)
+    rows = {each: list(Dialect(each, quotes).split(lines)) for each in ",;\t|" if each in bare}
     # The comma loses a tie, since it may be a decimal mark.
     best = max(rows, key=lambda each: (share := _regularity(rows[each]), bool(share) == (each != ",")), default=",")
     split, lines = rows.get(best, [[]]), [line.strip() for line in lines]
@@ -67,7 +68,7 @@ def _delimiter(lines: list[str], file: str, quotes: bool) -> str:
     ) and any(_is_aligned(lines, list(Dialect(" ", each).split(lines))) for each in (quotes, False)):
         best = " "
     # Ragged columns are an error to report, not one column of text.
-    if not _regularity(split) and 2 * sum(map(_has_gaps, lower(lines))) > len(lower(lines)):
+    if not _regularity(split) and any(2 * sum(map(_has_gaps, part)) > len(part) for part in (lower(lines), lines)):
         best = " "
     if (best == "," and _may_be_one_column(lines)) or (
         best == " " and all(kind_of(line) == "number" for line in lines)
@@ -99,7 +100,7 @@ def _is_numbers(line: str) -> bool:
 
 
 def _has_gaps(line: str) -> bool:
-    return kind_of(line) == "word" and ("  " in line or set(map(kind_of, line.split())) == {"number"})
+    return kind_of(line) == "word" and ("  " in line or (_is_numbers(line) and " - " not in line))
 
 
 def _is_aligned(lines: list[str], rows: list[list[str]]) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fdiv._core.text import count, shortened
 from fdiv.io.dialects import Dialect, lower, usual_width
-from fdiv.tables.columns import kind_of
+from fdiv.tables.cells import kind_of
 
 _VALUES = ("number", "time")
 
@@ -52,7 +52,8 @@ def find_layout(head: list[Row], has_header: bool | None, dialect: Dialect) -> L
     names, below, notes = rows[header], rows[header + 1 :], _skipped(rows[:header])
     if _lacks_row_names(rows[header:], table, dialect):
         names = ["", *names]
-    elif not has_header and kinds and not _is_comment(names) and (table.fits(names) or not table.strangers(names)):
+    is_doubtful = table.fits(names) or (kinds and names is rows[header] and not table.strangers(names))
+    if is_doubtful and not has_header and not _is_comment(names):
         notes.append(f"took {_quoted(names)} for the header")
     if is_units := len(below) > 1 and _is_units(below[0], below[1:], table):
         notes.append(f"skipped a line under the header, {_quoted(below[0])}")
@@ -173,7 +174,9 @@ def _lacks_row_names(rows: list[list[str]], table: Layout, dialect: Dialect) -> 
     if any(all(re.fullmatch(r"-?\d+,\d+", ",".join(row[j : j + 2])) for row in below) for j in pairs):
         return False
     # A title may also be one cell short, and a short row of data too.
-    is_named = bool(table.strangers(["", *names])) or set(table.kinds) <= {0}
+    is_named = (
+        bool(table.strangers(["", *names])) or set(table.kinds) <= {0} or (dialect.is_labelled and first[0] == "1")
+    )
     is_data = not table.strangers(below[0]) if table.kinds else _repeats_below(below[0], below[1:])
     return is_named and (is_counted or (is_data and _is_wordy(names) and (dialect.is_labelled or len(names) > 1)))
 

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from fdiv._core.notices import advice
 from fdiv._core.text import fold
 from fdiv._runtime.threads import run
 from fdiv.tables import times
-from fdiv.tables.numbers import PLAIN, TRUTH, as_arrow, is_number, number_readings, plain_readings
+from fdiv.tables.numbers import TRUTH, as_arrow, is_number, number_readings, plain_readings
 from fdiv.tables.table import Column, or_leave_out, place
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "?"})
@@ -24,7 +23,6 @@ MISSING_NUMBERS = MISSING | {"none", "-", "."}
 # Up to so many different numbers may be codes, and so may sit among words. More are measurements.
 MOST_CODES = 10
 BLANKS = frozenset({each for word in MISSING_NUMBERS for each in (word, word.upper(), word.title())} | {"NaN", "NaT"})
-_WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 _LIST = re.compile(r"[\[(]\s*(np\.float\d+\()?[-+]?\d[-+.\deE]*\)?,?\s+[-+\dn][^\]]*[\])]$")
 _MEASURE = re.compile(r"[-+]?\d[\d.,]*\s?([^\d\s.,_][^\s\d]{0,7}\d?)|([A-Za-z]{2,3})\s[-+]?\d[\d.,]*[.,]\d+")
 # Doses such as "5 mg", and ranges such as "(0, 5]", are categories if there are at most so many.
@@ -72,34 +70,6 @@ def read_columns(stored: Iterable[tuple[str, Any]], notation: Notation) -> list[
     if not proven and any(isinstance(each, _Text) for each in found):
         proven = _marks_of(found)
     return [_settled(each, proven, notation) if isinstance(each, _Text) else each for each in found]
-
-
-def kind_of(cell: str) -> str:
-    """What one trimmed cell looks like by itself: "missing", "number", "time" or "word"."""
-    return "number" if PLAIN.fullmatch(cell) else _kind_of_other(cell)
-
-
-@lru_cache(maxsize=2**15)
-def _kind_of_other(cell: str) -> str:
-    if cell.lower() in MISSING_NUMBERS:
-        return "missing"
-    if is_number(cell, ".") or is_number(cell, ","):
-        return "number"
-    return "time" if times.look_like_times([cell]) else "word"
-
-
-def likely_type(name: str, head: Sequence[str], notation: Notation) -> Any:
-    """An Arrow type for a column of text that starts so. Cells that fit it mean the same, in less room."""
-    words = set(head) - BLANKS
-    if 4 * len(words) < len(head):
-        return pa.dictionary(pa.int32(), pa.string())
-    if fold(name) not in map(fold, notation.categories):
-        if all(_WHOLE.fullmatch(word) for word in words):
-            return pa.int64()
-        if notation.decimal != "," and all(is_number(word, ".") for word in words):
-            proves_point = not all(is_number(word, ",") for word in words)
-            return pa.float64() if proves_point and plain_readings(pa.array(words), ".") else pa.string()
-    return pa.string()
 
 
 def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator[Column | _Text]:
