@@ -10,11 +10,11 @@ import warnings
 
 import numpy as np
 from accuracy_tasks import further_tasks, tasks
-from fdiv.samples.estimation import estimate_pair
 from joblib import Parallel, delayed
 
 import fdiv
 from fdiv._runtime.threads import single_threaded_blas
+from fdiv.samples.estimation import estimate_pair
 from fdiv.tables.pair import Pair, generator
 
 KL, JS = fdiv.divergences.get("kl"), fdiv.divergences.get("js")
