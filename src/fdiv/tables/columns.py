@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import advice
 from fdiv._core.text import fold
+from fdiv._runtime.threads import run
 from fdiv.tables import times
-from fdiv.tables.numbers import TRUTH, number, number_readings
+from fdiv.tables.numbers import TRUTH, as_arrow, is_number, number_readings, plain_readings
 from fdiv.tables.table import Column, or_leave_out, place
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "?"})
@@ -21,12 +22,13 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "?"}
 MISSING_NUMBERS = MISSING | {"none", "-", "."}
 # Up to so many different numbers may be codes, and so may sit among words. More are measurements.
 MOST_CODES = 10
-_BLANKS = pa.array({spelt for word in MISSING_NUMBERS for spelt in (word, word.upper(), word.title())} | {"NaN", "NaT"})
+BLANKS = frozenset({each for word in MISSING_NUMBERS for each in (word, word.upper(), word.title())} | {"NaN", "NaT"})
 _LIST = re.compile(r"[\[(]\s*(np\.float\d+\()?[-+]?\d[-+.\deE]*\)?,?\s+[-+\dn][^\]]*[\])]$")
 _MEASURE = re.compile(r"[-+]?\d[\d.,]*\s?([^\d\s.,_][^\s\d]{0,7}\d?)|([A-Za-z]{2,3})\s[-+]?\d[\d.,]*[.,]\d+")
 # Doses such as "5 mg", and ranges such as "(0, 5]", are categories if there are at most so many.
 _MOST_LEVELS = 20
 _GLANCE = 1000
+_FEW_ROWS, _MANY_ROWS = 50, 50_000
 
 
 class Notation(NamedTuple):
@@ -39,6 +41,12 @@ class Notation(NamedTuple):
     whole_lists: bool = False  # keep a list in its cell, rather than spread it over columns
 
 
+class Packed(NamedTuple):
+    """Text that is in an Arrow dictionary only to save memory, and so is not declared as categories."""
+
+    cells: Any
+
+
 class _Text(NamedTuple):
     """A column of text, and its values under each decimal mark that fits."""
 
@@ -49,19 +57,35 @@ class _Text(NamedTuple):
 def read_columns(stored: Iterable[tuple[str, Any]], notation: Notation) -> list[Column]:
     """From names and Arrow arrays, or NumPy arrays of numbers or times."""
     declared = set(map(fold, notation.categories))
-    found = [each for name, cells in stored for each in _read(name, cells, fold(name) in declared, notation)]
+
+    def read(column: tuple[str, Any]) -> list[Column | _Text]:
+        return list(_read(*column, bool(declared) and fold(column[0]) in declared, notation))
+
+    # Arrow parses text without the GIL. Columns that are yet to be loaded come in turn, to spare memory.
+    if notation.in_file and isinstance(stored, list) and len(stored[0][1]) > _MANY_ROWS:
+        found = [each for part in run(read, stored, pa.cpu_count(), "Reading columns") for each in part]
+    else:
+        found = [each for part in map(read, stored) for each in part]
     proven = {mark for each in found if isinstance(each, _Text) and len(each.readings) == 1 for mark in each.readings}
-    return [_settled(each, proven or _marks_of(found), notation) if isinstance(each, _Text) else each for each in found]
+    if not proven and any(isinstance(each, _Text) for each in found):
+        proven = _marks_of(found)
+    return [_settled(each, proven, notation) if isinstance(each, _Text) else each for each in found]
 
 
 def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator[Column | _Text]:
     if isinstance(cells, np.ndarray):
         yield _of_numpy(name, cells, declared)
         return
+    if isinstance(cells, Packed):
+        few = 2 * max(len(chunk.dictionary) for chunk in cells.cells.chunks) < max(map(len, cells.cells.chunks))
+        yield _of_text(name, cells.cells if few else cells.cells.cast(pa.large_string()), declared, notation)
+        return
     if isinstance(cells.type, pa.BaseExtensionType):
         cells = cells.cast(cells.type.storage_type)
     kind, types = cells.type, pa.types
-    if types.is_dictionary(kind):
+    if types.is_string(kind) or types.is_large_string(kind):
+        yield _of_text(name, cells, declared, notation)
+    elif types.is_dictionary(kind):
         yield from _read(name, cells.cast(_plain(kind.value_type)), not types.is_temporal(kind.value_type), notation)
     elif types.is_struct(kind):
         for field, part in zip(kind, cells.flatten(), strict=True):
@@ -131,8 +155,11 @@ def _of_lists(name: str, cells: Any, whole: bool) -> list[Column]:
 
 def _of_text(name: str, cells: Any, declared: bool, notation: Notation) -> Column | _Text:
     marks = notation.decimal or ".,"
-    if not declared and len(cells) > _GLANCE and 2 * len(pc.unique(cells[:_GLANCE])) > _GLANCE:
+    is_long = len(cells) > _GLANCE and not (declared or pa.types.is_dictionary(cells.type))
+    if is_long and 2 * len(pc.unique(cells[:_GLANCE])) > _GLANCE:
         # Measurements hardly repeat, so listing their distinct values first would be time lost.
+        if readings := plain_readings(cells, marks):
+            return _as_numbers(Column(name, np.empty(0)), cells, None, readings)
         filled = _without_blanks(pc.utf8_trim_whitespace(cells))
         if readings := number_readings(filled, marks):
             return _as_numbers(Column(name, np.empty(0)), filled, None, readings)
@@ -142,27 +169,35 @@ def _of_text(name: str, cells: Any, declared: bool, notation: Notation) -> Colum
     if declared:
         return _of_words(name, codes, distinct, frozenset({""}))._replace(declared=True)
     column = _of_words(name, codes, distinct, MISSING)
-    column = column._replace(blanks_are_words=not (notation.in_file or cells.null_count))
-    filled = _without_blanks(pa.array([*column.words, None], pa.large_string()))
-    rows = np.nan_to_num(column.values, nan=-1).astype(np.intp)
+    if not (notation.in_file or cells.null_count):
+        column = column._replace(blanks_are_words=True)
+    filled = [*(None if word in BLANKS else word for word in column.words), None]
+    rows = np.fmax(column.values, -1).astype(np.intp)
     if readings := number_readings(filled, marks):
         return _as_numbers(
             Column(name, np.empty(0), text=column if len(filled) <= _GLANCE else None), filled, rows, readings
         )
-    words = filled.drop_null().to_pylist()
+    words = list(filter(None, filled))
     if len(words) <= 12 and all(word.lower() in TRUTH for word in words):
         return Column(
             name, np.array([*(TRUTH.get(w.lower(), np.nan) for w in column.words), np.nan])[rows], text=column
         )
     if times.look_like_times(words):
-        return _of_times(column, filled, rows)
+        return _of_times(column, pa.array(filled, pa.large_string()), rows)
     return column._replace(fault=_why_not_categories(column, words, marks))
 
 
 def _encoded(cells: Any) -> tuple[np.ndarray, list[str]]:
     """Each cell's position among the distinct ones, or -1."""
-    encoded = (cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells).dictionary_encode()
-    return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
+    if len(cells) <= _FEW_ROWS:
+        # Each call to Arrow costs more than this does, which counts over thousands of columns.
+        places: dict[str, int] = {}
+        codes = [-1 if cell is None else places.setdefault(cell, len(places)) for cell in cells.to_pylist()]
+        return np.array(codes, np.intp), list(places)
+    encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    indices = encoded.indices
+    return (indices.fill_null(-1) if indices.null_count else indices).to_numpy(), encoded.dictionary.to_pylist()
 
 
 def _of_words(name: str, codes: np.ndarray, distinct: list[str], missing: frozenset[str]) -> Column:
@@ -177,16 +212,14 @@ def _of_words(name: str, codes: np.ndarray, distinct: list[str], missing: frozen
 
 
 def _without_blanks(cells: Any) -> Any:
-    blank = pc.is_in(cells, _BLANKS)
+    blank = pc.is_in(cells, pa.array(BLANKS))
     return pc.if_else(blank, pa.scalar(None, cells.type), cells) if pc.any(blank).as_py() else cells
 
 
 def _as_numbers(column: Column, cells: Any, rows: np.ndarray | None, readings: dict[str, Floats]) -> Column | _Text:
     first, *others = readings.values()
-    if (
-        2**53 < np.fmax.reduce(np.abs(first), initial=0) < 2**63
-        and pc.all(pc.match_substring_regex(cells, r"^-?\d+$")).as_py()
-    ):
+    largest = np.fmax.reduce(np.abs(first), initial=0)
+    if 2**53 <= largest < 2**63 and pc.all(pc.match_substring_regex(cells := as_arrow(cells), r"^-?[0-9]+$")).as_py():
         exact = _of_numbers(column.name, cells.cast(pa.int64()), False)
         column, first, others = column._replace(origin=exact.origin), exact.values, [exact.values]
     if others and (first is others[0] or np.array_equal(first, others[0], equal_nan=True)):
@@ -241,7 +274,7 @@ def _why_not_categories(column: Column, words: list[str], marks: str) -> str | N
         return f"{word[:40]!r} {place(int(np.argmax(column.values == column.words.index(word))))}"
 
     maybe = [word for word in words if not word[0].isalpha()]
-    numbers = max(({word for word in maybe if not np.isnan(number(word, mark))} for mark in marks), key=len)
+    numbers = max(({word for word in maybe if is_number(word, mark)} for mark in marks), key=len)
     others = [word for word in words if word not in numbers]
     # Codes repeat. A few numbers that never do are a short column of measurements.
     unrepeated = len(numbers) > len(others) and len(words) == np.count_nonzero(~np.isnan(column.values))

@@ -1,5 +1,6 @@
 """Reads text as numbers, as people write them: with either decimal mark, grouped thousands, a currency or per cent."""
 
+import math
 import re
 from functools import lru_cache
 from typing import Any
@@ -22,16 +23,37 @@ _NUMBER = {
     )
     for mark, other in (".,", ",.")
 }
+PLAIN = re.compile(r"-?[0-9]+\.?[0-9]*")
 # Text shows itself in its first few cells, which saves trying the rest.
 _HEAD = 32
 
 
 def number_readings(cells: Any, marks: str) -> dict[str, Floats]:
-    """The values of an Arrow array of text under each decimal mark that makes them all numbers. Null is NaN."""
-    possible = [mark for mark in marks if _by_word(cells[:_HEAD], mark) is not None]
-    if len(possible) == 2 and not (_holds(cells, ",") or _holds(cells, ".")):
+    """The values of a list or an Arrow array of text under each decimal mark that makes them all numbers."""
+    heads = {mark: head for mark in marks if (head := _by_word(cells[:_HEAD], mark)) is not None}
+    if len(cells) <= _HEAD or not heads:
+        return heads
+    cells = as_arrow(cells)
+    if len(heads) == 2 and not (_holds(cells, ",") or _holds(cells, ".")):
         return dict.fromkeys(marks, found) if (found := _read(cells, ".")) is not None else {}
-    return {mark: found for mark in possible if (found := _read(cells, mark)) is not None}
+    return {mark: found for mark in heads if (found := _read(cells, mark)) is not None}
+
+
+def as_arrow(cells: Any) -> Any:
+    return pa.array(cells, pa.large_string()) if isinstance(cells, list) else cells
+
+
+def is_number(word: str, mark: str) -> bool:
+    return not math.isnan(number(word, mark))
+
+
+def plain_readings(cells: Any, marks: str) -> dict[str, Floats]:
+    """The quick way, for text that is all numbers as programs write them, with nothing to trim."""
+    if "." not in marks or (values := _by_arrow(cells)) is None:
+        return {}
+    if "," in marks and _by_word(cells[:_HEAD], ",") is not None:
+        return {} if _holds(cells, ".") else dict.fromkeys(marks, values)
+    return {".": values}
 
 
 @lru_cache(maxsize=2**16)
@@ -54,18 +76,25 @@ def number(word: str, mark: str) -> float:
 def _read(cells: Any, mark: str) -> Floats | None:
     if mark == "." or not _holds(cells, "."):
         plain = cells if mark == "." else pc.replace_substring(cells, ",", ".")
-        try:
-            # A cast that fails is slow, so the head goes first.
-            plain[:_HEAD].cast(pa.float64())
-            return plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            pass
+        if (values := _by_arrow(plain)) is not None:
+            return values
     return _by_word(cells, mark)
 
 
+def _by_arrow(cells: Any) -> Floats | None:
+    try:
+        # A cast that fails is slow, so the head goes first.
+        cells[:_HEAD].cast(pa.float64())
+        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
 def _by_word(cells: Any, mark: str) -> Floats | None:
-    values = []
-    for word in cells.to_pylist():
+    words, values = cells if isinstance(cells, list) else cells.to_pylist(), []
+    if mark == "." and all(map(PLAIN.fullmatch, filter(None, words))) and "" not in words:
+        return np.array([np.nan if word is None else float(word) for word in words])
+    for word in words:
         values.append(value := np.nan if word is None else number(word, mark))
         if value != value and word is not None:
             return None
