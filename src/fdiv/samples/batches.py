@@ -37,7 +37,7 @@ def batches_page(
         title="Batches against a reference",
         finding=batches_finding(batches),
         details=[
-            "A value is how far a batch's oddest column lies from the reference's periods, in their standard deviations."
+            "A value is how far a batch's oddest column is from the reference's periods, in their standard deviations."
         ],
         warnings=list(dict.fromkeys(notice for each in batches for notice in each["warnings"])),
         pictures=pictures,

@@ -104,7 +104,7 @@ class Profiles:
         return found
 
 
-def _of_table(binned: Binned, table: Integers, others: Integers, new: Floats) -> _Measures:
+def _of_table(binned: Binned, table: Integers, others: Integers, new: np.ndarray) -> _Measures:
     """Its level or its distance from the others' first, then its shape, and last the share of new values."""
     sizes, present = table.sum(axis=1), table[:, :-1].sum(axis=1, keepdims=True).clip(min=1)
     coarse = np.eye(min(binned.size, 301) if not binned.is_ordered else 17)[
