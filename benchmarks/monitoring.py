@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy.special import expit
+from scipy import special
 from table_tasks import table, z
 from timing import header, row, seconds
 
@@ -33,7 +33,10 @@ def target_pvalue(flipped, seed):
     """Whether a wage is above the median, where y has the more experienced workers."""
     rng = np.random.default_rng(seed)
     rows = table("AER", "CPS1988").sample(frac=1, random_state=seed)
-    rows, to_y = rows.assign(wage=rows.wage > rows.wage.median()), rng.random(len(rows)) < expit(z(rows.experience))
+    rows, to_y = (
+        rows.assign(wage=rows.wage > rows.wage.median()),
+        rng.random(len(rows)) < special.expit(z(rows.experience)),
+    )
     x, y = rows[~to_y][:5000], rows[to_y][:5000]
     y = y.assign(wage=y.wage ^ (rng.random(len(y)) < flipped))
     return fdiv.compare(x, y, target="wage", n_jobs=1).target_shift().pvalue

@@ -72,7 +72,7 @@ def test_a_bug_is_neither_bad_input_nor_a_failed_gate(error, tables):
 @pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
 def test_redirected_output_is_readable_in_any_encoding(encoding, run, tables):
     summary = run("compare", *tables, *QUICKLY) + run("cluster", "sets") + run(*LOGPROBS, tables[0])
-    assert "█" in summary
+    assert "→" in summary
     with Path("out").open("w", encoding=encoding) as file, streams.forgiving(file) as stream:
         stream.write(f"{summary}\n年")
     assert Path("out").read_text(encoding).count("\\") == 1

@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
@@ -139,6 +139,10 @@ small_sets = arrays(float, st.tuples(st.integers(2, 14), st.just(2)), elements=v
 
 @given(small_sets, small_sets)
 def test_any_small_input(x, y):
+    # Where two distances differ by the tolerance itself, rounding decides whether they tie.
+    distances = cdist(points := np.vstack([x, y]), points)
+    near, far = distances[:, :, None], distances[:, None, :]
+    assume(not (np.abs(far - near - twin.TIE * far) < 1e-15 * far).any())
     assert_runs_match(x, y, Hardware())
     with (
         patch.multiple(searches, TREE_PAIRS=0),

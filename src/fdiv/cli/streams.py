@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 _PLAIN = {"≤": "<=", "≥": ">=", "≈": "~", "≠": "!=", "±": "+/-", "×": "x", "→": "->", "‖": "||", "∞": "inf", "·": "."}
-_PLAIN |= dict.fromkeys("█▉▊▋▌", "#") | dict.fromkeys("▍▎▏", " ") | dict.fromkeys("‘’", "'") | dict.fromkeys("“”", '"')
+_PLAIN |= dict.fromkeys("‘’", "'") | dict.fromkeys("“”", '"')
 _PLAIN |= dict.fromkeys("−–—─━", "-") | {"…": "..."}
 
 

@@ -73,7 +73,9 @@ def fit_stack(scores: Floats, targets: Floats, folds: Integers, counts: Floats) 
     if logistic.log_loss(logits, soft, counts) > alike - 1e-3 and least > alike - 1.5 * CHANCE_GAIN:
         return None
     # Weights flatter the rows that chose them as much as they wrong the others, so the mean of both is fair.
-    logits = (logits + design @ weights) / 2
+    # Each weight flatters by about half a nat (Akaike, 1974). A far greater gap comes from one unlucky fold.
+    gap = logistic.log_loss((logits + (plain := design @ weights)) / 2, soft, counts) - least
+    logits = plain + (logits - plain) / 2 / max(1.0, gap / max(CHANCE_GAIN, np.count_nonzero(weights) / 2))
     intercept, slope = logistic.fit(logistic.with_intercept(logits), soft, 1e-3, np.array([0.0, 1.0]), True, counts)
     if slope > _STEEPEST:
         slope, intercept = _STEEPEST, intercept + (slope - _STEEPEST) * logits.mean()
