@@ -1,5 +1,7 @@
 """What each learner earns: the share of the divergence that is lost without it, on the task that needs it most.
 
+Then the error of KL for each share of the learners' noise that might be added back.
+
 python benchmarks/learners.py SEEDS
 """
 
@@ -14,10 +16,11 @@ from joblib import Parallel, delayed
 from timing import header, row
 
 import fdiv
+from fdiv.ratio import functionals
 from fdiv.ratio.functionals import value_and_error
 from fdiv.ratio.model import Ratio, Scores
 
-JS = fdiv.divergences.get("js")
+JS, KL, SHARES = fdiv.divergences.get("js"), fdiv.divergences.get("kl"), (0, 0.3, 0.6, 1, 1.5)
 
 
 def without_each(x, y):
@@ -34,6 +37,15 @@ def without_each(x, y):
     with patch.object(Ratio, "_stack", restack):
         fdiv.estimate(x, y, "js", nan_policy="keep", n_jobs=1)
     return {name: 1 - value / max(found[None], 1e-9) for name, value in found.items() if name}
+
+
+def scores_by_share(task, seeds):
+    fits = [fdiv.compare(*task.samples(300, 300, seed), n_jobs=1)._ratio.ratio.scores for seed in seeds]
+    found = []
+    for share in SHARES:
+        with patch.object(functionals, "_ADDED_BACK", share):
+            found.append(task.score([value_and_error(each, KL)[0] for each in fits], 300))
+    return found
 
 
 def main():
@@ -57,6 +69,10 @@ def main():
     worst = {name: max((np.mean(each), task) for task, each in tasks.items()) for name, tasks in losses.items()}
     for name, (loss, task) in sorted(worst.items(), key=lambda item: -item[1][0]):
         row(name, f"{loss:.1%}", task)
+    print()
+    header("Share added back", *map(str, SHARES))
+    scores = Parallel(-1)(delayed(scores_by_share)(task, range(4 * len(seeds))) for task in synthetic)
+    row("KL score at 300 rows a side", *(f"{each:.2f}" for each in np.exp(np.log(scores).mean(axis=0))))
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ def monitor(reference: Path, data: tuple[Path, ...], report: Path | None, as_jso
         roles = options.chosen_roles(given, first)
         watch = Monitor(usual, **roles, false_alarm_rate=given["false_alarm_rate"], rng=given["seed"])
         batches: list[dict[str, Any]] = []
-        for name, batch in read_batches(data, cutting, how):
+        for name, batch in read_batches(data, cutting, selection, how):
             check = watch._refused(batch) if isinstance(batch, InputError) else watch.check(batch)
             notes = [] if isinstance(batch, InputError) else list(batch.notes)
             batches.append(

@@ -101,10 +101,10 @@ def total(ratio: Ratio, divergence: Divergence, xp: Namespace) -> Array:
     log_integral = (shift + log_sum)[..., 0]
     infinite = xp.any(ratio.only_p, axis=-1) if a > 1 else disjoint
     near = (xp.abs(log_integral) < 0.5) & ~infinite
-    tame = replace(
+    masked = replace(
         ratio, log_ratio=xp.where(near[..., None], d, xp.zeros_like(d)), neither=ratio.neither | ~near[..., None]
     )
-    close = divergence._transform(xp.sum(integrand(divergence._parts, tame, xp), axis=-1))
+    close = divergence._transform(xp.sum(integrand(divergence._parts, masked, xp), axis=-1))
     return xp.where(infinite, xp.full_like(close, math.inf), xp.where(near, close, log_integral / (a - 1)))
 
 

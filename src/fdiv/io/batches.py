@@ -74,7 +74,7 @@ def read_reference(path: Path, cutting: Cutting, selection: Selection, options: 
 
 
 def read_batches(
-    paths: Sequence[Path], cutting: Cutting, options: ReadOptions
+    paths: Sequence[Path], cutting: Cutting, selection: Selection, options: ReadOptions
 ) -> Iterator[tuple[str, Table | InputError]]:
     """One file at a time. A file that cannot be read is a bad batch, and does not stop the others."""
     files = [f for path in paths for f in (sorted(path.iterdir()) if path.is_dir() else [path]) if f.name[:1] != "."]
@@ -89,4 +89,13 @@ def read_batches(
             continue
         for name, part in parts.items():
             full = name if len(files) == 1 or part is table else f"{file}: {name}"
-            yield full, replace(part, name="It")
+            yield full, _selected(replace(part, name="The batch"), selection, cutting)
+
+
+def _selected(batch: Table, selection: Selection, cutting: Cutting) -> Table | InputError:
+    try:
+        chosen = batch.select(selection.only, selection.ignored, [cutting.column] if cutting.column else [])
+    except InputError as error:
+        return error
+    # What was left out is said once, of the reference.
+    return replace(chosen, notes=batch.notes)

@@ -1,4 +1,4 @@
-"""The total worth of the run lengths between every pair of many sets."""
+"""The total score of the run lengths between every pair of many sets."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -39,7 +39,7 @@ def pair_sums(
     scores_for: Callable[[Integers], Scores],
     hardware: Hardware,
 ) -> Floats:
-    """The total worth of the runs between each set and each other set.
+    """The total score of the runs between each set and each other set.
 
     `scores_for` takes distinct increasing sizes. Entry [i, j] adds up the runs made of set i's points
     in the first channel, and those made of set j's points in the last. With `others=None` the sets
@@ -125,7 +125,7 @@ def _partition(sizes: Integers, most_points: float, most_cells: int) -> list[sli
 
 
 def _worth(rows: _Group, columns: _Group, scores: Scores, hardware: Hardware) -> tuple[Floats, Floats]:
-    """The worth of the runs made of the row sets' points, and of the column sets': channels by rows by columns."""
+    """The score of the runs made of the row sets' points, and of the column sets': channels by rows by columns."""
     if hardware.device is None:
         by_row, by_column = reduce_tiles(rows.block, rows.thresholds, columns.block, columns.thresholds)
     else:

@@ -1,4 +1,4 @@
-"""Turns what the tiles leave into run lengths, and adds up their worth."""
+"""Turns what the tiles leave into run lengths, and adds up their scores."""
 
 from typing import NamedTuple
 
@@ -17,9 +17,9 @@ _ROUNDING, _UNDERFLOW = 2.0**-23, 2.0**-125
 
 
 class Scores(NamedTuple):
-    """What a run of each length is worth. A run of length 0 is worth nothing.
+    """The score of a run of each length. A run of length 0 scores nothing.
 
-    For a run of r points of a set whose size is `sizes[i]`, against a set whose size is `sizes[j]`, the worth
+    For a run of r points of a set whose size is `sizes[i]`, against a set whose size is `sizes[j]`, the score
     is at [channel, j, starts[i] + r] of `inside` for an own run, and of `outside` for an other run.
     """
 
@@ -42,7 +42,7 @@ def score_runs(
     scores: Scores,
     totals: Floats,
 ) -> None:
-    """Add the worth of each point's runs to totals[own run or other run, channel, its set, other set].
+    """Add the score of each point's runs to totals[own run or other run, channel, its set, other set].
 
     `nearer` and `least` are points, from `first` on, by other sets. A set meets the other sets in its row of `spans`.
     Points are added in order, so that the sums do not depend on which calls were close.
@@ -140,17 +140,17 @@ def _drain(
     histogram: Floats,
     first: int,
     last: int,
-    worth: Floats,
+    score: Floats,
     row: int,
     start: int,
     totals: Floats,
     member: int,
     rival: int,
 ) -> None:
-    """Add the worth of part of a histogram to each channel's total, and empty that part."""
+    """Add the score of part of a histogram to each channel's total, and empty that part."""
     for run in range(first, last + 1):
-        for channel in range(len(worth)):
-            totals[channel, member, rival] += histogram[run] * worth[channel, row, start + run]
+        for channel in range(len(score)):
+            totals[channel, member, rival] += histogram[run] * score[channel, row, start + run]
         histogram[run] = 0.0
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import chdtri, chndtrinc
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv.ratio.logistic import with_intercept
@@ -17,14 +18,15 @@ _STEP = 1e-4
 # The step by which scores are spread out, to see how the value depends on their variance.
 _SPREAD = 0.3
 # The share of the learners' noise that is added back. Stacking and calibration already make up for the rest.
+# `benchmarks/learners.py` tries other shares.
 _ADDED_BACK = 0.6
 # Choosing among learners acts like a few more parameters, each of which adds a χ² even when P = Q.
 _CHOICES = 3.0
 
 
 def detection_limit(divergence: Divergence, n: float, m: float, width: int) -> float:
-    """About the largest difference that the learners can miss: that of a shift which is just lost in noise."""
-    shift = math.sqrt((10 + 4 * math.sqrt(width)) * (1 / n + 1 / m))
+    """About the largest difference that the learners can miss: the shift that a 5% χ² test misses one time in 20."""
+    shift = math.sqrt(chndtrinc(chdtri(width, 0.05), width, 0.05) * (1 / n + 1 / m))
     z = np.linspace(-8, 8 + shift, 400)
     terms = integral_of(divergence).integrand(-(z**2) / 2, -((z - shift) ** 2) / 2)
     return float(np.trapezoid(terms, z)) / math.sqrt(2 * math.pi)

@@ -6,6 +6,7 @@ from typing import Any
 from fdiv._core.page import Listing, Page, Picture
 from fdiv._core.text import percent, shortened
 
+USUAL = "within the reference's own variation"
 Batches = Sequence[dict[str, Any]]
 
 
@@ -22,7 +23,7 @@ def batches_finding(batches: Batches) -> str:
 def batches_listing(batches: Batches) -> Listing:
     def row(each: dict[str, Any]) -> tuple[str, ...]:
         numbers = ("", "") if each["error"] else (f"{each['value']:.1f}", f"{each['limit']:.1f}")
-        said = "; ".join([*[each["summary"]] * each["alarm"], *each.get("notes", ())])
+        said = "; ".join([*[each["summary"]] * (each["summary"] != USUAL), *each.get("notes", ())])
         return shortened(each["name"], 30), *numbers, "ALARM" if each["alarm"] else "ok", said
 
     return Listing(

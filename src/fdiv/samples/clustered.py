@@ -27,6 +27,8 @@ class Clusters:
             places[side] = np.unique(places[side], return_inverse=True)[1]
         self.count = min(_MOST_PARTS, int(places.max()) + 1)
         self.parts: Integers = places % self.count + self.count * ~design.is_x
+        sides = (design.weights[design.is_x], design.weights[~design.is_x])
+        self._heaviest = np.array([each.max() / each.sum() for each in sides]) * bool(np.ptp(design.weights))
         held = np.flatnonzero(np.bincount(self.parts))
         self._to_x = np.tile(np.arange(2 * self.count) < self.count, (_RELABELLINGS, 1))
         self._to_x[:, held] = rng.permuted(self._to_x[:, held], axis=1)
@@ -76,6 +78,12 @@ class Clusters:
         # A small sample may lack a rare cell, and then shows no variance of its own.
         pooled = (residuals**2).sum(axis=(0, 1)) / totals.prod()
         variances = np.maximum((terms**2).sum(axis=0), pooled * (1e-6 if self.paired else 1))
+        if self._heaviest.any():
+            # Where a sample has little weight, it may only lack one of its heaviest rows.
+            shares = inside.sum(axis=1) / totals[:, None]
+            thin = np.minimum(np.abs(shares), np.abs(1 - shares))
+            heaviest = self._heaviest[thin.argmin(axis=0)]
+            variances += np.abs(shares[0] - shares[1]) * heaviest**2 / (heaviest + thin.min(axis=0))
         return terms / np.sqrt(np.where(variances > 1e-24, variances, np.inf))
 
     def _of_mean(self, table: Floats, values: Floats) -> float:

@@ -233,6 +233,8 @@ class Comparison:
             pvalue = min(1.0, 2 * pvalue, 4 * self._changes().pvalue)
             if pvalue > least and self._can_explain and self._pair.design is None:
                 pvalue = min(pvalue, 4 * held_out_pvalue(self._ratio.ratio.scores))
+        elif self._pair.is_weighted:
+            pvalue = min(1.0, pvalue / 0.8, 5 * self._changes().pvalue)
         elif pvalue > least:
             # Counts are far surer of a fault in a few rows. They can raise the level by a fiftieth of itself at most.
             pvalue = min(pvalue, 50 * self._changes().pvalue)

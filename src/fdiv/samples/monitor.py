@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, Seed
-from fdiv._core.checks import generator
+from fdiv._core.checks import generator, listing
 from fdiv._core.notices import InputError, Notice, notice_fields, option
-from fdiv._core.text import count, percent
+from fdiv._core.text import count, fold, percent
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.samples import sentences
-from fdiv.samples.batches import batches_page
+from fdiv.samples.batches import USUAL, batches_page
 from fdiv.samples.comparison import Comparison
 from fdiv.samples.profiles import Profiles
 from fdiv.tables import periods
@@ -141,26 +141,23 @@ class Monitor:
         profiles, limit, rate = self._limit(len(typed))
         with single_threaded_blas():
             scores = profiles.scores(typed)
-        fields, found = self._prepared.fields, sorted(zip(-scores, profiles.columns, strict=True))
-        by_column: dict[int, float] = {}
-        for score, columns in found:
-            by_column |= {i: float(-score) for i in columns if i not in by_column}
-        changed = list(dict.fromkeys(columns for score, columns in found if -score > limit))
-        own = [each[0] for each in changed if len(each) == 1]
-        said = [f"{fields[i].name}: {'; '.join(self._in_words(i, table))}" for i in own[:3]]
-        # A column's own change moves its relations too.
-        for first, second, *_ in [each for each in changed if not set(each) & set(own)][: int(len(said) < 3)]:
-            said.append(f"{fields[first].name}: its relation to {sentences.named(fields[second].name)} changed")
-        said += [f"and {count(len(own) - 3, 'other column')}"] * (len(own) > 3)
+        fields, by_column, said = self._prepared.fields, *self._findings(profiles.columns, scores, limit, table)
+        notices = self._notices(profiles, rate, len(typed))
+        said += ["too few rows to show much"] * (not said and any(each.code == "few-rows" for each in notices))
+        if extra := self._extra_columns(table):
+            said.append(f"new column {listing(extra)}")
+            notices += (
+                Notice("new-column", f"The reference has no column {listing(extra)}, so that was not compared."),
+            )
         return BatchCheck(
             float(scores.max()),
             limit,
             rate,
-            " | ".join(said) or "within the reference's own variation",
+            " | ".join(said) or USUAL,
             {fields[i].name: value for i, value in by_column.items()},
             None,
-            self._notices(profiles, rate, len(typed)),
-            lambda: Comparison([self._reference, table], _rng=self._seed, **self._roles),
+            notices,
+            lambda: Comparison(self._shared(table, extra), _rng=self._seed, **self._roles),
         )
 
     def report(self, path: str | os.PathLike[str], checks: Mapping[str, BatchCheck] | Sequence[BatchCheck]) -> None:
@@ -180,6 +177,38 @@ class Monitor:
 
         _, limit, rate = next(iter(self._limits.values()), None) or self._limit(len(self._typed))
         return BatchCheck(math.inf, limit, rate, f"not compared: {error}", {}, str(error), (), compare)
+
+    def _findings(
+        self, features: Sequence[tuple[int, ...]], scores: Floats, limit: float, table: Table
+    ) -> tuple[dict[int, float], list[str]]:
+        """Each column's greatest score, and sentences on the greatest changes."""
+        fields, ranked = self._prepared.fields, sorted(zip(scores.tolist(), features, strict=True), reverse=True)
+        by_column: dict[int, float] = {}
+        own = {columns[0]: score for score, columns in reversed(ranked) if len(columns) == 1 and score > limit}
+        changed: list[tuple[int, ...]] = []
+        for score, columns in ranked:
+            by_column |= {i: score for i in columns if i not in by_column}
+            # A column's own change moves its relations too, and one broken relation moves others.
+            is_told = any(score < 2 * own.get(i, 0) or any(i in told for told in changed) for i in columns)
+            if score > limit and columns not in changed and (len(columns) == 1 or not is_told):
+                changed.append(columns)
+        said = [
+            f"{fields[i].name}: "
+            + (f"its relation to {sentences.named(fields[rest[0]].name)} changed" if rest else self._in_words(i, table))
+            for i, *rest in changed[:3]
+        ]
+        return by_column, said + [f"and {count(len(changed) - 3, 'other change')}"] * (len(changed) > 3)
+
+    def _extra_columns(self, table: Table) -> list[str]:
+        if not (table.named and self._reference.named):
+            return []
+        known = {fold(column.name) for column in self._reference.columns}
+        return [column.name for column in table.columns if fold(column.name) not in known]
+
+    def _shared(self, table: Table, extra: Sequence[str]) -> list[Table]:
+        """A batch may lack a column that was left out, such as an identifier."""
+        unused = [str(f.name) for f in self._prepared.schema.fields if f.left_out and not table.matching(str(f.name))]
+        return [self._reference.select(ignored=unused), table.select(ignored=extra)]
 
     def _rows_of(self, table: Table) -> Floats:
         if not len(table):
@@ -219,7 +248,7 @@ class Monitor:
             notices.append(Notice("few-rows", sentence))
         return tuple(notices)
 
-    def _in_words(self, place: int, table: Table) -> list[str]:
+    def _in_words(self, place: int, table: Table) -> str:
         schema, meaning = self._prepared.schema, self._prepared.fields[place]
         table = table if table.named else take_roles([table], **self._roles)[0][0]
         column = (
@@ -232,4 +261,5 @@ class Monitor:
         elif meaning.kind == "text":
             meaning = replace(meaning, words=[*meaning.words, "(new)"])
         usual = self._typed[:: 1 + len(self._typed) // _SENTENCE_ROWS, place]
-        return sentences.own_change(meaning, np.sort(usual), np.sort(meaning.typed(column, table.name)).astype(float))
+        new = meaning.typed(column, table.name).astype(float)
+        return "; ".join(sentences.own_change(meaning, np.sort(usual), np.sort(new)))

@@ -38,7 +38,10 @@ def permutation_test(features: Features, n_resamples: int, rng: np.random.Genera
     if pair.design and pair.design.edges is not None:
         order = order[~pair.design.edges[order]]
     views, labels = Views(pair.fields, pair.matrix(order), indicators=12), Labels(pair, order)
-    statistics = _statistics(views, labels) + _of_bins(features.binned, views.rows, labels)
+    statistics = _statistics(views, labels)
+    if not pair.is_weighted:
+        # A thin bin may lack the one heavy row that would balance it, and no relabelling shows that chance.
+        statistics += _of_bins(features.binned, views.rows, labels)
 
     def of_batch(job: tuple[Scheme, int, int]) -> Floats:
         scheme, start, seed = job
@@ -78,6 +81,7 @@ def _statistics(views: Views, labels: Labels) -> list[Statistic]:
         # What the other columns leave unexplained of each, which grows when its dependence on them breaks.
         residuals = normal @ np.linalg.inv(normal.T @ normal / views.count + 0.01 * np.eye(views.width))
         families.append(standardised(np.abs(residuals)))
+    families += labels.within_pairs(normal)
     statistics = [_of_features(each / np.sqrt(labels.variances(each)), with_largest=True) for each in families]
     statistics += [_of_features(views[kernel]) for kernel in views.kernels(views.plain, 200, (0.7, 0.25))]
     if 2 * len(distinct_rows(normal)[0]) < views.count:

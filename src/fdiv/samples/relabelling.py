@@ -42,6 +42,14 @@ class Labels:
         found = (sums * sums).sum(axis=0) - 2 * means * (totals @ sums) + means**2 * (totals @ totals)
         return np.where(found > 1e-10, found, np.inf)
 
+    def within_pairs(self, features: Floats) -> list[Floats]:
+        """Less each paired unit's mean, if there are such. Then it does not matter which side has more of its rows."""
+        if not self._paired.any():
+            return []
+        members = csr_array((self.weights, (self.units, np.arange(len(self.units)))))
+        means = members @ features / members.sum(axis=1)[:, None]
+        return [(features - means[self.units]) * self._paired[:, None]]
+
     def _flipped(self, count: int, rng: np.random.Generator) -> Floats:
         """The wild bootstrap of clusters (Cameron, Gelbach and Miller, 2008). A paired unit swaps its two sides."""
         signs = rng.choice([-1.0, 1.0], (count, self.units.max() + 1))

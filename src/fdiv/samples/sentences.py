@@ -49,7 +49,8 @@ def own_change(field: Field, x: Floats, y: Floats, js: float = 0.0) -> list[str]
 
     tell(sizes - [len(x), len(y)], "missing \0", favour=2)
     levels = np.union1d(x, y)
-    if len(x) and len(y):
+    # A column that has nearly emptied seems to have lost most of its values too.
+    if min(present := np.array([len(x), len(y)]) / sizes) > 0.05 * max(present):
         up_to = np.array([each.searchsorted(levels, "right") for each in (x, y)])
         table, ranged = np.diff(up_to, prepend=0), field.kind != "text" and len(levels) > 2
         for side, (own, other) in enumerate(((x, y), (y, x))):

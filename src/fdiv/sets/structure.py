@@ -7,8 +7,8 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv.sets.matrix import ScaledSets
 
-# The sets dealt at one time, and the pairs collected for a first look and for a closer one.
-_DEALT_SETS = 16
+# The sets drawn at one time, and the pairs collected for a first look and for a closer one.
+_DRAWN_SETS = 16
 _FEW_PAIRS, _MANY_PAIRS = 100, 450
 
 
@@ -32,20 +32,20 @@ def why_no_structure(
     # Many sets can show a difference that no one pair does. A mean over the pairs of n sets has at most 2/n of one
     # pair's variance (Hoeffding), and owes nothing to how the clusters were chosen.
     chance = np.vstack([chance, _chance_entries(scaled, longest, _MANY_PAIRS - chance.size, rng)])
-    dealt = len(chance) * min(len(distances), _DEALT_SETS)
-    if off_diagonal.mean() > chance.mean() + 2 * chance.std() * (2 / len(distances) + 2 / dealt) ** 0.5:
+    drawn = len(chance) * min(len(distances), _DRAWN_SETS)
+    if off_diagonal.mean() > chance.mean() + 2 * chance.std() * (2 / len(distances) + 2 / drawn) ** 0.5:
         return None
-    return "the clusters differ no more than sets dealt at random from all the rows do"
+    return "the clusters differ no more than sets drawn at random from all the rows do"
 
 
 def _chance_entries(scaled: ScaledSets, most_rows: int, pairs: int, rng: np.random.Generator) -> Floats:
-    """Entries for sets like these, of at most so many rows, whose rows are dealt out at random. One row a deal."""
+    """Entries for sets like these, of at most so many rows, drawn at random from the pooled rows. One row a draw."""
     pool = np.concatenate(scaled.sets)
     entries: list[Floats] = []
     while sum(map(len, entries)) < pairs:
-        sizes = rng.permutation([len(points) for points in scaled.sets])[:_DEALT_SETS]
+        sizes = rng.permutation([len(points) for points in scaled.sets])[:_DRAWN_SETS]
         sizes = sizes.clip(max=max(most_rows, scaled.method._fewest_rows))
-        dealt = np.split(pool[rng.choice(len(pool), sizes.sum(), replace=False)], offsets(sizes)[1:-1])
-        matrix, _ = replace(scaled, sets=dealt).symmetric_matrix()
+        drawn = np.split(pool[rng.choice(len(pool), sizes.sum(), replace=False)], offsets(sizes)[1:-1])
+        matrix, _ = replace(scaled, sets=drawn).symmetric_matrix()
         entries.append(matrix[np.triu_indices(len(matrix), 1)])
     return np.array(entries)

@@ -17,6 +17,8 @@ _BLOCK_TIMES, _FEWEST_BLOCKS = 4, 4
 # With fewer units a side, even samples that never meet cannot reach a p-value of 0.01.
 _FEW_UNITS = 5
 _MOST_COLUMNS = 100
+# The mean square of the weights that undo a shift of 1.1 standard deviations. Past that, the test rejects too often.
+_STEEP = 3.4
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,24 @@ def design_of(pair: Prepared, roles: Roles, copies: Integers | None) -> tuple[De
         notices.append(
             Notice("few-groups", f"{sentence} from chance. Trust neither outcome of the test; use {remedy}.")
         )
-    return design, notices
+    return design, notices + _steep(pair, np.split(weights, [is_x.sum()]))
+
+
+def _steep(pair: Prepared, weights: Sequence[Floats]) -> list[Notice]:
+    """Weights that follow a column this steeply are largest where there are no rows to carry them."""
+    for sample, own in zip(pair.samples, weights, strict=True):
+        if np.mean(own**2) < _STEEP:
+            continue
+        logs = (np.log(own) - np.log(own).mean()) / np.log(own).std()
+        found = (dependence.signals(pair.schema.fields[i], sample.columns[i]) for i in _columns(pair))
+        if sum(max(0.0, np.mean(z * logs) ** 2 - 4 / len(z)) for signals in found for z in signals) > 0.3:
+            sentence = (
+                f"The weights of {sample.name} follow its columns, and leave in effect "
+                f"{len(own) / np.mean(own**2):,.0f} of its {len(own):,} rows. A difference may only mean that it has "
+                "no rows where they would be largest. Compare only the range that both samples cover."
+            )
+            return [Notice("steep-weights", sentence)]
+    return []
 
 
 def _columns(pair: Prepared) -> list[int]:

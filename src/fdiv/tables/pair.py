@@ -75,6 +75,10 @@ class Pair(Prepared):
         return np.ones(len(rows)) if self.design is None else self.design.weights[rows]
 
     @property
+    def is_weighted(self) -> bool:
+        return self.design is not None and bool(np.ptp(self.design.weights))
+
+    @property
     def inflation(self) -> float:
         """How many rows tell as much as one independent row would."""
         return 1.0 if self.design is None else self.design.inflation
