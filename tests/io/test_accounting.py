@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fdiv import InputError
-from fdiv.io import delimited, files
+from fdiv.io import delimited, files, whole_lines
 from fdiv.io.options import ReadOptions
 from fdiv.io.sources import Source
 
@@ -131,7 +131,7 @@ def test_both_splitters_agree_on_any_text(noise, file, at):
     content = "".join(lines).encode()
     with mock.patch.object(delimited, "_by_arrow", return_value=False):
         careful = outcome(content)
-    with mock.patch.object(delimited, "_PART_BYTES", 400):
+    with mock.patch.object(whole_lines, "_PART_BYTES", 400):
         np.testing.assert_equal(outcome(content), careful)
 
 

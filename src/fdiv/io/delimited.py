@@ -1,30 +1,24 @@
 """Reads CSV and its relatives: by Arrow where every line is one whole row, and otherwise by the csv module."""
 
-import codecs
 import csv
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, pairwise, takewhile, zip_longest
+from itertools import islice, takewhile, zip_longest
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from fdiv._core.notices import InputError
-from fdiv._runtime.threads import run
-from fdiv.io.dialects import Dialect, find_dialect
+from fdiv.io.dialects import LINE, Dialect, find_dialect
 from fdiv.io.grids import HEAD_ROWS, Grid, head_of, is_blank
 from fdiv.io.layout import Layout, Row, find_layout
 from fdiv.io.options import ReadOptions
-from fdiv.io.sources import one_string
+from fdiv.io.whole_lines import WholeLines
 from fdiv.tables.cells import kind_of, likely_type
-from fdiv.tables.columns import BLANKS
 from fdiv.tables.table import Table
 
-_LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
-_HEAD_BYTES, _PART_BYTES = 2**20, 2**23
+_HEAD_BYTES = 2**20
 _QUOTE_REMEDY = (
     'Close the quote, or write it as "" inside a quoted cell. If quotes are only letters here, pass --no-quotes'
 )
@@ -32,7 +26,7 @@ _QUOTE_REMEDY = (
 
 def read_delimited(text: memoryview, name: str, options: ReadOptions) -> Table:
     """`text` is UTF-8."""
-    first = (line for line in islice(_LINE.finditer(text), options.skip, None) if not is_blank([line[0].decode()]))
+    first = (line for line in islice(LINE.finditer(text), options.skip, None) if not is_blank([line[0].decode()]))
     lines = list(islice(first, 3))
     lines += takewhile(lambda line: line.end() < lines[0].start() + _HEAD_BYTES, islice(first, HEAD_ROWS))
     if not lines:
@@ -48,32 +42,16 @@ def read_delimited(text: memoryview, name: str, options: ReadOptions) -> Table:
     return grid.table(replace(options, delimiter=dialect.delimiter))
 
 
-def _is_one_line_each(text: memoryview, dialect: Dialect) -> bool:
-    """Whether every quote that opens a cell closes it, on the same line. Arrow checks neither."""
-    if dialect.delimiter == " " or not dialect.delimiter.isascii():
-        return False
-    if not dialect.quotes or text.obj.find(b'"') < 0:  # type: ignore[attr-defined]
-        return True
-    mark = rf"\x{ord(dialect.delimiter):02x}"
-    cell = rf'(?:"(?:[^"\r\n]|"")*"| *(?:[^" {mark}\r\n][^{mark}\r\n]*)?)'
-
-    def matches(part: memoryview) -> bool:
-        return pc.match_substring_regex(one_string(part), rf"\A{cell}(?:[{mark}\r\n]{cell})*\z")[0].as_py()
-
-    cuts = [0, *(next(_LINE.finditer(text, at)).end() for at in range(_PART_BYTES, len(text), _PART_BYTES)), None]
-    return all(run(matches, [text[start:end] for start, end in pairwise(cuts)], pa.cpu_count(), "Checking quotes"))
-
-
 def _by_arrow(text: memoryview, dialect: Dialect, grid: Grid, head: list[list[str]], options: ReadOptions) -> bool:
     """Fills the grid, unless some line is not one row with as many cells as the first."""
     layout = grid.layout
     # Arrow spends time and memory on each column, which a few very wide rows do not repay.
-    if (layout.width > 1000 and len(text) < 500 * layout.width) or not _is_one_line_each(text, dialect):
+    is_wide = layout.width > 1000 and len(text) < 500 * layout.width
+    if is_wide or dialect.delimiter == " " or not dialect.delimiter.isascii():
         return False
-    start = next(islice(_LINE.finditer(text), layout.first_line - 1, None)).start()
-    if bytes(text[start : start + 3]) == codecs.BOM_UTF8:
-        return False
+    start = next(islice(LINE.finditer(text), layout.first_line - 1, None)).start()
     gap = bytes(text[-1000:]).removeprefix(bytes(text[-1000:]).rstrip(b"\r\n"))
+    lines = WholeLines(text[start : len(text) - len(gap)], dialect, layout.width)
     as_text = [pa.string()] * len(head[0])
     attempts = [as_text]
     if len(head) >= HEAD_ROWS // 2:
@@ -84,22 +62,20 @@ def _by_arrow(text: memoryview, dialect: Dialect, grid: Grid, head: list[list[st
             hoped[0] = pa.string()
         attempts.insert(0, [*hoped, *as_text[len(hoped) :]])
     for types in attempts:
-        fields = {str(position): kind for position, kind in enumerate(types)}
-        with suppress(pa.ArrowInvalid):
-            found = pyarrow.csv.read_csv(
-                pa.BufferReader(pa.py_buffer(text[start : len(text) - len(gap)])),
-                pyarrow.csv.ReadOptions(column_names=list(fields), block_size=max(2**20, 2**13 * len(fields))),
-                # An empty line then becomes a row of empty cells, and so is counted.
-                pyarrow.csv.ParseOptions(
-                    delimiter=dialect.delimiter, quote_char=dialect.quotes and '"', ignore_empty_lines=False
-                ),
-                pyarrow.csv.ConvertOptions(check_utf8=False, column_types=fields, null_values=BLANKS),
-            ).columns
-            if any(pc.max(pc.binary_length(column)).as_py() for column in found[layout.width :]):
-                return False
-            if grid.take(found[: layout.width]):
-                grid.skipped.update("empty row" for _ in gap.splitlines()[1:])
-                return True
+        # Floats would round whole numbers as long as some identifiers are.
+        floats = [
+            position
+            for position, kind in enumerate(types)
+            if kind == pa.float64()
+            or (kind == pa.int64() and all(len("".join(r[position : position + 1])) < 15 for r in head))
+        ]
+        if (found := lines.parsed(types, floats)) is None:
+            continue
+        if any(pc.max(pc.binary_length(column)).as_py() for column in found[layout.width :]):
+            return False
+        if grid.take(found[: layout.width]):
+            grid.skipped.update("empty row" for _ in gap.splitlines()[1:])
+            return True
     return False
 
 
@@ -108,7 +84,7 @@ def _records(text: memoryview, dialect: Dialect, name: str, skip: int) -> Iterat
     number, taken = skip + 1, []
 
     def lines() -> Iterator[str]:
-        for line in islice(_LINE.finditer(text), skip, None):
+        for line in islice(LINE.finditer(text), skip, None):
             taken.append(line[0].decode())
             yield taken[-1]
 

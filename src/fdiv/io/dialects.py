@@ -11,6 +11,7 @@ from fdiv.io.options import ReadOptions
 from fdiv.tables.cells import kind_of
 
 Line = TypeVar("Line")
+LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 # An open quote may run on for any length, and that is reported by its line.
 csv.field_size_limit(2**31 - 1)
 

@@ -154,7 +154,7 @@ class Grid:
 
 def _may_be_blank(column: Any) -> np.ndarray:
     if pa.types.is_primitive(column.type):
-        return column.is_null().to_numpy()
+        return np.isnan(column.to_numpy())
     return pc.binary_length(pc.utf8_ltrim(column.cast(pa.string()), _BLANK_LETTERS)).to_numpy() == 0
 
 

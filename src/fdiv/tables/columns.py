@@ -160,6 +160,8 @@ def _of_text(name: str, cells: Any, declared: bool, notation: Notation) -> Colum
         # Measurements hardly repeat, so listing their distinct values first would be time lost.
         if readings := plain_readings(cells, marks):
             return _as_numbers(Column(name, np.empty(0)), cells, None, readings)
+        if str(cells[0])[4:5] == "-" and (values := times.iso_seconds(cells)) is not None:
+            return Column(name, values, "date")
         filled = _without_blanks(pc.utf8_trim_whitespace(cells))
         if readings := number_readings(filled, marks):
             return _as_numbers(Column(name, np.empty(0)), filled, None, readings)
