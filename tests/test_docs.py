@@ -32,6 +32,9 @@ def example_files(tmp_path, monkeypatch, r):
     monkeypatch.chdir(tmp_path)
     for name, shift in (("before", 0), ("after", 0.3)):
         pd.DataFrame(r.normal(shift, size=(100, 2)), columns=["u", "v"]).to_csv(f"{name}.csv", index=False)
+    days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=168).repeat(10), "u": r.normal(size=1680)})
+    days.to_csv("history.csv", index=False)
+    days[:70].to_csv("recent.csv", index=False)
     utterance = np.arange(240) // 20
     frames = {
         "utterance": utterance,
@@ -62,7 +65,10 @@ def test_examples(page, example_files):
 def test_links(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         linked = (page.parent / target if target else page).read_bytes().decode(errors="replace")
-        headings = [heading.lower().replace(" ", "-") for heading in re.findall(r"^#+ (.*)", linked, re.MULTILINE)]
+        headings = [
+            heading.lower().replace(",", "").replace(" ", "-")
+            for heading in re.findall(r"^#+ (.*)", linked, re.MULTILINE)
+        ]
         assert not anchor or anchor in headings
 
 

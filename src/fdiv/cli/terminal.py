@@ -101,7 +101,7 @@ def working() -> Iterator[None]:
 
     @cache
     def announce() -> None:
-        bar.console.print("Compiling the search for this machine. Later runs reuse it.", highlight=False)
+        bar.console.print("Compiling for this machine. Later runs reuse it.", highlight=False)
 
     compile_listeners.append(announce)
     token = progress_listener.set(advance if sys.stderr.isatty() else None)

@@ -11,7 +11,7 @@ from fdiv.tables.schema import Field
 
 # The column is known to have changed. A detail is told if it would come about by chance less often than this.
 _DETAIL_LEVEL = 0.002
-_MOST_DETAILS = 2
+_MOST_DETAILS, _MOST_LEVELS = 2, 100_000
 # Seconds below ten years' worth are taken for a duration or a time of day, rather than a date.
 _DURATIONS = 3e8
 
@@ -48,24 +48,32 @@ def own_change(field: Field, x: Floats, y: Floats, js: float = 0.0) -> list[str]
         details.append((size, text.replace("\0", " → ".join(map(percent, rows / sizes)))))
 
     tell(sizes - [len(x), len(y)], "missing \0", favour=2)
-    levels = np.union1d(x, y)
+    # Of millions of numbers it is enough to try those in the tails, and an even spread, which holds any common one.
+    step = 1 if field.kind == "text" else 1 + max(len(x), len(y)) // _MOST_LEVELS
+    levels = np.unique(np.concatenate([part for each in (x, y) for part in (each[:step], each[::step], each[-step:])]))
     # A column that has nearly emptied seems to have lost most of its values too.
     if min(present := np.array([len(x), len(y)]) / sizes) > 0.05 * max(present):
         up_to = np.array([each.searchsorted(levels, "right") for each in (x, y)])
-        table, ranged = np.diff(up_to, prepend=0), field.kind != "text" and len(levels) > 2
+        table = up_to - [each.searchsorted(levels) for each in (x, y)]
+        ranged = field.kind != "text" and len(levels) > 2
         for side, (own, other) in enumerate(((x, y), (y, x))):
-            only, own_side = table[1 - side] == 0, np.arange(2) == side
+            own_side = np.arange(2) == side
             ends = (("above", own[own > other[-1]], other[-1]), ("below", own[own < other[0]], other[0])) * ranged
             for word, outside, end in (each for each in ends if len(each[1])):
                 span = " to ".join(dict.fromkeys(spelt(field, each) for each in outside[[0, -1]]))
                 tell(own_side * len(outside), f"{word} {spelt(field, end)} in \0 of rows ({span})", favour=1.8)
             # Good and Turing: the share of rows whose values are unknown is about that of values seen once.
-            rows, expected = table[side, only].sum(), np.count_nonzero(table[1 - side] == 1) / len(other) * len(own)
+            once = np.count_nonzero((steps := np.r_[True, other[1:] != other[:-1], True])[:-1] & steps[1:])
+            expected = once / len(other) * len(own)
+            only = (
+                own[other[other.searchsorted(own).clip(max=len(other) - 1)] != own] if 3 * once < len(other) else x[:0]
+            )
+            rows = len(only)
             # Numbers that have merely moved bring new values too.
             within, factor = rows - sum(len(outside) for _, outside, _ in ends), 8 if ranged else 2
-            if within > max(rows / 2, factor * expected + 3 * expected**0.5) and expected < len(own) / 3:
+            if within > max(rows / 2, factor * expected + 3 * expected**0.5):
                 noun = "new value" if side else "vanished value"
-                what = count(int(only.sum()), noun) if only.sum() > 1 else f"{noun} {spelt(field, levels[only][0])}"
+                what = count(len(np.unique(only)), noun) if only[0] < only[-1] else f"{noun} {spelt(field, only[0])}"
                 tell(own_side * rows, f"{what} in {percent(rows / sizes[side])} of rows", favour=1.5 + side / 10)
         best = int(np.argmax(split_js(table, sizes) + 1e-15 * (levels == 1)))
         if table[:, best].all():
@@ -76,7 +84,7 @@ def own_change(field: Field, x: Floats, y: Floats, js: float = 0.0) -> list[str]
     details.sort(key=lambda each: -each[0])
     said = [text for size, text in details[:_MOST_DETAILS] if size >= 0.3 * details[0][0] > 0]
     if details[0][0] < js / (5 if field.kind == "text" else 20) or not said:
-        return [f"the mix of its {count(len(levels), 'value')} changed", *said[:1]]
+        return [f"the mix of its {count(len(np.union1d(x, y)), 'value')} changed", *said[:1]]
     return said
 
 
