@@ -75,3 +75,25 @@ def test_compare_takes_a_subject_weights_and_a_target(run, r):
     assert set(found["changes"]) == set(found["inputs"][0]["used"]) == {"dose", "cured"}
     assert found["target_shift"]["pvalue"] < 0.01
     assert 30 < min(found["details"]["effective_units"]) < 40
+
+
+@pytest.mark.parametrize("cut", [(), ("--every", "week")])
+def test_folders_of_partitions_or_of_files(cut, run, files):
+    for name in ("usual", "new"):
+        pd.read_csv(f"{name}.csv").to_parquet(name, partition_cols=["week"])
+    Path("files").mkdir()
+    for week, rows in pd.read_csv("usual.csv").groupby("week"):
+        rows.to_csv(f"files/{week}.csv", index=False)
+    for reference in ("usual", "files"):
+        found = run("monitor", reference, "new", "--time", "when", *cut, "--json", code=1)["batches"]
+        assert [(each["error"], each["value"] > 10) for each in found] == [(None, False), (None, True), (None, False)]
+
+
+def test_a_bad_cell_spoils_only_its_own_batch(run, files):
+    rows = pd.read_csv("new.csv").astype(str)
+    rows.loc[400, "wind"], rows.loc[3, "when"] = "ERROR", ""
+    rows.to_csv("new.csv", index=False)
+    blank, first, second, third = run(*files, "--time", "when", "--every", "week", "--json", code=1)["batches"]
+    assert "first in data row 4" in blank["error"]
+    assert (first["error"], second["error"]) == (None, None)
+    assert "'ERROR' in data row 401" in third["error"]

@@ -130,3 +130,32 @@ def test_the_value_of_a_sparse_table_is_small_over_every_split():
 def test_the_p_value_of_a_split_is_never_below_fishers(a, b, n, m):
     exact = min(stats.hypergeom.cdf(a, n + m, n, a + b), stats.hypergeom.sf(a - 1, n + m, n, a + b))
     assert counts.split_pvalue(np.array([a, b]), np.array([n, m])) >= min(exact, 0.2) * (1 - 1e-9)
+
+
+def test_a_rule_may_leave_out_values_from_the_middle():
+    r = np.random.default_rng(1)
+    x = np.column_stack([r.integers(2000, 2020, 1000), r.choice([10001, 10002, 94103], 1000)])
+    y = np.column_stack([r.integers(2003, 2023, 1000), r.choice([10001, 10003, 94103], 1000)])
+    assert any("≠ 1000" in each.rule for each in fdiv.compare(x, y).segments())
+
+
+def test_auto_keeps_incomplete_rows_that_hold_a_fault(r):
+    x, y = r.normal(size=(2, 3000, 2))
+    x[:120, 1] = y[:120, 1] = np.nan
+    assert fdiv.two_sample_test(x, y, n_resamples=9, nan_policy="auto").warnings[0].code == "rows-dropped"
+    y[:120, 0] = 9999
+    assert fdiv.compare(x, y, nan_policy="auto").changes()[0].pvalue < 1e-6
+
+
+def test_an_identifier_that_goes_missing_is_a_change(r):
+    x, y = (pd.DataFrame({"v": r.normal(size=300), "email": [f"{k}{i}@x" for i in range(300)]}) for k in "ab")
+    found = fdiv.compare(x, y.assign(email=y.email[:120]))
+    assert found.changes()["email"].summary.startswith("missing 0% → 60%")
+    assert found.estimate().value == pytest.approx(fdiv.exact([1, 0], [0.4, 0.6], "js"), abs=0.03)
+
+
+@pytest.mark.parametrize("decimals", [1, 2])
+def test_rounding_in_one_sample_is_called_that(decimals, r):
+    found = fdiv.compare(r.normal(size=2000), r.normal(size=2000).round(decimals))
+    assert f"rounded to {0.1**decimals:g} in y only" in found.test(n_resamples=9).warnings[0]
+    assert "vanished" not in found.changes()[0].summary

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,7 +41,12 @@ def test_a_fault_raises_an_alarm_and_is_named(damage, summary, monitor, r):
 
 @pytest.mark.parametrize(
     ("damage", "error"),
-    [(lambda t: t[:0], "no rows"), (lambda t: t.drop(columns="pay"), "'pay'"), (lambda t: t.assign(age="old"), "text")],
+    [
+        (lambda t: t[:0], "no rows"),
+        (lambda t: t.drop(columns="pay"), "'pay'"),
+        (lambda t: t.assign(age="old"), "text"),
+        (lambda t: t.assign(city=t.index % 2), "should hold text"),
+    ],
 )
 def test_a_bad_batch_is_an_alarm_and_stops_nothing(damage, error, monitor, r):
     batch = week(r)
@@ -78,3 +85,54 @@ def test_a_reference_sorted_by_a_column_still_raises_alarms(r):
 def test_refusals(rows, rate, message, r):
     with pytest.raises(fdiv.InputError, match=message):
         fdiv.Monitor(week(r, rows), false_alarm_rate=rate)
+
+
+@pytest.mark.parametrize(
+    ("mark", "remedy"),
+    [
+        (lambda k, r: f"W{k}", "groups"),
+        (lambda k, r: 1000 * k + r.integers(0, 40, 300) * 7919 % 1000 - k % 2 * 10**6, "groups"),
+        (lambda k, r: pd.Timestamp("2024") + pd.to_timedelta(7 * (k + r.random(300)), "D"), "time"),
+    ],
+)
+def test_a_column_that_marks_the_periods_neither_blinds_nor_alarms(mark, remedy, r):
+    *weeks, new = (week(r).assign(mark=mark(k, r)) for k in range(21))
+    usual, plain = fdiv.Monitor(weeks), fdiv.Monitor([each.drop(columns="mark") for each in weeks])
+    assert usual.check(new).columns == plain.check(new.drop(columns="mark")).columns
+    assert f"Name it as {remedy}" in usual.check(new).warnings[0]
+    assert "mark" not in usual.check(new).comparison.changes()
+
+
+def test_a_past_outage_is_named_and_hides_no_other_fault(r):
+    weeks = [week(r).assign(other=r.normal(size=300) if k != 6 else np.nan) for k in range(20)]
+    check = fdiv.Monitor(weeks).check(
+        week(r).assign(other=r.normal(size=300), city=r.choice(["Oslo"] * 3 + ["Rome"], 300))
+    )
+    assert check.alarm
+    assert "Period 7 of the reference's 20 is far from the others in 'other'" in check.warnings[0]
+
+
+@pytest.mark.parametrize("draw", [lambda r: r.integers(0, 3000, 400), lambda r: r.zipf(1.3, 400)])
+def test_thousands_of_categories_raise_no_false_alarms(draw, r):
+    def shops(prefix="s"):
+        return pd.DataFrame({"sold": r.normal(size=400), "shop": [f"{prefix}{i}" for i in draw(r)]})
+
+    monitors = [fdiv.Monitor([shops() for _ in range(20)]) for _ in range(5)]
+    assert sum(each.check(shops()).alarm for each in monitors for _ in range(6)) < 7
+    assert monitors[0].check(shops("new ")).alarm
+
+
+def test_an_identifier_that_goes_missing_raises_an_alarm(r):
+    *weeks, new = (week(r).assign(email=[f"u{k}.{i}@x" for i in range(300)]) for k in range(21))
+    assert "email: missing 0% → 50%" in fdiv.Monitor(weeks).check(new.assign(email=new.email[:150])).summary
+
+
+def test_a_monitor_can_be_sent_to_another_process(monitor, r):
+    batch = week(r)
+    assert monitor.check(batch) == pickle.loads(pickle.dumps(monitor)).check(batch)
+
+
+@pytest.mark.parametrize("checks", [{}, [1.0]])
+def test_a_report_needs_checks(checks, monitor, tmp_path):
+    with pytest.raises(fdiv.InputError, match=r"results of Monitor\.check"):
+        monitor.report(tmp_path / "page.html", checks)

@@ -1,17 +1,23 @@
 """Reads a monitor's batches: whole files, or the parts of them that a column, a count or a calendar marks."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
+import pyarrow as pa
 
 from fdiv._core.notices import InputError
+from fdiv._core.text import count
 from fdiv.io.files import read_table
 from fdiv.io.options import ReadOptions, Selection
+from fdiv.tables.columns import read_columns
+from fdiv.tables.periods import joined
 from fdiv.tables.roles import take_roles
-from fdiv.tables.table import Table
+from fdiv.tables.table import Column, Table, place
 
 _UNITS = {"hour": "h", "day": "D", "week": "D", "fortnight": "D", "month": "M", "quarter": "M", "year": "Y"}
 _LENGTHS = {"week": 7, "fortnight": 14, "quarter": 3}
@@ -23,6 +29,10 @@ class Cutting(NamedTuple):
     rows: int | None = None
     every: str | None = None
     time: str | None = None
+
+    def of(self, path: Path) -> "Cutting":
+        """Unless told otherwise, each partition of a folder is a batch."""
+        return self if self.column or self.rows or self.every else self._replace(column=_partition(path))
 
     def parts(self, table: Table) -> dict[str, Table]:
         """By name, in order. Without a way to cut it, the table is one."""
@@ -62,34 +72,63 @@ class Cutting(NamedTuple):
 
 
 def read_reference(path: Path, cutting: Cutting, selection: Selection, options: ReadOptions) -> Table | list[Table]:
-    """Its periods are cut as the batches are, if it has that column and they are enough."""
-    table, keys = read_table(path, options), [cutting.column] if cutting.column else []
-    (chosen,) = selection.of([table], [key for key in keys if table.matching(key)])
-    if not (cutting.every or (cutting.column and table.matching(cutting.column))):
-        return chosen
-    parts = [
-        part.select(selection.only, selection.ignored, keys) for part in cutting.parts(table).values() if len(part)
-    ]
-    return parts if len(parts) >= 4 else chosen
+    """Its periods are its files, or are cut as the batches are, if it has that column and they are enough."""
+    parts: list[Table] = []
+    for file in _files([path]):
+        table, own = read_table(file, options), cutting.of(file)
+        keys = [own.column] if own.column and table.matching(own.column) else []
+        selection.of([table], keys)
+        found = own.parts(table).values() if own.every or keys else [table]
+        parts += [part.select(selection.only, selection.ignored, keys) for part in found if len(part)]
+    if len(parts) >= 4 and not cutting.rows:
+        return parts
+    return joined(parts, str(path))[0] if len(parts) > 1 else parts[0]
 
 
 def read_batches(
     paths: Sequence[Path], cutting: Cutting, selection: Selection, options: ReadOptions
 ) -> Iterator[tuple[str, Table | InputError]]:
     """One file at a time. A file that cannot be read is a bad batch, and does not stop the others."""
-    files = [f for path in paths for f in (sorted(path.iterdir()) if path.is_dir() else [path]) if f.name[:1] != "."]
-    if not files:
-        raise InputError(f"{paths[0]} holds no files.")
-    for file in files:
+    for file in (files := _files(paths)):
+        prefix, own = f"{file}: " * (len(files) > 1), cutting.of(file)
         try:
             table = read_table(file, options)
-            parts = cutting.parts(table)
+            key = own.column or (own.time if own.every or own.rows else None)
+            if key and (blank := np.isnan(table.column(key).values)).any() and not blank.all():
+                where = place(int(blank.argmax()))
+                yield (
+                    f"{prefix}no {key}",
+                    InputError(f"{key!r} is empty in {count(int(blank.sum()), 'row')}, first {where}."),
+                )
+                table = table.rows(table.name, np.flatnonzero(~blank))
+            parts = own.parts(table)
         except InputError as error:
             yield str(file), error
             continue
         for name, part in parts.items():
-            full = name if len(files) == 1 or part is table else f"{file}: {name}"
-            yield full, _selected(replace(part, name="The batch"), selection, cutting)
+            batch = replace(part, name="The batch", contents=[_mended(each, options) for each in part.columns])
+            yield name if part is table else prefix + name, _selected(batch, selection, own)
+
+
+def _files(paths: Sequence[Path]) -> list[Path]:
+    """A folder of partitions is one table."""
+    listed = (sorted(path.iterdir()) if path.is_dir() and not _partition(path) else [path] for path in paths)
+    if not (files := [file for each in listed for file in each if file in paths or file.name[0] not in "._"]):
+        raise InputError(f"{paths[0]} holds no files.")
+    return files
+
+
+def _partition(path: Path) -> str | None:
+    return next((unquote(each.name.partition("=")[0]) for each in path.glob("*=*/")), None)
+
+
+def _mended(column: Column, options: ReadOptions) -> Column:
+    """A stray word spoils a column of the file, but of its batches only the one that holds the word."""
+    if not (column.fault and column.kind == "text" and len(column.values)):
+        return column
+    cells = [None if code != code else column.words[int(code)] for code in column.values.tolist()]
+    (again,) = read_columns([(column.name, pa.array(cells, pa.string()))], options.notation)
+    return column if again.fault else again
 
 
 def _selected(batch: Table, selection: Selection, cutting: Cutting) -> Table | InputError:
@@ -97,5 +136,5 @@ def _selected(batch: Table, selection: Selection, cutting: Cutting) -> Table | I
         chosen = batch.select(selection.only, selection.ignored, [cutting.column] if cutting.column else [])
     except InputError as error:
         return error
-    # What was left out is said once, of the reference.
-    return replace(chosen, notes=batch.notes)
+    # What was left out is said once, of the reference. What a file's reading left out is said of each of its batches.
+    return replace(chosen, notes=tuple(note for note in batch.notes if not re.fullmatch(r"[\d,]+ files?", note)))

@@ -56,7 +56,8 @@ def check_device(method: Method, device: Any) -> None:
 def check_sizes(method: Method, samples: Sequence[Sample]) -> None:
     for sample in samples:
         if len(sample) < method._fewest_rows:
-            raise InputError(f"{sample.name} has {len(sample)} rows, but {method} needs {method._fewest_rows}.")
+            named = "the classifier method" if isinstance(method, Classifier) else method
+            raise InputError(f"{sample.name} has {len(sample)} rows, but {named} needs {method._fewest_rows}.")
 
 
 def check_design(method: Method) -> None:

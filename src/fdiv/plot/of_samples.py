@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator
 
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import check_count, check_type
@@ -161,6 +161,9 @@ def _histograms(ax: Axes, samples: Sequence[Floats], names: Sequence[str]) -> No
         shares = np.histogram(values.clip(low, high), edges)[0] / max(1, len(values))
         ax.stairs(shares, edges, color=colour, fill=True, alpha=0.25)
         handles.append(ax.stairs(shares, edges, color=colour, linewidth=1.3))
+    ax.xaxis.set_major_locator(
+        FixedLocator(levels.tolist()) if 0 < len(levels) < 4 else MaxNLocator(5, steps=[1, 2, 5, 10])
+    )
     ax.set_ylabel("Share of rows")
     ax.yaxis.set_major_formatter(style.percent)
     style.legend(ax, handles, names)

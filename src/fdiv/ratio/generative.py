@@ -80,6 +80,10 @@ class Mixture:
             self.moments = shares @ rows
             shares = _normalised(self._coefficients(self.moments) @ rows.T)[0]
 
+    def shares(self, points: Floats) -> Floats:
+        """Components by rows."""
+        return _normalised(self._coefficients(self.moments) @ monomials(points).T)[0]
+
     def fit(self, features: Floats, targets: Floats) -> Scorer:
         """To `monomials`."""
 

@@ -23,7 +23,7 @@ def batches_finding(batches: Batches) -> str:
 def batches_listing(batches: Batches) -> Listing:
     def row(each: dict[str, Any]) -> tuple[str, ...]:
         numbers = ("", "") if each["error"] else (f"{each['value']:.1f}", f"{each['limit']:.1f}")
-        said = "; ".join([*[each["summary"]] * (each["summary"] != USUAL), *each.get("notes", ())])
+        said = " | ".join([*[each["summary"]] * (each["summary"] != USUAL), *each.get("notes", ())])
         return shortened(each["name"], 30), *numbers, "ALARM" if each["alarm"] else "ok", said
 
     return Listing(

@@ -160,7 +160,7 @@ class Comparison:
             len(schema.fields) > 1
             and isinstance(rows, list | tuple | np.ndarray)
             and len(rows)
-            and not np.ndim(rows[0])
+            and not (np.ndim(rows[0]) or isinstance(rows[0], dict))
         ):
             rows = [rows]
         table = as_table(rows, "rows")

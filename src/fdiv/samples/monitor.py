@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,19 +12,20 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, Seed
 from fdiv._core.checks import generator, listing
-from fdiv._core.notices import InputError, Notice, notice_fields, option
-from fdiv._core.text import count, fold, percent
+from fdiv._core.notices import InputError, Notice, notice_fields
+from fdiv._core.text import count, fold
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.samples import sentences
 from fdiv.samples.batches import USUAL, batches_page
 from fdiv.samples.comparison import Comparison
+from fdiv.samples.limits import Limit, limit_of, periods_needed
 from fdiv.samples.profiles import Profiles
 from fdiv.tables import periods
 from fdiv.tables.frames import as_table
 from fdiv.tables.missing import gaps
 from fdiv.tables.prepared import Prepared
-from fdiv.tables.roles import take_roles
-from fdiv.tables.table import Table
+from fdiv.tables.roles import spelt, take_roles
+from fdiv.tables.table import Column, Table
 
 _FEWEST_PERIODS, _MOST_PERIODS, _PERIOD_ROWS = 4, 200, 10
 # So many of the reference's rows give the figures in a sentence.
@@ -115,14 +116,13 @@ class Monitor:
         if not all(each is None or isinstance(each, str | int) for each in (groups, time)):
             raise InputError("A monitor's groups and time must name columns, since every batch needs its own values.")
         self._rate, self._seed = float(false_alarm_rate), int(generator(rng).integers(2**63))
-        self._needed = math.ceil(1 / self._rate - 1 - 1e-9)
         self._roles = {"groups": groups, "time": time}
-        self._reference, self._periods = periods.joined(reference, "The reference")
+        self._reference, self._periods = periods.joined(reference, "the reference")
         tables, roles = take_roles([self._reference], **self._roles)
         self._prepared = Prepared.of(tables, "keep")
         self._typed = self._prepared.samples[0].matrix(columns=self._prepared.schema.used)
         self._places = periods.places(self._typed, self._prepared.fields, roles, generator(self._seed))
-        self._limits: dict[int, tuple[Profiles, float, float]] = {}
+        self._limits: dict[int, Limit] = {}
         most = len(np.unique(self._places if self._periods is None else self._periods))
         self._most_periods = most if self._periods is not None else min(most, len(self._typed) // _PERIOD_ROWS)
         if self._most_periods < _FEWEST_PERIODS:
@@ -130,6 +130,12 @@ class Monitor:
                 f"The reference makes only {count(self._most_periods, 'period')}, and it takes {_FEWEST_PERIODS} "
                 "to see how much they vary. Give more batches, rows or groups."
             )
+        cut = periods.cut(self._places, min(self._most_periods, 20)) if self._periods is None else self._periods
+        self._prepared = _without(self._prepared, periods.marking(self._typed, self._prepared.fields, cut))
+        self._typed = self._prepared.schema.sample(tables[0]).matrix(columns=self._prepared.schema.used)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_limits": {}}
 
     def check(self, batch: Any) -> BatchCheck:
         """A batch that cannot be compared, such as one without a column, raises an alarm rather than an error."""
@@ -138,12 +144,21 @@ class Monitor:
             typed = self._rows_of(table)
         except InputError as error:
             return self._refused(error)
-        profiles, limit, rate = self._limit(len(typed))
+        profiles, limit, rate, scales, notices = self._limit(len(typed))
         with single_threaded_blas():
-            scores = profiles.scores(typed)
+            scores = profiles.scores(typed) / scales
         fields, by_column, said = self._prepared.fields, *self._findings(profiles.columns, scores, limit, table)
-        notices = self._notices(profiles, rate, len(typed))
-        said += ["too few rows to show much"] * (not said and any(each.code == "few-rows" for each in notices))
+        notices = (*self._prepared.notices, *notices)
+        if len(typed) < np.median(profiles.sizes) / 10:
+            said = said or ["too few rows to show much"]
+            notices += (
+                Notice("few-rows", "A batch is far smaller than the periods, so only a gross change can show."),
+            )
+        if dates := [fields[i].name for i, score in by_column.items() if score > limit and fields[i].kind == "date"]:
+            sentence = (
+                f"Dates in {listing(dates)} raised an alarm. If they move on with every batch, name the column as"
+            )
+            notices += (Notice("separating-column", f"{sentence} {spelt('time')}, or leave it out."),)
         if extra := self._extra_columns(table):
             said.append(f"new column {listing(extra)}")
             notices += (
@@ -165,7 +180,10 @@ class Monitor:
         from fdiv.plot.of_batches import batch_pictures
         from fdiv.plot.report import write_report
 
-        named = checks.items() if isinstance(checks, Mapping) else enumerate(checks, 1)
+        listed = checks if isinstance(checks, Iterable) else [checks]
+        named = list(listed.items() if isinstance(listed, Mapping) else enumerate(listed, 1))
+        if not (named and all(isinstance(check, BatchCheck) for _, check in named)):
+            raise InputError("checks must be one or more results of Monitor.check, in a list or by name.")
         batches = [{"name": str(name)} | check.to_dict() for name, check in named]
         write_report(
             Path(path), batches_page(batches, batch_pictures(batches), [], {"false_alarm_rate": f"{self._rate:g}"})
@@ -175,7 +193,7 @@ class Monitor:
         def compare() -> Comparison:
             raise error
 
-        _, limit, rate = next(iter(self._limits.values()), None) or self._limit(len(self._typed))
+        _, limit, rate, *_ = next(iter(self._limits.values()), None) or self._limit(len(self._typed))
         return BatchCheck(math.inf, limit, rate, f"not compared: {error}", {}, str(error), (), compare)
 
     def _findings(
@@ -206,9 +224,9 @@ class Monitor:
         return [column.name for column in table.columns if fold(column.name) not in known]
 
     def _shared(self, table: Table, extra: Sequence[str]) -> list[Table]:
-        """A batch may lack a column that was left out, such as an identifier."""
-        unused = [str(f.name) for f in self._prepared.schema.fields if f.left_out and not table.matching(str(f.name))]
-        return [self._reference.select(ignored=unused), table.select(ignored=extra)]
+        """Without the columns that are not monitored."""
+        unused = [str(f.name) for f in self._prepared.schema.fields if f.left_out]
+        return [self._reference.select(ignored=unused), table.select(ignored=[*unused, *extra])]
 
     def _rows_of(self, table: Table) -> Floats:
         if not len(table):
@@ -217,49 +235,48 @@ class Monitor:
         table = table if table.named else take_roles([table], **self._roles)[0][0]
         sample = schema.sample(table)
         gaps(schema, table, sample)
+        for index in (i for i in schema.used if schema.fields[i].kind == "text"):
+            meaning = schema.fields[index]
+            if self._column(table, index).kind != "text" and (sample.columns[index] == len(meaning.words)).all():
+                raise InputError(f"{table.name}: column {meaning.name!r} holds numbers or dates, but should hold text.")
         return sample.matrix(columns=schema.used)
 
-    def _limit(self, batch_rows: int) -> tuple[Profiles, float, float]:
+    def _limit(self, batch_rows: int) -> Limit:
         wanted = self._most_periods
         if self._periods is None:
             # Batches of about one size share their periods, and shorter periods only make the limit safer.
             like = math.ceil(1.25 ** math.ceil(math.log(max(1.0, len(self._typed) / batch_rows), 1.25)))
-            wanted = min(wanted, max(self._needed, 12, min(like, _MOST_PERIODS)))
+            wanted = min(wanted, max(periods_needed(self._rate), 12, min(like, _MOST_PERIODS)))
         if wanted not in self._limits:
             cut: Integers = periods.cut(self._places, wanted) if self._periods is None else self._periods
             with single_threaded_blas():
                 profiles = Profiles(self._prepared.fields, self._typed, cut, generator(self._seed))
-                scores = np.sort(profiles.own_scores().max(axis=1))
-            rank = min(len(scores), math.ceil((len(scores) + 1) * (1 - self._rate) - 1e-9))
-            self._limits[wanted] = profiles, float(scores[rank - 1]), max(self._rate, 1 / (len(scores) + 1))
+                self._limits[wanted] = limit_of(profiles, self._rate, [each.name for each in self._prepared.fields])
         return self._limits[wanted]
 
-    def _notices(self, profiles: Profiles, rate: float, rows: int) -> tuple[Notice, ...]:
-        notices = list(self._prepared.notices)
-        if rate > self._rate:
-            sentence = (
-                f"The reference's {len(profiles.sizes)} periods cannot show a false-alarm rate of "
-                f"{percent(self._rate)}, so the limit is for {percent(rate)}, the lowest that they can. "
-                f"Give {self._needed} periods, or pass {option('false_alarm_rate', math.ceil(100 * rate) / 100)}."
-            )
-            notices.append(Notice("few-periods", sentence))
-        if rows < np.median(profiles.sizes) / 10:
-            sentence = "A batch has far fewer rows than the reference's periods, so only a gross change can show in it."
-            notices.append(Notice("few-rows", sentence))
-        return tuple(notices)
+    def _column(self, table: Table, index: int) -> Column:
+        name = self._prepared.schema.fields[index].name
+        return table.column(name) if table.named and isinstance(name, str) else table.columns[index]
 
     def _in_words(self, place: int, table: Table) -> str:
-        schema, meaning = self._prepared.schema, self._prepared.fields[place]
-        table = table if table.named else take_roles([table], **self._roles)[0][0]
-        column = (
-            table.column(meaning.name)
-            if table.named and isinstance(meaning.name, str)
-            else table.columns[schema.used[place]]
+        meaning, table = (
+            self._prepared.fields[place],
+            table if table.named else take_roles([table], **self._roles)[0][0],
         )
-        if meaning.kind == "text" and column.kind == "text":
-            meaning = replace(meaning, words=list(dict.fromkeys([*meaning.words, *column.words])))
-        elif meaning.kind == "text":
-            meaning = replace(meaning, words=[*meaning.words, "(new)"])
+        column = self._column(table, self._prepared.schema.used[place])
+        if meaning.kind == "text" and not meaning.only_gaps:
+            meaning = replace(meaning, words=list(dict.fromkeys([*meaning.words, *column.as_text().words])))
         usual = self._typed[:: 1 + len(self._typed) // _SENTENCE_ROWS, place]
         new = meaning.typed(column, table.name).astype(float)
         return "; ".join(sentences.own_change(meaning, np.sort(usual), np.sort(new)))
+
+
+def _without(prepared: Prepared, marking: Mapping[int, str]) -> Prepared:
+    """Less the columns that mark periods. An identifier is kept for its gaps, since a batch may have more of those."""
+    schema, notices = prepared.schema, list(prepared.notices)
+    fields = [f.for_gaps() if f.left_out == "identifier" else f for f in schema.fields]
+    for place, role in marking.items():
+        fields[schema.used[place]] = replace(column := prepared.fields[place], left_out="identifier")
+        sentence = f"Left out {column.name!r}: each period has values of its own there, so every batch would be new."
+        notices.append(Notice("identifier", f"{sentence} Name it as {spelt(role)}, or leave it out."))
+    return replace(prepared, schema=replace(schema, fields=fields), notices=notices)

@@ -13,7 +13,7 @@ from fdiv.ratio.views import Rows
 from fdiv.tables.schema import Field
 
 _TAILS = (1 / 24, 1 / 256)
-_MOST_LEVELS, _RELATION_ROWS = 12, 4000
+_MOST_LEVELS, _FEW_VALUES, _CHOOSING_ROWS = 12, 30, 4000
 # A share's noise on the arcsine scale is taken to be at most this, so that even a seasonal column can raise an alarm.
 _MOST_NOISE = 0.1
 
@@ -28,17 +28,28 @@ class _Measures(NamedTuple):
 class Profiles:
     def __init__(self, fields: Sequence[Field], typed: Floats, periods: Integers, rng: np.random.Generator) -> None:
         """`typed` has the reference's rows, and `periods` numbers them from 0."""
-        by_column = [bin_column(field, i, typed[:, i]) for i, field in enumerate(fields)]
-        self.own, order = [each[0] for each in by_column], rng.permutation(len(typed))
-        # A relation fits the rows that it was found in better than any batch, so those rows do not set the limit.
-        some = Rows(typed[order[: min(_RELATION_ROWS, len(typed) // 5)]])
+        by_column, order = (
+            [bin_column(field, i, typed[:, i]) for i, field in enumerate(fields)],
+            rng.permutation(len(typed)),
+        )
+        # Relations and the commonest of many values fit the rows that chose them better than any batch, so those rows
+        # do not set the limit.
+        some = Rows(typed[order[: min(_CHOOSING_ROWS, len(typed) // 5)]])
+        many = [
+            i
+            for i, own in enumerate(by_column)
+            if any(not b.is_ordered and b.size + b.counts[-2] > _FEW_VALUES for b in own)
+        ]
+        for i in many:
+            kept = [each for each in by_column[i] if each.is_ordered]
+            by_column[i] = kept + [each for each in bin_column(fields[i], i, some.typed[:, i]) if not each.is_ordered]
+        self.own = [each[0] for each in by_column]
         broken = relations(self.own, some)
-        self.binned = [*(each for own in by_column for each in own if each.role != "frequency"), *broken]
-        self.pairs = _correlated(self.own, Rows(typed[order[:_RELATION_ROWS]]))
-        if broken:
-            order = order[len(some) :]
+        self.binned = [*(each for own in by_column for each in own if each.role == "value"), *broken]
+        self.pairs = _correlated(self.own, Rows(typed[order[:_CHOOSING_ROWS]]))
+        if broken or many:
             # Every period keeps a row.
-            order = np.union1d(order, np.unique(periods, return_index=True)[1])
+            order = np.union1d(order[len(some) :], np.unique(periods, return_index=True)[1])
         rows, periods = Rows(typed[order]), periods[order]
         self.sizes = np.bincount(periods)
         self._tables = [_tally(rows[each], periods, each.size) for each in self.binned]

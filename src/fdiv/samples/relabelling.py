@@ -35,10 +35,11 @@ class Labels:
         return [self._permuted, self._flipped] if len(set(self._lone_sides.tolist())) == 2 else [self._flipped]
 
     def variances(self, features: Any) -> Floats:
-        """Of each feature's product with a labelling. It is the same for all the labellings that it is compared to."""
-        signed = np.where(self._paired, self.observed, self.weights / np.linalg.norm(self.weights))
-        members = csr_array((signed, (self.units, np.arange(len(signed)))))
-        sums, totals, means = members @ features, members.sum(axis=1), self._pooled @ features
+        """Of each feature's product with a labelling, over the first rows. It is the same for every labelling."""
+        rows = slice(count := features.shape[0])
+        signed = np.where(self._paired, self.observed, self.weights / np.linalg.norm(self.weights))[rows]
+        members, pooled = csr_array((signed, (self.units[rows], np.arange(count)))), self._pooled[rows]
+        sums, totals, means = members @ features, members.sum(axis=1), pooled @ features / pooled.sum()
         found = (sums * sums).sum(axis=0) - 2 * means * (totals @ sums) + means**2 * (totals @ totals)
         return np.where(found > 1e-10, found, np.inf)
 

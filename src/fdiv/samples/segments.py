@@ -98,6 +98,8 @@ def _in_words(field: Field, binned: Binned, holds: Booleans) -> str:
         labels = [f"‘{shortened(w, 40)}’" if isinstance(w, str) else spelt(field, w, 12) for w in binned.labels]
         labels.append("any rare value")
         words = [labels[i] for i in listed[binned.counts[listed] > 0].tolist()]
+        if words == labels[-1:] and binned.role == "value":
+            words = ["unique"]
         verb = {"start": ("starts with", "does not start with"), "end": ("ends with", "does not end with")}
         text = (
             f"{name} {verb.get(binned.role, ('is', 'is not'))[bool(negated)]} "
@@ -132,5 +134,5 @@ def _range_in_words(name: str, field: Field, binned: Binned, holds: Booleans) ->
 
     first, last = np.flatnonzero(holds)[[0, -1]].tolist()
     gaps = first + np.flatnonzero(~holds[first : last + 1])
-    bounds = [between(first, last, True)] * (first > 0 or last < len(holds) - 1)
+    bounds = [between(first, last, True)] if first > 0 or last < len(holds) - 1 else []
     return " and ".join([*bounds, *(between(gap, gap, False) for gap in gaps.tolist())])

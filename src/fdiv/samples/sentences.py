@@ -30,8 +30,8 @@ def spelt(field: Field, value: float, digits: int = 4) -> str:
         return moment.isoformat(" ").removesuffix(":00").removesuffix(" 00:00")
     text = f"{value:.{digits}g}"
     if 1e3 <= abs(value) < 1e15 and (float(value).is_integer() or "e" in text):
-        # Four digits may be a year.
-        text = f"{value:{',' if abs(value) >= 1e4 else ''}.0f}"
+        # Four digits may be a year, and an exact value a postal code.
+        text = f"{value:{',' if abs(value) >= 1e4 and digits < 12 else ''}.0f}"
     return text + " s" * (field.kind == "date")
 
 
@@ -74,9 +74,14 @@ def own_change(field: Field, x: Floats, y: Floats, js: float = 0.0) -> list[str]
             if within > max(rows / 2, factor * expected + 3 * expected**0.5):
                 noun = "new value" if side else "vanished value"
                 what = count(len(np.unique(only)), noun) if only[0] < only[-1] else f"{noun} {spelt(field, only[0])}"
+                if not side and 2 * len(np.unique(only)) > rows > 50:
+                    # Values that come only once never come again in any case.
+                    what = " → ".join(f"{len(np.unique(each)):,}" for each in (x, y))
+                    tell(own_side * rows, f"distinct values {what}", favour=0.9)
+                    continue
                 tell(own_side * rows, f"{what} in {percent(rows / sizes[side])} of rows", favour=1.5 + side / 10)
         best = int(np.argmax(split_js(table, sizes) + 1e-15 * (levels == 1)))
-        if table[:, best].all():
+        if table[:, best].all() or (not ranged and not any("new value" in t or "vanished" in t for _, t in details)):
             value = spelt(field, levels[best])
             tell(table[:, best], f"{'value ' * (value[0] != '‘')}{value} in \0 of rows", len(levels))
         if ranged:

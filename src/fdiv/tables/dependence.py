@@ -52,8 +52,9 @@ def sort_keys(rows: Floats) -> list[int]:
     steps, tied = np.nan_to_num(np.sign(np.diff(rows, axis=0))), np.ones(len(rows) - 1, bool)
     while len(keys) < 4:
         ups, downs = (steps[tied] > 0).sum(axis=0), (steps[tied] < 0).sum(axis=0)
-        # A text column is also sorted if each of its values comes in one run, but then it may as well be an id.
-        if not (found := np.flatnonzero((ups == 0) != (downs == 0))).size or tied.sum() < 10:
+        # A column is also sorted if each of its values comes in one run, but with many it may as well be an id.
+        few = [0 < n < 5 and len(np.unique(column)) == n + 1 for n, column in zip(ups + downs, rows.T, strict=True)]
+        if not (found := np.flatnonzero(((ups == 0) != (downs == 0)) | few)).size or tied.sum() < 10:
             break
         keys.append(int(found[np.argmin((ups + downs)[found])]))
         tied &= steps[:, keys[-1]] == 0

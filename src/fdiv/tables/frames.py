@@ -26,6 +26,8 @@ def as_table(data: Any, name: str) -> Table:
             return _of_stored(name, [(str(each.name), _stored(each, name)) for each in frame.iter_columns()], True)
         if isinstance(frame, nw.Series):
             return _of_stored(name, [("0", _stored(frame, name))], False)
+        if isinstance(data, Mapping):
+            raise InputError(f"{name} is a {type(data).__name__}. Pass a data frame, an array or a list of rows.")
         if hasattr(data, "toarray"):
             raise InputError(f"{name} is a sparse matrix; pass {name}.toarray().")
         if hasattr(data, "categories"):

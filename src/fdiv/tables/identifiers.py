@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import bdtr
 
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import listing
@@ -39,7 +40,7 @@ def left_out(
             )
         reasons, identifiers = dict.fromkeys(empty, "empty"), []
     sentences = {
-        "identifier": (identifiers, "an identifier or a row number, which would tell any two samples apart"),
+        "identifier": (identifiers, "an identifier or a row number, whose values would tell any two samples apart"),
         "empty-column": (empty, "no sample has a value in it"),
     }
     return reasons, [
@@ -47,6 +48,14 @@ def left_out(
         for code, (found, why) in sentences.items()
         if found
     ]
+
+
+def gaps_differ(samples: Sequence[Sample], index: int) -> bool:
+    """Whether a column is missing more often in one of two samples than chance would have it."""
+    if len(samples) != 2:
+        return False
+    gaps, sizes = np.array([(np.isnan(each.columns[index]).sum(), len(each)) for each in samples]).T
+    return bool(bdtr(gaps, gaps.sum(), sizes / sizes.sum()).min() < 0.005)
 
 
 def _names_rows(parts: list[Floats]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, kolmogorov
 
 from fdiv._core.arrays import Booleans, Integers
 from fdiv._core.checks import check_choice, listing
@@ -28,10 +28,13 @@ def usable(
     if nan_policy == "auto" and lost.any():
         counts = np.array([np.zeros(len(schema.used), int) if rows is None else each for rows, each in found])
         changed = _changed(counts, sizes)
+        if len(samples) == 2 and lost.all() and _few(lost, sizes) and not changed.any():
+            dropped = (s.only(rows) for s, (rows, _) in zip(samples, found, strict=True) if rows is not None)
+            changed[counts.any(axis=0)] = _differ(*dropped, columns=schema.used)
         nan_policy = "omit" if _few(lost, sizes) and not changed.any() else "keep"
         if nan_policy == "keep":
             named = np.compress(changed if _few(lost, sizes) else counts.any(axis=0), schema.used)
-            how = "The samples differ in how many" if _few(lost, sizes) else "Many"
+            how = "The samples differ in which" if _few(lost, sizes) else "Many"
             sentence = (
                 f"{how} rows have missing values, in {listing(schema.fields[i].name for i in named)}, so missing was "
                 f"counted as a value of its own. {option('nan_policy', 'omit')} drops those rows instead."
@@ -97,3 +100,16 @@ def _changed(counts: Integers, sizes: Integers) -> Booleans:
     if len(sizes) != 2:
         return np.zeros(counts.shape[1], bool)
     return bdtr(counts, counts.sum(axis=0), sizes[:, None] / sizes.sum()).min(axis=0) < _LEVEL / 2
+
+
+def _differ(*dropped: Sample, columns: Sequence[int]) -> bool:
+    """Whether the rows that would be dropped from two samples differ in some column, by Kolmogorov and Smirnov."""
+    x, y = (
+        np.nan_to_num(each.matrix(slice(None, None, 1 + len(each) // 5000), columns), nan=np.inf) for each in dropped
+    )
+    for first, second in zip(np.sort(x.T), np.sort(y.T), strict=True):
+        ends = np.concatenate([first, second])
+        gap = np.abs(first.searchsorted(ends, "right") / len(x) - second.searchsorted(ends, "right") / len(y)).max()
+        if kolmogorov(gap / np.sqrt(1 / len(x) + 1 / len(y))) < _LEVEL / len(columns):
+            return True
+    return False

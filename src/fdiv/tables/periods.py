@@ -20,7 +20,7 @@ def joined(data: Any, name: str) -> tuple[Table, Integers | None]:
     listed = (
         isinstance(data, list | tuple)
         and len(data)
-        and not isinstance(data[0], list | tuple | str | int | float | np.generic)
+        and not isinstance(data[0], Mapping | list | tuple | str | int | float | np.generic)
     )
     if not (listed or isinstance(data, Mapping) or getattr(data, "ndim", 0) == 3):
         return as_table(data, name).copy(), None
@@ -64,3 +64,21 @@ def places(typed: Floats, fields: Sequence[Field], roles: Roles, rng: np.random.
 def cut(places: Integers, count: int) -> Integers:
     """Each row's period, of about `count` with equally many rows."""
     return np.unique(places * count // len(places), return_inverse=True)[1]
+
+
+def marking(typed: Floats, fields: Sequence[Field], periods: Integers) -> dict[int, str]:
+    """The columns that only say which period a row is from, as a "time" or a label of "groups" does."""
+    some, found = np.random.default_rng(0).permutation(len(typed))[:50_000], {}
+    for place, field in enumerate(fields):
+        order = some[np.argsort(typed[some, place], kind="stable")]
+        order = order[~np.isnan(typed[order, place])]
+        values, own = typed[order, place], periods[order]
+        if 2 * len(order) < len(some) or own.min() == own.max():
+            continue
+        together, tied = np.diff(own) == 0, np.diff(values) == 0
+        is_trend = field.kind == "date" or np.abs(own - np.sort(own)).mean() < 0.5
+        if field.kind != "text" and together.mean() > 0.8 and is_trend:
+            found[place] = "time"
+        elif 3 * tied.sum() > len(order) and together[tied].mean() > 0.95 and not (values % 1).any():
+            found[place] = "groups"
+    return found if len(found) < len(fields) else {}

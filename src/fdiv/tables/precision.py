@@ -73,6 +73,13 @@ def rounding_notices(x: Sample, y: Sample, names: Mapping[int, str | int]) -> li
         name: _rounded_twin(glances[0][i], glances[1][i]) for i, name in enumerate(names.values()) if few_valued[i]
     }
     if not (found := {name: twin for name, twin in twins.items() if twin}):
+        for i, name in enumerate(names.values()):
+            for coarse, own, other in ((x, glances[0], glances[1]), (y, glances[1], glances[0])):
+                if (step := _own_step(own[i], other[i])) is not None:
+                    sentence = (
+                        f"Column {name!r} is rounded to {step:g} in {coarse.name} only. That counts as a difference;"
+                    )
+                    return [Notice("rounding", f"{sentence} if it should not, round both alike.")]
         return []
     first, second = next(iter(found.values()))
     sentence = (
@@ -80,6 +87,20 @@ def rounding_notices(x: Sample, y: Sample, names: Mapping[int, str | int]) -> li
         "That counts as a difference; if it is only rounding, round both alike."
     )
     return [Notice("rounding", sentence)]
+
+
+def _own_step(own: Floats, other: Floats) -> float | None:
+    """The power of ten on whose multiples one sorted column's repeated values lie, though the other's do not."""
+    if (
+        not 5 <= np.count_nonzero(np.diff(own) > 0) < 0.95 * len(own)
+        or not np.abs(np.r_[own[0], other[0]]).max() < 1e12
+    ):
+        return None
+    for step in 10.0 ** np.arange(0, -6, -1):
+        on_own, on_other = (~(np.abs(np.round(each / step) - each / step) > 1e-3) for each in (own, other))
+        if on_own.all():
+            return float(step) if on_other[~np.isnan(other)].mean() < 0.25 else None
+    return None
 
 
 def _rounded_twin(*columns: Floats) -> tuple[float, float] | None:

@@ -58,8 +58,8 @@ def _is_name(value: Any) -> bool:
 def _columns(role: str, value: Any, tables: Sequence[Table]) -> list[Column]:
     if _is_name(value):
         return [table.column(str(value)) for table in tables]
-    if not isinstance(value, tuple | list | np.ndarray) or len(value) != len(tables):
-        raise InputError(f"{role} must name a column of both samples, or be a pair of arrays, one for each.")
+    if not isinstance(value, tuple | list | np.ndarray) or len(value) != len(tables) or _is_name(value[0]):
+        raise InputError(f"{role} must name one column of both samples, or be a pair of arrays, one for each.")
     columns = []
     for table, values in zip(tables, value, strict=True):
         if values is None and role == "weights":

@@ -26,6 +26,10 @@ class Field:
     date_order: str | None = None
     twins: tuple[Floats, Floats] | None = None  # values that differ from others only by rounding, and those others
     left_out: str | None = None  # "identifier", "empty" or "target"
+    only_gaps: bool = False  # all that counts is whether it has a value
+
+    def for_gaps(self) -> "Field":
+        return Field(self.name, "text", ["any value"], only_gaps=True)
 
     @cached_property
     def codes(self) -> dict[str, int]:
@@ -33,6 +37,8 @@ class Field:
 
     def typed(self, column: Column, table: str) -> Floats:
         """A word that no sample had gets the code after the last."""
+        if self.only_gaps:
+            return np.where(np.isnan(column.values), np.float32(np.nan), np.float32(0))
         if column.fault and not (self.kind == "text" and column.kind == "text"):
             raise InputError(f"{table}: column {self.name!r} {column.fault}")
         if column.is_empty:
@@ -96,6 +102,9 @@ class Schema:
             samples = [_with_column(s, index, precision.merged(s.columns[index], twins)) for s in samples]
         reasons, said = identifiers.left_out(samples, first_fitted, list(names), [f.kind == "text" for f in fields])
         fields = [replace(f, left_out=reasons[i]) if i in reasons else f for i, f in enumerate(fields)]
+        for index in (i for i in reasons if reasons[i] == "identifier" and identifiers.gaps_differ(samples, i)):
+            fields[index] = fields[index].for_gaps()
+            samples = [_with_column(s, index, 0 * s.columns[index]) for s in samples]
         return cls(fields, reference.name, [*said, *notices]), samples
 
     @cached_property
