@@ -29,6 +29,7 @@ def measure(task, rows, seeds):
     errors = [np.sqrt(np.mean((np.array([*map(float, each)]) - task.js) ** 2)) for each in (js, nn_js)]
     intervals = [np.array([result.confidence_interval() for result in each]) for each in (kl, js)]
     covered = [np.mean((i[:, 0] <= t) & (t <= i[:, 1])) for i, t in zip(intervals, (task.kl, task.js), strict=True)]
+    covered.append(np.mean([any("too low" in notice for notice in result.warnings) for result in kl]))
     return [*scores, *errors], covered, np.diff(intervals[0])[:, 0] / 2 / np.maximum([*map(float, kl)], 1e-12)
 
 
@@ -41,7 +42,11 @@ def main():
     rows, seeds = map(int, sys.argv[1:3])
     suite = further_tasks() if "--further" in sys.argv else tasks()
     figures, covered, widths = zip(*Parallel(-1)(delayed(measure)(task, rows, seeds) for task in suite), strict=True)
-    print("| Task | KL: default | Wang | nn-risk | JS RMSE: default | nn-risk | Covers: KL | JS |\n" + "|---" * 8 + "|")
+    print(
+        "| Task | KL: default | Wang | nn-risk | JS RMSE: default | nn-risk | Covers: KL | JS | Warns |\n"
+        + "|---" * 9
+        + "|"
+    )
     for task, *results in zip(suite, figures, covered, strict=True):
         print(row(task.name, *results))
     print(row("**All**", np.exp(np.log(figures).mean(axis=0)), np.mean(covered, axis=0)))

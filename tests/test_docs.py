@@ -30,7 +30,7 @@ for name in fdiv.__all__:
 def example_files(tmp_path, monkeypatch, r):
     """The files that the manual's commands name."""
     monkeypatch.chdir(tmp_path)
-    for name, shift in (("before", 0), ("after", 0.3)):
+    for name, shift in (("before", 0), ("after", 0.3), ("holdout", 0)):
         pd.DataFrame(r.normal(shift, size=(100, 2)), columns=["u", "v"]).to_csv(f"{name}.csv", index=False)
     days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=168).repeat(10), "u": r.normal(size=1680)})
     days.to_csv("history.csv", index=False)

@@ -15,11 +15,13 @@ _HOMES = {
     "Change": "_core.results",
     "Classifier": "methods.classifier",
     "Comparison": "samples.comparison",
+    "Copying": "_core.results",
     "Divergence": "theory.divergence",
     "DivergenceKernel": "sets.kernel",
     "Estimate": "_core.results",
     "Explanation": "_core.results",
     "FdivWarning": "_core.notices",
+    "Frontier": "_core.results",
     "InputError": "_core.notices",
     "KNN": "methods.knn",
     "Loss": "theory.loss",
@@ -35,12 +37,14 @@ _HOMES = {
     "TwoSampleTest": "_core.results",
     "Weight": "theory.weights",
     "compare": "samples.functions",
+    "copying": "samples.copies",
     "estimate": "samples.functions",
     "exact": "densities.exact_values",
     "exact_risk_curve": "densities.exact_values",
     "explain": "samples.functions",
     "from_log_probs": "densities.log_probs",
     "monte_carlo": "densities.sampling",
+    "mutual_information": "samples.information",
     "pairwise": "sets.matrix",
     "pointwise": "densities.training",
     "risk_curve": "samples.functions",
@@ -60,8 +64,10 @@ if _TYPE_CHECKING:
     from fdiv._core.notices import InputError as InputError
     from fdiv._core.notices import Notice as Notice
     from fdiv._core.results import Change as Change
+    from fdiv._core.results import Copying as Copying
     from fdiv._core.results import Estimate as Estimate
     from fdiv._core.results import Explanation as Explanation
+    from fdiv._core.results import Frontier as Frontier
     from fdiv._core.results import Segment as Segment
     from fdiv._core.results import TargetShift as TargetShift
     from fdiv._core.results import TwoSampleTest as TwoSampleTest
@@ -77,11 +83,13 @@ if _TYPE_CHECKING:
     from fdiv.methods.nn_bound import NNBound as NNBound
     from fdiv.methods.nn_risk import NNRisk as NNRisk
     from fdiv.samples.comparison import Comparison as Comparison
+    from fdiv.samples.copies import copying as copying
     from fdiv.samples.functions import compare as compare
     from fdiv.samples.functions import estimate as estimate
     from fdiv.samples.functions import explain as explain
     from fdiv.samples.functions import risk_curve as risk_curve
     from fdiv.samples.functions import two_sample_test as two_sample_test
+    from fdiv.samples.information import mutual_information as mutual_information
     from fdiv.samples.monitor import BatchCheck as BatchCheck
     from fdiv.samples.monitor import Monitor as Monitor
     from fdiv.sets.clustering import SetClustering as SetClustering

@@ -140,3 +140,22 @@ def test_changes_follow_the_unit(run, r):
     nats, bits = (run("compare", "a.csv", "b.csv", "--json", *unit) for unit in ((), ("--bits",)))
     assert bits["changes"]["u"]["value"] * np.log(2) == pytest.approx(nats["changes"]["u"]["value"])
     assert bits["segments"][0]["value"] * np.log(2) == pytest.approx(nats["segments"][0]["value"])
+
+
+def test_copies_are_reported_and_fail_a_gate(run, r):
+    train, made, holdout = r.normal(size=(3, 300, 3))
+    made[100:160] = train[:60] + r.normal(0, 0.01, (60, 3))
+    for name, rows in (("train", train), ("made", made), ("holdout", holdout)):
+        np.save(name, rows)
+    arguments = ("compare", "train.npy", "made.npy", "--holdout", "holdout.npy")
+    found = run(*arguments, "--json")["copying"]
+    assert dict(zip(found["rows"], found["sources"], strict=True))[101] == 1
+    assert "Failed: rows were copied" in run(*arguments, "--fail-above", "0.1", code=1)
+
+
+def test_a_gate_that_passes_on_a_lower_bound_says_so(run, r):
+    np.save("a", r.normal(size=400) + 10 * (r.random(400) < 0.15))
+    np.save("b", r.normal(size=400))
+    said = run("compare", "a.npy", "b.npy", "--divergence", "kl", "--fail-above", "3")
+    assert "kl ≥" in said
+    assert "only a lower bound" in said.partition("Passed")[2]

@@ -42,7 +42,7 @@ def test_compare(run, r):
     parts = (f"{result['value']:.4g}", "Dropped 1 of the 150 rows", "Where they differ", "--seed3")
     assert [page.text.index(part) for part in parts] == sorted(page.text.index(part) for part in parts)
     assert "script" not in page.tags
-    assert [SHOWN in picture for picture in page.pictures] == [True, True, True, False, False]
+    assert [SHOWN in picture for picture in page.pictures] == [True, True, True, False, False, False]
 
 
 def test_tables_too_small_for_pictures(run):

@@ -208,3 +208,60 @@ class TargetShift:
     def to_dict(self) -> dict[str, Any]:
         """The attributes, as plain values."""
         return {"inputs": self.inputs.to_dict(), "relation": self.relation.to_dict(), "pvalue": self.pvalue}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Frontier:
+    """How much of each sample the other covers, from `Comparison.frontier`. With x real, y is what a generator made.
+
+    Attributes:
+        precision: The share of y that x could have made. It falls if y has rows of kinds that x lacks.
+        recall: The share of x that y could have made. It falls if y misses some of x's modes.
+        precisions: The curve, ∫ min(λp, q) for λ from 1/20 to 20. Its last value is `precision`.
+        recalls: ∫ min(p, q/λ) for the same λ. Its first value is `recall`.
+
+    Examples:
+        >>> import fdiv
+        >>> fdiv.compare(["a", "b"] * 200, ["a"] * 400).frontier()
+        Frontier(precision 1, recall 0.5)
+
+    References:
+        Sajjadi, Bachem, Lucic, Bousquet and Gelly (2018), Assessing generative models via precision and recall.
+    """
+
+    precision: float
+    recall: float
+    precisions: Floats
+    recalls: Floats
+
+    def __repr__(self) -> str:
+        return f"Frontier(precision {self.precision:.3g}, recall {self.recall:.3g})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Copying:
+    """The result of `copying`.
+
+    Attributes:
+        share: Of the generated rows, those that copy training rows, beyond chance. It is 0 if `pvalue` is above 0.05.
+        pvalue: The chance of such evidence from a generator to which training and held-out rows are all alike.
+        rows: The positions of the generated rows that are likelier than not to be copies.
+        sources: For each of those, the position of the training row that it is nearest to.
+        warnings: A `Notice` for each doubt.
+
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> train, holdout = np.random.default_rng(0).normal(size=(2, 100, 3))
+        >>> fdiv.copying(train, train[::-1], holdout).sources[:3]
+        array([99, 98, 97])
+    """
+
+    share: float
+    pvalue: float
+    rows: Integers
+    sources: Integers
+    warnings: tuple[Notice, ...]
+
+    def __repr__(self) -> str:
+        headline = f"Copying(share {self.share:.3g}, p = {self.pvalue:.2g}, {len(self.rows):,} rows)"
+        return "\n".join([headline, *(f"  Warning: {sentence}" for sentence in self.warnings)])

@@ -9,6 +9,9 @@ import click
 from fdiv.cli import options, terminal
 from fdiv.cli.terminal import say
 
+# Copies lower a divergence, so they fail a gate too, at a level that an honest generator seldom meets.
+_COPYING_FAILS = 0.01
+
 
 @click.command()
 @click.argument("a", type=options.FILE)
@@ -23,6 +26,7 @@ from fdiv.cli.terminal import say
 @options.dependence
 @click.option("--weights", metavar="COLUMN", help="Survey or importance weights.")
 @click.option("--target", metavar="COLUMN", help="Tell a change in the inputs from one in how this depends on them.")
+@click.option("--holdout", type=options.FILE, help="Real rows that were not trained on, to tell whether B copies A.")
 @options.report
 @options.output("--scores", suffixes=(".csv", ".tsv", ".parquet"), help="Write each row's log ratio.")
 @options.divergence("js")
@@ -44,15 +48,20 @@ def compare(
     paths = [a, b] if b else [a]
     if b and given["by"]:
         raise click.UsageError("Give two files, or one file and --by COLUMN.")
+    if given["holdout"] and not b:
+        raise click.UsageError("--holdout needs two files: A was trained on, and B was generated.")
     if given["groups"] and not given["by"]:
         raise click.UsageError("--groups needs --by COLUMN.")
     if fail_above is not None and not fail_above < (most := divergence.maximum * unit.per_nat):
         limit = f"{divergence.name} is at most {most:.4g}" if most < math.inf else "it must be a finite number"
         raise click.UsageError(f"--fail-above {fail_above:g} could never fail: {limit}.")
-    options.check_outputs({"--report": report, "--scores": given["scores"]}, paths)
+    options.check_outputs(
+        {"--report": report, "--scores": given["scores"]}, [*paths, *filter(None, [given["holdout"]])]
+    )
 
-    from fdiv.cli.findings import compare_pairs, say_summary
+    from fdiv.cli.findings import compare_pairs, say_summary, with_copying
     from fdiv.io.compared import read_compared, short_names
+    from fdiv.io.files import read_table
     from fdiv.samples.summary import Summary
 
     with terminal.working():
@@ -61,8 +70,12 @@ def compare(
         tables = read_compared(paths, given["by"], given["groups"], selection, how)
         names = short_names(tables, given["by"])
         farthest, fields = compare_pairs(tables, names, divergence, unit, given)
+        if given["holdout"]:
+            (holdout,) = selection.of([read_table(given["holdout"], how[0])], [])
+            fields = with_copying(fields, [*farthest._tables, holdout.select(keys=farthest._keys)], given)
         if fail_above is not None:
-            fields |= {"fail_above": fail_above, "failed": fields["value"] > fail_above}
+            copied = "copying" in fields and fields["copying"]["pvalue"] <= _COPYING_FAILS
+            fields |= {"fail_above": fail_above, "failed": fields["value"] > fail_above or copied}
         summary = Summary(fields, divergence, names)
         if report:
             farthest._write(report, summary, options.settings_in_words())

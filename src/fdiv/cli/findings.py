@@ -9,6 +9,7 @@ from fdiv.cli import options, terminal
 from fdiv.cli.options import Unit
 from fdiv.cli.terminal import say
 from fdiv.samples.comparison import Comparison
+from fdiv.samples.copies import copies_among
 from fdiv.samples.summary import Summary, describe_inputs
 from fdiv.tables.table import Table
 from fdiv.theory.divergence import Divergence
@@ -41,6 +42,13 @@ def compare_pairs(
     return farthest, fields | {"pvalue": listed[0]["pvalue"], "warnings": ordered, "pairs": listed, "inputs": inputs}
 
 
+def with_copying(fields: dict[str, Any], tables: Sequence[Table], given: dict[str, Any]) -> dict[str, Any]:
+    found = copies_among(tables, given["seed"], given["jobs"])
+    rows = {"rows": (found.rows + 1).tolist(), "sources": (found.sources + 1).tolist()}
+    notices = [*fields["warnings"], *(each for each in found.warnings if each.code == "shared-rows")]
+    return fields | {"copying": {"share": found.share, "pvalue": found.pvalue} | rows, "warnings": notices}
+
+
 def say_summary(summary: Summary) -> None:
     for sentence in summary.inputs():
         say(sentence, indent="  ")
@@ -48,7 +56,7 @@ def say_summary(summary: Summary) -> None:
     say(summary.finding(), bold=True)
     say(summary.value(), bold=True)
     say(summary.reading_aid())
-    for sentence in summary.target():
+    for sentence in summary.further():
         say()
         say(sentence, bold=True)
     for listing in summary.listings():

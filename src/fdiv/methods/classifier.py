@@ -1,7 +1,7 @@
 """Divergences from a classifier's held-out scores."""
 
-import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,13 @@ from fdiv._core.arrays import Floats
 from fdiv._core.checks import check_count
 from fdiv._core.notices import InputError, Notice, emit
 from fdiv._core.results import Estimate
+from fdiv._core.text import percent
 from fdiv._runtime.threads import run
 from fdiv.methods.base import PairMethod, Setting
+from fdiv.methods.normal_model import normal_value
 from fdiv.ratio.functionals import detection_limit, tabulated, value_and_error
 from fdiv.ratio.model import Ratio, Scores
+from fdiv.ratio.reach import beyond_reach, cut_off, far_out
 from fdiv.ratio.stack import FOLDS
 from fdiv.ratio.views import Rows
 from fdiv.tables.pair import Pair
@@ -28,6 +31,9 @@ from fdiv.theory.weights import log_odds, prior_of
 _CHUNK = 8192
 # Past this share of a sample's rows beyond the other's reach, an unbounded divergence is only a lower bound.
 _OUT_OF_REACH = 0.25
+# Where the learners' model holds, a quarter of 1,000 rows loses under this share of the js, and the flexible learners
+# add next to nothing. Past these, on the tasks of `benchmarks/published.py`, about half of the truth is found.
+_RISING, _PARTLY, _MOSTLY = 0.15, 0.11, 0.5
 _COVERS = "the noise of both samples and of fitting, but no difference that the classifiers cannot learn"
 
 
@@ -101,8 +107,43 @@ class ClassifierFit:
             details["effective_units"] = design.effective_units.round(1).tolist()
             freedom = max(1.0, design.effective_units.min() - 1)
         raw, error = value_and_error(scores, divergence)
-        notices = self.notices + overlap_notices(scores, divergence)
-        return estimate_of(divergence, raw, error, freedom, Classifier.name, notices, details, least)
+        apart, unseen = overlap_notices(self.shares_apart, divergence), 0.0
+        if apart and (value := normal_value(self.pair, divergence)) is not None:
+            details["model_based"] = {"model": "gaussian", "value": value}
+            said = (
+                f" Both samples look Gaussian; if they are, {divergence.name} is about {value:.3g} nats (model-based)."
+            )
+            apart = overlap_notices(self.shares_apart, divergence, said)
+        if not apart and raw > 0:
+            unseen, apart = self._shortfall(raw, error)
+        notices = self.notices + apart
+        return estimate_of(divergence, raw, error, freedom, Classifier.name, notices, details, least, unseen)
+
+    def _shortfall(self, value: float, error: float) -> tuple[float, list[Notice]]:
+        """How much the learners may have missed, and a notice if that is probably much."""
+        gain, flexible = self._gain, self.ratio.flexible_share
+        is_rising = gain > _RISING and gain * value > 1.5 * error
+        is_intricate = value > 3 * error and (flexible > _MOSTLY or (flexible > _PARTLY and gain > _RISING / 3))
+        if not (is_rising or is_intricate):
+            return value * (gain + flexible) / 2, []
+        why = "is still rising with the number of rows" if is_rising else "rests on detail that is only partly learnt"
+        sentence = (
+            f"The estimate {why}, so it is probably too low: read it as a lower bound. The interval was widened "
+            "upwards for that. More rows or fewer columns would help."
+        )
+        return value, [Notice("still-rising", sentence)]
+
+    @cached_property
+    def shares_apart(self) -> Floats:
+        """Of y, then of x: the share that is plainly beyond the other's reach, or 0."""
+        beyond = np.array(beyond_reach(self.ratio.scores))
+        return np.max([beyond * (beyond > _OUT_OF_REACH), cut_off(self.ratio.scores), far_out(self.pair)], axis=0)
+
+    @cached_property
+    def _gain(self) -> float:
+        """The share of the js that is lost with a quarter of the rows."""
+        found = [value_and_error(each, catalogue.get("js"))[0] for each in self.ratio.learning_curve]
+        return float(np.clip(1 - found[0] / max(found[1], 1e-12), 0, 1)) if found else 0.0
 
     def curve(self, loss: Loss, priors: Floats) -> "ClassifierCurve":
         s, _, counts = tabulated(self.ratio.scores)
@@ -115,7 +156,7 @@ class ClassifierFit:
             p * mean_loss(1, odds) + (1 - p) * mean_loss(0, odds)
             for p, odds in zip(priors, log_odds(priors), strict=True)
         ]
-        return ClassifierCurve(priors, np.array(risk), loss.bayes_risk(priors), self.ratio.scores)
+        return ClassifierCurve(priors, np.array(risk), loss.bayes_risk(priors), self.ratio.scores, self.shares_apart)
 
     def log_ratio(self, sample: Sample) -> Floats:
         """For new rows."""
@@ -131,26 +172,17 @@ class ClassifierFit:
         return np.split(self.ratio.held_out, self.pair.sizes[:1])
 
 
-def beyond_reach(scores: Scores) -> list[float]:
-    """The share of y's rows, and of x's, that lie where the other sample has next to none.
-
-    A sample of m rows cannot show a ratio much above m: the other would not have a row there.
-    """
-    s, is_x = scores.log_ratio, scores.is_x
-    sides = ((-1, ~is_x), (1, is_x))
-    weights = np.ones(len(s)) if scores.weights is None else scores.weights
-    beyond = ((sign * s[own] > max(2.5, math.log((~own).sum() / scores.inflation) - 2.5), own) for sign, own in sides)
-    return [float(np.average(rows, weights=weights[own])) for rows, own in beyond]
-
-
-def overlap_notices(scores: Scores, divergence: Divergence) -> list[Notice]:
-    beyond, unbounded = beyond_reach(scores), unbounded_sides(divergence)
-    remedy = f" The value of {divergence.name} is only a lower bound. Use js, which is bounded." * any(unbounded)
-    if min(beyond) > 0.9:
+def overlap_notices(shares_apart: Floats, divergence: Divergence, model_based: str = "") -> list[Notice]:
+    unbounded = unbounded_sides(divergence)
+    bound = f" The value of {divergence.name} may be far too low: it is only a lower bound."
+    remedy = f"{bound} Use js, which is bounded.{model_based}" * any(unbounded)
+    if shares_apart.min() > 0.9:
         return [Notice("little-overlap", f"The samples do not overlap, or barely.{remedy}")]
-    share = max(each * matters for each, matters in zip(beyond, unbounded, strict=True))
-    sentence = f"The samples barely overlap: {share:.0%} of one lies where the other has almost no rows.{remedy}"
-    return [Notice("little-overlap", sentence)] if share > _OUT_OF_REACH else []
+    shares = shares_apart * unbounded
+    how = "barely overlap" if shares.max() > _OUT_OF_REACH else "overlap only in part"
+    lone = ("second", "first")[shares.argmax()]
+    sentence = f"The samples {how}: {percent(shares.max())} of the {lone} lies where the other has almost no rows."
+    return [Notice("little-overlap", sentence + remedy)] if shares.any() else []
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,9 +190,10 @@ class ClassifierCurve(RiskCurve):
     """The held-out risk of the classifier, with its odds moved to each prior."""
 
     _scores: Scores
+    _shares_apart: Floats
 
     def divergence(self, divergence: str | Divergence = "kl") -> float:
         """The value that `estimate` gives with this method, without fitting again."""
         divergence = catalogue.get(divergence)
-        emit(overlap_notices(self._scores, divergence))
+        emit(overlap_notices(self._shares_apart, divergence))
         return float(reported(divergence, value_and_error(self._scores, divergence)[0]))

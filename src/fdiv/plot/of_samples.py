@@ -11,7 +11,7 @@ from matplotlib.ticker import FixedLocator, MaxNLocator
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import check_count, check_type
 from fdiv._core.page import Picture
-from fdiv._core.results import Explanation
+from fdiv._core.results import Explanation, Frontier
 from fdiv._core.text import count, shortened
 from fdiv.plot import style
 from fdiv.tables.pair import Pair
@@ -37,6 +37,24 @@ def risk_curve(curve: RiskCurve, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="Prior probability of the first sample", ylabel="Risk of telling them apart", xlim=(0, 1))
     ax.set_ylim(bottom=-0.02 * float(curve.baseline.max()))
     style.legend(ax, [measured, alike], ["These samples", "No difference"])
+    return ax
+
+
+def frontier(frontier: Frontier, ax: Axes | None = None) -> Axes:
+    """Precision against recall. The curve fills the square if the samples are alike.
+
+    Examples:
+        >>> import fdiv
+        >>> ax = fdiv.plot.frontier(fdiv.compare(["a", "b"] * 50, ["a", "c"] * 50).frontier())
+    """
+    check_type("frontier", frontier, Frontier, "the result of Comparison.frontier")
+    ax = style.axes(ax)
+    recalls, precisions = np.r_[frontier.recall, frontier.recalls, 0], np.r_[0, frontier.precisions, frontier.precision]
+    ax.plot(recalls, precisions, color=style.FIRST)
+    ax.fill(np.r_[recalls, 0], np.r_[precisions, 0], color=style.FIRST, alpha=0.12, linewidth=0)
+    ax.plot([0, 1, 1], [1, 1, 0], color=style.QUIET, linestyle="--", linewidth=1)
+    ax.set(xlabel=f"Recall (at most {frontier.recall:.0%})", ylabel=f"Precision (at most {frontier.precision:.0%})")
+    ax.set(xlim=(0, 1.03), ylim=(0, 1.03))
     return ax
 
 
@@ -85,7 +103,7 @@ def log_ratios(explanation: Explanation, ax: Axes | None = None, *, names: Seque
 
 
 def comparison_pictures(
-    pair: Pair, explanation: Explanation, curve: RiskCurve, names: Sequence[str], differs: bool
+    pair: Pair, explanation: Explanation, curve: RiskCurve, cover: Frontier, names: Sequence[str], differs: bool
 ) -> list[Picture]:
     """Those of a report."""
     shares, pictures = explanation.shares if differs and explanation.total else {}, []
@@ -105,6 +123,11 @@ def comparison_pictures(
             "How well rows can be told apart",
             "Each row is scored by a model that never saw it. Less overlap means a larger difference.",
             partial(log_ratios, explanation, names=names),
+        ),
+        Picture(
+            "Precision and recall",
+            "Precision is the share of the second table that the first covers, and recall the converse.",
+            partial(frontier, cover),
         ),
         Picture(
             "The risk curve",

@@ -5,6 +5,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 from threadpoolctl import threadpool_limits
 
 from fdiv._core.arrays import Floats, Integers
@@ -15,6 +16,9 @@ from fdiv.ratio.views import NARROW, Rows, View, Views, bumps, nearest_rows
 _MOST_COLUMNS_QUADRATIC = 400
 _MOST_COLUMNS_SPARSE = 100
 _MOST_COLUMNS_ADDITIVE = 40
+_MOST_COLUMNS_WAVED = 6
+# These can approach any shape, but only slowly as rows are added.
+FLEXIBLE = ("kernel", "fine mixture", "neighbours", "chosen columns", "boosted trees", "sparse cubic", "waves")
 # Trees are slow to start, and need about this many rows to beat the smooth learners.
 _ROWS_FOR_TREES = 3000
 _MOST_REFERENCES = 4000
@@ -65,6 +69,17 @@ def default_learners(views: Views) -> list[Learner]:
         views.plain if views.width <= _MOST_COLUMNS_SPARSE else views.narrow,
         screening.sparse_quadratic,
     )
+    if 1 < views.width <= _MOST_COLUMNS_SPARSE:
+        # Columns that are uncorrelated may still be large together.
+        sizes = views.standardised(lambda rows: ndtri(0.001 + 0.998 * np.abs(2 * rows[views.ranks] - 1)))
+        add("magnitudes", sizes, screening.sparse_quadratic)
+        add("magnitudes", views.principal(sizes, 3), generative.quadratic, shrinkages=(0,))
+    if 1 < views.width <= NARROW:
+        # Products of these are of the third and fourth order.
+        bounded = views.standardised(lambda rows: generative.monomials(np.tanh(rows[views.normal]))[:, 1:])
+        add("sparse cubic", bounded, screening.sparse_quadratic)
+    if views.width <= _MOST_COLUMNS_WAVED:
+        add("waves", partial(_waves, views.ranks), screening.sparse_quadratic)
     if views.width <= _MOST_COLUMNS_ADDITIVE:
         add("additive", additive(views.ranks, 4 if views.width > 12 else 7), logistic.ridge_path, ridges=(2.0,))
     if (
@@ -82,7 +97,11 @@ def default_learners(views: Views) -> list[Learner]:
     narrow_monomials = _monomials_of(views.narrow)
     for count in (2, 4, 8, 24):
         if views.count >= 15 * count * (min(views.width, NARROW) + 2):
-            add("mixture", narrow_monomials, generative.Mixture(views[views.narrow], count).fit)
+            add(
+                "mixture" if count <= 4 else "fine mixture",
+                narrow_monomials,
+                generative.Mixture(views[views.narrow], count).fit,
+            )
 
     add("neighbours", views.plain, _neighbours, smooth=False)
     if views.width > 2:
@@ -95,6 +114,11 @@ def default_learners(views: Views) -> list[Learner]:
             smooth=False,
         )
     return learners
+
+
+def _waves(ranks: View, rows: Rows) -> Floats:
+    angles = 2 * np.pi * (rows[ranks][..., None] * np.arange(1, 9)).reshape(len(rows), -1)
+    return 2**0.5 * np.hstack([np.sin(angles), np.cos(angles)])
 
 
 def _monomials_of(view: View) -> View:

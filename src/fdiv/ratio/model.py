@@ -11,7 +11,7 @@ from scipy.special import expit
 from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.threads import run
 from fdiv.ratio.features import Chosen, Features
-from fdiv.ratio.learners import Learner, Model, default_learners, users_learner
+from fdiv.ratio.learners import FLEXIBLE, Learner, Model, default_learners, users_learner
 from fdiv.ratio.stack import CHANCE_GAIN, fit_stack, folds_of, plain_weights
 from fdiv.ratio.terms import fit_terms
 from fdiv.ratio.views import Rows, Views
@@ -74,7 +74,7 @@ class Ratio:
             return model, self._scored(model, rows.part(shared))
 
         found = run(fit, self._every_fold, features.threads, "Fitting terms")
-        terms, others = _Fit.of("terms", True, found, self._folds[shared]), default_learners(self.views)
+        terms, others = _Fit.of(None, found, self._folds[shared]), default_learners(self.views)
         fits = self._cross_fit(self._tried(others, terms.held_out) if self.dense >= _TRIAL_FROM else others)
         if self.dense < len(rows):
             scores = [each.held_out for each in fits]
@@ -90,7 +90,7 @@ class Ratio:
             return model, self._scored(model, rows if learner.smooth else rows.part(np.flatnonzero(folds == job[1])))
 
         found = run(fit, list(product(learners, self._every_fold)), self.features.threads, "Fitting classifiers")
-        return [_Fit.of(e.name, e.smooth, found[count * i : count * (i + 1)], folds) for i, e in enumerate(learners)]
+        return [_Fit.of(each, found[count * i : count * (i + 1)], folds) for i, each in enumerate(learners)]
 
     def _held_out_scores(self, fits: list["_Fit"], rows: Rows) -> Floats:
         def score(chunk: Integers) -> Floats:
@@ -109,8 +109,8 @@ class Ratio:
     def __call__(self, rows: Rows, folds: Sequence[int] = ()) -> Floats:
         """The mean over these folds' models, or over all."""
         total, folds = np.zeros(len(rows)), folds or self._every_fold
-        for models, weights in self._parts:
-            total += sum(self._scored(models[fold], rows) @ weights for fold in folds)
+        for fit, weights in self._parts:
+            total += sum(self._scored(fit.models[fold], rows) @ weights for fold in folds)
         return np.clip(self._intercept + total / len(folds), -self.limit, self.limit)
 
     @cached_property
@@ -134,6 +134,38 @@ class Ratio:
         units, weights = None if pair.units is None else pair.units[rows], pair.weights(rows) if pair.design else None
         return Scores(rows < pair.sizes[0], scores, units, self._hidden_variance, weights, pair.inflation)
 
+    @cached_property
+    def learning_curve(self) -> list[Scores]:
+        """Some rows' scores from the learners in use, fitted to a quarter of their rows, and then to all."""
+        fits = [fit for fit, _ in self._parts]
+        if not (learners := [fit.learner for fit in fits if fit.learner]):
+            return []
+        folds, rows = self._every_fold[: 2 if self.dense >= _TRIAL_FROM else None], self.views.rows
+        helds = [np.flatnonzero(self._folds[: self.dense] == fold) for fold in folds]
+        is_kept = (
+            self.features.pair.groups(self.fitted[: self.dense]) % 4 == 0
+            if self.features.pair.design
+            else np.arange(self.dense) % 4 == 0
+        )
+        quarters = [self._training[fold][is_kept[self._training[fold]]] for fold in folds]
+        held = np.concatenate(helds)
+        if any(np.bincount(self._targets[each].astype(int), minlength=2).min() < 5 for each in (*quarters, held)):
+            return []
+
+        def scores(job: tuple[Learner, int]) -> Floats:
+            learner, train = job[0], quarters[job[1]]
+            return self._scored(learner.fit(rows.part(train), self._targets[train]), rows.part(helds[job[1]]))
+
+        found = iter(run(scores, list(product(learners, folds)), self.features.threads, "Fitting to fewer rows"))
+        whole = [fit.held_out[held] for fit in fits]
+        less = [np.vstack([next(found) for _ in folds]) if f.learner else w for f, w in zip(fits, whole, strict=True)]
+        targets, counts, curve = self._targets[held], self._counts[held], []
+        for parts in map(np.hstack, (less, whole)):
+            weights = plain_weights(parts, targets, counts)[0]
+            logits = weights[0] + parts @ weights[1:] - np.log(counts @ targets / (counts @ (1 - targets)))
+            curve.append(Scores(targets == 1, logits.clip(-self.limit, self.limit), None, 0.0, counts))
+        return curve
+
     def _scored(self, model: Model, rows: Rows) -> Floats:
         return np.nan_to_num(np.column_stack(model(rows))).clip(-2 * self.limit, 2 * self.limit)
 
@@ -156,17 +188,22 @@ class Ratio:
 
     def _stack(self, fits: list["_Fit"], scores: Floats, odds: float) -> None:
         targets, counts = self._targets, self._counts
-        self._parts: list[tuple[Sequence[Model], Floats]] = []
+        self._parts: list[tuple[_Fit, Floats]] = []
         self.shares: dict[str, float] = {}
+        self.flexible_share = 0.0  # of the js, that only the flexible learners find
         self._intercept, self._of_fitted, self._hidden_variance = 0.0, np.zeros(len(targets)), 0.0
         if (stack := fit_stack(scores, targets, self._folds, counts)) is None:
             return
         self._intercept, self._of_fitted = stack.intercept - odds, np.clip(stack.logits - odds, -self.limit, self.limit)
+        simple = np.hstack([each.held_out for each in fits if each.name not in FLEXIBLE] or [scores[: self.dense]])
+        choices = (0 * simple[:, :1], simple, scores[: self.dense])
+        none, some, least = (plain_weights(each, targets[: self.dense], counts[: self.dense])[1] for each in choices)
+        self.flexible_share = max(0.0, some - least - CHANCE_GAIN) / max(none - least, 1e-9)
         sizes, left = stack.weights * scores.std(axis=0), 0
         for each in fits:
             own = slice(left, left := left + each.held_out.shape[1])
             if stack.weights[own].any():
-                self._parts.append((each.models, stack.weights[own]))
+                self._parts.append((each, stack.weights[own]))
                 self.shares[each.name] = self.shares.get(each.name, 0.0) + float(sizes[own].sum() / (sizes.sum() or 1))
         self.shares = {
             n: round(share, 3) for n, share in sorted(self.shares.items(), key=lambda i: -i[1]) if share > 0.01
@@ -180,19 +217,24 @@ class Ratio:
 class _Fit(NamedTuple):
     """A learner's model for each fold, and its scores for the rows that all the learners share."""
 
-    name: str
+    learner: Learner | None  # None for the terms
     models: Sequence[Model]
     held_out: Floats
     optimism: Floats  # how much higher the models that have seen a row score it, which shows their noise
 
     @classmethod
-    def of(cls, name: str, smooth: bool, by_fold: Sequence[tuple[Model, Floats]], folds: Integers) -> "_Fit":
+    def of(cls, learner: Learner | None, by_fold: Sequence[tuple[Model, Floats]], folds: Integers) -> "_Fit":
+        smooth = learner is None or learner.smooth
         models, scores = zip(*by_fold, strict=True)
         held_out = np.empty((len(folds), scores[0].shape[1]))
         for fold, each in enumerate(scores):
             held_out[folds == fold] = each[folds == fold] if smooth else each
         optimism = (sum(scores) - len(models) * held_out) / (len(models) - 1) if smooth else np.zeros_like(held_out)
-        return cls(name, models, held_out, optimism)
+        return cls(learner, models, held_out, optimism)
+
+    @property
+    def name(self) -> str:
+        return self.learner.name if self.learner else "terms"
 
 
 def _helpful(base: Floats, candidates: Sequence[Floats], targets: Floats, counts: Floats) -> list[int]:

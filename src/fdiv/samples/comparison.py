@@ -13,18 +13,20 @@ from fdiv._core.arrays import Floats, Seed, real_numbers
 from fdiv._core.checks import check_choice, check_count, check_priors, generator
 from fdiv._core.notices import InputError, Notice, emit, notice_fields
 from fdiv._core.page import Page
-from fdiv._core.results import Change, Estimate, Explanation, Segment, TargetShift, TwoSampleTest
+from fdiv._core.results import Change, Estimate, Explanation, Frontier, Segment, TargetShift, TwoSampleTest
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.methods import registry
 from fdiv.methods.base import PairMethod, Setting
-from fdiv.methods.classifier import Classifier, ClassifierFit, beyond_reach
+from fdiv.methods.classifier import Classifier, ClassifierFit
 from fdiv.methods.nn_risk import NNRisk
 from fdiv.neighbors import Hardware
 from fdiv.ratio.features import Features
 from fdiv.ratio.functionals import held_out_pvalue
+from fdiv.ratio.reach import beyond_reach
 from fdiv.ratio.stack import FOLDS
 from fdiv.samples.changes import Changes
 from fdiv.samples.explanation import explanation
+from fdiv.samples.frontier import frontier_of
 from fdiv.samples.permutation import RESAMPLES, permutation_test, rows_permuted
 from fdiv.samples.segments import find_segments
 from fdiv.samples.shares import column_shares
@@ -128,6 +130,10 @@ class Comparison:
         """The js in the inputs, and what a change in how the `target` depends on them adds, with a test of that."""
         return self._once("target", self._target_shift)
 
+    def frontier(self) -> Frontier:
+        """Precision and recall: how much of y lies where x has rows, and how much of x where y has."""
+        return self._once("frontier", lambda: frontier_of(self._ratio.ratio.scores))
+
     def risk_curve(
         self, *, method: Any = None, loss: str | Loss | None = None, priors: Any = DEFAULT_PRIORS
     ) -> RiskCurve:
@@ -193,8 +199,9 @@ class Comparison:
     def to_dict(self, divergence: str | Divergence = "js") -> dict[str, Any]:
         """All the answers as plain values, under the keys of `fdiv compare --json`."""
         fields: dict[str, Any] = self._headline(divergence) | {"columns": {}, "typical_rows": [[], []]}
-        fields["typical_text"] = [[], []]
+        fields |= {"typical_text": [[], []], "frontier": None}
         if self._can_explain:
+            fields["frontier"] = {"precision": self.frontier().precision, "recall": self.frontier().recall}
             explained = self.explain(divergence)
             typical = list(zip(self._tables, (explained.typical_x, explained.typical_y), strict=True))
             fields["typical_text"] = [text_of_rows(table, self._pair.schema, rows) for table, rows in typical]
@@ -276,7 +283,9 @@ class Comparison:
             curve = self._ratio.curve(losses.get("square"), np.linspace(*DEFAULT_PRIORS, 101))
             explained = self.explain(summary.divergence)
             page = page._replace(
-                pictures=comparison_pictures(self._pair, explained, curve, summary.names, summary.differs)
+                pictures=comparison_pictures(
+                    self._pair, explained, curve, self.frontier(), summary.names, summary.differs
+                )
             )
         write_report(path, page)
 

@@ -56,6 +56,7 @@ def own_change(field: Field, x: Floats, y: Floats, js: float = 0.0) -> list[str]
         up_to = np.array([each.searchsorted(levels, "right") for each in (x, y)])
         table = up_to - [each.searchsorted(levels) for each in (x, y)]
         ranged = field.kind != "text" and len(levels) > 2
+        has_own_values = False
         for side, (own, other) in enumerate(((x, y), (y, x))):
             own_side = np.arange(2) == side
             ends = (("above", own[own > other[-1]], other[-1]), ("below", own[own < other[0]], other[0])) * ranged
@@ -72,6 +73,7 @@ def own_change(field: Field, x: Floats, y: Floats, js: float = 0.0) -> list[str]
             # Numbers that have merely moved bring new values too.
             within, factor = rows - sum(len(outside) for _, outside, _ in ends), 8 if ranged else 2
             if within > max(rows / 2, factor * expected + 3 * expected**0.5):
+                has_own_values = True
                 noun = "new value" if side else "vanished value"
                 what = count(len(np.unique(only)), noun) if only[0] < only[-1] else f"{noun} {spelt(field, only[0])}"
                 if not side and 2 * len(np.unique(only)) > rows > 50:
@@ -81,11 +83,13 @@ def own_change(field: Field, x: Floats, y: Floats, js: float = 0.0) -> list[str]
                     continue
                 tell(own_side * rows, f"{what} in {percent(rows / sizes[side])} of rows", favour=1.5 + side / 10)
         best = int(np.argmax(split_js(table, sizes) + 1e-15 * (levels == 1)))
-        if table[:, best].all() or (not ranged and not any("new value" in t or "vanished" in t for _, t in details)):
+        if len(levels) > 1 and (table[:, best].all() or not (ranged or has_own_values)):
             value = spelt(field, levels[best])
             tell(table[:, best], f"{'value ' * (value[0] != '‘')}{value} in \0 of rows", len(levels))
         if ranged:
-            details.append(_of_order(field, x, y, levels, up_to, sizes))
+            size, text = _of_order(field, x, y, levels, up_to, sizes)
+            # Numbers in another unit are all new, but how far they moved says more than that.
+            details.append((max(each for each, _ in details) * 1.01 if has_own_values and size > 0.02 else size, text))
     details.sort(key=lambda each: -each[0])
     said = [text for size, text in details[:_MOST_DETAILS] if size >= 0.3 * details[0][0] > 0]
     if details[0][0] < js / (5 if field.kind == "text" else 20) or not said:

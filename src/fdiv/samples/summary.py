@@ -73,6 +73,10 @@ class Summary:
     def finding(self) -> str:
         first, second = (shortened(name, 60) for name in self.names)
         groups, p = len(self.fields["inputs"]), self._p(self.fields["pvalue"])
+        if not self.differs and self.fields["interval"][0] > 0:
+            return (
+                f"It is unclear whether {first} and {second} differ: the estimate says so, but the test does not ({p})."
+            )
         if not self.differs:
             among = f", the farthest of {groups} groups" * (groups > 2)
             return f"No difference beyond chance was found between {first} and {second}{among} ({p})."
@@ -83,10 +87,17 @@ class Summary:
         )
         name, share = next(iter(self.shares.items()), ("", 0.0))
         where = f", {'mostly' if share > 0.5 else 'most of all'} in {_column(name)}"
+        if not self.fields["value"]:
+            return f"{subject} differ by more than chance ({p}), but too subtly for so few rows to measure."
         return f"{subject} differ by more than chance ({p}){where * (len(self.shares) > 1 and share >= 0.1)}."
 
     def value(self) -> str:
-        return estimate_sentence(self.fields, "≥" if self.fields["method"] == "nn-bound" else "=")
+        return estimate_sentence(self.fields, "≥" if self._is_lower_bound else "=")
+
+    @property
+    def _is_lower_bound(self) -> bool:
+        is_rising = any(notice.code == "still-rising" for notice in self.fields["warnings"])
+        return is_rising or self.fields["method"] == "nn-bound" or self.fields["interval"][1] == math.inf
 
     def reading_aid(self) -> str:
         fields, name = self.fields, self.fields["divergence"]
@@ -99,7 +110,25 @@ class Summary:
             f"{fields['details']['interval_covers']}.{many}"
         )
 
-    def target(self) -> list[str]:
+    def further(self) -> list[str]:
+        """What was asked for besides, and what one sample lacks."""
+        (first, second), found = (shortened(name, 60) for name in self.names), self._target()
+        if (copied := self.fields.get("copying")) and copied["share"]:
+            rows = ", ".join(map(str, copied["rows"][:5]))
+            found.append(
+                f"About {percent(copied['share'])} of the rows of {second} copy rows of {first} "
+                f"(p = {copied['pvalue']:.2g}), such as data rows {rows}."
+            )
+        elif copied:
+            found.append(f"No copying of {first} was found in {second} (p = {copied['pvalue']:.2g}).")
+        if (cover := self.fields["frontier"]) and self.differs and (copied or min(cover.values()) < 0.9):
+            found.append(
+                f"{cover['precision']:.0%} of {second} lies where {first} has rows (precision), and "
+                f"{cover['recall']:.0%} of {first} where {second} has (recall)."
+            )
+        return found
+
+    def _target(self) -> list[str]:
         if (shift := self.fields.get("target_shift")) is None:
             return []
         inputs, relation = (estimate_sentence(shift[key] | {"unit": None}) for key in ("inputs", "relation"))
@@ -116,7 +145,11 @@ class Summary:
         outcome = "Failed: {} is above" if fields["failed"] else "Passed: {} is not above"
         unsure = " The interval holds that limit, so other rows could decide otherwise." if low < limit < high else ""
         if not fields["failed"] and any(notice.code == "little-overlap" for notice in fields["warnings"]):
-            unsure = " But the samples barely overlap, so the true value may be above it."
+            unsure = " But the samples barely overlap: it is only a lower bound, and the true value may be above it."
+        elif not fields["failed"] and self._is_lower_bound:
+            unsure = " But it is only a lower bound, so the true value may be above it."
+        if fields["failed"] and fields["value"] <= limit:
+            return [f"Failed: rows were copied, though {fields['divergence']} is not above {limit:g}."]
         if any(notice.code == "few-groups" for notice in fields["warnings"]):
             unsure = " But there are too few independent rows to be sure of that."
         return [f"{outcome.format(fields['divergence'])} {limit:g}.{unsure}"]
@@ -156,7 +189,7 @@ class Summary:
         return Page(
             title=" against ".join(self.names),
             finding=self.finding(),
-            details=[*self.gate(), f"{self.value()}.", self.reading_aid(), *self.target()],
+            details=[*self.gate(), f"{self.value()}.", self.reading_aid(), *self.further()],
             warnings=self.fields["warnings"],
             pictures=[],
             listings=[every] * (len(names) > 1),
@@ -177,7 +210,7 @@ class Summary:
         grids = ([tag("th", *each.header), *(tag("td", *row) for row in each.rows)] for each in self.listings())
         tables = (f"<table><tr>{'</tr><tr>'.join(rows)}</tr></table>" for rows in grids)
         lead = f"<p>{tag('strong', self.finding())}<br>{tag('strong', self.value())}</p>"
-        lead += tag("p", self.reading_aid(), *self.target())
+        lead += tag("p", self.reading_aid(), *self.further())
         return (
             f"<div>{lead}{''.join(tables)}{tag('p', *(f'Warning: {each}' for each in self.fields['warnings']))}</div>"
         )

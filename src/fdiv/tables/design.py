@@ -109,13 +109,16 @@ def _columns(pair: Prepared) -> list[int]:
 
 
 def _inflation(pair: Prepared, units: Integers, weights: Floats) -> float:
-    """Kish's design effect."""
-    worst, parts = float(np.mean(weights**2)), [np.split(each, [len(pair.samples[0])]) for each in (units, weights)]
+    """Kish's design effect, for the difference between the samples' means."""
+    (n, m), worst = map(len, pair.samples), float(np.mean(weights**2))
+    parts = [np.split(each, [n]) for each in (units, weights * np.repeat([1 / n, -1 / m], [n, m]))]
     for index in _columns(pair) if units.max() + 1 < len(units) else ():
-        for sample, own, weight in zip(pair.samples, *parts, strict=True):
-            for z in dependence.signals(pair.schema.fields[index], sample.columns[index]):
-                totals = np.bincount(own, weight * (z - weight @ z / len(z)))
-                worst = max(worst, float(totals @ totals) / len(z))
+        pooled = np.concatenate([sample.columns[index] for sample in pair.samples])
+        for z in dependence.signals(pair.schema.fields[index], pooled):
+            sides = zip(*parts, np.split(z, [n]), strict=True)
+            totals = sum(np.bincount(own, w * (v - w @ v / w.sum()), units.max() + 1) for own, w, v in sides)
+            within = sum(each.var() / len(each) for each in np.split(z, [n]))
+            worst = max(worst, float(np.sum(totals**2) / max(within, 1e-12)))
     return worst
 
 
