@@ -22,6 +22,7 @@ _HOMES = {
     "Explanation": "_core.results",
     "FdivWarning": "_core.notices",
     "Frontier": "_core.results",
+    "GroupTest": "_core.results",
     "InputError": "_core.notices",
     "KNN": "methods.knn",
     "Loss": "theory.loss",
@@ -29,6 +30,7 @@ _HOMES = {
     "Monitor": "samples.monitor",
     "NNBound": "methods.nn_bound",
     "NNRisk": "methods.nn_risk",
+    "NearestSets": "_core.results",
     "Notice": "_core.notices",
     "RiskCurve": "theory.risk_curve",
     "Segment": "_core.results",
@@ -38,13 +40,17 @@ _HOMES = {
     "Weight": "theory.weights",
     "compare": "samples.functions",
     "copying": "samples.copies",
+    "embed": "sets.questions",
     "estimate": "samples.functions",
     "exact": "densities.exact_values",
     "exact_risk_curve": "densities.exact_values",
     "explain": "samples.functions",
     "from_log_probs": "densities.log_probs",
+    "group_test": "sets.groups",
     "monte_carlo": "densities.sampling",
     "mutual_information": "samples.information",
+    "nearest_sets": "sets.questions",
+    "outlier_scores": "sets.questions",
     "pairwise": "sets.matrix",
     "pointwise": "densities.training",
     "risk_curve": "samples.functions",
@@ -68,6 +74,8 @@ if _TYPE_CHECKING:
     from fdiv._core.results import Estimate as Estimate
     from fdiv._core.results import Explanation as Explanation
     from fdiv._core.results import Frontier as Frontier
+    from fdiv._core.results import GroupTest as GroupTest
+    from fdiv._core.results import NearestSets as NearestSets
     from fdiv._core.results import Segment as Segment
     from fdiv._core.results import TargetShift as TargetShift
     from fdiv._core.results import TwoSampleTest as TwoSampleTest
@@ -93,8 +101,12 @@ if _TYPE_CHECKING:
     from fdiv.samples.monitor import BatchCheck as BatchCheck
     from fdiv.samples.monitor import Monitor as Monitor
     from fdiv.sets.clustering import SetClustering as SetClustering
+    from fdiv.sets.groups import group_test as group_test
     from fdiv.sets.kernel import DivergenceKernel as DivergenceKernel
     from fdiv.sets.matrix import pairwise as pairwise
+    from fdiv.sets.questions import embed as embed
+    from fdiv.sets.questions import nearest_sets as nearest_sets
+    from fdiv.sets.questions import outlier_scores as outlier_scores
     from fdiv.theory.divergence import Divergence as Divergence
     from fdiv.theory.loss import Loss as Loss
     from fdiv.theory.risk_curve import RiskCurve as RiskCurve

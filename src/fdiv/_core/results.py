@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._core.notices import InputError, Notice, notice_fields
@@ -265,3 +265,40 @@ class Copying:
     def __repr__(self) -> str:
         headline = f"Copying(share {self.share:.3g}, p = {self.pvalue:.2g}, {len(self.rows):,} rows)"
         return "\n".join([headline, *(f"  Warning: {sentence}" for sentence in self.warnings)])
+
+
+class NearestSets(NamedTuple):
+    """The result of `nearest_sets`.
+
+    Attributes:
+        indices: Sets by k: the positions of each set's nearest, the nearest first.
+        distances: The distances to them.
+
+    Examples:
+        >>> import fdiv
+        >>> fdiv.nearest_sets([[1, 2, 3]], [[7, 8, 9], [1, 2, 4]]).indices
+        array([[1, 0]])
+    """
+
+    indices: Integers
+    distances: Floats
+
+
+@dataclass(frozen=True)
+class GroupTest:
+    """The result of `group_test`.
+
+    Attributes:
+        statistic: By how many standard deviations the groups are tighter than permuted ones, in the clearest view.
+        pvalue: The chance of so large a statistic if the labels had nothing to do with the sets' laws.
+        warnings: A `Notice` for each doubt, which says what to do.
+
+    Examples:
+        >>> import fdiv
+        >>> fdiv.group_test([[1, 2], [1, 3], [7, 8], [7, 9]], ["a", "a", "b", "b"]).warnings[0].code
+        'few-sets'
+    """
+
+    statistic: float
+    pvalue: float
+    warnings: tuple[Notice, ...]

@@ -28,13 +28,15 @@ def _pattern(_context: click.Context, _option: click.Parameter, text: str | None
     metavar="N",
     help="Cluster only N sets, and assign the rest.  [default: 1000 of over 4000]",
 )
-@click.option("--label", metavar="COLUMN", help="True labels, used only to score the result.")
+@click.option(
+    "--label", metavar="COLUMN", help="True labels, used only to score the result and to test whether they differ."
+)
 @click.option(
     "--label-pattern", callback=_pattern, metavar="REGEX", help="Or take them from the sets' names: the first group."
 )
 @options.output("-o", "--output", suffixes=(".csv", ".tsv"), help="Write each set's cluster to this CSV file.")
 @options.report
-@set_source.settings
+@set_source.settings("auto")
 @options.common
 def cluster(
     source: Path,
@@ -51,28 +53,48 @@ def cluster(
     """Group sets of rows that are alike.
 
     SOURCE is a table with --set, a folder with one table or recording a file, an NPY array
-    of sets × rows × columns, or an NPZ file with one array a set. - is standard input.
+    of sets × rows × columns, or an NPZ file with one array a set; or a matrix that fdiv matrix saved.
+    - is standard input.
     """
     arguments = set_source.comparison(given)
     options.check_outputs({"-o": output, "--report": report}, [source])
     if label and label_pattern:
         raise click.UsageError("Give --label or --label-pattern, not both.")
 
+    import numpy as np
+
     from fdiv._runtime.output import write_csv
     from fdiv.io.named_sets import labels_in_names
     from fdiv.sets.clustering import SetClustering
+    from fdiv.sets.groups import group_test
 
     with terminal.working(), set_source.on_cluster(given["scheduler"]):
         sets = set_source.read(source, given, label)
         truth = labels_in_names(sets.names, label_pattern) if label_pattern else sets.labels
-        model = SetClustering(clusters, n_landmarks=landmarks or "auto", random_state=seed, **arguments).fit(
-            sets.samples
-        )
-    fields = cluster_fields(model, sets.names, truth)
+        if sets.matrix is not None:
+            _refuse_unused(source)
+            arguments |= {"divergence": "precomputed"}
+        model = SetClustering(clusters, n_landmarks=landmarks or "auto", random_state=seed, **arguments)
+        model.fit(sets.samples if sets.matrix is None else sets.matrix)
+        fields = cluster_fields(model, sets.names, truth)
+        tested = [truth[i] for i in model.landmarks_] if truth and sets.samples else []
+        if 1 < len(set(tested)) < len(tested):
+            shared = {key: arguments[key] for key in ("scale", "nan_policy", "n_jobs")}
+            test = group_test(
+                [sets.samples[i] for i in model.landmarks_],
+                np.unique(tested, return_inverse=True)[1],
+                rng=seed,
+                **shared,
+            )
+            fields["group_test"] = {"statistic": test.statistic, "pvalue": test.pvalue}
+            fields["warnings"] += [each for each in test.warnings if each.code in ("few-sets", "sizes-matched")]
     fields["warnings"] += sets.warnings
     chosen = "" if clusters else ", a number chosen from the data"
     through = f", through {len(model.landmarks_):,} landmark sets" * (len(model.landmarks_) < len(sets.names))
-    how = f"{count(model.n_clusters_, 'cluster')}{chosen}; {set_source.measure(arguments)}{through}."
+    measure = set_source.measure(arguments, model.method_) if sets.samples else "the saved distances"
+    if model.views_:
+        measure = f"a blend of {', '.join(model.views_)}"
+    how = f"{count(model.n_clusters_, 'cluster')}{chosen}; {measure}{through}."
     read = set_source.summary(source, sets)
     if report:
         from fdiv.cli.reports import write_clusters
@@ -91,3 +113,10 @@ def cluster(
     for path in filter(None, (output, report)):
         say(f"Wrote {path}.")
     terminal.say_warnings(fields["warnings"])
+
+
+def _refuse_unused(source: Path) -> None:
+    context = click.get_current_context()
+    for name in ("method", "divergence_name", "landmarks", "scale", "device", "scheduler"):
+        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+            raise click.UsageError(f"{source} is a matrix already, so --{name.removesuffix('_name')} has no use.")

@@ -20,6 +20,10 @@ def cluster_fields(model: "SetClustering", names: Sequence[str], truth: Sequence
     return {
         "labels": dict(zip(names, model.labels_.tolist(), strict=True)),
         "n_clusters": model.n_clusters_,
+        "runners_up": list(model.runners_up_),
+        "stability": model.stability_.tolist(),
+        "marks": model.marks_,
+        "odd_sets": [names[i] for i in model.odd_sets_],
         **({"error": clustering_error(truth, model.labels_)} if truth else {}),
         "warnings": list(model.warnings_),
     }
@@ -34,6 +38,17 @@ def finding(fields: dict[str, Any], label: str) -> str:
     return f"The {sets} fall into {count(len(sizes), 'cluster')} of {each}{agreement}."
 
 
+def remarks(fields: dict[str, Any], label: str) -> list[str]:
+    found = []
+    if fields["runners_up"] and fields["n_clusters"] > 1:
+        found.append(f"The next best numbers of clusters: {', '.join(map(str, fields['runners_up']))}.")
+    if "group_test" in fields:
+        pvalue = fields["group_test"]["pvalue"]
+        verdict = "differ" if pvalue <= 0.05 else "do not differ by more than chance"
+        found.append(f"Sets with different values of ‘{label}’ {verdict} (p = {pvalue:.2g}).")
+    return found
+
+
 def table(fields: dict[str, Any], truth: Sequence[str] | None, label: str) -> tuple[list[str], list[list[str]]]:
     members: dict[int, list[int]] = {}
     for position, cluster in enumerate(fields["labels"].values()):
@@ -42,17 +57,31 @@ def table(fields: dict[str, Any], truth: Sequence[str] | None, label: str) -> tu
 
     rows = []
     for cluster, positions in members.items():
-        row = [str(cluster), f"{len(positions):,}", first_few([names[i] for i in positions], _SHOWN)]
+        row = [str(cluster), f"{len(positions):,}", f"{fields['stability'][cluster]:.0%}"]
+        row.append(first_few([names[i] for i in positions], _SHOWN))
+        if any(fields["marks"]):
+            marks = fields["marks"][cluster].items()
+            row.append(", ".join(f"{'column ' * isinstance(column, int)}{column} {how}" for column, how in marks))
         if truth:
             tally = Counter(truth[i] for i in positions).most_common()
             row.append(first_few([f"{value} (×{times})" for value, times in tally], _SHOWN))
         rows.append(row)
-    return ["Cluster", "Sets", "Members", *([label] if truth else [])], rows
+    return [
+        "Cluster",
+        "Sets",
+        "Stable",
+        "Members",
+        *["Marked by"] * any(fields["marks"]),
+        *([label] if truth else []),
+    ], rows
 
 
 def say_clusters(fields: dict[str, Any], truth: Sequence[str] | None, label: str) -> None:
-    terminal.say_table(*table(fields, truth, label), right=(0, 1))
-    if truth:
+    terminal.say_table(*table(fields, truth, label), right=(0, 1, 2))
+    if truth or remarks(fields, label):
         say()
+    for remark in remarks(fields, label):
+        say(remark)
+    if truth:
         wrong = round(fields["error"] * len(truth))
         say(f"Misassigned: {wrong:,} of {count(len(truth), 'set')} ({fields['error']:.2%})", bold=True)

@@ -28,7 +28,7 @@ def demo(seed: int, as_json: bool) -> None:
 
     say(
         f"Japanese Vowels (Kudo, Toyama and Shimbo, 1999; CC BY 4.0): {len(sets)} utterances by {len(set(truth))} "
-        "speakers. Each utterance is a set of frames. They were clustered by the Jeffreys divergence "
+        "speakers. Each utterance is a set of frames. They were clustered by the divergences "
         "between them, without the speakers' names."
     )
     say()

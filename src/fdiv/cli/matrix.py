@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     "-o", "--output", suffixes=(".csv", ".tsv", ".npy"), help="A CSV or NPY file.  [default: CSV on standard output]"
 )
 @options.bits
-@set_source.settings
+@set_source.settings()
 @options.common
 def matrix(source: Path, output: Path | None, bits: bool, seed: int, as_json: bool, **given: Any) -> None:
     """Write the divergence between every pair of sets.
@@ -40,7 +40,9 @@ def matrix(source: Path, output: Path | None, bits: bool, seed: int, as_json: bo
 
     with terminal.working(), set_source.on_cluster(given["scheduler"]):
         sets = set_source.read(source, given)
-        values, warnings = ScaledSets.of(sets.samples, None, Settings(seed=seed, **arguments)).matrix()
+        if sets.matrix is not None:
+            raise click.UsageError(f"{source} is already a matrix. To cluster it, use fdiv cluster.")
+        values, warnings = ScaledSets.of(sets.samples, None, Settings(seed=seed, **arguments)).checked_matrix()
     values *= unit.per_nat
     warnings += sets.warnings
     if output and output.suffix.lower() == ".npy":
@@ -59,7 +61,9 @@ def matrix(source: Path, output: Path | None, bits: bool, seed: int, as_json: bo
     say(set_source.summary(source, sets), indent="  ", err=not output)
     if output:
         in_unit = f", in {unit.name}" if unit.name else ""
-        say(f"Wrote {output}: {len(values):,} × {len(values):,}, the {set_source.measure(arguments)}{in_unit}.")
+        say(
+            f"Wrote {output}: {len(values):,} × {len(values):,}, the {set_source.measure(arguments, 'nn-risk')}{in_unit}."
+        )
     terminal.say_warnings(warnings, err=not output)
 
 

@@ -24,16 +24,16 @@ def write_clusters(
     how: str,
     read: str,
 ) -> None:
-    names = list(fields["labels"])
+    names, odd = list(fields["labels"]), set(fields["odd_sets"])
     sets = [
-        (name, str(cluster), *([truth[i]] if truth else []))
+        (name, str(cluster), *([truth[i]] if truth else []), "odd" * (name in odd))
         for i, (name, cluster) in enumerate(fields["labels"].items())
     ]
     listed = "Every set" if len(sets) <= _MOST_LISTED else f"The first {_MOST_LISTED:,} sets"
     page = Page(
         title=f"Clusters of {count(len(names), 'set')}",
         finding=clusters_view.finding(fields, label),
-        details=[how],
+        details=[how, *clusters_view.remarks(fields, label)],
         warnings=fields["warnings"],
         pictures=[
             Picture(
@@ -44,7 +44,7 @@ def write_clusters(
             Picture(
                 "The sets as points",
                 f"Colours show {f'‘{label}’' if truth else 'the clusters'}. Numbers mark the clusters, "
-                "which are laid round a circle. A set between two of them resembles both.",
+                "and rings mark odd sets. Sets drawn far apart do differ, but two dimensions can hide a difference.",
                 partial(plot.embedding, model, labels=truth),
             ),
             Picture(
@@ -54,8 +54,8 @@ def write_clusters(
             ),
         ],
         listings=[
-            Listing("Clusters", *clusters_view.table(fields, truth, label), (0, 1)),
-            Listing(listed, ("Set", "Cluster", *([label] if truth else [])), sets[:_MOST_LISTED], (1,), True),
+            Listing("Clusters", *clusters_view.table(fields, truth, label), (0, 1, 2)),
+            Listing(listed, ("Set", "Cluster", *([label] if truth else []), "Note"), sets[:_MOST_LISTED], (1,), True),
         ],
         inputs=[f"{read}."],
         settings=options.settings_in_words(),

@@ -23,24 +23,29 @@ source = options.together(
     click.argument("source", type=click.Path(exists=True, allow_dash=True, path_type=Path)),
     click.option("--set", "key", metavar="COLUMN", help="The column that says which set a row is in."),
 )
-settings = options.together(
-    options.divergence("jeffreys"),
-    options.method("nn-risk", "nn-bound", "knn", *DISTANCES),
-    click.option("--scheduler", metavar="ADDRESS", help="Compare the sets on the Dask cluster at this address."),
-    options.selection,
-    options.reading,
-    click.option(
-        "--features",
-        type=click.Choice(["auto", "mfcc", "autoregressive"], case_sensitive=False),
-        default="auto",
-        show_default=True,
-        help="What recordings become. auto is autoregressive if all last 30 s or more.",
-    ),
-    click.option(
-        "--rate", type=int, metavar="HZ", help="Resample recordings to this.  [default: 16000, or the lowest]"
-    ),
-    click.option("--skip-bad", is_flag=True, help="Leave out silent, short or unreadable recordings, with a warning."),
-)
+
+
+def settings(*first_methods: str) -> Any:
+    return options.together(
+        options.divergence("jeffreys"),
+        options.method(*first_methods, "nn-risk", "codebook", "nn-bound", "knn", *DISTANCES),
+        click.option("--scheduler", metavar="ADDRESS", help="Compare the sets on the Dask cluster at this address."),
+        options.selection,
+        options.reading,
+        click.option(
+            "--features",
+            type=click.Choice(["auto", "mfcc", "autoregressive"], case_sensitive=False),
+            default="auto",
+            show_default=True,
+            help="What recordings become. auto is autoregressive if all last 30 s or more.",
+        ),
+        click.option(
+            "--rate", type=int, metavar="HZ", help="Resample recordings to this.  [default: 16000, or the lowest]"
+        ),
+        click.option(
+            "--skip-bad", is_flag=True, help="Leave out silent, short or unreadable recordings, with a warning."
+        ),
+    )
 
 
 def read(path: Path, given: dict[str, Any], label: str | None = None) -> "NamedSets":
@@ -80,15 +85,17 @@ def on_cluster(address: str | None) -> Iterator[None]:
         yield
 
 
-def measure(arguments: dict[str, Any]) -> str:
+def measure(arguments: dict[str, Any], method: str) -> str:
     """Such as "jeffreys divergence by nn-risk"."""
-    method = arguments["method"]
+    method = method if arguments["method"] == "auto" else arguments["method"]
     return f"{method} distance" if method in DISTANCES else f"{arguments['divergence'].name} divergence by {method}"
 
 
 def summary(path: Path, sets: "NamedSets") -> str:
     from fdiv.io.sources import name_of
 
+    if sets.matrix is not None:
+        return f"{name_of(path)}: " + "; ".join([f"a matrix of {count(len(sets.names), 'set')}", *sets.notes])
     sizes = [len(sample) for sample in sets.samples]
     rows = count(sizes[0], "row") if min(sizes) == max(sizes) else f"{min(sizes):,} to {max(sizes):,} rows"
     return f"{name_of(path)}: " + "; ".join([f"{count(len(sizes), 'set')} of {rows}", sets.columns, *sets.notes])
@@ -103,7 +110,12 @@ def _label_like_warnings(samples: list["Table"]) -> list[Notice]:
         return {c.name: c.words[int(c.values[0])] if c.words else c.values[0] for c in steady}
 
     found = [constants(sample) for sample in samples]
-    suspects = [name for name in found[0] if all(name in f for f in found) and len({f[name] for f in found}) > 1]
+    suspects = [
+        name
+        for first in found[:1]
+        for name in first
+        if all(name in f for f in found) and len({f[name] for f in found}) > 1
+    ]
     if not suspects:
         return []
     sentence = (

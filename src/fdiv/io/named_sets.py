@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from fdiv._core.arrays import Floats
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.text import columns_in_words
@@ -33,6 +36,7 @@ class NamedSets(NamedTuple):
     columns: str  # what they are, in words
     notes: list[str]
     warnings: list[Notice]
+    matrix: Floats | None = None  # if the file holds the distances between the sets, and not their rows
 
 
 def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int) -> NamedSets:
@@ -45,7 +49,10 @@ def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int
         read = run(lambda file: files.read_table(file, options), list(paths.values()), threads, "Reading files")
         tables = dict(zip(paths, read, strict=True))
     else:
-        tables = _of_one_file(path, wanted.key, options)
+        found = _of_one_file(path, wanted.key, options)
+        if isinstance(found, Table):
+            return _of_matrix(found, wanted)
+        tables = found
     if wanted.features != "auto" or wanted.rate or wanted.skip_bad:
         raise InputError(f"--features, --rate and --skip-bad are for a folder of recordings, and {path} is not one.")
 
@@ -76,18 +83,32 @@ def _of_recordings(paths: dict[str, Path], wanted: SetOptions, notes: list[str],
     return NamedSets(list(found.sets), sets, None, found.columns, notes, found.warnings)
 
 
-def _of_one_file(path: Path, key: str | None, options: ReadOptions) -> dict[str, Table]:
+def _of_one_file(path: Path, key: str | None, options: ReadOptions) -> dict[str, Table] | Table:
     if path.suffix.lower() in recordings.SUFFIXES:
         raise InputError(f"{path} is one recording. Give a folder of them.")
     table = files.read_table(path, options) if key else files.read_table_or_sets(path, options)
-    if not isinstance(table, Table):
+    if not (key and isinstance(table, Table)):
         return table
-    if not key:
-        columns = listing((column.name for column in table.columns), most=12)
-        raise InputError(
-            f"Pass --set COLUMN to say which set each row of {table.name} is in. Its columns are {columns}."
-        )
     return {name: table.rows(f"{table.name}, set {name!r}", rows) for name, rows in table.groups(key).items()}
+
+
+def _of_matrix(table: Table, wanted: SetOptions) -> NamedSets:
+    """A square of numbers with 0 down its diagonal, perhaps after a column of names."""
+    columns = table.columns[-len(table) :]
+    is_square = table.shape[1] - len(table) in (0, 1) and all(each.kind == "numeric" for each in columns)
+    matrix = np.array([each.values for each in columns], float).T if is_square else None
+    if matrix is None or matrix.diagonal().any():
+        known = listing((column.name for column in table.columns), most=12)
+        square = " If it is a matrix of distances, it needs 0 down its diagonal." * is_square
+        raise InputError(
+            f"Pass --set COLUMN to say which set each row of {table.name} is in. Its columns are {known}.{square}"
+        )
+    if wanted.label or any(wanted.selection):
+        raise InputError(
+            f"{table.name} is a matrix, with no columns for --label, --columns, --ignore or --categories to name. "
+            "--label-pattern takes labels from the sets' names."
+        )
+    return NamedSets([each.name for each in columns], [], None, "", list(table.notes), [], matrix)
 
 
 def _one_label(table: Table, label: str) -> str:

@@ -1,9 +1,11 @@
-"""Notices of estimates that are near the most, or far below the least, that a method can report."""
+"""Notices of estimates that a method's cap, the sets' sizes or shared rows decide, rather than their laws."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from fdiv._core.arrays import Floats, Integers
-from fdiv._core.notices import Notice, option
+from fdiv._core.arrays import Floats, Integers, distinct_rows
+from fdiv._core.notices import Notice, advice, option
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.reporting import reported, unbounded_sides
 
@@ -59,13 +61,57 @@ def matrix_cap_warnings(raw: Floats, caps: Floats, kinds: Integers, among_themse
                 f"{option('method', 'knn')}, or fewer columns.",
             )
         ]
-    if capped <= 0.95 * pairs:
+    if capped <= 0.75 * pairs:
         return []
     return [
         Notice(
-            "at-cap",
+            "at-cap" if capped > 0.95 * pairs else "many-at-cap",
             f"In {capped / pairs:.0%} of the pairs the sets do not overlap, so those entries are at the cap "
             "for their sizes and do not say which sets are nearer. Look for a column that identifies the set, "
             f"or use {option('method', 'knn')}, which has no cap.",
         )
     ]
+
+
+def size_warnings(matrix: Floats, row_sizes: Integers, column_sizes: Integers, among_themselves: bool) -> list[Notice]:
+    """Caps rise with the sets' sizes, and noise falls with them."""
+    rows, columns = _some_pairs(matrix, 2000, among_themselves)
+    noise, entries = 1 / row_sizes[rows] + 1 / column_sizes[columns], matrix[rows, columns]
+    if max(matrix.shape) < 10 or noise.max() < 1.5 * noise.min() or entries.min() == entries.max():
+        return []
+    ranks = [np.sort(each).searchsorted(each) + np.sort(each).searchsorted(each, "right") for each in (noise, entries)]
+    if (correlation := abs(np.corrcoef(np.array(ranks))[0, 1])) < 0.7:
+        return []
+    remedy = advice("`fdiv.nearest_sets` and the default `SetClustering` allow", "The default of fdiv cluster allows")
+    sentence = (
+        f"The entries mostly follow the sets' sizes (rank correlation {correlation:.2f}), not how the sets differ."
+    )
+    return [Notice("size-decides", f"{sentence} {remedy} for size.")]
+
+
+def shared_row_warnings(raw: Floats, sets: Sequence[Floats], others: Sequence[Floats] | None) -> list[Notice]:
+    """A row's copy in the other set is nearer than any row of its own, as on a lattice. That pulls an entry down."""
+    lowest = raw.argmin(axis=1)
+    worst = np.argsort(raw[np.arange(len(raw)), lowest])[:8]
+    for i, j in zip(*np.c_[(worst, lowest[worst]), _some_pairs(raw, 8, others is None)], strict=True):
+        x, y = sets[i], (others or sets)[j]
+        first, identity = distinct_rows(np.concatenate([x, y]))
+        of_x, of_y = (np.bincount(part, minlength=len(first)) for part in np.split(identity, [len(x)]))
+        between = of_x @ of_y / (len(x) * len(y))
+        # Two samples of discrete laws never share more often than the one or the other repeats.
+        within = max(each @ (each - 1) / (each.sum() * (each.sum() - 1)) for each in (of_x, of_y))
+        shared = np.minimum(of_x, of_y).sum()
+        if between > 4 * within and shared >= max(8, 0.1 * min(len(x), len(y))) and (of_x != of_y).any():
+            sentence = (
+                f"Some sets have rows in common ({shared:,} in one pair) that do not repeat within a set, as on a "
+                f"lattice, so their entries are too low, often 0. Use {option('method', 'codebook')}."
+            )
+            return [Notice("shared-rows", sentence)]
+    return []
+
+
+def _some_pairs(matrix: Floats, count: int, among_themselves: bool) -> tuple[Integers, Integers]:
+    drawn = np.random.default_rng(0).choice(matrix.size, min(matrix.size, count), replace=False)
+    rows, columns = np.unravel_index(drawn, matrix.shape)
+    kept = (rows != columns) | (not among_themselves or matrix.size == 1)
+    return rows[kept], columns[kept]

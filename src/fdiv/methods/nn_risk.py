@@ -11,7 +11,7 @@ from fdiv._core.checks import check_priors
 from fdiv._core.notices import InputError, Notice, advice, emit, option
 from fdiv.methods import thinning
 from fdiv.methods.base import Setting
-from fdiv.methods.caps import cap_warnings, matrix_cap_warnings
+from fdiv.methods.caps import cap_warnings, matrix_cap_warnings, shared_row_warnings
 from fdiv.methods.neighbor_method import NeighborFit, NeighborMethod, neighbor_weight
 from fdiv.methods.noise import OutOfReach
 from fdiv.neighbors import Hardware, pair_sums, run_lengths
@@ -92,7 +92,8 @@ class NNRisk(NeighborMethod):
         for top in range(0, len(raw), step):
             part = slice(top, top + step)
             raw[part] = _without_rounding(raw[part] + constants[rows[part]], caps[rows[part]])
-        return raw, matrix_cap_warnings(raw, caps, rows, others is None)
+        at_ends = matrix_cap_warnings(raw, caps, rows, others is None)
+        return raw, shared_row_warnings(raw, sets, others) or at_ends
 
     def _by_pairs(
         self,

@@ -7,6 +7,7 @@ from fdiv._core.checks import as_name
 from fdiv._core.notices import InputError, option
 from fdiv.methods.base import Method, PairMethod, SetMethod
 from fdiv.methods.classifier import Classifier
+from fdiv.methods.codebook import Codebook
 from fdiv.methods.knn import KNN
 from fdiv.methods.mmd import MMD
 from fdiv.methods.nn_bound import NNBound
@@ -16,7 +17,8 @@ from fdiv.methods.state_space import StateSpace
 from fdiv.tables.sample import Sample
 
 _BY_NAME: dict[str, Method] = {
-    **{each.name: each for each in (Classifier(), NNRisk(), NNBound(), KNN(), MMD(), StateSpace(), Separation())},
+    **{each.name: each for each in (Classifier(), NNRisk(), NNBound(), KNN(), Codebook())},
+    **{each.name: each for each in (MMD(), StateSpace(), Separation())},
     "nn-separation-stratified": Separation(stratified=True),
 }
 

@@ -30,7 +30,7 @@ def matrix(model: "SetClustering", ax: Axes | None = None, *, names: Sequence[ob
         >>> sets = [rng.normal(mean, 1, (60, 2)) for mean in (0, 0, 0, 2, 2, 2)]
         >>> ax = fdiv.plot.matrix(fdiv.SetClustering(2).fit(sets))
     """
-    clusters, distances = _clusters(model), model.distances_
+    clusters, distances = _clusters(model), model.blended_distances_
     shown = None if names is None else _of_landmarks(model, "names", names)
     ax = style.axes(ax)
     # The colours span the distances between different sets, which may all be far from 0.
@@ -61,10 +61,9 @@ def matrix(model: "SetClustering", ax: Axes | None = None, *, names: Sequence[ob
 
 
 def embedding(model: "SetClustering", ax: Axes | None = None, *, labels: Sequence[object] | None = None) -> Axes:
-    """The points that k-means saw, coloured by cluster or by your own `labels`.
+    """The sets as points, as far apart as two dimensions can show, coloured by cluster or by your own `labels`.
 
-    They have one coordinate a cluster, and are projected so that the clusters' centres lie round a circle.
-    A set that lies between two clusters resembles both.
+    Odd sets are ringed.
 
     Examples:
         >>> import numpy as np, fdiv
@@ -72,13 +71,9 @@ def embedding(model: "SetClustering", ax: Axes | None = None, *, labels: Sequenc
         >>> sets = [rng.normal(mean, 1, (60, 2)) for mean in (0, 0, 0, 2, 2, 2)]
         >>> ax = fdiv.plot.embedding(fdiv.SetClustering(2).fit(sets))
     """
-    clusters, points = _clusters(model), model.embedding_
+    clusters = _clusters(model)
     groups = clusters.tolist() if labels is None else _of_landmarks(model, "labels", labels)
-    ax, count = style.axes(ax), model.n_clusters_
-    centres = np.array([points[clusters == cluster].mean(axis=0) for cluster in range(count)])
-    angles = 2 * np.pi * np.arange(count) / count
-    circle = np.column_stack([np.sin(angles), np.cos(angles)])
-    flat = points @ np.linalg.lstsq(centres, np.eye(2) if count == 2 else circle)[0]
+    ax, flat = style.axes(ax), model.points_
 
     distinct = {group: position for position, group in enumerate(dict.fromkeys(groups))}
     positions = np.array([distinct[group] for group in groups])
@@ -94,20 +89,14 @@ def embedding(model: "SetClustering", ax: Axes | None = None, *, labels: Sequenc
         )
         for position in distinct.values()
     ]
-    for cluster, outwards in enumerate(np.eye(2) if count == 2 else circle):
-        place = np.median(flat[clusters == cluster], axis=0)
-        ax.annotate(
-            str(cluster),
-            tuple(place),
-            tuple(18 * outwards),
-            textcoords="offset points",
-            ha="center",
-            va="center",
-            weight="bold",
-        )
+    ax.scatter(*flat[np.isin(model.landmarks_, model.odd_sets_)].T, s=140, facecolor="none", edgecolor="black")
+    badge = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "edgecolor": style.QUIET, "alpha": 0.8}
+    for cluster in range(model.n_clusters_):
+        place = tuple(np.median(flat[clusters == cluster], axis=0))
+        ax.annotate(str(cluster), place, (9, 9), textcoords="offset points", weight="bold", bbox=badge)
     if labels is not None and len(distinct) <= _MOST_IN_LEGEND:
         style.legend(ax, handles, list(distinct), below=True)
-    ax.margins(0.2)
+    ax.margins(0.1)
     ax.set(xticks=[], yticks=[])
     ax.set_aspect("equal", "datalim")
     ax.spines[:].set_visible(False)

@@ -6,23 +6,23 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fdiv._core.arrays import Floats, Integers, Seed
-from fdiv._core.checks import check_count, check_width, generator
+from fdiv._core.arrays import Booleans, Floats, Integers, Seed
+from fdiv._core.checks import as_name, check_count, check_width, generator
 from fdiv._core.notices import InputError, Notice, emit, one_of_each_kind, option
+from fdiv._core.text import count, first_few
 from fdiv._runtime.memory import check_matrix_fits
 from fdiv._runtime.threads import single_threaded_blas, single_threaded_openmp, thread_count
 from fdiv.methods.base import SetMethod
-from fdiv.sets import landmarks
+from fdiv.sets import counting, cuts, landmarks, marks
 from fdiv.sets.assignment import Assignment
-from fdiv.sets.cuts import DECISIVE_GAP, normalised_cut, renumbered
-from fdiv.sets.matrix import ScaledSets, Settings, without_infinities
-from fdiv.sets.precomputed import checked_distances
-from fdiv.sets.reference import Reference
-from fdiv.sets.spectrum import affinity
-from fdiv.sets.structure import why_no_structure
+from fdiv.sets.matrix import Settings
+from fdiv.sets.measure import Measure, Measured
+from fdiv.sets.population import Population
+from fdiv.sets.sketches import prepare
+from fdiv.sets.spectrum import affinity, coordinates
 from fdiv.tables.frames import as_tables
-from fdiv.tables.prepared import Prepared
 from fdiv.tables.table import Table
+from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 
 # Below this relative eigengap the cut is one of many that are about as good.
@@ -39,19 +39,28 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         n_clusters: How many clusters. None chooses, from 1 to 50.
         divergence: As for `pairwise`; an asymmetric one is averaged over both directions.
             With "precomputed", `fit` takes a square matrix of distances.
-        method, scale, nan_policy, n_jobs, device: As for `pairwise`.
+        method: "auto" blends the codebook's counts, the sets' moments and, where it is affordable, "nn-risk".
+            With another `divergence`, a `width` or a `device` it is "nn-risk" alone. The rest are as for `pairwise`.
+        scale, nan_policy, n_jobs, device: As for `pairwise`.
         width: σ. None takes the one with the largest relative eigengap.
         n_landmarks: Cluster only so many sets, drawn at random, and give each other set its nearest cluster.
             "auto" takes 1,000 if there are over 4,000 sets. None clusters them all.
-        random_state: Seeds k-means, the landmarks and the state-space distance.
+        random_state: Seeds k-means, the landmarks, the centres and the state-space distance.
             Without one the result is the same on every call.
 
     Attributes:
         labels_: Each set's cluster, numbered from 0 in order of appearance.
         n_clusters_: The number of clusters found.
+        runners_up_: If that was chosen, the next best numbers.
+        stability_: For each cluster, from 0 to 1, how well it is found again in 80% of the sets. Doubt it under 0.6.
+        marks_: For each cluster, the columns that set it apart and how, such as {"age": "high"}.
+        odd_sets_: The positions of the sets that resemble no others. Each still has the label of its nearest cluster.
         landmarks_: The positions of the sets that were clustered, which the attributes below describe.
-        distances_: Their symmetric matrix.
-        affinity_matrix_, width_: The affinity, and its σ.
+        distances_, method_: Their symmetric matrix, and the method that gave it.
+        views_: The names of the views that were blended, if any.
+        blended_distances_: The matrix that was cut. Unless views were blended, it is `distances_` made finite.
+        points_: Sets by 2: a map of it, by classical scaling.
+        affinity_matrix_, width_: Its affinity, and that one's σ.
         eigenvalues_: The leading eigenvalues of the normalised affinity, decreasing.
         embedding_: The unit rows that k-means saw, sets by clusters.
         warnings_: Sentences that say what is doubtful. Each is also raised as an `FdivWarning`.
@@ -68,15 +77,16 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         clustering.
     """
 
-    _reference: Reference | None
     landmarks_: Integers
+    n_clusters_: int
+    _cut: cuts.Cut
 
     def __init__(
         self,
         n_clusters: int | None = None,
         *,
         divergence: str | Divergence = "jeffreys",
-        method: str | SetMethod = "nn-risk",
+        method: str | SetMethod = "auto",
         scale: str | None = "auto",
         width: float | None = None,
         n_landmarks: int | str | None = "auto",
@@ -102,112 +112,154 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             check_count("n_clusters", self.n_clusters)
         check_width(self.width)
         rng = generator(self.random_state)
-        seed, threads = int(rng.integers(2**31)), thread_count(self.n_jobs)
-
+        self._seed = int(rng.integers(2**31))
         with single_threaded_blas(), single_threaded_openmp():
             samples = None if self.divergence == "precomputed" else as_tables(X, "X")
-            scaled, self.distances_, warnings = self._matrix(X, samples, seed, rng)
-            distances = without_infinities(self.distances_)
-            labels, spectrum, source = normalised_cut(distances, self.n_clusters, self.width, seed, threads)
-            found = int(labels.max()) + 1
-            reason = None if self.n_clusters == 1 else why_no_structure(distances, labels, scaled, rng)
+            measured = self._fit_measure(X, samples, rng)
+            labels, doubts = self._fit_cut(measured)
 
-        if reason and self.n_clusters is None:
-            labels, found = np.zeros_like(labels), 1
-            warnings.append(
-                Notice("no-structure", f"There is no cluster structure: {reason}. All sets were put in one cluster.")
-            )
-        elif reason:
-            warnings.append(
-                Notice("no-structure", f"There is no cluster structure: {reason}. Treat these clusters as arbitrary.")
-            )
-        elif found < (self.n_clusters or 0):
-            warnings.append(
-                Notice(
-                    "fewer-clusters",
-                    f"Only {found} of the {self.n_clusters} clusters exist: the other sets are identical.",
-                )
-            )
-        elif 1 < found < len(labels) and spectrum.gap(found) < _FAINT_GAP:
-            warnings.append(
-                Notice(
-                    "unclear-clusters",
-                    f"The sets do not fall clearly into {found} clusters: the relative eigengap is only "
-                    f"{spectrum.gap(found):.3f}. Try another number of clusters, or let it be chosen.",
-                )
-            )
-        elif self.n_clusters is None and found > max(3, len(labels) / 3) and spectrum.gap(found) < DECISIVE_GAP:
-            warnings.append(
-                Notice(
-                    "unclear-clusters",
-                    f"{found} clusters were chosen for only {len(labels)} sets, so they may be pairs within larger "
-                    "groups. Give the number of clusters if you know it.",
-                )
-            )
-
-        self._assignment = Assignment.of(distances, labels)
+        self._assignment = Assignment.of(self._cut_on(measured), labels)
+        self._odd_limit = marks.odd_limit(measured.apart, labels)
+        is_odd, warnings = marks.loneliness(measured.apart, among_themselves=True) > self._odd_limit, measured.notices
         if samples and len(samples) > len(labels):
-            labels, warnings = landmarks.extend(labels, self.landmarks_, samples, self._assign, warnings)
-            labels = renumbered(labels)
+            labels, is_odd, warnings = landmarks.extend(
+                (labels, is_odd, warnings), self.landmarks_, samples, self._assign
+            )
+            labels = cuts.renumbered(labels)
             self._assignment = self._assignment._replace(labels=labels[self.landmarks_])
-        self.labels_, self.n_clusters_, self.warnings_ = labels, found, tuple(warnings)
-        self.width_, self.affinity_matrix_ = spectrum.width, affinity(distances, spectrum.width)
-        self.eigenvalues_, self.embedding_ = spectrum.values, source.embedding(found)
-        emit(warnings)
+        self.labels_, self.odd_sets_, self.method_ = labels, np.flatnonzero(is_odd), self._measure.method
+        self.views_ = tuple(
+            name for name in self._measure.weights or () if name != "covariances" or self._uses_covariances
+        )
+        self._cut = self._cut._replace(labels=labels[self.landmarks_])
+        sketched = self._measure.sketched
+        self.marks_ = marks.marks(sketched, self._cut.labels) if sketched else [{} for _ in range(self.n_clusters_)]
+        self.warnings_ = (*warnings, *doubts, *_odd_notices(is_odd, samples))
+        self._stability: Floats | None = None
+        emit(self.warnings_)
         return self
+
+    @property
+    def stability_(self) -> Floats:
+        """It takes twenty more cuts, so it is worked out when first asked for."""
+        check_is_fitted(self, "labels_")
+        if self._stability is None:
+            with single_threaded_blas(), single_threaded_openmp():
+                self._stability = self._cut.stability(self._seed)
+        return self._stability
+
+    @property
+    def points_(self) -> Floats:
+        check_is_fitted(self, "labels_")
+        return coordinates(self.blended_distances_, 2)[0]
 
     def predict(self, X: Any) -> Integers:
         """The nearest cluster to each new set. With "precomputed", X holds their distances to the fitted sets."""
         check_is_fitted(self, "labels_")
-        labels, warnings = self._assign(X)
-        emit(warnings)
+        samples = None if self.divergence == "precomputed" else as_tables(X, "X")
+        labels, is_odd, warnings = self._assign(samples or X)
+        emit(warnings + _odd_notices(is_odd, samples))
         return labels
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean silhouette of new sets in their nearest clusters, from −1 to 1. y is ignored."""
         check_is_fitted(self, "labels_")
-        distances, warnings = self._to_fitted(X)
-        emit(warnings)
-        return self._assignment.silhouette(distances)
+        measured = self._measure(X, self.n_jobs, self.device)
+        emit(measured.notices)
+        return self._assignment.silhouette(self._cut_on(measured))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.divergence == "precomputed"
         return tags
 
-    def _matrix(
-        self, data: Any, samples: list[Table] | None, seed: int, rng: np.random.Generator
-    ) -> tuple[ScaledSets | None, Floats, list[Notice]]:
+    def _fit_measure(self, data: Any, samples: list[Table] | None, rng: np.random.Generator) -> Measured:
         if samples is None:
-            matrix = checked_distances(data)
-            self._check_set_count(len(matrix))
-            self._reference, self.landmarks_ = None, np.arange(len(matrix))
-            return None, (matrix + matrix.T) / 2, []
-        self.landmarks_ = landmarks.choose(len(samples), self.n_landmarks, self.n_clusters, rng)
-        chosen, settings = [samples[i] for i in self.landmarks_.tolist()], Settings.of(self, seed)
-        way_round = f"Cluster through landmark sets, with {option('n_landmarks', 1000)}."
-        check_matrix_fits(len(chosen), len(chosen), 7 + 2 * thread_count(self.n_jobs), way_round)
-        scaled = ScaledSets.of(chosen, None, settings)
+            self._measure, self.distances_, measured = Measure.of_matrix(data)
+            self._check_set_count(self._measure.count)
+            self.landmarks_ = np.arange(self._measure.count)
+            return measured
         self._check_set_count(len(samples))
-        self._reference = Reference.of(chosen, settings, scaled)
-        matrix, warnings = scaled.symmetric_matrix()
-        if len(chosen) < len(samples):
-            # A fault in any set shows now rather than minutes later, and dropped rows are counted over them all.
-            warnings = one_of_each_kind([*Prepared.of(samples, self.nan_policy).notices, *warnings])
-        return scaled, matrix, warnings
+        self.landmarks_ = landmarks.choose(len(samples), self.n_landmarks, self.n_clusters, rng)
+        chosen, settings = [samples[i] for i in self.landmarks_.tolist()], Settings.of(self, self._seed)
+        is_plain = catalogue.get(self.divergence) == catalogue.get("jeffreys") and self.width is self.device is None
+        blends = as_name(self.method) == "auto" and is_plain
+        way_round = f"Cluster through landmark sets, with {option('n_landmarks', 1000)}."
+        check_matrix_fits(len(chosen), len(chosen), 8 + 8 * blends + 2 * thread_count(self.n_jobs), way_round)
+        # A fault in any set shows now rather than minutes later, and dropped rows are counted over them all.
+        of_all = prepare(samples, self.nan_policy).notices if len(chosen) < len(samples) else []
+        self._measure, self.distances_, measured = Measure.of_sets(chosen, sum(map(len, samples)), settings, blends)
+        return measured._replace(notices=one_of_each_kind([*of_all, *measured.notices])) if of_all else measured
 
-    def _to_fitted(self, data: Any) -> tuple[Floats, list[Notice]]:
-        if self._reference is None:
-            return without_infinities(checked_distances(data, len(self.distances_))), []
-        distances, warnings = self._reference.distances(data, self.n_jobs, self.device)
-        return without_infinities(distances), warnings
+    def _fit_cut(self, measured: Measured) -> tuple[Integers, list[Notice]]:
+        distances, sketched, seed = measured.blend, self._measure.sketched, self._seed
+        most = self.n_clusters or counting.most_clusters(len(distances))
+        spectra = cuts.gaussian_spectra(distances, most, self.width, thread_count(self.n_jobs))
+        population = Population(distances, sketched.fitted.moments if sketched else None)
+        gap = None if self.n_clusters == 1 else population.clusters(seed)
+        is_blend = measured.with_covariances is not None
+        k, *runners_up = (
+            [self.n_clusters] if self.n_clusters else counting.ranked_counts(population, gap, spectra, is_blend, seed)
+        )
+        cut, spectrum = cuts.normalised_cut(distances, spectra, k, seed), cuts.widest_gap(spectra, k)
+        reason = None if k == 1 else counting.why_no_clusters(population, gap, cut.labels)
+        if reason and self.n_clusters is None:
+            cut, runners_up = cut._replace(labels=np.zeros_like(cut.labels)), [k, *runners_up]
+        elif measured.with_covariances is not None:
+            cut = cuts.cut_of_blend(cut, distances, measured.with_covariances, seed)
+        self._cut, self._uses_covariances = cut, cut.distances is measured.with_covariances
+        self.n_clusters_, self.runners_up_ = int(cut.labels.max()) + 1, tuple(runners_up[:3])
+        self.blended_distances_, self.width_, self.eigenvalues_ = distances, spectrum.width, spectrum.values
+        self.affinity_matrix_ = affinity(distances, spectrum.width)
+        self.embedding_ = cut.source._replace(diffuses=False).embedding(self.n_clusters_)
+        return cut.labels, self._doubts(reason, spectrum.gap(self.n_clusters_), len(distances))
 
-    def _assign(self, data: Any) -> tuple[Integers, list[Notice]]:
-        distances, warnings = self._to_fitted(data)
-        return self._assignment.assign(distances), warnings
+    def _doubts(self, reason: str | None, eigengap: float, sets: int) -> list[Notice]:
+        found = self.n_clusters_
+        if reason:
+            outcome = "Treat these clusters as arbitrary" if self.n_clusters else "All sets were put in one cluster"
+            return [Notice("no-structure", f"There is no cluster structure: {reason}. {outcome}.")]
+        if found < (self.n_clusters or 0):
+            sentence = f"Only {found} of the {self.n_clusters} clusters exist: the other sets are identical."
+            return [Notice("fewer-clusters", sentence)]
+        if 1 < found < sets and eigengap < _FAINT_GAP:
+            sentence = (
+                f"The sets do not fall clearly into {found} clusters: the relative eigengap is only {eigengap:.3f}."
+            )
+            return [
+                Notice(
+                    "unclear-clusters",
+                    f"{sentence} Try another number of clusters{', or let it be chosen' * bool(self.n_clusters)}.",
+                )
+            ]
+        if self.n_clusters is None and found > max(3, sets / 3) and eigengap < counting.DECISIVE:
+            sentence = f"{found} clusters were chosen for only {sets} sets, so they may be pairs within larger groups."
+            return [Notice("unclear-clusters", f"{sentence} Give the number of clusters if you know it.")]
+        return []
+
+    def _cut_on(self, measured: Measured) -> Floats:
+        return (
+            measured.with_covariances
+            if self._uses_covariances and measured.with_covariances is not None
+            else measured.blend
+        )
+
+    def _assign(self, data: Any) -> tuple[Integers, Booleans, list[Notice]]:
+        measured = self._measure(data, self.n_jobs, self.device)
+        is_odd = marks.loneliness(measured.apart) > self._odd_limit
+        return self._assignment.assign(self._cut_on(measured)), is_odd, measured.notices
 
     def _check_set_count(self, count: int) -> None:
         if count < 2:
             raise InputError(f"Clustering needs at least 2 sets; got {count}.")
         if count < (self.n_clusters or 0):
             raise InputError(f"{self.n_clusters} clusters were asked for, but there are only {count} sets.")
+
+
+def _odd_notices(is_odd: Booleans, samples: list[Table] | None) -> list[Notice]:
+    names = [samples[i].name if samples else f"row {i}" for i in np.flatnonzero(is_odd).tolist()]
+    sentence = (
+        f"{count(len(names), 'set')} resemble{'s' * (len(names) == 1)} no others, so the cluster given means little: "
+        f"{first_few(names, 5)}. Look for a fault, or for a kind of set that is rare or new."
+    )
+    return [Notice("odd-sets", sentence)] if names else []

@@ -1,6 +1,8 @@
-"""Normalised cuts of a distance matrix, with the width and the number of clusters chosen without labels."""
+"""Normalised cuts of a distance matrix, with the width chosen without labels."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,44 +12,74 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.threads import run
-from fdiv.sets.spectrum import Spectrum, candidate_widths, neighbour_spectrum, spectrum
+from fdiv.sets.spectrum import (
+    Spectrum,
+    candidate_widths,
+    graph,
+    graph_neighbours,
+    graph_spectrum,
+    neighbour_spectrum,
+    spectrum,
+)
 
-MOST_CHOSEN_CLUSTERS = 50
 # Cuts into this many more clusters than asked for are tried, then merged back.
 _EXTRA_CLUSTERS = (0, 1, 2, 4)
 # Silhouettes within this share of each other are a tie. The plain cut wins one, but yields it to a cut by rank.
 _MARGIN = 0.03
 _CLEAR_SILHOUETTE = 0.7
-# A relative eigengap above this settles the number of clusters.
-DECISIVE_GAP = 0.5
-_SHORTLIST = 6
+# A cut of a blend without the covariances must gain this much modularity, summed over both graphs.
+_MODULARITY_MARGIN = 0.02
+_RESAMPLES, _RESAMPLED_SHARE, _MOST_RESAMPLED = 20, 0.8, 400
 
 
 class Cut(NamedTuple):
     labels: Integers
-    spectrum: Spectrum  # of the Gaussian affinity
     source: Spectrum  # the one whose vectors gave the labels
+    distances: Floats  # what that was made from,
+    recipe: Callable[..., Spectrum]  # and how
+    pieces: int  # how many clusters k-means made, before any were merged
+
+    def stability(self, seed: int) -> Floats:
+        """Each cluster's mean Jaccard index with its best match when most sets are cut again (Hennig, 2007)."""
+        rng, k, found = np.random.default_rng(seed), self.labels.max() + 1, []
+        size = min(_MOST_RESAMPLED, round(_RESAMPLED_SHARE * len(self.labels)))
+        for _ in range(_RESAMPLES if k > 1 and size > 1 else 0):
+            kept = rng.choice(len(self.labels), size, replace=False)
+            distances, own = self.distances[kept][:, kept], np.eye(k)[self.labels[kept]]
+            present = np.count_nonzero(own.any(axis=0))
+            pieces = min(size, present + self.pieces - k)
+            again = k_means(self.recipe(distances, count=2 * pieces), pieces, seed, starts=3)
+            again = np.eye(size)[_merged(distances, again, present)][:, :present]
+            both = own.T @ again
+            jaccard = both / np.maximum(own.sum(axis=0)[:, None] + again.sum(axis=0) - both, 1)
+            found.append(np.where(own.any(axis=0), jaccard.max(axis=1), np.nan))
+        return np.nanmean(found, axis=0) if found else np.ones(k)
 
 
-def normalised_cut(distances: Floats, k: int | None, width: float | None, seed: int, threads: int) -> Cut:
-    most = k or max(2, min(len(distances) // 2, MOST_CHOSEN_CLUSTERS))
+def gaussian_spectra(distances: Floats, most: int, width: float | None, threads: int) -> list[Spectrum]:
     widths = [width] if width else candidate_widths(distances).tolist()
     count = most + max(_EXTRA_CLUSTERS) + 1
-    spectra = run(lambda each: spectrum(distances, each, count), widths, threads, "Choosing the width")
-    centred = _without_set_effects(distances)
-    k = k or _choose_count(distances, centred, spectra, most, seed)
-    best = max(spectra, key=lambda each: each.gap(k))
+    return run(lambda each: spectrum(distances, each, count), widths, threads, "Choosing the width")
+
+
+def widest_gap(spectra: list[Spectrum], k: int) -> Spectrum:
+    return max(spectra, key=lambda each: each.gap(k))
+
+
+def normalised_cut(distances: Floats, spectra: list[Spectrum], k: int, seed: int) -> Cut:
+    centred, best = without_set_effects(distances), widest_gap(spectra, k)
     narrow = next(each for each in spectra if each.gap(k) >= best.gap(k) / 2)
-    plain = Cut(_k_means(best, k, seed, starts=10), best, best)
+    plain = Cut(k_means(best, k, seed, starts=10), best, distances, partial(spectrum, width=best.width), k)
 
     if not 1 < k <= len(distances) // 2:
         return plain
 
-    def finer(of: Spectrum) -> list[Cut]:
+    def finer(of: Spectrum, by_rank: bool = False) -> list[Cut]:
         """k-means splits a large cluster and swallows a small one. Cutting finer, then merging, finds the small one."""
+        made = (centred, neighbour_spectrum) if by_rank else (distances, partial(spectrum, width=of.width))
         counts = [k + extra for extra in _EXTRA_CLUSTERS if k + extra <= len(distances) // 2]
-        cuts = [_merged(centred, _k_means(of, each, seed, starts=3), k) for each in counts]
-        return [Cut(labels, best, of) for labels in cuts if labels.max() == k - 1]
+        cuts = [Cut(_merged(centred, k_means(of, each, seed, starts=3), k), of, *made, each) for each in counts]
+        return [cut for cut in cuts if cut.labels.max() == k - 1]
 
     def best_of(holder: Cut, rivals: list[Cut], margin: float, leeway: float) -> Cut:
         least, to_beat = silhouette(distances, holder.labels) - leeway, silhouette(centred, holder.labels)
@@ -58,8 +90,35 @@ def normalised_cut(distances: Floats, k: int | None, width: float | None, seed: 
     cut = best_of(plain, finer(best) + ([] if narrow is best else finer(narrow)), _MARGIN, leeway=0.0)
     if silhouette(distances, cut.labels) < _CLEAR_SILHOUETTE:
         # Where clusters overlap, the Gaussian affinity lets a large one's inner structure outrank a small cluster.
-        cut = best_of(cut, finer(neighbour_spectrum(centred, count)), -_MARGIN, leeway=0.02)
+        cut = best_of(cut, finer(neighbour_spectrum(centred, len(best.values)), True), -_MARGIN, leeway=0.02)
     return cut
+
+
+def cut_of_blend(gaussian: Cut, distances: Floats, with_covariances: Floats, seed: int) -> Cut:
+    """Where clusters are unclear, graphs of neighbours follow their shapes. Modularity says whether that helped."""
+    k = int(gaussian.labels.max()) + 1
+    neighbours = graph_neighbours(len(distances))
+    # A graph cannot show a cluster that has fewer sets than a set has neighbours.
+    enough = _CLEAR_SILHOUETTE if np.bincount(gaussian.labels).min() > neighbours else 0.4
+    if not 1 < k <= len(distances) // 4 or silhouette(distances, gaussian.labels) >= enough:
+        return gaussian
+    evened, cuts = without_hubs(distances), []
+    for each in (with_covariances, evened):
+        of = graph_spectrum(each, 2 * k)
+        cuts.append(Cut(k_means(of, k, seed, starts=10), of, each, graph_spectrum, k))
+    judges = [graph(cut.distances, neighbours) for cut in cuts]
+    cuts = [cut for cut in (*cuts, gaussian) if cut.labels.max() == k - 1]
+    return max(
+        cuts,
+        key=lambda cut: sum(modularity(each, cut.labels) for each in judges) + _MODULARITY_MARGIN * (cut is cuts[0]),
+    )
+
+
+def modularity(links: Floats, labels: Integers) -> float:
+    """The share of the links that lie within clusters, less what chance would put there (Newman and Girvan, 2004)."""
+    members = _membership(labels)
+    between = members @ (members @ links).T / links.sum()
+    return float(np.trace(between) - (between.sum(axis=0) ** 2).sum())
 
 
 def silhouette(distances: Floats, labels: Integers) -> float:
@@ -75,29 +134,26 @@ def silhouette(distances: Floats, labels: Integers) -> float:
     return float(np.mean(scores * (sizes[labels] > 1)))
 
 
-def _choose_count(distances: Floats, centred: Floats, spectra: list[Spectrum], most: int, seed: int) -> int:
-    widest_gap = {k: max(spectra, key=lambda each: each.gap(k, True)) for k in range(2, most + 1)}
-    gaps = {k: each.gap(k, True) for k, each in widest_gap.items()}
-    # Eigenvalues of noise also fall off fastest at the start, so a late gap counts for more than an early one.
-    shortlist = sorted(gaps, key=lambda k: -gaps[k] * k**0.25)[:_SHORTLIST]
-    labels = {k: _k_means(widest_gap[k], k, seed, starts=3) for k in shortlist}
-    favourite = max(shortlist, key=lambda k: gaps[k] * k**0.5 * silhouette(distances, labels[k]))
-    if gaps[favourite] > DECISIVE_GAP:
-        return favourite
-    return max(shortlist, key=lambda k: silhouette(centred, labels[k]))
-
-
-def _without_set_effects(distances: Floats) -> Floats:
+def without_set_effects(distances: Floats) -> Floats:
     """Small sets look near to everything, since their divergences saturate sooner. This takes that out."""
-    means = distances.mean(axis=1)
-    centred = distances - means - means[:, None]
+    return _less(distances, distances.mean(axis=1))
+
+
+def without_hubs(distances: Floats) -> Floats:
+    """Noise makes a set far from everything, its neighbours included. This takes that out."""
+    count = max(1, min(20, len(distances) // 3))
+    return _less(distances, np.partition(distances, count, axis=1)[:, : count + 1].sum(axis=1) / count)
+
+
+def _less(distances: Floats, effects: Floats) -> Floats:
+    centred = distances - effects - effects[:, None]
     np.fill_diagonal(centred, np.inf)
     centred -= centred.min()
     np.fill_diagonal(centred, 0.0)
     return centred
 
 
-def _k_means(of: Spectrum, k: int, seed: int, starts: int) -> Integers:
+def k_means(of: Spectrum, k: int, seed: int, starts: int) -> Integers:
     with warnings.catch_warnings():
         # Fewer distinct sets than clusters: the caller counts the clusters and says so.
         warnings.simplefilter("ignore", ConvergenceWarning)

@@ -14,6 +14,7 @@ from fdiv._runtime.memory import check_matrix_fits
 from fdiv.methods.base import SetMethod
 from fdiv.methods.knn import KNN
 from fdiv.sets.matrix import ScaledSets, Settings, without_infinities
+from fdiv.sets.precomputed import checked_distances
 from fdiv.sets.reference import Reference
 from fdiv.sets.spectrum import affinity
 from fdiv.tables.frames import as_tables
@@ -33,6 +34,7 @@ class DivergenceKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     Args:
         divergence: As for `pairwise`; an asymmetric one is averaged over both directions.
+            With "precomputed", `fit` takes a square matrix of divergences, and `transform` the rows of new sets.
         method: As for `pairwise`. "auto" is "knn", which still ranks sets that do not overlap; or "nn-risk" if
             rows repeat or "knn" cannot estimate the divergence.
         scale, nan_policy, n_jobs, device: As for `pairwise`. The scale is fitted on the training sets.
@@ -49,6 +51,8 @@ class DivergenceKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         >>> fdiv.DivergenceKernel().fit(sets).transform(sets[:2]).shape
         (2, 6)
     """
+
+    _reference: Reference | None
 
     def __init__(
         self,
@@ -83,9 +87,17 @@ class DivergenceKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     def transform(self, X: Any) -> Floats:
         """The kernel between each of these sets and each training set."""
         check_is_fitted(self)
-        distances, warnings = self._reference.distances(X, self.n_jobs, self.device)
-        emit(warnings, depth=2)
+        if self._reference is None:
+            distances = checked_distances(X, len(self._basis))
+        else:
+            distances, warnings = self._reference.distances(X, self.n_jobs, self.device)
+            emit(warnings, depth=2)
         return affinity(np.sqrt(distances), self.width_) @ self._basis @ self._basis.T
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.divergence == "precomputed"
+        return tags
 
     @property
     def _n_features_out(self) -> int:
@@ -93,16 +105,20 @@ class DivergenceKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def _fit(self, sets: Any) -> None:
         check_width(self.width)
-        samples, settings = as_tables(sets, "X"), Settings.of(self)
-        check_matrix_fits(len(samples), len(samples), 7, "Fit on fewer sets, and transform the rest.")
-        scaled = ScaledSets.of(samples, None, settings)
-        if as_name(self.method) == "auto" and KNN._suits(scaled.sets, scaled.divergence):
-            scaled = replace(scaled, method=KNN())
-        distances, warnings = scaled.symmetric_matrix()
-        emit(warnings, depth=2)
+        if self.divergence == "precomputed":
+            distances, self._reference, self.method_ = checked_distances(sets), None, "precomputed"
+            distances = (distances + distances.T) / 2
+        else:
+            samples, settings = as_tables(sets, "X"), Settings.of(self)
+            check_matrix_fits(len(samples), len(samples), 7, "Fit on fewer sets, and transform the rest.")
+            scaled = ScaledSets.of(samples, None, settings)
+            if as_name(self.method) == "auto" and KNN._suits(scaled.sets, scaled.divergence):
+                scaled = replace(scaled, method=KNN())
+            distances, warnings = scaled.symmetric_matrix()
+            emit(warnings, depth=2)
+            self._reference, self.method_ = Reference.of(samples, settings, scaled), scaled.method.name
         typical = without_infinities(distances)[distances > 0]
         width = self.width or float(np.sqrt(np.median(typical) / 2 if typical.size else 1.0))
         values, vectors = np.linalg.eigh(affinity(np.sqrt(distances), width))
-        self._reference = Reference.of(samples, settings, scaled)
-        self.method_, self.width_, self.eigenvalues_ = scaled.method.name, width, values[::-1]
+        self.width_, self.eigenvalues_ = width, values[::-1]
         self._basis = vectors[:, ::-1][:, self.eigenvalues_ > _ZERO * values[-1]]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fdiv._core.arrays import Integers
+from fdiv._core.arrays import Booleans, Integers
 from fdiv._core.checks import check_count
 from fdiv._core.notices import Notice, one_of_each_kind
 from fdiv.tables.table import Table
@@ -14,6 +14,9 @@ from fdiv.tables.table import Table
 _USUAL, _PER_CLUSTER, _WORTHWHILE = 1000, 20, 4
 # Entries of the sets by landmarks matrix that are in hand at one time.
 _BATCH_CELLS = 5_000_000
+
+# Each set's cluster, whether it is odd, and any doubts.
+Assigned = tuple[Integers, Booleans, list[Notice]]
 
 
 def choose(count: int, wanted: Any, n_clusters: int | None, rng: np.random.Generator) -> Integers:
@@ -27,17 +30,14 @@ def choose(count: int, wanted: Any, n_clusters: int | None, rng: np.random.Gener
 
 
 def extend(
-    labels: Integers,
-    landmarks: Integers,
-    samples: Sequence[Table],
-    assign: Callable[[Sequence[Table]], tuple[Integers, list[Notice]]],
-    warnings: list[Notice],
-) -> tuple[Integers, list[Notice]]:
-    """Every set's label, from the landmarks'. The warnings come back with any new kinds added."""
-    result, rest = np.empty(len(samples), labels.dtype), np.setdiff1d(np.arange(len(samples)), landmarks)
-    result[landmarks], step = labels, max(1, _BATCH_CELLS // len(landmarks))
+    of_landmarks: Assigned, landmarks: Integers, samples: Sequence[Table], assign: Callable[[Sequence[Table]], Assigned]
+) -> Assigned:
+    """For every set, from the landmarks'. The warnings come back with any new kinds added."""
+    labels, is_odd = np.empty(len(samples), int), np.empty(len(samples), bool)
+    labels[landmarks], is_odd[landmarks], warnings = of_landmarks
+    rest, step = np.setdiff1d(np.arange(len(samples)), landmarks), max(1, _BATCH_CELLS // len(landmarks))
     for top in range(0, len(rest), step):
         batch = rest[top : top + step]
-        result[batch], doubts = assign([samples[i] for i in batch.tolist()])
+        labels[batch], is_odd[batch], doubts = assign([samples[i] for i in batch.tolist()])
         warnings = one_of_each_kind([*warnings, *doubts])
-    return result, warnings
+    return labels, is_odd, warnings

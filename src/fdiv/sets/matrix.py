@@ -12,8 +12,12 @@ from fdiv._runtime.memory import check_matrix_fits
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.methods import registry
 from fdiv.methods.base import SetMethod
+from fdiv.methods.caps import size_warnings
+from fdiv.methods.codebook import Codebook
 from fdiv.methods.nn_risk import NNRisk
 from fdiv.neighbors import Hardware
+from fdiv.sets.sketches import prepare
+from fdiv.sets.views import Sketched
 from fdiv.tables.frames import as_tables
 from fdiv.tables.prepared import Prepared
 from fdiv.tables.scaling import scale_sets
@@ -43,6 +47,7 @@ def pairwise(
         others: A second such sequence.
         divergence: A name from `fdiv.divergences.names()`, or a `Divergence`.
         method: "nn-risk", "nn-bound" or "knn"; or `NNRisk`, `NNBound` or `KNN`, to set options.
+            "codebook" compares soft counts on shared centres, in a time that grows in line with the rows.
             "mmd", "state-space", "nn-separation" and "nn-separation-stratified" give `fdiv.distances` instead.
         scale: "auto" whitens by the covariance within sets, fitted on `others` if given. None changes nothing.
         nan_policy: As for `estimate`.
@@ -60,9 +65,8 @@ def pairwise(
     References:
         García-García, von Luxburg and Santos-Rodríguez (2011), sections 5 and 6.
     """
-    matrix, warnings = ScaledSets.of(
-        sets, others, Settings(divergence, method, scale, nan_policy, n_jobs, device)
-    ).matrix()
+    scaled = ScaledSets.of(sets, others, Settings(divergence, method, scale, nan_policy, n_jobs, device))
+    matrix, warnings = scaled.checked_matrix()
     emit(warnings)
     return matrix
 
@@ -94,7 +98,7 @@ class Settings(NamedTuple):
 
 @dataclass(frozen=True)
 class ScaledSets:
-    """Checked and scaled sets, and how to compare them."""
+    """Checked and scaled sets, and how to compare them. For the codebook, a set is its shares of the centres."""
 
     sets: Sequence[Floats]
     others: Sequence[Floats] | None
@@ -102,6 +106,8 @@ class ScaledSets:
     method: SetMethod
     hardware: Hardware
     notes: list[Notice]
+    prepared: Prepared
+    sketched: Sketched | None = None
 
     @classmethod
     def of(cls, sets: Any, others: Any, settings: Settings) -> "ScaledSets":
@@ -117,12 +123,20 @@ class ScaledSets:
         way_round = advice("Compare the sets with a few hundred of them, passed as `others`, or", "Compare")
         way_round += " a part at a time. Clustering needs no whole matrix: it goes through landmark sets."
         check_matrix_fits(count, len(tables) - count or count, 2 if isinstance(chosen, NNRisk) else 5, way_round)
+        if isinstance(chosen, Codebook):
+            prepared = prepare(tables, settings.nan_policy, 0 if others is None else count)
+            sketched = Sketched.of(prepared, settings.scale, settings.seed, hardware)
+            fitted = list(sketched.fitted.shares)
+            new = None if others is None else list(sketched.sketch(prepared.samples[:count], hardware).shares)
+            notes = prepared.notices + sketched.notices
+            return cls(new or fitted, new and fitted, divergence, chosen, hardware, notes, prepared, sketched)
         prepared = Prepared.of(tables, settings.nan_policy, 0 if others is None else count)
         registry.check_sizes(chosen, prepared.samples)
         values, notices = prepared.encoded()
         with single_threaded_blas():
             values = scale_sets(values[:count], values[count:] or None, settings.scale, hardware.threads)
-        return cls(values[:count], values[count:] or None, divergence, chosen, hardware, prepared.notices + notices)
+        notes = prepared.notices + notices
+        return cls(values[:count], values[count:] or None, divergence, chosen, hardware, notes, prepared)
 
     def matrix(self) -> tuple[Floats, list[Notice]]:
         with single_threaded_blas():
@@ -132,6 +146,14 @@ class ScaledSets:
         for top in range(0, len(raw), 256):
             raw[top : top + 256] = reported(self.divergence, raw[top : top + 256])
         return raw, self.notes + warnings
+
+    def checked_matrix(self) -> tuple[Floats, list[Notice]]:
+        matrix, warnings = self.matrix()
+        return matrix, warnings + self.size_warnings(matrix)
+
+    def size_warnings(self, matrix: Floats) -> list[Notice]:
+        sizes = np.array([len(sample) for sample in self.prepared.samples])
+        return size_warnings(matrix, sizes[: len(self.sets)], sizes[self.prepared.first_fitted :], self.others is None)
 
     def symmetric_matrix(self) -> tuple[Floats, list[Notice]]:
         """The mean of both directions."""

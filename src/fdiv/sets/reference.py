@@ -8,25 +8,35 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import Notice
+from fdiv.neighbors import Hardware
 from fdiv.sets.matrix import ScaledSets, Settings
 from fdiv.tables.frames import as_tables
 from fdiv.tables.table import Table
 
 
 class Reference(NamedTuple):
-    samples: Sequence[Table]
+    samples: Sequence[Table]  # none, if their sketches will do
     settings: Settings
     columns: int  # after encoding and scaling
+    scaled: ScaledSets | None  # the codebook's, without the rows
 
     @classmethod
     def of(cls, samples: Sequence[Table], settings: Settings, scaled: ScaledSets) -> "Reference":
+        settings = settings._replace(method=scaled.method, device=None)
+        if scaled.sketched:
+            return cls([], settings, 0, replace(scaled, prepared=replace(scaled.prepared, samples=[]), notes=[]))
         # Copies, so that later changes to the user's arrays do not change the model.
         kept = [replace(each.copy(), name=f"the fitted {each.name}") for each in samples]
-        return cls(kept, settings._replace(method=scaled.method, device=None), scaled.sets[0].shape[1])
+        return cls(kept, settings, scaled.sets[0].shape[1], None)
 
     def distances(self, sets: Any, n_jobs: int | None, device: Any) -> tuple[Floats, list[Notice]]:
         """From each new set to each of these, averaged over both directions. A row depends on its own set alone."""
         samples = as_tables(sets, "X")
+        if self.scaled and self.scaled.sketched:
+            hardware = Hardware.of(n_jobs, None)
+            sketches, notices = self.scaled.sketched.sketch_new(samples, self.settings.nan_policy, hardware)
+            new = replace(self.scaled, sets=list(sketches.shares), others=self.scaled.sets, hardware=hardware)
+            return new.symmetric_matrix()[0], notices
         scaled = ScaledSets.of(samples, self.samples, self.settings._replace(n_jobs=n_jobs, device=device))
         if scaled.sets[0].shape[1] == self.columns or len(samples) == 1:
             return scaled.symmetric_matrix()

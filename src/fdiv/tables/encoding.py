@@ -84,6 +84,18 @@ class Encoder:
         notice = Notice("categories-merged", f"{sentence} The default method for two samples tells them all apart.")
         return cls(parts, np.repeat(np.arange(len(parts)), widths), [notice] if crowded else [])
 
+    def indicated(self, fields: Sequence[Field]) -> list[str | None]:
+        """For each feature, the value that it is the indicator of, or None if it is a number."""
+        found: list[str | None] = []
+        for each, part in zip(fields, self.parts, strict=True):
+            if isinstance(part, _Number):
+                found += [None, "missing"][: 1 + part.flags_missing]
+                continue
+            words = [*map(repr, each.words), "new", "missing"]
+            codes = (np.flatnonzero(column == 1) for column in part.patterns[part.pattern_of].T)
+            found += [words[own[0]] if len(own) == 1 else "rare" for own in codes]
+        return found
+
     def __call__(self, rows: Floats) -> Floats:
         if (
             len(self.owners) == len(self.parts)

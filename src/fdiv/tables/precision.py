@@ -23,11 +23,13 @@ _BATCH_CELLS = 2**21
 _GLANCE = 1024
 
 
-def find_twins(samples: Sequence[Sample], columns: Sequence[int]) -> dict[int, tuple[Floats, Floats]]:
+def find_twins(samples: Sequence[Sample], columns: Sequence[int], stride: int) -> dict[int, tuple[Floats, Floats]]:
     """For each column that has any: the values to replace, in increasing order, and their replacements."""
-    step, found = max(1, _BATCH_CELLS // sum(map(len, samples))), {}
+    step, found = max(1, _BATCH_CELLS * stride // sum(map(len, samples))), {}
     for batch in (columns[left : left + step] for left in range(0, len(columns), step)):
-        ordered = np.ascontiguousarray(np.concatenate([sample.matrix(columns=batch) for sample in samples]).T)
+        ordered = np.ascontiguousarray(
+            np.concatenate([sample.matrix(slice(None, None, stride), batch) for sample in samples]).T
+        )
         ordered.sort()
         for row in np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1)).tolist():
             if (twins := _twins(ordered[row], [sample.columns[batch[row]] for sample in samples]))[0].size:

@@ -24,8 +24,8 @@ class Prepared:
     first_fitted: int = 0  # the samples before this one are new, and have no say in the encoding
 
     @classmethod
-    def of(cls, tables: Sequence[Table], nan_policy: str, first_fitted: int = 0) -> "Prepared":
-        schema, samples = Schema.of(tables, first_fitted)
+    def of(cls, tables: Sequence[Table], nan_policy: str, first_fitted: int = 0, stride: int = 1) -> "Prepared":
+        schema, samples = Schema.of(tables, first_fitted, stride)
         kept, dropped = usable(schema, tables, samples, nan_policy)
         notices = [*schema.notices, *spelling_notices(schema, samples), *dropped]
         return cls(schema, kept, sorted(notices, key=lambda notice: notice.code == "empty-column"), first_fitted)

@@ -69,8 +69,8 @@ def _fit_and_apply(points: Floats, first: int, sizes: Integers, threads: int) ->
         return points
     # BLAS may round equal rows differently, and equal rows must stay tied.
     one_copy, identity = distinct_rows(points)
-    whitener = _whitener(points[first:], sizes, threads)
-    run(lambda part: np.copyto(part, part @ whitener), parts, threads, _STAGE)
+    whitening = whitener(points[first:], sizes, threads)
+    run(lambda part: np.copyto(part, part @ whitening), parts, threads, _STAGE)
     return points if len(one_copy) == count else points[one_copy[identity]]
 
 
@@ -91,7 +91,7 @@ def centre_and_spread(points: Floats) -> tuple[Floats, Floats]:
     return centre, (high - low) * columns.std(axis=1)
 
 
-def _whitener(points: Floats, sizes: Integers, threads: int) -> Floats:
+def whitener(points: Floats, sizes: Integers, threads: int) -> Floats:
     count, width = points.shape
     starts = offsets(sizes)
 

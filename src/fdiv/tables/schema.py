@@ -77,8 +77,11 @@ class Schema:
     notices: Sequence[Notice] = ()
 
     @classmethod
-    def of(cls, tables: Sequence[Table], first_fitted: int = 0) -> tuple["Schema", list[Sample]]:
-        """The schema, and the tables as its samples. Only those from `first_fitted` on can have a column left out."""
+    def of(cls, tables: Sequence[Table], first_fitted: int = 0, stride: int = 1) -> tuple["Schema", list[Sample]]:
+        """The schema, and the tables as its samples. Only those from `first_fitted` on can have a column left out.
+
+        One row in `stride` is searched for values that differ only by rounding.
+        """
         for table in tables:
             if 0 in table.shape:
                 raise InputError(f"{table.name} has no {'columns' if len(table) else 'rows'}.")
@@ -96,7 +99,7 @@ class Schema:
 
         fields, notices = list(schema.fields), list(schema.notices)
         for index, twins in precision.find_twins(
-            samples, [i for i, f in enumerate(fields) if f.kind == "numeric"]
+            samples, [i for i, f in enumerate(fields) if f.kind == "numeric"], stride
         ).items():
             fields[index] = replace(fields[index], twins=twins)
             samples = [_with_column(s, index, precision.merged(s.columns[index], twins)) for s in samples]
