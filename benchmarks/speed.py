@@ -57,13 +57,13 @@ def time_estimate(shape, **options):
     )
 
 
-def time_clustering(count, spread, n_landmarks):
+def time_clustering(count, spread, n_landmarks, method="nn-risk"):
     from fdiv.sets.scoring import clustering_error
 
     sets, truth = clustered_sets(count, spread)
     fdiv.pairwise(sets[:9])
     start = time.perf_counter()
-    labels = fdiv.SetClustering(8, n_landmarks=n_landmarks).fit_predict(sets)
+    labels = fdiv.SetClustering(8, method=method, n_landmarks=n_landmarks).fit_predict(sets)
     return time.perf_counter() - start, clustering_error(truth, labels)
 
 

@@ -93,6 +93,7 @@ def test_every_public_name_has_an_example_that_runs(name):
 
 def test_the_manual_lists_the_code_of_every_notice():
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
-    listed = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs" / "notices.md").read_text(encoding="utf-8"), re.MULTILINE)
+    cells = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs" / "notices.md").read_text(encoding="utf-8"), re.MULTILINE)
+    listed = re.findall("[a-z-]+", " ".join(cells))
     assert set(re.findall(r'Notice\(\s*"([a-z-]+)"', source)) <= set(listed)
     assert all(f'"{code}"' in source for code in listed)

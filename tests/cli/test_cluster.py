@@ -86,3 +86,20 @@ def test_long_work_shows_a_bar_on_a_terminal_only(is_terminal, monkeypatch):
     with terminal.working():
         run_jobs(abs, range(4), 2, "Comparing sets")
     assert ("Comparing sets" in screen.getvalue()) == is_terminal
+
+
+@pytest.mark.parametrize("saved", ["m.csv", "m.npy"])
+def test_a_saved_matrix(saved, run, sets):
+    run("matrix", "sets.csv", "--set", "id", "--ignore", "kind", "-o", saved)
+    assert list(run("cluster", saved, "-k", "2", "--json")["labels"].values()) == [0, 0, 0, 1, 1, 1]
+    assert "matrix already" in run("cluster", saved, "--method", "knn", code=2)
+
+
+def test_marks_odd_sets_and_the_group_test(run, r):
+    ids = np.arange(25).repeat(40)
+    frame = pd.DataFrame({"id": ids, "kind": ids % 2, "u": r.normal(3 * (ids % 2)), "v": r.normal(100 * (ids == 24))})
+    frame.to_csv("sets.csv", index=False)
+    result = run("cluster", "sets.csv", "--set", "id", "--label", "kind", "-k", "2", "--json")
+    assert result["odd_sets"] == ["24"]
+    assert [marks["u"] for marks in result["marks"]] == ["low", "high"]
+    assert result["group_test"]["pvalue"] == 0.001

@@ -63,10 +63,12 @@ def test_matrix_is_ordered_by_cluster(model, ax):
     np.testing.assert_array_equal(ax.images[0].get_array(), expected)
 
 
-def test_embedding_puts_the_clusters_round_a_circle(model, ax):
+def test_embedding_draws_each_set_at_its_point(model, ax):
     assert plot.embedding(model, ax) is ax
     assert sum(len(points.get_offsets()) for points in ax.collections) == len(model.landmarks_)
-    np.testing.assert_allclose([np.hypot(*points.get_offsets().mean(axis=0)) for points in ax.collections], 1)
+    labels = model.labels_[model.landmarks_]
+    for points, cluster in zip(ax.collections, dict.fromkeys(labels), strict=False):
+        np.testing.assert_allclose(points.get_offsets(), model.points_[labels == cluster])
 
 
 def test_eigenvalues(model, ax):

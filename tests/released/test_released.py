@@ -29,6 +29,8 @@ def test_names_and_arguments(release):
     today = surface.signatures()
     assert set(release["signatures"]) <= set(today)
     for name, arguments in release["signatures"].items():
+        if name == "SetClustering":  # its default method draws on nn-risk and more
+            arguments = [[*each[:2], "'auto'"] if each[0] == "method" else each for each in arguments]
         if arguments is not None:
             assert positional(today[name])[: len(positional(arguments))] == positional(arguments), name
             assert all(each in today[name] for each in arguments), name
@@ -38,6 +40,7 @@ def test_names_and_arguments(release):
 def test_flags(release):
     today = surface.flags()
     for flag, then in release["flags"].items():
+        then = then | {"default": "auto"} if flag == "cluster --method" else then
         assert today[flag] | {"choices": then["choices"]} == then, flag
         assert set(then["choices"]) <= set(today[flag]["choices"]), flag
     commands = {flag.split()[0] for flag in release["flags"]}

@@ -97,7 +97,7 @@ def test_a_chosen_number_near_that_of_the_sets_is_doubted(r):
 
 
 def test_sets_of_one_law_make_one_cluster(r):
-    with pytest.warns(fdiv.FdivWarning, match="drawn at random"):
+    with pytest.warns(fdiv.FdivWarning, match="one population"):
         assert fdiv.SetClustering().fit(r.normal(size=(40, 150, 3))).n_clusters_ == 1
 
 

@@ -136,7 +136,7 @@ def client():
 
 
 class TestCluster:
-    @pytest.mark.parametrize("method", ["nn-risk", "knn", "nn-bound", "mmd"])
+    @pytest.mark.parametrize("method", ["nn-risk", "knn", "nn-bound", "mmd", "codebook"])
     def test_gives_the_local_matrix(self, method, client, grouped, monkeypatch):
         from distributed import get_task_stream
 

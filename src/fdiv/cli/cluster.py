@@ -87,7 +87,8 @@ def cluster(
                 **shared,
             )
             fields["group_test"] = {"statistic": test.statistic, "pvalue": test.pvalue}
-            fields["warnings"] += [each for each in test.warnings if each.code in ("few-sets", "sizes-matched")]
+            fields["warnings"] += [each for each in test.warnings if each.code == "sizes-matched"]
+            fields["group_test"]["too_few_sets"] = any(each.code == "few-sets" for each in test.warnings)
     fields["warnings"] += sets.warnings
     chosen = "" if clusters else ", a number chosen from the data"
     through = f", through {len(model.landmarks_):,} landmark sets" * (len(model.landmarks_) < len(sets.names))

@@ -23,7 +23,7 @@ def cluster_fields(model: "SetClustering", names: Sequence[str], truth: Sequence
         "runners_up": list(model.runners_up_),
         "stability": model.stability_.tolist(),
         "marks": model.marks_,
-        "odd_sets": [names[i] for i in model.odd_sets_],
+        "odd_sets": [names[i] for i in model.odd_sets_.tolist()],
         **({"error": clustering_error(truth, model.labels_)} if truth else {}),
         "warnings": list(model.warnings_),
     }
@@ -45,6 +45,7 @@ def remarks(fields: dict[str, Any], label: str) -> list[str]:
     if "group_test" in fields:
         pvalue = fields["group_test"]["pvalue"]
         verdict = "differ" if pvalue <= 0.05 else "do not differ by more than chance"
+        verdict = "are too few to test for a difference" if fields["group_test"]["too_few_sets"] else verdict
         found.append(f"Sets with different values of ‘{label}’ {verdict} (p = {pvalue:.2g}).")
     return found
 

@@ -61,9 +61,8 @@ def matrix(source: Path, output: Path | None, bits: bool, seed: int, as_json: bo
     say(set_source.summary(source, sets), indent="  ", err=not output)
     if output:
         in_unit = f", in {unit.name}" if unit.name else ""
-        say(
-            f"Wrote {output}: {len(values):,} × {len(values):,}, the {set_source.measure(arguments, 'nn-risk')}{in_unit}."
-        )
+        measure = set_source.measure(arguments, "nn-risk")
+        say(f"Wrote {output}: {len(values):,} × {len(values):,}, the {measure}{in_unit}.")
     terminal.say_warnings(warnings, err=not output)
 
 

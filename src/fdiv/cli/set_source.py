@@ -25,7 +25,7 @@ source = options.together(
 )
 
 
-def settings(*first_methods: str) -> Any:
+def settings(*first_methods: str) -> options.Decorator:
     return options.together(
         options.divergence("jeffreys"),
         options.method(*first_methods, "nn-risk", "codebook", "nn-bound", "knn", *DISTANCES),

@@ -45,13 +45,13 @@ def matrix_cap_warnings(raw: Floats, caps: Floats, kinds: Integers, among_themse
     """
     if among_themselves:
         np.fill_diagonal(raw, 0.0)
-    pairs, capped, lost = raw.size - among_themselves * len(raw), 0, 0
+    pairs, capped, lost, alone = raw.size - among_themselves * len(raw), 0, 0, 0
     for top in range(0, len(raw), 256):
         shares = raw[top : top + 256] / caps[kinds[top : top + 256]]
-        capped, lost = (
-            capped + int(np.count_nonzero(shares >= APART)),
-            lost + int(np.count_nonzero(shares < -_FAR_BELOW)),
-        )
+        at_cap = np.count_nonzero(shares >= APART, axis=1)
+        capped += int(at_cap.sum())
+        alone += int(np.count_nonzero(at_cap == raw.shape[1] - among_themselves))
+        lost += int(np.count_nonzero(shares < -_FAR_BELOW))
     if lost > 0.02 * pairs:
         return [
             Notice(
@@ -61,7 +61,8 @@ def matrix_cap_warnings(raw: Floats, caps: Floats, kinds: Integers, among_themse
                 f"{option('method', 'knn')}, or fewer columns.",
             )
         ]
-    if capped <= 0.75 * pairs:
+    # Clear clusters put most pairs at the cap, and still show each set's nearest.
+    if capped <= (0.6 if alone > 0.2 * len(raw) else 0.85) * pairs:
         return []
     return [
         Notice(
@@ -80,7 +81,7 @@ def size_warnings(matrix: Floats, row_sizes: Integers, column_sizes: Integers, a
     if max(matrix.shape) < 10 or noise.max() < 1.5 * noise.min() or entries.min() == entries.max():
         return []
     ranks = [np.sort(each).searchsorted(each) + np.sort(each).searchsorted(each, "right") for each in (noise, entries)]
-    if (correlation := abs(np.corrcoef(np.array(ranks))[0, 1])) < 0.7:
+    if (correlation := abs(np.corrcoef(np.array(ranks))[0, 1])) < 0.8:
         return []
     remedy = advice("`fdiv.nearest_sets` and the default `SetClustering` allow", "The default of fdiv cluster allows")
     sentence = (

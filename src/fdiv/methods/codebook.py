@@ -44,9 +44,11 @@ class Centres(NamedTuple):
             model.fit(points[np.sort(first)], sample_weight=np.bincount(identity)[np.argsort(first)])
         centres = model.cluster_centers_.astype(float)
         norms = (centres**2).sum(axis=1)
+        # Values that each have a centre, and many rows, need no smoothing.
+        softness = _SOFTNESS if count < len(first) or len(pool) < 20 * count else _SOFTNESS / 30
         nearest = np.sort(norms - 2 * points[:: 1 + len(points) // 2000] @ centres.T)[:, :4]
         # The floor keeps the rounding of float32 logits from deciding anything.
-        temperature = max(_SOFTNESS * np.median(nearest[:, -1] - nearest[:, 0]), 1e-5 * norms.mean()) or 1.0
+        temperature = max(softness * np.median(nearest[:, -1] - nearest[:, 0]), 1e-5 * norms.mean()) or 1.0
         slopes = 2 * (centres @ basis.T if basis.ndim == 2 else centres * basis) / temperature
         return cls(slopes.astype(np.float32), (-norms[:, None] / temperature).astype(np.float32))
 

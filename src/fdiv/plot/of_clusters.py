@@ -30,7 +30,7 @@ def matrix(model: "SetClustering", ax: Axes | None = None, *, names: Sequence[ob
         >>> sets = [rng.normal(mean, 1, (60, 2)) for mean in (0, 0, 0, 2, 2, 2)]
         >>> ax = fdiv.plot.matrix(fdiv.SetClustering(2).fit(sets))
     """
-    clusters, distances = _clusters(model), model.blended_distances_
+    clusters, distances = _clusters(model), model.distances_
     shown = None if names is None else _of_landmarks(model, "names", names)
     ax = style.axes(ax)
     # The colours span the distances between different sets, which may all be far from 0.
@@ -89,7 +89,8 @@ def embedding(model: "SetClustering", ax: Axes | None = None, *, labels: Sequenc
         )
         for position in distinct.values()
     ]
-    ax.scatter(*flat[np.isin(model.landmarks_, model.odd_sets_)].T, s=140, facecolor="none", edgecolor="black")
+    odd = flat[np.isin(model.landmarks_, model.odd_sets_)]
+    ax.scatter(odd[:, 0], odd[:, 1], s=140, facecolor="none", edgecolor="black")
     badge = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "edgecolor": style.QUIET, "alpha": 0.8}
     for cluster in range(model.n_clusters_):
         place = tuple(np.median(flat[clusters == cluster], axis=0))

@@ -119,8 +119,8 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             labels, doubts = self._fit_cut(measured)
 
         self._assignment = Assignment.of(self._cut_on(measured), labels)
-        self._odd_limit = marks.odd_limit(measured.apart, labels)
-        is_odd, warnings = marks.loneliness(measured.apart, among_themselves=True) > self._odd_limit, measured.notices
+        self._odd_limits, warnings = marks.odd_limits(measured.apart, labels)[labels], measured.notices
+        is_odd = marks.loneliness(measured.apart, among_themselves=True) > self._odd_limits
         if samples and len(samples) > len(labels):
             labels, is_odd, warnings = landmarks.extend(
                 (labels, is_odd, warnings), self.landmarks_, samples, self._assign
@@ -246,7 +246,7 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def _assign(self, data: Any) -> tuple[Integers, Booleans, list[Notice]]:
         measured = self._measure(data, self.n_jobs, self.device)
-        is_odd = marks.loneliness(measured.apart) > self._odd_limit
+        is_odd = marks.loneliness(measured.apart) > self._odd_limits[measured.apart.argmin(axis=1)]
         return self._assignment.assign(self._cut_on(measured)), is_odd, measured.notices
 
     def _check_set_count(self, count: int) -> None:

@@ -10,6 +10,8 @@ from fdiv.sets.spectrum import Spectrum, graph, graph_neighbours, graph_spectrum
 # A relative eigengap above this settles the number of clusters, and so does a silhouette, in the sets' moments.
 DECISIVE = 0.5
 _SHORTLIST = 6
+# The fewest sets in which clusters are looked for.
+_TESTED = 8
 
 
 def most_clusters(sets: int) -> int:
@@ -22,12 +24,19 @@ def ranked_counts(
     """The best first. A clear number wins if each of its clusters is one population."""
     distances = population.distances
     by_eigengap, is_decisive = _by_eigengap(distances, spectra, seed)
-    for count in [gap.count] * (gap.silhouette > DECISIVE) + by_eigengap[:is_decisive] if gap else by_eigengap[:1]:
+    clear = [gap.clusters] * (gap.silhouette > DECISIVE) + by_eigengap[:is_decisive] if gap else by_eigengap[:1]
+    if (
+        np.bincount(k_means(widest_gap(spectra, min(clear, default=2)), min(clear, default=2), seed, 3)).min()
+        >= _TESTED
+    ):
+        # Every one of the fewer clusters can be tested, so they go first.
+        clear.sort()
+    for count in clear:
         labels = k_means(widest_gap(spectra, count), count, seed, starts=3)
         if not any(
             population.clusters(seed, np.flatnonzero(labels == each))
             for each in range(count)
-            if (labels == each).sum() >= 8
+            if (labels == each).sum() >= _TESTED
         ):
             return list(dict.fromkeys([count, *by_eigengap]))
     if not is_blend or len(distances) < 40:

@@ -46,10 +46,10 @@ class Cut(NamedTuple):
         for _ in range(_RESAMPLES if k > 1 and size > 1 else 0):
             kept = rng.choice(len(self.labels), size, replace=False)
             distances, own = self.distances[kept][:, kept], np.eye(k)[self.labels[kept]]
-            present = np.count_nonzero(own.any(axis=0))
+            present = int(np.count_nonzero(own.any(axis=0)))
             pieces = min(size, present + self.pieces - k)
-            again = k_means(self.recipe(distances, count=2 * pieces), pieces, seed, starts=3)
-            again = np.eye(size)[_merged(distances, again, present)][:, :present]
+            labels = k_means(self.recipe(distances, count=2 * pieces), pieces, seed, starts=3)
+            again = np.eye(present)[_merged(distances, labels, present)]
             both = own.T @ again
             jaccard = both / np.maximum(own.sum(axis=0)[:, None] + again.sum(axis=0) - both, 1)
             found.append(np.where(own.any(axis=0), jaccard.max(axis=1), np.nan))
@@ -76,9 +76,12 @@ def normalised_cut(distances: Floats, spectra: list[Spectrum], k: int, seed: int
 
     def finer(of: Spectrum, by_rank: bool = False) -> list[Cut]:
         """k-means splits a large cluster and swallows a small one. Cutting finer, then merging, finds the small one."""
-        made = (centred, neighbour_spectrum) if by_rank else (distances, partial(spectrum, width=of.width))
+        source = centred if by_rank else distances
+        recipe = partial(neighbour_spectrum) if by_rank else partial(spectrum, width=of.width)
         counts = [k + extra for extra in _EXTRA_CLUSTERS if k + extra <= len(distances) // 2]
-        cuts = [Cut(_merged(centred, k_means(of, each, seed, starts=3), k), of, *made, each) for each in counts]
+        cuts = [
+            Cut(_merged(centred, k_means(of, each, seed, starts=3), k), of, source, recipe, each) for each in counts
+        ]
         return [cut for cut in cuts if cut.labels.max() == k - 1]
 
     def best_of(holder: Cut, rivals: list[Cut], margin: float, leeway: float) -> Cut:

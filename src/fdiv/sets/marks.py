@@ -38,18 +38,18 @@ def loneliness(distances: Floats, among_themselves: bool = False) -> Floats:
     return nearest.sum(axis=1) / count
 
 
-def odd_limit(distances: Floats, labels: Integers) -> float:
-    """The loneliness from which a set is odd: far above the usual, and above the distance across a cluster."""
-    alone = loneliness(distances, among_themselves=True)
-    together = distances[(labels[:, None] == labels) & ~np.eye(len(labels), dtype=bool)]
-    if len(labels) < 2 * _NEAREST or not together.size:
-        return np.inf
+def odd_limits(distances: Floats, labels: Integers) -> Floats:
+    """For each cluster, the loneliness from which a set is odd: far above the usual, and the distance across it."""
+    alone, limits = loneliness(distances, among_themselves=True), np.full(labels.max() + 1, np.inf)
+    together = (labels[:, None] == labels) & ~np.eye(len(labels), dtype=bool)
+    if len(labels) < 2 * _NEAREST or not together.any():
+        return limits
     usual = np.median(alone)
-    return float(
-        max(
-            usual + 8 * np.median(np.abs(alone - usual)),
-            1.5 * np.median(together),
-            1.5 * usual,
-            np.quantile(distances, 0.9) / 2,
-        )
-    )
+    across = max(np.median(distances[together]), usual)
+    limits[:] = max(usual + 8 * np.median(np.abs(alone - usual)), 1.5 * across, np.quantile(distances, 0.9) / 2)
+    for cluster in np.flatnonzero(np.bincount(labels) > _NEAREST):
+        rows, own = distances[labels == cluster], labels == cluster
+        # A cluster may be loose, as long as it is one.
+        if not own.all() and (within := np.median(rows[together[own]])) < 0.8 * np.median(rows[:, ~own]):
+            limits[cluster] = max(limits[cluster], 1.25 * within)
+    return limits

@@ -4,6 +4,8 @@ The sets are taken as points, and Ward's clusters of them are set against those 
 covariance: the gap statistic (Tibshirani, Walther and Hastie, 2001) under the null of SigClust (Liu et al., 2008).
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +29,7 @@ _BENDS = 0.5
 class Gap(NamedTuple):
     """Evidence of clusters."""
 
-    count: int
+    clusters: int
     silhouette: float
 
 
@@ -86,10 +88,17 @@ def _gap(points: Floats, sizes: Integers, least: float, rng: np.random.Generator
         within = np.cumsum(linkage(of, "ward")[:, 2] ** 2)[::-1]
         return np.log(within[1:most] / within[0] + 1e-9)
 
-    draws = (radii * rng.standard_normal(points.shape) for _ in range(_DRAWS))
-    null = np.array([log_scatters(np.linalg.qr(each - each.mean(axis=0))[0] * spreads) for each in draws])
-    gaps, noise = null.mean(axis=0) - log_scatters(points), null.std(axis=0)
-    if not ((gaps > _DEVIATIONS * noise) & (gaps > least)).any():
+    def against(draw: Callable[..., Floats]) -> tuple[Floats, Floats]:
+        draws = (radii * draw(size=points.shape) for _ in range(_DRAWS))
+        null = np.array([log_scatters(np.linalg.qr(each - each.mean(axis=0))[0] * spreads) for each in draws])
+        return null.mean(axis=0) - log_scatters(points), null.std(axis=0)
+
+    gaps, noise = against(rng.normal)
+    if not (clear := (gaps > _DEVIATIONS * noise) & (gaps > least)).any():
+        return None
+    # A flat population has corners, which look like clusters beside a normal one.
+    flat_gaps, flat_noise = against(partial(rng.uniform, -1, 1))
+    if not (clear & (flat_gaps > _DEVIATIONS / 2 * flat_noise)).any():
         return None
     count = 2 + int(np.argmax(gaps >= gaps.max() - noise[gaps.argmax()]))
     labels = fcluster(linkage(points, "ward"), count, "maxclust") - 1
