@@ -1,5 +1,6 @@
 """Array types and helpers that every layer shares."""
 
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -66,38 +67,68 @@ def offsets(sizes: Integers) -> Integers:
 
 def as_arrays(**named: Array) -> tuple[Namespace, list[Array]]:
     """Floating arrays of one library, device and precision. Half precision is widened to float32."""
-    from array_api_compat import array_namespace, device, is_array_api_obj, is_numpy_array
+    xp, arrays = gathered(**named)
+    return xp, widened(xp, arrays)
 
-    foreign = [value for value in named.values() if is_array_api_obj(value) and not is_numpy_array(value)]
-    try:
-        xp = array_namespace(*foreign) if foreign else np
-    except TypeError:
-        raise InputError(f"{' and '.join(named)} come from different array libraries: convert one.") from None
-    place = {"device": device(foreign[0])} if foreign and "torch" in xp.__name__ else {}
+
+def widened(xp: Namespace, arrays: list[Array]) -> list[Array]:
+    dtype = xp.float64 if any(each.dtype == xp.float64 for each in arrays) else xp.float32
+    return [array if array.dtype == dtype else xp.astype(array, dtype) for array in arrays]
+
+
+def gathered(**named: Array) -> tuple[Namespace, list[Array]]:
+    """Floating arrays of one library and device. Those that already are keep their precision."""
+    xp, foreign = _library_of(named)
+    # A list or a mask beside a tensor takes its precision and its device: some devices have no float64.
+    floating = [each for each in foreign if xp.isdtype(each.dtype, "real floating")]
+    narrow = bool(floating) and all(each.dtype != xp.float64 for each in floating)
+    dtype = xp.float32 if narrow else xp.result_type(xp.float32, xp.float64)
+    tensors = floating + foreign if "torch" in xp.__name__ else []
+    place = {"device": next((each for each in tensors if not each.is_cpu), tensors[0]).device} if tensors else {}
 
     arrays = []
     for name, value in named.items():
         array: Array = value
-        if np.ma.is_masked(value):
-            raise InputError(f"{name} is a masked array. Fill it first, with 0 for a probability or -inf for a logit.")
         if not any(value is other for other in foreign):
-            array = xp.asarray(real_numbers(name, value), **place)
+            if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+                raise InputError(
+                    f"{name} is a masked array. Fill it first, with 0 for a probability or -inf for a logit."
+                )
+            array = real_numbers(name, value)
+            array = xp.asarray(array, dtype=dtype, **place) if foreign or array.itemsize > 8 else array
         elif xp.isdtype(array.dtype, "complex floating"):
             raise InputError(f"{name} holds complex numbers; it must be real.")
-        arrays.append(array)
+        elif not any(value is other for other in floating):
+            array = xp.astype(array, dtype)
+        arrays.append(array.to(**place) if place else array)
+    return xp, arrays
 
-    # A list beside a tensor takes the tensor's precision: some devices have no float64.
-    deciding = foreign or arrays
-    narrow = all(xp.isdtype(a.dtype, "real floating") and a.dtype != xp.float64 for a in deciding)
-    dtype = xp.float32 if narrow else xp.result_type(xp.float32, xp.float64)
-    return xp, [array if array.dtype == dtype else xp.astype(array, dtype) for array in arrays]
+
+def _library_of(named: dict[str, Array]) -> tuple[Namespace, list[Array]]:
+    """With the values that are its arrays, unless it is NumPy."""
+    from array_api_compat import array_namespace, is_array_api_obj, is_numpy_array
+
+    if is_compiling() and (tensors := [each for each in named.values() if is_tensor(each)]):
+        # The compiler warns of each cached look-up that it passes through.
+        from array_api_compat import torch
+
+        return torch, tensors
+    foreign = [value for value in named.values() if is_array_api_obj(value) and not is_numpy_array(value)]
+    try:
+        return array_namespace(*foreign) if foreign else np, foreign
+    except TypeError:
+        raise InputError(f"{' and '.join(named)} come from different array libraries: convert one.") from None
+
+
+def is_tensor(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def to_numpy(array: Array) -> Array:
     """A PyTorch tensor or a JAX array as a NumPy array. Anything else is returned as it is."""
-    from array_api_compat import is_jax_array, is_torch_array
+    from array_api_compat import is_jax_array
 
-    if is_torch_array(array):
+    if is_tensor(array):
         array = array.detach().cpu()
         return (array.float() if "bfloat16" in str(array.dtype) else array).numpy()
     if is_jax_array(array):
@@ -105,8 +136,15 @@ def to_numpy(array: Array) -> Array:
     return array
 
 
+def is_compiling() -> bool:
+    """Whether `torch.compile` is tracing the caller."""
+    return "torch" in sys.modules and sys.modules["torch"] is not None and sys.modules["torch"].compiler.is_compiling()
+
+
 def surely(flag: Array) -> bool:
     """Whether a scalar flag is true. Under `jit` or `vmap` it has no value yet, and counts as false."""
+    if is_compiling():
+        return False
     try:
         return bool(flag)
     except (TypeError, RuntimeError):

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fdiv._core.arrays import Array, to_numpy
 from fdiv._core.notices import InputError
-from fdiv.densities import gaussians, line, vectors
+from fdiv.densities import gaussians, line, ratios, vectors
 from fdiv.densities.univariate import Univariate, as_univariate
 from fdiv.theory import branches, catalogue
 from fdiv.theory import loss as losses
@@ -38,7 +38,7 @@ def exact(
         divergence: A name from `fdiv.divergences.names()`, or a `Divergence`.
         given: What arrays hold: "probabilities", "logits" (log-probabilities too), or unnormalised "masses".
         axis: The arrays' axis of outcomes.
-        n_jobs: Threads for large NumPy arrays; -1 is every core.
+        n_jobs: Threads for large arrays on the CPU; -1 is every core.
 
     Returns:
         For arrays, one of the same kind without `axis`, in at least float32. For distributions, a float.
@@ -63,7 +63,7 @@ def exact(
         return divergence.maximum
     value = min(line.integral(first, second, divergence._parts), divergence._ceiling)
     if isinstance(divergence, Renyi) and value > 0.999 * divergence._ceiling:
-        return float(vectors.total(Ratio.from_logs(*line.discretised(first, second), np), divergence, np))
+        return float(ratios.total(Ratio.from_logs(*line.discretised(first, second), np), divergence, np))
     return float(divergence._transform(value))
 
 
@@ -137,7 +137,7 @@ def exact_risk_curve(
         _, p, q, slack = vectors.aligned(to_numpy(p), to_numpy(q), given, -1)
         if p.ndim != 1 or given == "masses":
             raise InputError("A risk curve takes one vector of probabilities or logits for each of p and q.")
-        ratio = vectors.ratio_of(p.astype(float), q.astype(float), given, slack, np)
+        ratio = ratios.ratio_of(p.astype(float), q.astype(float), given, slack, np)
 
     kept = ~ratio.neither & (ratio.log_larger > -50)
     d = np.select([ratio.only_p, ratio.only_q], [np.inf, -np.inf], ratio.log_ratio)[kept]

@@ -1,15 +1,31 @@
 """KL between rows of NumPy logits, in a few passes over a block that stays in cache."""
 
+from typing import Any
+
 import numpy as np
 
 from fdiv._core.arrays import Floats
+from fdiv._runtime.threads import run
 from fdiv.densities.series import excess
 
+_BLOCKS_A_JOB = 8
 # The quick formula errs by a few roundings of 1, which is negligible only beside a value above this.
 _QUICK_FROM = 0.05
 
 
-def kl_of_logits(p: Floats, q: Floats, scratch: Floats) -> Floats:
+def fill_with_kl(values: Floats, p: Floats, q: Floats, blocks: list[Any], threads: int) -> None:
+    """NaN is left where a row needs more care."""
+
+    def fill(first: int) -> None:
+        scratch = np.empty((3, values[blocks[0]].size, p.shape[-1]), values.dtype)
+        for at in blocks[first : first + _BLOCKS_A_JOB]:
+            found = _kl(*(np.asarray(each[at], values.dtype).reshape(-1, p.shape[-1]) for each in (p, q)), scratch)
+            values[at] = np.where(np.isfinite(found), found, np.nan).reshape(values[at].shape)
+
+    run(fill, range(0, len(blocks), _BLOCKS_A_JOB), threads, "Summing")
+
+
+def _kl(p: Floats, q: Floats, scratch: Floats) -> Floats:
     """One value a row. It is not finite where the row has zeros, NaN or overflow, and needs more care.
 
     `scratch` has room for three blocks. Fresh temporaries would cost more in page faults than the sums do.

@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from array_api_compat import is_jax_array, is_torch_array
+from array_api_compat import is_jax_array
 
-from fdiv._core.arrays import Array, Namespace, as_arrays
+from fdiv._core.arrays import Array, Namespace, as_arrays, is_tensor
 from fdiv._core.checks import check_choice
 from fdiv._core.notices import InputError
 from fdiv.densities.log_prob_checks import check_are_logs, check_mask, check_shapes, check_values
@@ -102,8 +102,10 @@ def _kl_terms(log_p: Array, log_q: Array, log_r: Array, xp: Namespace) -> Array:
 
 
 def _constant(array: Array) -> Array:
+    if is_tensor(array):
+        return array.detach()
     if is_jax_array(array):
         from jax.lax import stop_gradient
 
         return stop_gradient(array)
-    return array.detach() if is_torch_array(array) else array
+    return array

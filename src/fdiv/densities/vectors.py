@@ -1,25 +1,25 @@
 """Divergences between vectors of probabilities, logits or masses, in any array library."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fdiv._core.arrays import Array, Namespace, as_arrays, surely
+from fdiv._core.arrays import Array, Namespace, gathered, surely, widened
 from fdiv._core.checks import check_choice
-from fdiv._core.notices import InputError
+from fdiv._core.notices import InputError, Notice, emit
 from fdiv._runtime.threads import run, thread_count
-from fdiv.densities.logit_kl import kl_of_logits
-from fdiv.theory import catalogue
+from fdiv.densities.logit_kl import fill_with_kl
+from fdiv.densities.logit_rows import KERNEL_CELLS, KERNEL_WIDTH, KL, fused_form, row_blocks
+from fdiv.densities.ratios import ratio_of, total
 from fdiv.theory.divergence import Divergence
-from fdiv.theory.parts import Ratio, integrand
 from fdiv.theory.renyi import Renyi
 
 # NumPy works through this many numbers at a time: few enough to stay in cache, and enough that threads
 # seldom wait for the interpreter between passes.
 _BLOCK = 2**18
-_BLOCKS_A_JOB = 8
+# Up to so many, the plain path is quick enough.
+_FEW = 2**15
 
 
 def aligned(p: Any, q: Any, given: str, axis: int) -> tuple[Namespace, Array, Array, float]:
@@ -29,22 +29,26 @@ def aligned(p: Any, q: Any, given: str, axis: int) -> tuple[Namespace, Array, Ar
         # An outcome that only one of them lists is impossible under the other.
         p, q = p.align(q, axis=axis % p.ndim, fill_value=-math.inf if given == "logits" else 0)
     half = any("float16" in str(getattr(each, "dtype", "")) for each in (p, q))
-    xp, (p, q) = as_arrays(p=p, q=q)
-    mismatch = f"p has shape {tuple(p.shape)} and q has shape {tuple(q.shape)}"
+    xp, (p, q) = gathered(p=p, q=q)
+    given_shapes = tuple(p.shape), tuple(q.shape)
+
+    def mismatch() -> str:
+        return f"p has shape {given_shapes[0]} and q has shape {given_shapes[1]}"
+
     dimensions = max(p.ndim, q.ndim)
     if min(p.ndim, q.ndim) == 0 or not -dimensions <= axis < dimensions:
-        raise InputError(f"{mismatch}, but each needs the outcomes along axis {axis}.")
+        raise InputError(f"{mismatch()}, but each needs the outcomes along axis {axis}.")
     if (p.ndim == 1) != (q.ndim == 1):
         # A lone vector lies along the outcomes, wherever they are.
         p, q = (each if each.ndim == 1 else xp.moveaxis(each, axis, -1) for each in (p, q))
     else:
         p, q = (xp.moveaxis(xp.reshape(a, (1,) * (dimensions - a.ndim) + tuple(a.shape)), axis, -1) for a in (p, q))
     if p.shape[-1] != q.shape[-1] or p.shape[-1] == 0:
-        raise InputError(f"{mismatch}, but they need the same outcomes, and at least one, along axis {axis}.")
-    try:
-        shape = np.broadcast_shapes(tuple(p.shape), tuple(q.shape))
-    except ValueError:
-        raise InputError(f"{mismatch}, and their batches do not broadcast.") from None
+        raise InputError(f"{mismatch()}, but they need the same outcomes, and at least one, along axis {axis}.")
+    shapes = [(1,) * (dimensions - each.ndim) + tuple(each.shape) for each in (p, q)]
+    if any(a != b and a != 1 and b != 1 for a, b in zip(*shapes, strict=True)):
+        raise InputError(f"{mismatch()}, and their batches do not broadcast.")
+    shape = tuple(b if a == 1 else a for a, b in zip(*shapes, strict=True))
     return xp, xp.broadcast_to(p, shape), xp.broadcast_to(q, shape), 2e-2 if half else 1e-4
 
 
@@ -52,112 +56,74 @@ def between_vectors(p: Any, q: Any, divergence: Divergence, given: str, axis: in
     xp, p, q, slack = aligned(p, q, given, axis)
     if given == "masses" and isinstance(divergence, Renyi):
         raise InputError(f"{divergence.name} is defined for probabilities only. Normalise the masses first.")
+    if given == "logits":
+        emit(truncation_warnings(p, q, xp), depth=2)
+    return of_aligned(p, q, divergence, given, slack, xp, n_jobs)
 
-    def general(some_p: Array, some_q: Array) -> Array:
-        return total(ratio_of(some_p, some_q, given, slack, xp), divergence, xp)
 
-    if xp is not np or p.size <= _BLOCK // 8:
-        return general(p, q)[()]
+def of_aligned(
+    p: Array, q: Array, divergence: Divergence, given: str, slack: float, xp: Namespace, n_jobs: int | None
+) -> Array:
+    def plain(some_p: Array, some_q: Array) -> Array:
+        return total(ratio_of(*widened(xp, [some_p, some_q]), given, slack, xp), divergence, xp)
 
-    forward, backward = (given == "logits" and divergence == catalogue.get(name) for name in ("kl", "reverse-kl"))
+    if math.prod(p.shape) <= _FEW:
+        return plain(p, q)[()]
+    form = fused_form(divergence) if given == "logits" else None
+    kind, swaps, factor = form or (None, False, 1.0)
+    first, second = (q, p) if swaps else (p, q)
+    if xp is not np:
+        if kind is not None and "torch" in xp.__name__:
+            from fdiv.densities import logit_loss
 
-    shape = p.shape[:-1]
-    p, q = np.atleast_2d(p, q)
-    batch, step = p.shape[:-1], max(1, _BLOCK // p.shape[-1])
-    count = math.prod(batch)
-    values = np.empty(count, p.dtype)
+            if logit_loss.serves(p, q):
+                values = logit_loss.values(first, second, kind, n_jobs)
+                if surely(xp.any(faulty := xp.isnan(values))):
+                    plain(p[faulty], q[faulty])  # names the fault
+                return factor * values
+        return plain(p, q)[()]
 
-    def fill(first: int) -> None:
-        scratch = np.empty((3, min(step, count), p.shape[-1]), p.dtype) if forward or backward else None
-        for start in range(first, min(first + _BLOCKS_A_JOB * step, count), step):
-            # Picking rows by index, not reshaping, spares a copy of a broadcast or transposed input.
-            index = np.unravel_index(start if step == 1 else np.arange(start, min(start + step, count)), batch)
-            some_p, some_q = np.atleast_2d(p[index], q[index])
-            found = values[start : start + step]
-            if scratch is None:
-                found[:] = general(some_p, some_q)
-                continue
-            found[:] = kl_of_logits(some_p, some_q, scratch) if forward else kl_of_logits(some_q, some_p, scratch)
-            if (hard := ~np.isfinite(found)).any():
-                found[hard] = general(some_p[hard], some_q[hard])
-
+    dtype = np.float32 if all(each.dtype.itemsize <= 4 for each in (p, q)) else np.float64
     # However many cores there are, the threads' scratch stays small beside the input.
     threads = min(thread_count(n_jobs), max(2, p.size // (20 * _BLOCK)))
-    run(fill, range(0, count, _BLOCKS_A_JOB * step), threads, "Summing")
-    return values.reshape(shape)[()]
+    if kind is not None and dtype is np.float32 and p.size >= KERNEL_CELLS and p.shape[-1] >= KERNEL_WIDTH:
+        from fdiv.densities import logit_kernel
+
+        values = logit_kernel.values(first, second, kind, thread_count(n_jobs))
+        values *= factor
+    else:
+        values = np.full(p.shape[:-1], np.nan, dtype)
+        if kind == KL:
+            fill_with_kl(values, first, second, row_blocks(p.shape, _BLOCK), threads)
+            values *= factor
+
+    def finish(at: Any) -> None:
+        if (left := np.isnan(values[at])).any():
+            values[at][left] = plain(p[at][left], q[at][left])
+
+    if np.isnan(values).any():
+        run(finish, row_blocks(p.shape, _BLOCK), threads, "Summing")
+    return values[()]
 
 
-def total(ratio: Ratio, divergence: Divergence, xp: Namespace) -> Array:
-    """The divergence, summed over the last axis."""
-    if not isinstance(divergence, Renyi):
-        return xp.sum(integrand(divergence._parts, ratio, xp), axis=-1)
-
-    # Alpha's value is accurate while ∫ pᵃ q¹⁻ᵃ is near 1. Elsewhere it cancels or overflows, and logs do not.
-    a, d = divergence.order, ratio.log_ratio
-    logs = ratio.log_larger + xp.where(d > 0, (a - 1) * d, a * d)
-    absent = ratio.only_p | ratio.only_q | ratio.neither
-    disjoint = xp.all(absent, axis=-1)
-    shift, log_sum = _log_sum(xp.where(absent & ~disjoint[..., None], xp.full_like(logs, -math.inf), logs), xp)
-    log_integral = (shift + log_sum)[..., 0]
-    infinite = xp.any(ratio.only_p, axis=-1) if a > 1 else disjoint
-    near = (xp.abs(log_integral) < 0.5) & ~infinite
-    masked = replace(
-        ratio, log_ratio=xp.where(near[..., None], d, xp.zeros_like(d)), neither=ratio.neither | ~near[..., None]
+def truncation_warnings(p: Array, q: Array, xp: Namespace) -> list[Notice]:
+    """The top k of a vocabulary show as logs whose mass is short of 1, or as jagged rows in falling order."""
+    if not 5 <= p.shape[-1] <= 1024 or 0 in p.shape:
+        return []
+    heads = [xp.reshape(each[(0,) * (p.ndim - 2)], (-1, p.shape[-1]))[:16, :] for each in (p, q)]
+    if not surely(xp.all(xp.abs(xp.stack(heads)) < 1e4)):  # masked
+        return []
+    steps = [each[:, 1:] - each[:, :-1] for each in heads]
+    bends = [each[:, 1:] - each[:, :-1] for each in steps]
+    ranked = [surely(xp.all(s <= 0) & xp.any(b > 1e-2) & xp.any(b < -1e-2)) for s, b in zip(steps, bends, strict=True)]
+    masses = [xp.sum(xp.exp(xp.where(each > 1, xp.ones_like(each), each)), axis=-1) for each in heads]
+    short = all(surely(xp.all(each < 1.02) & xp.any(each < 0.98) & xp.any(each > 0.3)) for each in masses)
+    whole = all(surely(xp.all(xp.abs(each - 1) < 0.02)) for each in masses)
+    many = len(heads[0]) >= 8 and not surely(xp.all(heads[0] == heads[0][:1, :]))
+    if not ((short and (any(ranked) or many)) or (not whole and all(ranked) and (many or p.shape[-1] >= 10))):
+        return []
+    sentence = (
+        f"These seem to be only the top {p.shape[-1]} of a larger vocabulary. They were taken as whole distributions "
+        "over the same tokens, so the value is wrong. Pass all the logits, or use fdiv.from_top_log_probs."
     )
-    close = divergence._transform(xp.sum(integrand(divergence._parts, masked, xp), axis=-1))
-    return xp.where(infinite, xp.full_like(close, math.inf), xp.where(near, close, log_integral / (a - 1)))
-
-
-def ratio_of(p: Array, q: Array, given: str, slack: float, xp: Namespace) -> Ratio:
-    for name, values in (("p", p), ("q", q)):
-        _check(name, values, given, slack, xp)
-    return _from_logits(p, q, xp) if given == "logits" else _from_masses(p, q, xp)
-
-
-def _check(name: str, values: Array, given: str, slack: float, xp: Namespace) -> None:
-    if surely(xp.any(xp.isnan(values) | (values == math.inf))):
-        raise InputError(f"{name} holds NaN or infinity. An impossible outcome has probability 0, or logit -inf.")
-    if given == "logits":
-        if surely(xp.any(xp.all(values == -math.inf, axis=-1))):
-            raise InputError(f"{name} has a row whose logits are all -inf, so no outcome is possible.")
-    elif surely(xp.any(values < 0)):
-        raise InputError(f"{name} has negative values. If they are logits or log-probabilities, pass given='logits'.")
-    elif given == "probabilities":
-        sums = xp.reshape(xp.sum(values, axis=-1), (-1,))
-        if surely(xp.any(xp.abs(sums - 1) > slack)):
-            worst = sums[xp.argmax(xp.abs(sums - 1))].item()
-            raise InputError(
-                f"{name} sums to {worst:.6g}, not 1, along the axis of outcomes. Check the axis, divide by the sum, "
-                "or pass given='masses' to compare unnormalised masses. For samples, use fdiv.estimate."
-            )
-
-
-def _from_masses(p: Array, q: Array, xp: Namespace) -> Ratio:
-    no_p, no_q = p == 0, q == 0
-    p = xp.where(no_p, xp.where(no_q, xp.ones_like(q), q), p)
-    q = xp.where(no_q, p, q)
-    # The difference of two logs loses the digits that tell close values apart.
-    close = xp.abs(p - q) < q / 2
-    nearby = xp.log1p(xp.where(close, p - q, xp.zeros_like(q)) / q)
-    log_ratio = xp.where(close, nearby, xp.log(p) - xp.log(q))
-    return Ratio(xp.log(xp.where(log_ratio > 0, p, q)), log_ratio, no_q & ~no_p, no_p & ~no_q, no_p & no_q)
-
-
-def _from_logits(p: Array, q: Array, xp: Namespace) -> Ratio:
-    (top_p, rest_p), (top_q, rest_q) = _log_sum(p, xp), _log_sum(q, xp)
-    ratio = Ratio.from_logs(p - top_p - rest_p, q - top_q - rest_q, xp)
-    # Close logits subtract exactly, once any whole offset is off the larger ones. Log-probabilities would not.
-    absent, zero = ratio.only_p | ratio.only_q | ratio.neither, xp.zeros_like(p)
-    offset = xp.round(top_p - top_q)
-    off_p = xp.where(xp.abs(top_p) > xp.abs(top_q), offset, xp.zeros_like(offset))
-    difference = xp.where(absent, zero, p - off_p) - xp.where(absent, zero, q + (offset - off_p))
-    remainder = (top_p - off_p) - (top_q + (offset - off_p)) + (rest_p - rest_q)
-    log_ratio = xp.where(absent, zero, difference - remainder)
-    log_larger = xp.where(log_ratio > 0, p - top_p - rest_p, q - top_q - rest_q)
-    return replace(ratio, log_ratio=log_ratio, log_larger=xp.where(absent, ratio.log_larger, log_larger))
-
-
-def _log_sum(logs: Array, xp: Namespace) -> tuple[Array, Array]:
-    """log Σ exp over the last axis, as the largest term and the rest."""
-    top = xp.max(logs, axis=-1, keepdims=True)
-    return top, xp.log(xp.sum(xp.exp(logs - top), axis=-1, keepdims=True))
+    return [Notice("top-k", sentence)]

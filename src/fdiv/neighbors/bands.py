@@ -8,8 +8,8 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._runtime.compiler import inlined, kernel
+from fdiv._runtime.lanes import LANES, load, store
 from fdiv.neighbors import tiles
-from fdiv.neighbors.lanes import LANES, load, store
 from fdiv.neighbors.tiles import multiply
 
 # With six rows, the sums fill twelve of AVX2's sixteen registers.

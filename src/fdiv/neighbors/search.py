@@ -10,10 +10,10 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.compiler import inlined, kernel
+from fdiv._runtime.lanes import LANES, any_of, load, maximum
 from fdiv._runtime.threads import checkpoint, stream
 from fdiv.neighbors import tiles
 from fdiv.neighbors.bands import BAND, multiply_band, pack_panels, side_and_buffer, start_tile
-from fdiv.neighbors.lanes import LANES, any_of, load, maximum
 from fdiv.neighbors.tiles import (
     TIE,
     Cloud,

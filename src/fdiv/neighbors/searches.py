@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, distinct_rows
+from fdiv._runtime.lanes import LANES
 from fdiv._runtime.threads import run
 from fdiv.neighbors import search, tree, tree_counts, tree_search
 from fdiv.neighbors.hardware import Hardware
-from fdiv.neighbors.lanes import LANES
 from fdiv.neighbors.search import Lists
 from fdiv.neighbors.tiles import TIE, Frame, prepare
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv._runtime.compiler import kernel
+from fdiv._runtime.lanes import LANES, filled, least, load, maximum, minimum, store, where
 from fdiv._runtime.threads import checkpoint
 from fdiv.neighbors.bands import pack_panels
-from fdiv.neighbors.lanes import LANES, filled, least, load, maximum, minimum, store, where
 from fdiv.neighbors.tiles import Cloud
 
 # Own distances kept for each point: a power of two in this range, the largest that keeps them all in so many numbers.

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
+from fdiv._runtime import lanes
 from fdiv._runtime.compiler import inlined, kernel
-from fdiv.neighbors import lanes
-from fdiv.neighbors.lanes import LANES, filled, load, minimum, prefetch, store
+from fdiv._runtime.lanes import LANES, filled, load, minimum, prefetch, store
 from fdiv.neighbors.set_blocks import Block, distances_to_set, own_distances
 from fdiv.neighbors.ties import spread_run
 from fdiv.neighbors.tiles import TIE

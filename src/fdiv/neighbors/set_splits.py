@@ -12,7 +12,7 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv._runtime.cluster import spread
 from fdiv._runtime.compiler import kernel
-from fdiv.neighbors.lanes import LANES
+from fdiv._runtime.lanes import LANES
 from fdiv.neighbors.set_blocks import Block, distances_to_set, lay_out, own_distances
 from fdiv.neighbors.tiles import TIE, prepare
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.compiler import inlined, kernel
+from fdiv._runtime.lanes import LANES, filled, least, load, minimum, store, total, where
 from fdiv._runtime.threads import checkpoint
 from fdiv.neighbors.bands import BAND, multiply_band, side_and_buffer, start_tile
-from fdiv.neighbors.lanes import LANES, filled, least, load, minimum, store, total, where
 from fdiv.neighbors.set_blocks import Block
 from fdiv.neighbors.tiles import left_factor
 

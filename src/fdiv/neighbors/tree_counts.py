@@ -12,7 +12,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.compiler import inlined, kernel
-from fdiv.neighbors.lanes import LANES, any_of, filled, load, maximum, minimum, store, where
+from fdiv._runtime.lanes import LANES, any_of, filled, load, maximum, minimum, store, where
 from fdiv.neighbors.tiles import TIE
 from fdiv.neighbors.tree import CHILD, START, STOP, Tree
 from fdiv.neighbors.tree_search import distance_to_row, gather

@@ -9,7 +9,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._runtime.compiler import inlined, kernel
-from fdiv.neighbors.lanes import LANES, any_of, filled, load, maximum, minimum, store, total, where
+from fdiv._runtime.lanes import LANES, any_of, filled, load, maximum, minimum, store, total, where
 from fdiv.neighbors.tiles import TIE
 from fdiv.neighbors.tree import CHILD, START, STOP, Tree
 

@@ -1,6 +1,7 @@
 """The parts that a divergence is a sum of, and its one primitive: the extended integrand."""
 
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -53,7 +54,7 @@ def integrand(parts: tuple[Part, ...], ratio: Ratio, xp: Namespace) -> Array:
     p_larger = ratio.log_ratio > 0
     s = xp.where(p_larger, -ratio.log_ratio, ratio.log_ratio)
     total = zero
-    with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(over="ignore", invalid="ignore") if xp is np else nullcontext():
         for part in parts:
             if part.below == part.above:
                 values = part.below(s, xp)

@@ -6,6 +6,7 @@ carry many queries at once. In arithmetic and comparisons, a scalar on the right
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -91,6 +92,19 @@ def where(_typing: Any, flags: Any, first: Any, second: Any) -> Any:
     return first(flags, first, second), generate
 
 
+@intrinsic
+def as_exponent(_typing: Any, values: Any) -> Any:
+    """The float32 powers of two whose exponent fields are the lowest bits of these float32 values."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        words = ir.VectorType(cgutils.int32_t, LANES)
+        return builder.bitcast(
+            builder.shl(builder.bitcast(arguments[0], words), words([23] * LANES)), arguments[0].type
+        )
+
+    return values(values), generate
+
+
 def _binary(on_floats: Callable[..., Any], on_unsigned: Callable[..., Any]) -> Callable[..., Any]:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         left, right = signature.args
@@ -157,9 +171,15 @@ def _serve(function: Any, generate: Callable[..., Any], gives_flags: bool = Fals
         lower_builtin(function, _Lanes, right)(generate)
 
 
-_serve(operator.add, _binary(ir.IRBuilder.fadd, ir.IRBuilder.add))
-_serve(operator.sub, _binary(ir.IRBuilder.fsub, ir.IRBuilder.sub))
-_serve(operator.mul, _binary(ir.IRBuilder.fmul, ir.IRBuilder.mul))
+def _in_order(operation: Callable[..., Any]) -> Callable[..., Any]:
+    """numba lets LLVM reorder any operation that has no flags of its own, which would undo compensated sums."""
+    return partial(operation, flags=("contract",))
+
+
+_serve(operator.add, _binary(_in_order(ir.IRBuilder.fadd), ir.IRBuilder.add))
+_serve(operator.sub, _binary(_in_order(ir.IRBuilder.fsub), ir.IRBuilder.sub))
+_serve(operator.mul, _binary(_in_order(ir.IRBuilder.fmul), ir.IRBuilder.mul))
+_serve(operator.truediv, _binary(_in_order(ir.IRBuilder.fdiv), ir.IRBuilder.udiv))
 _serve(operator.and_, _binary(ir.IRBuilder.and_, ir.IRBuilder.and_))
 _serve(operator.rshift, _binary(ir.IRBuilder.lshr, ir.IRBuilder.lshr))
 _serve(operator.lt, _comparison("<"), gives_flags=True)
