@@ -80,6 +80,9 @@ def size_warnings(matrix: Floats, row_sizes: Integers, column_sizes: Integers, a
     noise, entries = 1 / row_sizes[rows] + 1 / column_sizes[columns], matrix[rows, columns]
     if max(matrix.shape) < 10 or noise.max() < 1.5 * noise.min() or entries.min() == entries.max():
         return []
+    # Entries that all but agree are the notice of the cap's business, whatever their order follows.
+    if np.quantile(entries, 0.9) < 1.3 * np.quantile(entries, 0.1):
+        return []
     ranks = [np.sort(each).searchsorted(each) + np.sort(each).searchsorted(each, "right") for each in (noise, entries)]
     if (correlation := abs(np.corrcoef(np.array(ranks))[0, 1])) < 0.8:
         return []

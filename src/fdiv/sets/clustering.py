@@ -202,7 +202,7 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             [self.n_clusters] if self.n_clusters else counting.ranked_counts(population, gap, spectra, is_blend, seed)
         )
         cut, spectrum = cuts.normalised_cut(distances, spectra, k, seed), cuts.widest_gap(spectra, k)
-        reason = None if k == 1 else counting.why_no_clusters(population, gap, cut.labels)
+        reason = None if k == 1 else counting.why_no_clusters(population, gap, cut.labels, bool(self.n_clusters))
         if reason and self.n_clusters is None:
             cut, runners_up = cut._replace(labels=np.zeros_like(cut.labels)), [k, *runners_up]
         elif measured.with_covariances is not None:

@@ -12,6 +12,7 @@ DECISIVE = 0.5
 _SHORTLIST = 6
 # The fewest sets in which clusters are looked for.
 _TESTED = 8
+_FAINT = 0.15
 
 
 def most_clusters(sets: int) -> int:
@@ -73,13 +74,15 @@ def _by_modularity(distances: Floats, seed: int) -> list[int]:
     return sorted(scores, key=lambda k: -scores[k])
 
 
-def why_no_clusters(population: Population, gap: Gap | None, labels: Integers) -> str | None:
+def why_no_clusters(population: Population, gap: Gap | None, labels: Integers, count_is_given: bool) -> str | None:
     distances = population.distances
     off_diagonal = distances[~np.eye(len(distances), dtype=bool)]
     if (len(distances) > 2 and np.ptp(off_diagonal) <= 1e-6 * off_diagonal.max()) or not off_diagonal.any():
         return "all the distances are equal"
     if gap or labels.max() == 0 or _stands_apart(distances, labels):
         return None
+    if count_is_given and len(labels) < _TESTED and silhouette(distances, labels) > _FAINT:
+        return None  # too few sets to tell from chance, and nothing against the user's count
     return "the sets differ no more than those of one population do"
 
 
