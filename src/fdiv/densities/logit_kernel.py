@@ -53,8 +53,8 @@ def _share_out(
     def work(at: Any) -> None:
         a, b = (np.ascontiguousarray(each[at], np.float32).reshape(-1, width) for each in (p, q))
         a.flags.writeable = b.flags.writeable = False  # one signature, so one compilation
-        outs = (np.empty((0, width), np.float32) if out is None else out[at].reshape(-1, width) for out in (of_p, of_q))
-        _rows(a, b, kind, per_row[at].reshape(-1), *outs, np.empty((4, width + LANES), np.float32))
+        g, h = (np.empty((0, width), np.float32) if out is None else out[at].reshape(-1, width) for out in (of_p, of_q))
+        _rows(a, b, kind, per_row[at].reshape(-1), g, h, np.empty((4, width + LANES), np.float32))
 
     run(work, row_blocks(p.shape, _JOB_CELLS), threads, "Summing")
 
@@ -97,7 +97,7 @@ def _exponentials(row: Floats, out: Floats) -> tuple[float, float]:
 
 
 @inlined
-def _log_ratio(a: Lanes, b: Lanes, high: float, low: float) -> Lanes:
+def _log_ratio(a: Lanes, b: Lanes, high: np.float32, low: np.float32) -> Lanes:
     """b − a − (high + low), with the first difference's rounding put back (Knuth's two-sum)."""
     rough = b - a
     of_a = b - rough

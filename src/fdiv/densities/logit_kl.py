@@ -19,7 +19,8 @@ def fill_with_kl(values: Floats, p: Floats, q: Floats, blocks: list[Any], thread
     def fill(first: int) -> None:
         scratch = np.empty((3, values[blocks[0]].size, p.shape[-1]), values.dtype)
         for at in blocks[first : first + _BLOCKS_A_JOB]:
-            found = _kl(*(np.asarray(each[at], values.dtype).reshape(-1, p.shape[-1]) for each in (p, q)), scratch)
+            a, b = (np.asarray(each[at], values.dtype).reshape(-1, p.shape[-1]) for each in (p, q))
+            found = _kl(a, b, scratch)
             values[at] = np.where(np.isfinite(found), found, np.nan).reshape(values[at].shape)
 
     run(fill, range(0, len(blocks), _BLOCKS_A_JOB), threads, "Summing")

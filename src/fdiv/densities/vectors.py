@@ -65,7 +65,8 @@ def of_aligned(
     p: Array, q: Array, divergence: Divergence, given: str, slack: float, xp: Namespace, n_jobs: int | None
 ) -> Array:
     def plain(some_p: Array, some_q: Array) -> Array:
-        return total(ratio_of(*widened(xp, [some_p, some_q]), given, slack, xp), divergence, xp)
+        wide_p, wide_q = widened(xp, [some_p, some_q])
+        return total(ratio_of(wide_p, wide_q, given, slack, xp), divergence, xp)
 
     if math.prod(p.shape) <= _FEW:
         return plain(p, q)[()]

@@ -88,7 +88,7 @@ def _gap(points: Floats, sizes: Integers, least: float, rng: np.random.Generator
         within = np.cumsum(linkage(of, "ward")[:, 2] ** 2)[::-1]
         return np.log(within[1:most] / within[0] + 1e-9)
 
-    def against(draw: Callable[..., Floats]) -> tuple[Floats, Floats]:
+    def against(draw: Callable[..., Floats | float]) -> tuple[Floats, Floats]:
         draws = (radii * draw(size=points.shape) for _ in range(_DRAWS))
         null = np.array([log_scatters(np.linalg.qr(each - each.mean(axis=0))[0] * spreads) for each in draws])
         return null.mean(axis=0) - log_scatters(points), null.std(axis=0)
