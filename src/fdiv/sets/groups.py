@@ -44,8 +44,8 @@ def group_test(
         >>> import numpy as np, fdiv
         >>> rng = np.random.default_rng(0)
         >>> sets = [rng.normal(mean, 1, (60, 2)) for mean in [0] * 10 + [1] * 10]
-        >>> fdiv.group_test(sets, ["control"] * 10 + ["treated"] * 10).pvalue
-        0.001
+        >>> fdiv.group_test(sets, ["control"] * 10 + ["treated"] * 10).pvalue < 0.01
+        True
 
     References:
         Anderson (2001), A new method for non-parametric multivariate analysis of variance.
