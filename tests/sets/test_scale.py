@@ -14,6 +14,7 @@ import fdiv
 from fdiv._runtime import threads as _threads
 from fdiv.cli import main
 from fdiv.methods import nn_risk, thinning
+from fdiv.sets import sketches
 from fdiv.neighbors import many_sets
 from fdiv.sets import landmarks
 from fdiv.sets.scoring import clustering_error
@@ -141,6 +142,8 @@ class TestCluster:
         from distributed import get_task_stream
 
         monkeypatch.setattr(many_sets, "_TALLY_CELLS", 5000)
+        monkeypatch.setattr(sketches, "_BLOCKS_A_JOB", 1)
+        monkeypatch.setattr(sketches, "_BLOCK_ROWS", 128)
         sets = grouped[0][:40]
         with joblib.parallel_config(backend="dask"), get_task_stream(client) as tasks:
             matrix = fdiv.pairwise(sets, divergence="jeffreys" if method == "mmd" else "kl", method=method)
