@@ -25,6 +25,7 @@ _HOMES = {
     "GroupTest": "_core.results",
     "InputError": "_core.notices",
     "KNN": "methods.knn",
+    "LogitComparison": "densities.logit_summary",
     "Loss": "theory.loss",
     "Model": "densities.models",
     "Monitor": "samples.monitor",
@@ -39,14 +40,18 @@ _HOMES = {
     "TwoSampleTest": "_core.results",
     "Weight": "theory.weights",
     "compare": "samples.functions",
+    "compare_logits": "densities.logit_summary",
     "copying": "samples.copies",
     "embed": "sets.questions",
     "estimate": "samples.functions",
     "exact": "densities.exact_values",
     "exact_risk_curve": "densities.exact_values",
     "explain": "samples.functions",
+    "from_counts": "densities.counts",
     "from_log_probs": "densities.log_probs",
+    "from_top_log_probs": "densities.top_tokens",
     "group_test": "sets.groups",
+    "mixture_bounds": "densities.mixture_kl",
     "monte_carlo": "densities.sampling",
     "mutual_information": "samples.information",
     "nearest_sets": "sets.questions",
@@ -79,12 +84,17 @@ if _TYPE_CHECKING:
     from fdiv._core.results import Segment as Segment
     from fdiv._core.results import TargetShift as TargetShift
     from fdiv._core.results import TwoSampleTest as TwoSampleTest
+    from fdiv.densities.counts import from_counts as from_counts
     from fdiv.densities.exact_values import exact as exact
     from fdiv.densities.exact_values import exact_risk_curve as exact_risk_curve
     from fdiv.densities.exact_values import upper_bound as upper_bound
     from fdiv.densities.log_probs import from_log_probs as from_log_probs
+    from fdiv.densities.logit_summary import LogitComparison as LogitComparison
+    from fdiv.densities.logit_summary import compare_logits as compare_logits
+    from fdiv.densities.mixture_kl import mixture_bounds as mixture_bounds
     from fdiv.densities.models import Model as Model
     from fdiv.densities.sampling import monte_carlo as monte_carlo
+    from fdiv.densities.top_tokens import from_top_log_probs as from_top_log_probs
     from fdiv.densities.training import pointwise as pointwise
     from fdiv.methods.classifier import Classifier as Classifier
     from fdiv.methods.knn import KNN as KNN

@@ -14,9 +14,8 @@ import fdiv
 from fdiv._runtime import threads as _threads
 from fdiv.cli import main
 from fdiv.methods import nn_risk, thinning
-from fdiv.sets import sketches
 from fdiv.neighbors import many_sets
-from fdiv.sets import landmarks
+from fdiv.sets import landmarks, sketches
 from fdiv.sets.scoring import clustering_error
 
 

@@ -10,8 +10,10 @@ from fdiv.cli import options, terminal
 from fdiv.cli.terminal import say
 
 if TYPE_CHECKING:
+    from fdiv._core.results import Estimate
     from fdiv.densities.log_prob_blocks import Sequences
-    from fdiv.io.tokens import Tokens
+    from fdiv.io.tokens import Tokens, TopTokens
+    from fdiv.theory.divergence import Divergence
 
 
 @click.command()
@@ -61,6 +63,9 @@ def logprobs(
 
     FILE has one row for each draw, such as each token that a language model generated;
     or one row for each sequence, with a list of numbers in each of the columns.
+
+    In JSON Lines, each number may instead be a model's top tokens, as {token: log-probability}
+    or as its server returned them. The result is then a lower bound.
     """
     divergence = options.chosen_divergence(divergence_name, order)
     unit = options.chosen_unit(divergence, bits)
@@ -68,30 +73,62 @@ def logprobs(
     columns = [p_column, q_column, {"p": p_column, "q": q_column, "r": sampled_from}[proposal]]
 
     from fdiv.densities.log_probs import from_sequences
-    from fdiv.io.tokens import read_tokens
+    from fdiv.io.tokens import TopTokens, read_tokens
 
     with terminal.working():
         (how,) = options.read_options(reading, sequence)
         tokens = read_tokens(file, [*columns, *filter(None, [mask])], sequence, how)
-        table, grouped = tokens.table, tokens.sequences is not None
-        if per == "sequence" and not grouped:
-            raise click.UsageError("--per sequence needs --sequence COLUMN.")
-        result = from_sequences(_pieces(tokens, columns, mask), divergence, proposal, per, estimator, -1)
+        if isinstance(tokens, TopTokens):
+            if mask or (proposal, per, estimator) != ("p", "token", "extended"):
+                raise click.UsageError("--mask, --sampled-from, --per and --estimator do not apply to top tokens.")
+            result, name, notes, relation = _lower_bound(tokens, divergence), file.name, [], "≥"
+            size = count(result.details["positions"], "position"), count(result.details["sequences"], "sequence")
+            read = "top tokens at {} in {}".format(*size)
+            method = (
+                f"Per position. The listed tokens leave out {result.details['unseen_mass']:.2%} of the probability."
+            )
+        else:
+            name, notes, relation, grouped = (
+                tokens.table.name,
+                list(tokens.table.notes),
+                "=",
+                tokens.sequences is not None,
+            )
+            if per == "sequence" and not grouped:
+                raise click.UsageError("--per sequence needs --sequence COLUMN.")
+            result = from_sequences(_pieces(tokens, columns, mask), divergence, proposal, per, estimator, -1)
+            draws, source = result.details["draws"], sampled_from if proposal == "r" else proposal.upper()
+            read = f"{count(draws, 'token')} in {count(result.details['sequences'], 'sequence')}"
+            read = read if grouped else count(draws, "independent draw")
+            method = f"Per {per if grouped else 'draw'}, with draws from {source}. Estimator: {estimator}."
     fields = terminal.in_unit(result.to_dict(), unit)
     if as_json:
-        terminal.print_json(fields | {"notes": table.notes})
+        terminal.print_json(fields | {"notes": notes})
         return
-    draws = result.details["draws"]
-    read = f"{count(draws, 'token')} in {count(result.details['sequences'], 'sequence')}"
-    say(
-        f"{table.name}: {'; '.join([read if grouped else count(draws, 'independent draw'), *table.notes])}",
-        indent="  ",
-    )
+    say(f"{name}: {'; '.join([read, *notes])}", indent="  ")
     say()
-    say(estimate_sentence(fields), bold=True)
-    source = sampled_from if proposal == "r" else proposal.upper()
-    say(f"Per {per if grouped else 'draw'}, with draws from {source}. Estimator: {estimator}.")
+    say(estimate_sentence(fields, relation), bold=True)
+    say(method)
     terminal.say_warnings(result.warnings)
+
+
+def _lower_bound(tokens: "TopTokens", divergence: "Divergence") -> "Estimate":
+    from fdiv.densities.top_listings import sequences_of
+    from fdiv.densities.top_tokens import from_top_log_probs
+
+    sides: list[Any] = tokens.cells[:2]
+    if tokens.sequences:
+        rows: dict[str, list[int]] = {}
+        for row, owner in enumerate(tokens.sequences):
+            rows.setdefault(owner, []).append(row)
+        sides = [
+            [
+                [each for part in sequences_of([cells[row] for row in group], name) for each in part]
+                for group in rows.values()
+            ]
+            for name, cells in zip("pq", sides, strict=True)
+        ]
+    return from_top_log_probs(sides[0], sides[1], divergence)
 
 
 def _pieces(tokens: "Tokens", columns: list[str], mask: str | None) -> list["Sequences"]:

@@ -14,15 +14,13 @@ from fdiv._runtime.threads import single_threaded_blas, thread_count
 from fdiv.densities import diagnostics
 from fdiv.densities.log_prob_blocks import Sequences, Summer
 from fdiv.densities.log_prob_checks import check_are_logs, check_shapes, looks_like_probabilities
-from fdiv.densities.tally import TERM, Tally, tail_length
+from fdiv.densities.tally import STRETCHES, TERM, Tally, tail_length
 from fdiv.densities.terms import kl_direction
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.reporting import estimate_of
 
 _ESTIMATORS = {"extended": "extended", "naive": "naive", "k1": "naive", "k2": "k2", "k3": "extended"}
-# A lone sequence is cut into about this many stretches, which are then taken as independent.
-_STRETCHES = 20
 # k2 is right only to second order, and above this many nats a token the next order shows.
 _K2_LIMIT = 0.05
 # The values that are looked at for signs of the wrong kind of input.
@@ -44,7 +42,8 @@ def from_log_probs(
 
     Args:
         log_p, log_q: NumPy, PyTorch or JAX arrays of one shape. In one dimension the draws are independent.
-            In more, the last axis holds a sequence's tokens, which need not be.
+            In more, the last axis holds a sequence's tokens, which need not be. Sequences of different lengths
+            go in a list.
         divergence: A name from `fdiv.divergences.names()`, or a `Divergence`.
         sampled_from: "p", "q", or the draws' log-probabilities under the proposal that they came from.
         mask: True or 1 for the tokens to use. The others may hold anything.
@@ -67,10 +66,36 @@ def from_log_probs(
         check_choice("sampled_from", sampled_from, ("p", "q"))
     else:
         arrays["sampled_from"], sampled_from = sampled_from, "r"
-    hidden = [np.ma.getmaskarray(array) for array in arrays.values() if np.ma.is_masked(array)]
-    arrays = {name: real_numbers(name, to_numpy(array)) for name, array in arrays.items()}
     if mask is not None:
-        arrays["mask"] = np.asarray(to_numpy(mask))
+        arrays["mask"] = mask
+    pieces = [_piece(each, sampled_from) for each in _by_length(arrays)]
+    return from_sequences(pieces, divergence, sampled_from, per, estimator, n_jobs)
+
+
+def _by_length(arrays: dict[str, Any]) -> list[dict[str, Any]]:
+    """Ragged sequences as one rectangle for each length, so that nothing is padded."""
+    first = arrays["log_p"]
+    if not isinstance(first, list | tuple) and str(getattr(first, "dtype", "")) != "object":
+        return [arrays]
+    if not np.ndim(to_numpy(next(iter(first), 0.0))):
+        return [arrays]
+    rows = {name: [np.asanyarray(to_numpy(row)) for row in each] for name, each in arrays.items()}
+    if len(counts := {len(each) for each in rows.values()}) > 1:
+        raise InputError(f"{' and '.join(rows)} need the same sequences, but have {min(counts)} and {max(counts)}.")
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for index, row in enumerate(rows["log_p"]):
+        check_shapes(**{f"{name}[{index}]": each[index] for name, each in rows.items()})
+        groups.setdefault(row.shape, []).append(index)
+    filled = [group for shape, group in groups.items() if 0 not in shape] or [[]]
+    return [{name: np.ma.array([each[i] for i in group]) for name, each in rows.items()} for group in filled]
+
+
+def _piece(given: dict[str, Any], proposal: str) -> Sequences:
+    logs = {name: array for name, array in given.items() if name != "mask"}
+    hidden = [np.ma.getmaskarray(array) for array in logs.values() if np.ma.is_masked(array)]
+    arrays = {name: real_numbers(name, to_numpy(array)) for name, array in logs.items()}
+    if "mask" in given:
+        arrays["mask"] = np.asarray(to_numpy(given["mask"]))
     check_shapes(**arrays)
     if hidden:
         arrays["mask"] = np.where(np.any(hidden, axis=0), 0, arrays.get("mask", 1))
@@ -79,9 +104,8 @@ def from_log_probs(
 
     length = arrays["log_p"].shape[-1] if arrays["log_p"].ndim > 1 else 1
     flat = {name: array.reshape(-1, length) for name, array in arrays.items()}
-    proposal = flat["sampled_from" if sampled_from == "r" else f"log_{sampled_from}"]
-    piece = Sequences(flat["log_p"], flat["log_q"], proposal, flat.get("mask"))
-    return from_sequences([piece], divergence, sampled_from, per, estimator, n_jobs)
+    log_r = flat["sampled_from" if proposal == "r" else f"log_{proposal}"]
+    return Sequences(flat["log_p"], flat["log_q"], log_r, flat.get("mask"))
 
 
 def from_sequences(
@@ -104,7 +128,7 @@ def from_sequences(
         tally = whole = summer.tally(pieces)
         if tally.units == 0:
             raise InputError("The mask leaves out every draw. It must be 1 or True for those to use.")
-        if tally.units == 1 and tally.draws >= 2 * _STRETCHES:
+        if tally.units == 1 and tally.draws >= 2 * STRETCHES:
             tally = summer.tally([_in_stretches(pieces)])
         raw, error = whole.unit_mean_and_error() if per == "sequence" else (tally.mean(TERM), tally.error(TERM))
         if math.isnan(raw):
@@ -157,9 +181,9 @@ def _in_stretches(pieces: list[Sequences]) -> Sequences:
     (piece,) = (each for each in pieces if each.mask is None or each.mask.any())
     used = np.ones(piece.log_p.shape, bool) if piece.mask is None else piece.mask != 0
     count = int(used.sum())
-    length = math.ceil(count / _STRETCHES)
-    log_p, log_q, log_r = (np.resize(array[used], (_STRETCHES, length)) for array in piece[:3])
-    return Sequences(log_p, log_q, log_r, (np.arange(_STRETCHES * length) < count).reshape(_STRETCHES, length))
+    length = math.ceil(count / STRETCHES)
+    log_p, log_q, log_r = (np.resize(array[used], (STRETCHES, length)) for array in piece[:3])
+    return Sequences(log_p, log_q, log_r, (np.arange(STRETCHES * length) < count).reshape(STRETCHES, length))
 
 
 def _warnings(summer: Summer, pieces: list[Sequences], tally: Tally, glance: tuple[Floats, Floats]) -> list[Notice]:

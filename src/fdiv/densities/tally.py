@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fdiv._core.arrays import Floats
+from fdiv._core.arrays import Floats, Integers
 
 # The rows of a tally: the terms, and p/r − 1 and q/r − 1, whose means should be 0.
 TERM, OF_P, OF_Q = range(3)
+# A lone sequence is cut into about this many stretches, which are then taken as independent.
+STRETCHES = 20
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,16 @@ class Tally:
         if self.units < 2 or not math.isfinite(scatter):
             return math.inf
         return math.sqrt(max(scatter, 0.0) * self.units / (self.units - 1)) / count
+
+
+def mean_by_sequence(values: Floats, lengths: Integers) -> tuple[float, float, int]:
+    """The mean over positions, its standard error and its degrees of freedom. The sequences lie end to end."""
+    sizes = lengths[lengths > 0]
+    if len(sizes) == 1:
+        sizes = np.bincount(np.arange(len(values)) * min(STRETCHES, len(values)) // len(values))
+    sums = np.add.reduceat(values, np.cumsum(sizes) - sizes, dtype=float)
+    tally = Tally.of_units(sizes.astype(float), sums[None], np.zeros(1))
+    return tally.mean(TERM), tally.error(TERM), max(1, tally.units - 1)
 
 
 def draw_values(terms: Floats, log_p: Floats, log_q: Floats, log_r: Floats) -> Floats:

@@ -1,7 +1,10 @@
 """Reads a file as a table, whatever its format."""
 
 import re
+from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from fdiv._core.notices import InputError
 from fdiv._runtime.memory import check_fits
@@ -9,7 +12,7 @@ from fdiv.io import arrays
 from fdiv.io.columnar import read_columnar, read_partitioned
 from fdiv.io.delimited import read_delimited
 from fdiv.io.options import ReadOptions
-from fdiv.io.records import read_json
+from fdiv.io.records import read_json, records_of
 from fdiv.io.sources import STANDARD_INPUT, Source, as_utf8, load
 from fdiv.io.workbooks import read_workbook
 from fdiv.tables.table import Table
@@ -41,6 +44,19 @@ def read_table(path: Path, options: ReadOptions) -> Table:
     return read_partitioned(path, options) if path != STANDARD_INPUT and path.is_dir() else _table(load(path), options)
 
 
+def read_table_or_records(
+    path: Path, options: ReadOptions, wanted: Callable[[dict[str, Any]], bool]
+) -> Table | list[dict[str, Any]]:
+    """The objects of JSON Lines as they are, if one of the first few is wanted so."""
+    if path != STANDARD_INPUT and path.is_dir():
+        return read_partitioned(path, options)
+    if (source := load(path)).kind == "text" and _JSON.match((text := _text(source, options))[:1000]):
+        records = records_of(str(text, "utf-8"), source.name)
+        if any(map(wanted, head := list(islice(records, 20)))):
+            return [*head, *records]
+    return _table(source, options)
+
+
 def read_table_or_sets(path: Path, options: ReadOptions) -> Table | dict[str, Table]:
     """Sets if the file holds a 3-D array, or several 2-D ones."""
     if (source := load(path)).kind != "arrays":
@@ -56,8 +72,7 @@ def _table(source: Source, options: ReadOptions) -> Table:
         return read_workbook(source, options)
     if source.kind != "text":
         return read_columnar(source, options)
-    check_fits(2 * len(source.data), f"Reading {source.name}", "Use a sample of it, or save it as Parquet.")
-    text = as_utf8(source, options.encoding)
+    text = _text(source, options)
     if _JSON.match(text[:1000]):
         return read_json(str(text, "utf-8"), source.name, options)
     for start, fault in _OTHER_TEXT.items():
@@ -65,3 +80,8 @@ def _table(source: Source, options: ReadOptions) -> Table:
             first = str(text[:1000], "utf-8", "ignore").strip().partition("\n")[0][:40]
             raise InputError(f"{source.name} {fault.format(first=first)}.")
     return read_delimited(text, source.name, options)
+
+
+def _text(source: Source, options: ReadOptions) -> Any:
+    check_fits(2 * len(source.data), f"Reading {source.name}", "Use a sample of it, or save it as Parquet.")
+    return as_utf8(source, options.encoding)

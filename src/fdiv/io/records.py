@@ -23,7 +23,7 @@ _NUMBERS = pa.list_(pa.float64())
 
 def read_json(text: str, name: str, options: ReadOptions) -> Table:
     columns = _Columns(name)
-    records = _records(text, name)
+    records = records_of(text, name)
     while batch := list(islice(records, _BATCH)):
         if len(batch) == 1 and not columns.rows and _is_whole_table(batch[0]):
             raise InputError(
@@ -45,7 +45,7 @@ def read_json(text: str, name: str, options: ReadOptions) -> Table:
     return table
 
 
-def _records(text: str, name: str) -> Iterator[dict[str, Any]]:
+def records_of(text: str, name: str) -> Iterator[dict[str, Any]]:
     def past_space(position: int) -> int:
         return _SPACE.match(text, position).end()  # type: ignore[union-attr]
 
