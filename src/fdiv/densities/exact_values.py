@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from fdiv._core.arrays import Array, to_numpy
 from fdiv._core.notices import InputError
 from fdiv.densities import gaussians, line, ratios, vectors
+from fdiv.densities.models import is_from_torch
 from fdiv.densities.univariate import Univariate, as_univariate
 from fdiv.theory import branches, catalogue
 from fdiv.theory import loss as losses
@@ -34,14 +35,16 @@ def exact(
 
     Args:
         p, q: Two arrays, whose batches broadcast; or two of SciPy's Gaussians; or any two of its
-            one-dimensional distributions. PyTorch and JAX arrays stay on their device, and have gradients.
+            one-dimensional distributions; or two PyTorch distributions, or batches of them, with a closed form.
+            What is from PyTorch or JAX stays on its device, and has gradients.
         divergence: A name from `fdiv.divergences.names()`, or a `Divergence`.
         given: What arrays hold: "probabilities", "logits" (log-probabilities too), or unnormalised "masses".
         axis: The arrays' axis of outcomes.
         n_jobs: Threads for large arrays on the CPU; -1 is every core.
 
     Returns:
-        For arrays, one of the same kind without `axis`, in at least float32. For distributions, a float.
+        For arrays, one of the same kind without `axis`, in at least float32. For SciPy's distributions, a
+        float. For PyTorch's, a tensor in the shape of their batch.
 
     Examples:
         >>> import fdiv
@@ -54,6 +57,10 @@ def exact(
     divergence = catalogue.get(divergence)
     if not _are_distributions(p, q):
         return vectors.between_vectors(p, q, divergence, given, axis, n_jobs)
+    if any(is_from_torch(each) for each in (p, q)):
+        from fdiv.densities.torch_forms import between_distributions
+
+        return between_distributions(p, q, divergence)
 
     pair = _gaussian_pair(p, q)
     if isinstance(pair, gaussians.GaussianPair) and (value := pair.closed_form(divergence)) is not None:

@@ -36,11 +36,12 @@ def integral(p: Univariate, q: Univariate, parts: tuple[Part, ...]) -> float:
         return float(shares.sum() + sum(_beyond(sums)[0] for sums in last_blocks))
     from scipy.integrate import cubature
 
-    left, width, tails = _cells(p, q)
+    left, width, tails, edges = _cells(p, q)
     nodes, weights = legendre(15)
     x = left[:, None] + width[:, None] * nodes
     shares = width * (terms(x) @ weights)
-    rest, rest_error = np.sum([_beyond(shares[tail]) for tail in tails], axis=0)
+    rests = [_at_edge(p, q, edge, parts) or _beyond(shares[tail]) for tail, edge in zip(tails, edges, strict=True)]
+    rest, rest_error = np.sum(rests, axis=0)
     if math.isinf(shares.sum()):
         _warn_of_underflow(p, q, x.ravel())
     if math.isinf(rest + shares.sum()) or not shares.any():
@@ -94,12 +95,48 @@ def discretised(p: Univariate, q: Univariate) -> tuple[Floats, Floats]:
     if p.discrete:
         points, _, _ = _summed(p, q, lambda x: np.exp(np.logaddexp(*_log_densities(p, q, x))))
         return _log_densities(p, q, points)
-    left, width, _ = _cells(p, q)
+    left, width, _, edges = _cells(p, q)
     nodes, weights = legendre(4)
     shares = ((np.arange(32)[:, None] + nodes) / 32).ravel()
     log_weights = np.log(width[:, None] * np.tile(weights / 32, 32)).ravel()
     log_p, log_q = _log_densities(p, q, (left[:, None] + width[:, None] * shares).ravel())
-    return log_p + log_weights, log_q + log_weights
+    slivers = [_power_laws(p, q, edge, 1) for edge in edges]
+    log_p, log_q = np.hstack([[log_p + log_weights, log_q + log_weights], *(s for s in slivers if s is not None)])
+    return log_p, log_q
+
+
+def _power_laws(p: Univariate, q: Univariate, edge: tuple[float, float], stride: int) -> Floats | None:
+    """Log masses for the sliver between an end and the last cell, if a density is infinite there.
+
+    Much mass may lie closer to the end than floats resolve. So near, both densities are powers of the distance.
+    """
+    end, last = edge
+    if math.isinf(end):
+        return None
+    x = end + (last - end) * 4.0 ** (stride * np.arange(2))
+    logs, distances = np.array(_log_densities(p, q, x)), np.log(np.abs(x - end))
+    if (np.isinf(logs[:, 0]) != np.isinf(logs[:, 1])).any():
+        return None
+    powers = 1 + np.diff(np.nan_to_num(logs, neginf=0))[:, 0] / np.diff(distances)
+    if not 0 < powers.min() < 0.25:
+        return None
+    bounds = np.r_[0, 0.01 * 1.05 ** np.arange(math.log(1e5 / powers.min(), 1.05))]
+    nodes, weights = legendre(8)
+    depths = (bounds[:-1, None] + np.diff(bounds)[:, None] * nodes).ravel()
+    return logs[:, :1] + distances[0] - powers[:, None] * depths + np.log(np.outer(np.diff(bounds), weights).ravel())
+
+
+def _at_edge(
+    p: Univariate, q: Univariate, edge: tuple[float, float], parts: tuple[Part, ...]
+) -> tuple[float, float] | None:
+    """The sliver's share of the integral, and the error in that."""
+    near, far = (_power_laws(p, q, edge, stride) for stride in (1, 2))
+    if near is None or far is None:
+        return None
+    terms, check = (integrand(parts, Ratio.from_logs(*logs, np), np) for logs in (near, far))
+    if math.isinf(value := float(terms.sum())) or terms[-8:].sum() > 1e-3 * value:
+        return math.inf, 0.0
+    return value, abs(value - float(check.sum())) + float(terms[-8:].sum())
 
 
 def _log_densities(p: Univariate, q: Univariate, x: Floats) -> tuple[Floats, Floats]:
@@ -135,8 +172,8 @@ def _beyond(last: Floats) -> tuple[float, float]:
     return rest, 10 * abs(continued(last[:-1]) - last[-1] - rest) if len(last) > 4 and rest < math.inf else 0.0
 
 
-def _cells(p: Univariate, q: Univariate) -> tuple[Floats, Floats, list[list[int]]]:
-    """Left edges, widths, and the last few cells of each tail."""
+def _cells(p: Univariate, q: Univariate) -> tuple[Floats, Floats, list[list[int]], list[tuple[float, float]]]:
+    """Left edges and widths; and for each tail its last few cells, and its end with the point where they stop."""
     from scipy.optimize import brentq
 
     ends = sorted({*p.support, *q.support})
@@ -150,7 +187,7 @@ def _cells(p: Univariate, q: Univariate) -> tuple[Floats, Floats, list[list[int]
     marks = marks[np.isfinite(marks)]
 
     edges: list[Floats] = []
-    tails = []
+    tails, stops = [], []
     for low, high in pairwise(ends):
         inside = marks[(marks > low) & (marks < high)]
         anchors = np.r_[inside, [end for end in (low, high) if math.isfinite(end)]]
@@ -176,8 +213,14 @@ def _cells(p: Univariate, q: Univariate) -> tuple[Floats, Floats, list[list[int]
         points = np.union1d(points, [brentq(contrast, points[i], points[i + 1], disp=False) for i in brackets])
         first = sum(len(part) - 1 for part in edges)
         tails += [[*range(first + 4, first - 1, -1)], [*range(first + len(points) - 6, first + len(points) - 1)]]
+        stops += [(low, points[0]), (high, points[-1])]
         edges.append(points)
-    return np.concatenate([part[:-1] for part in edges]), np.concatenate([np.diff(part) for part in edges]), tails
+    return (
+        np.concatenate([part[:-1] for part in edges]),
+        np.concatenate([np.diff(part) for part in edges]),
+        tails,
+        stops,
+    )
 
 
 def _summed(p: Univariate, q: Univariate, terms: Callable[[Floats], Floats]) -> tuple[Floats, Floats, list[Floats]]:

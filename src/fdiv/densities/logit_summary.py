@@ -112,7 +112,7 @@ def compare_logits(
     """
     seen = _Seen()
     for batch in _batches(p, q, mask, tokens):
-        seen.add(*batch, n_jobs=n_jobs)
+        seen.add(n_jobs, *batch)
         del batch  # or two would be held while the next is made
     return seen.summary()
 
@@ -154,7 +154,7 @@ class _Seen:
     worst: list[_Position] = field(default_factory=list)
     notices: dict[str, Notice] = field(default_factory=dict)
 
-    def add(self, p: Any, q: Any, mask: Any, tokens: Any, n_jobs: int | None) -> None:
+    def add(self, n_jobs: int | None, p: Any, q: Any, mask: Any, tokens: Any) -> None:
         xp, p, q = _logits(p, q)
         shape = tuple(p.shape[:-1])
         used = np.ones(shape, bool) if mask is None else _per_position("mask", mask, shape)
@@ -206,7 +206,7 @@ class _Seen:
             notices.append(Notice("infinite", sentence))
         estimate = estimate_of(catalogue.get("kl"), *mean_by_sequence(values, lengths), "logits", notices, details)
         quantiles = np.quantile(values, _LEVELS, method="higher" if infinite else "linear").tolist()
-        perplexities = _perplexities(*np.hstack(self.token_logs), lengths) if self.token_logs else ()
+        perplexities = _perplexities(np.hstack(self.token_logs), lengths) if self.token_logs else ()
         by_level = dict(zip(_LEVELS, quantiles, strict=True))
         return LogitComparison(estimate, by_level, self.agreed / len(values), tuple(self.worst), *perplexities)
 
@@ -239,7 +239,7 @@ def _measure(p: Array, q: Array, used: Booleans, tokens: Integers | None, xp: Na
     values = to_numpy(vectors.of_aligned(p, q, catalogue.get("kl"), "logits", 0.0, xp, n_jobs))
     tops = [to_numpy(xp.argmax(each, axis=-1)) for each in (p, q)]
     logs = [np.empty(0) if tokens is None else _token_logs(each, tokens[used], xp) for each in (p, q)]
-    return _Rows(*map(np.ravel, (values, *tops, *logs)))
+    return _Rows._make(map(np.ravel, (values, *tops, *logs)))
 
 
 def _token_logs(logits: Array, tokens: Integers, xp: Namespace) -> Floats:
@@ -249,9 +249,10 @@ def _token_logs(logits: Array, tokens: Integers, xp: Namespace) -> Floats:
     return to_numpy(chosen) - np.log(to_numpy(sums), dtype=float)
 
 
-def _perplexities(log_p: Floats, log_q: Floats, lengths: Integers) -> tuple[float, float, float, tuple[float, float]]:
+def _perplexities(token_logs: Floats, lengths: Integers) -> tuple[float, float, float, tuple[float, float]]:
     from scipy.special import stdtrit
 
+    log_p, log_q = token_logs
     with np.errstate(invalid="ignore", over="ignore"):
         change, error, degrees = mean_by_sequence(np.where(log_p == log_q, 0.0, log_p - log_q), lengths)
         reach = stdtrit(degrees, 0.975) * error

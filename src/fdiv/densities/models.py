@@ -11,7 +11,7 @@ import numpy as np
 from fdiv._core.arrays import Array, Floats, to_numpy
 from fdiv._core.notices import InputError
 from fdiv.densities import mixtures
-from fdiv.densities.univariate import as_univariate, is_discrete
+from fdiv.densities.univariate import as_univariate, is_discrete, is_periodic
 
 # PyTorch draws from one generator for the whole process.
 _torch_generator = threading.Lock()
@@ -48,6 +48,8 @@ class Adapted:
     scorer: Callable[[Any], Any]
     sampler: Callable[[int, np.random.Generator], Any] | None
     discrete: bool | None = None  # None if it cannot be told
+    periodic: bool = False
+    lost_dimensions: int | None = None  # how many fewer its support has than its draws, where that is known
 
     def sample(self, n: int, rng: np.random.Generator) -> Any:
         if self.sampler is None:
@@ -79,17 +81,24 @@ class Adapted:
         return tuple(probe.shape[1:]) if probe is not None and hasattr(probe, "shape") else None
 
 
+def _libraries(model: Any) -> set[str]:
+    return {kind.__module__.split(".")[0] for kind in type(model).__mro__}
+
+
+def is_from_torch(model: Any) -> bool:
+    return "torch" in _libraries(model) and hasattr(model, "log_prob")
+
+
 def adapt(model: Any, name: str) -> Adapted:
-    libraries = {kind.__module__.split(".")[0] for kind in type(model).__mro__}
     if hasattr(model, "log_density"):
         return Adapted(name, model.log_density, getattr(model, "sample", None))
-    if "torch" in libraries and hasattr(model, "log_prob"):
+    if is_from_torch(model):
         return _from_torch(model, name)
-    if "sklearn" in libraries and hasattr(model, "sample"):
+    if "sklearn" in _libraries(model) and hasattr(model, "sample"):
         if not (hasattr(model, "means_") or hasattr(model, "tree_")):
             raise InputError(f"{name} is a {type(model).__name__} that has not been fitted. Call its fit first.")
         rebuilt = mixtures.GaussianMixture(model) if hasattr(model, "means_") else mixtures.KernelMixture(model, name)
-        return Adapted(name, rebuilt.log_density, rebuilt.sample, discrete=False)
+        return Adapted(name, rebuilt.log_density, rebuilt.sample, discrete=False, lost_dimensions=0)
     if hasattr(model, "logpdf") or hasattr(model, "logpmf"):
         return _from_scipy(model, name)
     if callable(model):
@@ -124,14 +133,21 @@ def _from_scipy(model: Any, name: str) -> Adapted:
             x = np.where(x == 0, np.finfo(float).tiny, x)
         return score(np.moveaxis(x, 0, -1) if draws_last else x)
 
-    if callable(getattr(model, "support", None)) and getattr(getattr(model, "dist", None), "name", "") != "vonmises":
+    if callable(getattr(model, "support", None)) and not is_periodic(model):
         as_univariate(model, name)  # refuses a family or a batch
     can_sample = any(hasattr(model, method) for method in ("rvs", "sample", "resample"))
-    return Adapted(name, scorer, sample if can_sample else None, discrete)
+    lost = (
+        int(model.dim - model.cov_object.rank)
+        if kind == "multivariate_normal_frozen"
+        else {"dirichlet_frozen": 1}.get(kind)
+    )
+    return Adapted(name, scorer, sample if can_sample else None, discrete, is_periodic(model), lost)
 
 
 def _from_torch(model: Any, name: str) -> Adapted:
     import torch
+
+    from fdiv.densities.torch_forms import devices_of, keeping_zeros
 
     if model.batch_shape.numel() != 1:
         raise InputError(
@@ -139,9 +155,15 @@ def _from_torch(model: Any, name: str) -> Adapted:
             f"wrap it: torch.distributions.Independent({name}, {len(model.batch_shape)})."
         )
 
+    devices, exact_model = devices_of(model), keeping_zeros(model)
+
     def draw(n: int, seed: int) -> Any:
-        with _torch_generator, torch.random.fork_rng():
-            torch.manual_seed(seed)
+        # By default these would start up and reseed every GPU, though the model is on none.
+        with _torch_generator, torch.random.fork_rng(devices, device_type=devices[0].type if devices else "cuda"):
+            torch.default_generator.manual_seed(seed)
+            for device in devices:
+                state = torch.Generator(device).manual_seed(seed).get_state()
+                torch.get_device_module(device).set_rng_state(state, device)
             return model.sample((n,))
 
     def sample(n: int, rng: np.random.Generator) -> Floats:
@@ -157,17 +179,15 @@ def _from_torch(model: Any, name: str) -> Adapted:
                 return model.log_prob(values)
             # Outside its support a distribution raises, or gives a value that means nothing.
             inside = support.check(values).reshape(len(x), -1).all(dim=1)
+            if isinstance(model, torch.distributions.Multinomial):  # its support lets any smaller total pass
+                inside &= values.reshape(len(x), -1).sum(dim=1) == model.total_count
             values = torch.where(inside.reshape(-1, *[1] * (values.ndim - 1)), values, example)
-            logs = model.log_prob(values).reshape(-1)
-            if type(model).__name__ in ("Categorical", "Bernoulli") and model._param is vars(model).get("probs"):
-                # Given probabilities, PyTorch raises a 0 to its float type's epsilon.
-                chances = model.probs.reshape(-1)
-                chances = chances if len(chances) > 1 else torch.cat([1 - chances, chances])
-                logs = chances.log()[values.long().reshape(-1)]
-            return torch.where(inside, logs, -torch.inf)
+            logs = exact_model.log_prob(values).reshape(-1)
+            return torch.where(inside & (logs > -1e29) if support.is_discrete else inside, logs, -torch.inf)
 
     try:
         support = model.support
     except NotImplementedError:
         support = None
-    return Adapted(name, scorer, sample, None if support is None else support.is_discrete)
+    lost = {"Dirichlet": 1, "MultivariateNormal": 0}.get(type(model).__name__)
+    return Adapted(name, scorer, sample, None if support is None else support.is_discrete, is_periodic(model), lost)

@@ -102,8 +102,10 @@ def _batches(count: int, size: int) -> Iterator[int]:
 
 
 def _piles_up(x: Floats) -> bool:
-    first = x.reshape(len(x), -1)[:, 0]
-    return max(int((first == edge).sum()) for edge in (first.min(), first.max())) > max(3, 0.005 * len(x))
+    x = x.reshape(len(x), -1)
+    ties = np.maximum((x == x.min(axis=0)).sum(axis=0), (x == x.max(axis=0)).sum(axis=0))
+    # One coordinate of several may be constant by design.
+    return bool(((ties > max(3, 0.005 * len(x))) & ((ties < len(x)) | (ties == len(x)).all())).any())
 
 
 @dataclass
@@ -119,6 +121,7 @@ class _Run:
     tallies: list[Tally]
     drawn: int = 0
     piled_up: bool = False
+    span: tuple[float, float] = (math.inf, -math.inf)  # of the draws, if just one of P and Q is periodic
     tail: Floats = field(default_factory=lambda: np.empty(0))
     log_weights: list[Floats] = field(default_factory=list)  # of p and q; kept only to normalise
 
@@ -152,6 +155,8 @@ class _Run:
             count = (size + (self.drawn + index) % 2) // 2 if len(self.sources) == 2 else size
             x = source.sample(count, rng)
             self.piled_up |= source.discrete is False and _piles_up(x)
+            if self.p.periodic != self.q.periodic:
+                self.span = min(self.span[0], float(x.min())), max(self.span[1], float(x.max()))
             log_p, log_q, log_own = self._scored(source, x)
             if self.normalize:
                 self.log_weights.append(np.stack([log_p - log_own, log_q - log_own]))
@@ -199,6 +204,12 @@ class _Run:
                     "so the value and its interval are unreliable. Pass a proposal that lies between them.",
                 )
             ]
+        if self.span[1] - self.span[0] > 2 * math.pi + 1e-6:
+            sentence = (
+                f"{'p' if self.p.periodic else 'q'} is periodic and the other is not, and the draws span more than one "
+                "turn, so the value means nothing. Wrap the other round the circle, or use stats.vonmises_line."
+            )
+            return [Notice("different-supports", sentence)]
         if self.piled_up:
             return [
                 Notice(
@@ -223,6 +234,10 @@ class _Run:
         log_own = log_p if source is self.p else log_q if source is self.q else source.log_density(x)
         if self.p.sampler is None and self.q.sampler is None:
             check_are_logs(log_p, log_q, np)
+        if len({self.p.lost_dimensions, self.q.lost_dimensions} - {None}) == 2 and self.proposal != "r":
+            # A density on fewer dimensions is on another measure: neither can give the other's draws.
+            nowhere = np.full(len(x), -np.inf)
+            log_p, log_q = (log_p, nowhere) if source is self.p else (nowhere, log_q)
         sound = np.isfinite(log_own) & (log_p < np.inf) & (log_q < np.inf)
         if sound.mean() < 0.5:
             raise InputError(

@@ -39,12 +39,20 @@ def is_discrete(distribution: Any) -> bool:
     return hasattr(getattr(distribution, "dist", distribution), "logpmf")
 
 
+def is_periodic(distribution: Any) -> bool:
+    return (
+        getattr(getattr(distribution, "dist", None), "name", "") == "vonmises"
+        or type(distribution).__name__ == "VonMises"
+    )
+
+
 def as_univariate(distribution: Any, name: str) -> Univariate:
     quantile = getattr(distribution, "ppf", None) or getattr(distribution, "icdf", None)
     if quantile is None or not callable(getattr(distribution, "support", None)):
         raise InputError(
-            f"{name} is a {type(distribution).__name__}. Exact values need two arrays, two Gaussians or two "
-            "one-dimensional distributions from SciPy; for other models use fdiv.monte_carlo."
+            f"{name} is a {type(distribution).__name__}. Exact values need two arrays, two PyTorch distributions, "
+            "or two Gaussians or one-dimensional distributions from SciPy. For other models use fdiv.monte_carlo, and "
+            "for Gaussian mixtures also fdiv.mixture_bounds."
         )
     try:
         low, high = distribution.support()
@@ -54,7 +62,7 @@ def as_univariate(distribution: Any, name: str) -> Univariate:
         raise InputError(f"{name} has arrays of parameters; pass one distribution at a time.")
     if not low <= high:
         raise InputError(f"{name} has invalid parameters.")
-    if type(getattr(distribution, "dist", None)).__name__ == "vonmises_gen":
+    if is_periodic(distribution):
         raise InputError(
             f"{name} is periodic, and has no density on the line. Use stats.vonmises_line, or fdiv.monte_carlo."
         )

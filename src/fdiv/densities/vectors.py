@@ -52,11 +52,14 @@ def aligned(p: Any, q: Any, given: str, axis: int) -> tuple[Namespace, Array, Ar
     return xp, xp.broadcast_to(p, shape), xp.broadcast_to(q, shape), 2e-2 if half else 1e-4
 
 
-def between_vectors(p: Any, q: Any, divergence: Divergence, given: str, axis: int, n_jobs: int | None) -> Array:
+def between_vectors(
+    p: Any, q: Any, divergence: Divergence, given: str, axis: int, n_jobs: int | None, whole: bool = False
+) -> Array:
+    """`whole` if the outcomes are known to be all that there are."""
     xp, p, q, slack = aligned(p, q, given, axis)
     if given == "masses" and isinstance(divergence, Renyi):
         raise InputError(f"{divergence.name} is defined for probabilities only. Normalise the masses first.")
-    if given == "logits":
+    if given == "logits" and not whole:
         emit(truncation_warnings(p, q, xp), depth=2)
     return of_aligned(p, q, divergence, given, slack, xp, n_jobs)
 

@@ -82,6 +82,6 @@ def _table(source: Source, options: ReadOptions) -> Table:
     return read_delimited(text, source.name, options)
 
 
-def _text(source: Source, options: ReadOptions) -> Any:
+def _text(source: Source, options: ReadOptions) -> memoryview:
     check_fits(2 * len(source.data), f"Reading {source.name}", "Use a sample of it, or save it as Parquet.")
     return as_utf8(source, options.encoding)

@@ -35,8 +35,8 @@ def read_tokens(path: Path, names: Sequence[str], sequence: str | None, options:
             if lacking := [number for number, row in enumerate(table, 1) if _cell(row, name, ...) is ...]:
                 keys = ", ".join(map(repr, list(table[lacking[0] - 1])[:10]))
                 raise InputError(f"{path.name}: data row {lacking[0]:,} has no key {name!r}. It has {keys}.")
-        owners = [str(_cell(row, sequence)) for row in table] if sequence else None
-        return TopTokens([[_cell(row, name) for row in table] for name in names], owners)
+        labels = [str(_cell(row, sequence)) for row in table] if sequence else None
+        return TopTokens([[_cell(row, name) for row in table] for name in names], labels)
     columns = [table.column(name) for name in names]
     if not any(column.holds_lists for column in columns):
         return Tokens(table, list(table.groups(sequence).values()) if sequence else None)
