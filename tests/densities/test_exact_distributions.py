@@ -148,3 +148,16 @@ def test_the_risk_curve_of_two_gaussians():
 def test_refusals(q, message):
     with pytest.raises(ValueError, match=message):
         exact(stats.norm(), q)
+
+
+def test_mass_nearer_an_edge_than_floats_resolve():
+    from scipy.special import betaln, digamma, gammaln, i0, i1
+
+    between_betas = betaln(2, 0.1) - betaln(2, 0.05) - 0.05 * (digamma(0.05) - digamma(2.05))
+    assert fdiv.exact(stats.beta(2, 0.05), stats.beta(2, 0.1)) == pytest.approx(between_betas, rel=1e-6)
+    p, q = stats.gamma(0.001), stats.gamma(0.002)
+    assert fdiv.exact(p, q) == pytest.approx(gammaln(0.002) - gammaln(0.001) - 0.001 * digamma(0.001), rel=1e-8)
+    assert fdiv.exact(p, q, "chi2") == math.inf
+    assert fdiv.exact_risk_curve(p, q, "zero-one", priors=[0.5]).risk == pytest.approx(3 / 8, rel=1e-3)
+    on_a_turn = math.log(i0(1) / i0(3)) + 2 * i1(3) / i0(3)
+    assert fdiv.exact(stats.vonmises_line(3), stats.vonmises_line(1)) == pytest.approx(on_a_turn)

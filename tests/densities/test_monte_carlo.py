@@ -222,3 +222,16 @@ def test_infinite_and_heavy_tailed_values_are_explained():
 def test_refusals(q, options, message):
     with pytest.raises(ValueError, match=message):
         monte_carlo(norm(), q, **options)
+
+
+def test_densities_on_different_measures():
+    flat, full = (
+        stats.multivariate_normal([0, 0], np.ones((2, 2)), allow_singular=True),
+        stats.multivariate_normal([0, 0]),
+    )
+    assert fdiv.monte_carlo(flat, full, rng=0).value == math.inf
+    assert fdiv.monte_carlo(full, flat, "tv", rng=0).value == pytest.approx(1)
+    assert fdiv.monte_carlo(flat, flat, rng=0).value == 0
+    wide, narrow = (fdiv.monte_carlo(stats.norm(0, scale), stats.vonmises(2), rng=0) for scale in (2, 0.5))
+    assert "different-supports" in [each.code for each in wide.warnings]
+    assert not narrow.warnings

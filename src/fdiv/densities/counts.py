@@ -48,16 +48,18 @@ def from_counts(x: Any, y: Any, divergence: str | Divergence = "kl") -> Estimate
     sizes, rng = counts.sum(axis=1), np.random.default_rng(0)
     with single_threaded_blas():
         fitted = _Fit(counts, sizes, divergence)
-        errors = []
-        for _ in range(_REPLICATES):
-            p, q = fitted.plausible_pair(rng)
-            drawn = np.array([rng.multinomial(size, each) for size, each in zip(sizes, (p, q), strict=True)])
-            errors.append(_Fit(drawn, sizes, divergence).value - _terms(np.log(p), np.log(q), divergence).sum())
+        truths, values = np.empty((2, _REPLICATES))
+        for index in range(_REPLICATES):
+            pair = fitted.plausible_pair(rng)
+            drawn = np.array([rng.multinomial(size, each) for size, each in zip(sizes, pair, strict=True)])
+            truths[index], values[index] = _terms(np.log(pair), divergence).sum(), _Fit(drawn, sizes, divergence).value
+    errors = values - truths
     details = {"draws": sizes.tolist(), "categories": counts.shape[1], "bias": float(np.mean(errors))}
     details["unseen_mass"] = ((counts == 1).sum(axis=1) / sizes).tolist()
     notices, open_ended = _doubts(counts, fitted, divergence)
     raw, error = fitted.value - np.mean(errors), np.std(errors, ddof=1)
-    unseen = math.inf if open_ended else 0.0
+    # The variance grows in step with the value, so a low estimate understates it.
+    unseen = math.inf if open_ended else 2 * error**2 / max(values.mean(), error, 1e-300)
     return estimate_of(divergence, raw, error, _REPLICATES - 1, "counts", notices, details, unseen=unseen)
 
 
@@ -91,8 +93,8 @@ def _is_itself(key: Any) -> bool:
     return not (isinstance(key, float) and math.isnan(key))
 
 
-def _terms(log_p: Floats, log_q: Floats, divergence: Divergence) -> Floats:
-    return integrand(divergence._parts, Ratio.from_logs(log_p, log_q, np), np)
+def _terms(logs: Floats, divergence: Divergence) -> Floats:
+    return integrand(divergence._parts, Ratio.from_logs(logs[0], logs[1], np), np)
 
 
 class _Fit:
@@ -112,16 +114,20 @@ class _Fit:
         strata = np.floor(1.5 * np.log2(patterns.sum(axis=0) + 0.5))
         self.posterior = self._pooled(likelihood, repeats, strata)
 
-        per_draw = _terms(*(self.log_shares - np.log(sizes)[:, None]), divergence)
+        per_draw = _terms(self.log_shares - np.log(sizes)[:, None], divergence)
         self.terms = self.totals * (self.posterior @ per_draw)[self.pattern_of]
-        self.terms[self.plenty] = _terms(*np.log(self.counts[:, self.plenty] / sizes[:, None]), divergence)
+        self.terms[self.plenty] = _terms(np.log(self.counts[:, self.plenty] / sizes[:, None]), divergence)
         self.value = float(self.terms.sum())
 
     def _pooled(self, likelihood: Floats, repeats: Integers, strata: Floats) -> Floats:
         """From the commonest categories to the rarest, each stratum's law of ratios starts from the last one's."""
         widths = np.gradient(self.grid)
-        vague = widths * (np.exp(-np.abs(self.grid)) + 10 * np.exp(-10 * np.abs(self.grid)))
-        carried = vague = vague / vague.sum()
+        scales = 0.03 * 1.5 ** np.arange(12)[:, None]
+        laws = widths * (np.exp(-np.abs(self.grid) / scales) + 1e-100)
+        laws /= laws.sum(axis=1, keepdims=True)
+        evidence = repeats @ np.log(likelihood @ laws.T)
+        belief = np.exp(evidence - evidence.max())
+        carried = vague = belief @ laws / belief.sum()
         reach = 0.05 + 0.25 * np.abs(self.grid[:, None])
         blur = widths * np.exp(-(((self.grid - self.grid[:, None]) / reach) ** 2) / 2)
         blur /= blur.sum(axis=1, keepdims=True)
@@ -159,14 +165,11 @@ def _doubts(counts: Integers, fitted: _Fit, divergence: Divergence) -> tuple[lis
     for lacking, unbounded in enumerate(unbounded_sides(divergence)):
         alone = counts[lacking] == 0
         share = counts[1 - lacking, alone].sum() / sizes[1 - lacking]
-        if unbounded and (
-            share > 0.02
-            or fitted.terms[alone].sum() > 0.2 * fitted.value > 0 < counts[1 - lacking, alone].max(initial=0) - 4
-        ):
+        decisive = counts[1 - lacking, alone].max(initial=0) >= 5 and fitted.terms[alone].sum() > 0.2 * fitted.value
+        if unbounded and (share > 0.02 or decisive):
             sentence = (
-                f"{share:.2%} of {'yx'[lacking]} lies in categories that {'xy'[lacking]} lacks. {divergence.name} depends "
-                "on how rare they are there, which no count shows, so it may be far higher, or infinite. Use js, or "
-                "merge rare categories."
+                f"{share:.2%} of {'yx'[lacking]} lies in categories that {'xy'[lacking]} lacks. No count shows how "
+                f"rare they are there, so {divergence.name} may be far higher, or infinite. Use js, or merge rare ones."
             )
             notices.append(Notice("unseen-categories", sentence))
     open_ended = bool(notices)
@@ -174,8 +177,8 @@ def _doubts(counts: Integers, fitted: _Fit, divergence: Divergence) -> tuple[lis
     rare = fitted.totals * sizes.min() / sizes.sum() <= 1
     if not notices and (share := float((counts[:, rare].sum(axis=1) / sizes).max())) > 0.1:
         sentence = (
-            f"{share:.0%} of the draws are of categories too rare to compare. They were taken to differ as the commoner "
-            "ones do, which the interval does not question. Draw more, or merge rare categories."
+            f"{share:.0%} of the draws are of categories too rare to compare. They were taken to differ as "
+            "commoner ones do, which the interval does not question. Draw more, or merge rare categories."
         )
         notices.append(Notice("rare-categories", sentence))
     return notices, open_ended

@@ -133,7 +133,7 @@ def _at_edge(
     near, far = (_power_laws(p, q, edge, stride) for stride in (1, 2))
     if near is None or far is None:
         return None
-    terms, check = (integrand(parts, Ratio.from_logs(*logs, np), np) for logs in (near, far))
+    terms, check = (integrand(parts, Ratio.from_logs(a, b, np), np) for a, b in (near, far))
     if math.isinf(value := float(terms.sum())) or terms[-8:].sum() > 1e-3 * value:
         return math.inf, 0.0
     return value, abs(value - float(check.sum())) + float(terms[-8:].sum())

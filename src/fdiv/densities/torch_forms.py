@@ -53,7 +53,7 @@ def between_distributions(p: Any, q: Any, divergence: Divergence) -> torch.Tenso
             f"No closed form is known for {divergence.name} between PyTorch's {type(p).__name__} and "
             f"{type(q).__name__}. Use fdiv.monte_carlo."
         ) from None
-    if value.isnan().any():
+    if not (value > -1e-3).all():
         raise InputError("p or q has a parameter that is NaN, or at the very edge of its range.")
     return value.clamp_min(0).to(torch.float64 if torch.float64 in dtypes else torch.float32)
 
@@ -85,9 +85,11 @@ def _copied(model: Any, convert: Callable[[torch.Tensor], torch.Tensor]) -> Any:
             vars(twin)[key] = _copied(value, convert)
         elif isinstance(value, torch.Tensor) and value.is_floating_point():
             vars(twin)[key] = convert(value)
-    if _has_given_probabilities(model) and isinstance(model, families.Categorical | families.Bernoulli):
+    if _has_given_probabilities(model) and isinstance(
+        model, families.Categorical | families.Bernoulli | families.Binomial
+    ):
         logs = _log(twin.probs)
-        # Bernoulli multiplies its logits by 0.
+        # The other two multiply their logits by 0.
         twin.logits = (
             logs if isinstance(model, families.Categorical) else (logs - _log(1 - twin.probs)).clamp(-1e30, 1e30)
         )
@@ -142,9 +144,26 @@ def _coordinates(p: Any, q: Any) -> tuple[int, ...] | None:
     return tuple(range(-counts.pop(), 0)) if len(counts) == 1 and 0 not in counts else None
 
 
+def _trials(p: Any, q: Any) -> tuple[Any, Any, Any] | None:
+    """The number of trials and one trial of each, if both count the outcomes of equally many."""
+    if type(p) is not type(q) or type(p) not in (families.Binomial, families.Multinomial):
+        return None
+    if not torch.as_tensor(p.total_count == q.total_count).all():
+        return None
+    if type(p) is families.Multinomial:
+        return p.total_count, p._categorical, q._categorical
+    first, second = (
+        families.Bernoulli(e.probs) if _has_given_probabilities(e) else families.Bernoulli(logits=e.logits)
+        for e in (p, q)
+    )
+    return p.total_count, first, second
+
+
 def _kl(p: Any, q: Any) -> torch.Tensor:
     if axes := _coordinates(p, q):
         return _kl(p.base_dist, q.base_dist).sum(axes)
+    if trials := _trials(p, q):
+        return trials[0] * _kl(*trials[1:])
     if _are_finite(p, q):
         return between_distributions(p, q, catalogue.get("kl"))
     return families.kl_divergence(*_as_gaussians(p, q))
@@ -169,6 +188,8 @@ def _log_overlap(p: Any, q: Any, a: float) -> torch.Tensor:
     """log ∫ pᵃ q¹⁻ᵃ."""
     if axes := _coordinates(p, q):
         return _log_overlap(p.base_dist, q.base_dist, a).sum(axes)
+    if trials := _trials(p, q):
+        return trials[0] * _log_overlap(*trials[1:], a)
     if _are_finite(p, q):
         return (a * (a - 1) * between_distributions(p, q, catalogue.alpha(a))).clamp_min(-1).log1p()
     if type(p) is type(q) and type(p) in (families.Normal, families.LogNormal):
