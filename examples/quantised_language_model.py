@@ -3,7 +3,7 @@
     pip install torch transformers
     python examples/quantised_language_model.py
 
-It downloads distilbert/distilgpt2 (350 MB) from huggingface.co, and takes about a minute on two cores.
+It downloads distilbert/distilgpt2 (350 MB) from huggingface.co, and takes a few minutes on two cores.
 """
 
 import copy
@@ -34,17 +34,33 @@ def generate(model):
 
 
 def compare(p, q, tokens):
-    exact, log_p, log_q = [], [], []
-    for batch in tokens.split(BATCH):
-        logits = [model(batch[:, :-1]).logits for model in (p, q)]
-        exact.append(fdiv.exact(*(each.numpy() for each in logits), given="logits").mean())
-        for logs, each in zip((log_p, log_q), logits, strict=True):
-            logs.append(each.log_softmax(-1).gather(-1, batch[:, 1:, None])[..., 0])
+    log_p, log_q = [], []
 
-    print(f"  exact  {sum(exact) / len(exact):.5f}")
+    def batches():
+        for batch in tokens.split(BATCH):
+            logits = [model(batch[:, :-1]).logits for model in (p, q)]
+            for logs, each in zip((log_p, log_q), logits, strict=True):
+                logs.append(each.log_softmax(-1).gather(-1, batch[:, 1:, None])[..., 0])
+            yield {"p": logits[0], "q": logits[1], "tokens": batch[:, 1:]}
+
+    print(fdiv.compare_logits(batches()))
+    print("From the drawn tokens alone:")
     for estimator in ("k1", "k2", "k3"):
         result = fdiv.from_log_probs(torch.cat(log_p), torch.cat(log_q), estimator=estimator)
-        print(f"  {estimator}    {result.raw: .5f} ± {result.standard_error:.5f}", *result.warnings, sep="\n         ")
+        print(f"  {estimator}  {result.raw: .5f} ± {result.standard_error:.5f}", *result.warnings, sep="\n       ")
+
+
+def compare_top(p, q, tokens, k=20):
+    """As if each model were behind a server that returns only its top k."""
+
+    def listed(model):
+        for batch in tokens.split(BATCH):
+            logs, ids = model(batch[:, :-1]).logits.log_softmax(-1).topk(k)
+            for sequence in zip(ids.tolist(), logs.tolist(), strict=True):
+                yield [dict(zip(*position, strict=True)) for position in zip(*sequence, strict=True)]
+
+    result = fdiv.from_top_log_probs(listed(p), listed(q))
+    print(f"From the top {k}: at least {result:.3g}, with {result.details['unseen_mass']:.0%} of the mass unseen")
 
 
 @torch.no_grad()
@@ -53,8 +69,10 @@ def main():
     model = AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2").eval()
     tokens = generate(model)
     for bits in (8, 6, 4):
-        print(f"KL(original ‖ {bits}-bit copy) in nats a token, over {SEQUENCES} sequences of {TOKENS}:")
-        compare(model, quantised(model, bits), tokens)
+        print(f"\nThe original against its {bits}-bit copy")
+        rounded = quantised(model, bits)
+        compare(model, rounded, tokens)
+        compare_top(model, rounded, tokens)
 
 
 if __name__ == "__main__":

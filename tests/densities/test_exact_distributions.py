@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
@@ -81,10 +83,10 @@ def test_the_gaussian_closed_forms_equal_quadrature(divergence):
 
 
 def test_what_floats_cannot_resolve_is_extrapolated_or_flagged():
+    assert exact(stats.beta(2, 0.1), stats.beta(2, 2)) == pytest.approx(beta_kl(2, 0.1, 2, 2), rel=1e-6)
+    assert exact(stats.gamma(0.01), stats.gamma(0.02)) == pytest.approx(gamma_kl(0.01, 0.02), rel=1e-6)
     with pytest.warns(fdiv.FdivWarning, match="reached only"):
-        assert exact(stats.beta(2, 0.1), stats.beta(2, 2)) == pytest.approx(beta_kl(2, 0.1, 2, 2), rel=1e-4)
-    with pytest.warns(fdiv.FdivWarning, match="reached only"):
-        assert exact(stats.gamma(0.01), stats.gamma(0.02)) == pytest.approx(gamma_kl(0.01, 0.02), rel=1e-4)
+        assert exact(stats.gamma(0.1, 1e5), stats.gamma(2, 1e5)) == pytest.approx(gamma_kl(0.1, 2), rel=1e-2)
     with pytest.warns(fdiv.FdivWarning, match="underflows"):
         exact(stats.t(5), stats.hypsecant())
     assert exact(stats.norm(1e9), stats.t(5, 1e9)) == pytest.approx(exact(stats.norm(), stats.t(5)))
@@ -151,12 +153,11 @@ def test_refusals(q, message):
 
 
 def test_mass_nearer_an_edge_than_floats_resolve():
-    from scipy.special import betaln, digamma, gammaln, i0, i1
+    from scipy.special import i0, i1
 
-    between_betas = betaln(2, 0.1) - betaln(2, 0.05) - 0.05 * (digamma(0.05) - digamma(2.05))
-    assert fdiv.exact(stats.beta(2, 0.05), stats.beta(2, 0.1)) == pytest.approx(between_betas, rel=1e-6)
+    assert fdiv.exact(stats.beta(2, 0.05), stats.beta(2, 0.1)) == pytest.approx(beta_kl(2, 0.05, 2, 0.1), rel=1e-6)
     p, q = stats.gamma(0.001), stats.gamma(0.002)
-    assert fdiv.exact(p, q) == pytest.approx(gammaln(0.002) - gammaln(0.001) - 0.001 * digamma(0.001), rel=1e-8)
+    assert fdiv.exact(p, q) == pytest.approx(gamma_kl(0.001, 0.002), rel=1e-8)
     assert fdiv.exact(p, q, "chi2") == math.inf
     assert fdiv.exact_risk_curve(p, q, "zero-one", priors=[0.5]).risk == pytest.approx(3 / 8, rel=1e-3)
     on_a_turn = math.log(i0(1) / i0(3)) + 2 * i1(3) / i0(3)

@@ -36,7 +36,9 @@ def test_equals_the_plain_sums(batch, monkeypatch):
     assert (result.perplexity_p, result.perplexity_q, result.perplexity_ratio) == pytest.approx(
         (of_p, of_q, of_q / of_p)
     )
-    assert not result.warnings and "Perplexity" in repr(result) and json.dumps(result.to_dict())
+    assert not result.warnings
+    assert "Perplexity" in repr(result)
+    assert json.dumps(result.to_dict())
 
 
 def test_batches_give_the_same_and_are_let_go(batch):

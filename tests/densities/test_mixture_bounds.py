@@ -38,7 +38,8 @@ def test_hold_the_truth(seed, count_p, count_q, width, spread):
     rng = np.random.default_rng(seed)
     p, q = random_mixture(rng, count_p, width, spread), random_mixture(rng, count_q, width, spread)
     (lower, upper), truth = fdiv.mixture_bounds(p, q), on_a_grid(p, q)
-    assert 0 <= lower <= truth * (1 + 1e-7) and truth * (1 - 1e-7) <= upper
+    assert 0 <= lower <= truth * (1 + 1e-7)
+    assert truth * (1 - 1e-7) <= upper
     if width == 1 or count_p == count_q == 1:
         assert upper - lower < 1e-5 * truth + 1e-8
 

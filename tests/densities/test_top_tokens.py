@@ -82,7 +82,8 @@ def test_reports_the_unseen_mass_and_what_it_could_hide():
     assert whole < fdiv.from_top_log_probs(p, q, "js").confidence_interval()[1] < math.log(2)
     complete = fdiv.from_top_log_probs(*([top(row, 300) for row in each] for each in (log_p, log_q)))
     assert complete.value == pytest.approx(rel_entr(np.exp(log_p), np.exp(log_q)).sum(axis=1).mean())
-    assert not complete.warnings and complete.confidence_interval()[1] < 1
+    assert not complete.warnings
+    assert complete.confidence_interval()[1] < 1
 
 
 def entries(listing):

@@ -88,7 +88,8 @@ def test_a_cpu_model_touches_no_gpu(monkeypatch):
     for name in ("get_rng_state", "manual_seed_all"):
         monkeypatch.setattr(torch.cuda, name, lambda *_: pytest.fail("touched"))
     state, runs = torch.get_rng_state(), [fdiv.monte_carlo(*PAIRS["gamma"][:2], rng=0, n=100) for _ in range(2)]
-    assert runs[0] == runs[1] and np.array_equal(state, torch.get_rng_state())
+    assert runs[0] == runs[1]
+    assert np.array_equal(state, torch.get_rng_state())
 
 
 @pytest.mark.parametrize(

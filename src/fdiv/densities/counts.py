@@ -57,7 +57,7 @@ def from_counts(x: Any, y: Any, divergence: str | Divergence = "kl") -> Estimate
     details = {"draws": sizes.tolist(), "categories": counts.shape[1], "bias": float(np.mean(errors))}
     details["unseen_mass"] = ((counts == 1).sum(axis=1) / sizes).tolist()
     notices, open_ended = _doubts(counts, fitted, divergence)
-    raw, error = fitted.value - np.mean(errors), np.std(errors, ddof=1)
+    raw, error = fitted.value - float(errors.mean()), float(errors.std(ddof=1))
     # The variance grows in step with the value, so a low estimate understates it.
     unseen = math.inf if open_ended else 2 * error**2 / max(values.mean(), error, 1e-300)
     return estimate_of(divergence, raw, error, _REPLICATES - 1, "counts", notices, details, unseen=unseen)

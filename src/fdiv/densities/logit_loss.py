@@ -17,8 +17,8 @@ from fdiv.densities.ratios import ratio_of, total
 from fdiv.theory import catalogue
 
 _NAMES = ("kl", "jeffreys", "js")
-# Tensor operations on the CPU want a block that stays in cache; the kernel and other devices, few calls.
-_SMALL_BLOCK, _LARGE_BLOCK = 2**17, 2**22
+# The CPU wants a block that stays in cache, through the kernel or many tensor operations; other devices, few calls.
+_SMALL_BLOCK, _KERNEL_BLOCK, _LARGE_BLOCK = 2**17, 2**20, 2**22
 
 _library = torch.library.Library("fdiv", "FRAGMENT")
 _library.define("logit_values(Tensor p, Tensor q, int kind, int jobs) -> Tensor")
@@ -82,7 +82,7 @@ def _blocks(p: Array, q: Array, dtype: Any) -> Iterator[tuple[Any, Array, Array,
     kernel: Any = None
     if p.is_cpu and dtype == torch.float32 and p.numel() >= KERNEL_CELLS and p.shape[-1] >= KERNEL_WIDTH:
         from fdiv.densities import logit_kernel as kernel
-    cells = _SMALL_BLOCK if p.is_cpu and not kernel else _LARGE_BLOCK
+    cells = _KERNEL_BLOCK if kernel else _SMALL_BLOCK if p.is_cpu else _LARGE_BLOCK
     for at in row_blocks(p.shape, p.numel() if kernel and p.dtype == q.dtype == dtype else cells):
         yield at, p[at].detach().to(dtype), q[at].detach().to(dtype), kernel
 

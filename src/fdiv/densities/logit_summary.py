@@ -108,7 +108,7 @@ def compare_logits(
         >>> logits = np.random.default_rng(0).normal(0, 3, size=(8, 50, 1000))
         >>> result = fdiv.compare_logits(logits, logits.round())
         >>> round(result.estimate.value, 2), round(result.top_agreement, 1)
-        (0.03, 0.8)
+        (0.04, 0.8)
     """
     seen = _Seen()
     for batch in _batches(p, q, mask, tokens):

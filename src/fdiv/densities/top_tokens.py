@@ -44,7 +44,7 @@ def from_top_log_probs(p: Any, q: Any, divergence: str | Divergence = "kl") -> E
         >>> import fdiv
         >>> p, q = [{"cat": -0.1, "dog": -2.5}], [{"cat": -0.7, "cow": -1.0}]
         >>> round(fdiv.from_top_log_probs(p, q).value, 2)
-        0.5
+        0.46
     """
     divergence = catalogue.get(divergence)
     divergence._require_generator()

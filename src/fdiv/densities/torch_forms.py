@@ -208,7 +208,7 @@ def _log_overlap(p: Any, q: Any, a: float) -> torch.Tensor:
         raise NotImplementedError
     pairs = list(zip(p._natural_params, q._natural_params, strict=True))
     finite = _DOMAINS[type(p)](*(a * x + (1 - a) * y for x, y in pairs))
-    inside = finite.reshape(*finite.shape, *[1] * len(p.event_shape))
+    inside = finite[..., None] if p.event_shape else finite
     blended = p._log_normalizer(*(torch.where(inside, a * x + (1 - a) * y, x) for x, y in pairs))
     logs = blended - a * p._log_normalizer(*p._natural_params) - (1 - a) * q._log_normalizer(*q._natural_params)
     return torch.where(finite, logs, math.inf)
