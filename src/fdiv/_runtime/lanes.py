@@ -105,6 +105,44 @@ def as_exponent(_typing: Any, values: Any) -> Any:
     return values(values), generate
 
 
+@intrinsic
+def bits_of(_typing: Any, flags: Any) -> Any:
+    """A bit for each lane. With `count_of`, `first_of` and `bits &= bits - 1`, a loop visits only the true lanes."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.zext(builder.bitcast(arguments[0], ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(flags), generate
+
+
+@intrinsic
+def count_of(_typing: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def first_of(_typing: Any, bits: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def lane_numbers(_typing: Any) -> Any:
+    """0, 1, 2, … as uint32."""
+    numbers = ir.Constant(ir.VectorType(cgutils.int32_t, LANES), list(range(LANES)))
+    return _Lanes(types.uint32)(), lambda *_: numbers
+
+
+@intrinsic
+def as_float32(_typing: Any, values: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.fptrunc(arguments[0], ir.VectorType(ir.FloatType(), LANES))
+
+    return _Lanes(types.float32)(values), generate
+
+
 def _binary(on_floats: Callable[..., Any], on_unsigned: Callable[..., Any]) -> Callable[..., Any]:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         left, right = signature.args

@@ -24,7 +24,7 @@ def pack_panels(right: Floats) -> Floats:
     if width > MOST_COLUMNS + 1:
         return np.empty((0, width, LANES), np.float32)
     whole, rest = divmod(count, LANES)
-    panels = _aligned((whole + 1) * width * LANES).reshape(-1, width, LANES)
+    panels = aligned((whole + 1) * width * LANES).reshape(-1, width, LANES)
     panels[:whole] = right[: count - rest, :-1].reshape(whole, LANES, width).mT
     panels[whole, :, :rest] = right[count - rest :, :-1].T
     return panels
@@ -33,10 +33,10 @@ def pack_panels(right: Floats) -> Floats:
 def side_and_buffer(panels: Floats) -> tuple[int, Floats]:
     """The side of a tile, whose panels stay in the L2 cache, and room for a band of it, or all of it for BLAS."""
     side = tiles.TILE * (4 if panels.shape[1] < 48 else 2)
-    return side, _aligned((BAND if len(panels) else side + 1) * (side + 2 * LANES) + LANES)
+    return side, aligned((BAND if len(panels) else side + 1) * (side + 2 * LANES) + LANES)
 
 
-def _aligned(size: int) -> Floats:
+def aligned(size: int) -> Floats:
     """Zeros that start on a cache line, so that no vector straddles two."""
     space = np.zeros(size + 16, np.float32)
     return space[-space.ctypes.data // 4 % 16 :][:size]

@@ -82,10 +82,10 @@ class Trees(Search):
         measured, width = 0.0, self.trees[0].points.shape[1]
         for side, mine in enumerate(self.trees):
             for start in np.linspace(0, len(mine.points), _PROBES // 2, endpoint=False).astype(int).tolist():
-                points = sum(self._nearest(side, slice(start, start + LANES), among)[1] for among in (0, 1))
-                measured += points * len(mine.points) / (_PROBES // 2)
-        # Nanoseconds for a query and a point: in a tree, counting included, and in a tile, which serves two.
-        in_tree, in_tile = 0.45 + 0.14 * width, (0.17 + 0.014 * width) / (10 if hardware.is_accelerated else 1)
+                work = sum(self._nearest(side, slice(start, start + LANES), among)[1] for among in (0, 1))
+                measured += work * len(mine.points) / (_PROBES // 2)
+        # Nanoseconds for a unit of a tree's work, counting included, and for a pair in a tile, which serves both.
+        in_tree, in_tile = 0.18 + 0.055 * width, (0.17 + 0.014 * width) / (10 if hardware.is_accelerated else 1)
         count = sum(map(len, self.copies))
         return measured * in_tree < count * (count * in_tile + _LIST_NANOSECONDS)
 

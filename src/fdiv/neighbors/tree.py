@@ -7,8 +7,10 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv._runtime.compiler import kernel
 from fdiv._runtime.threads import checkpoint
+from fdiv.neighbors.leaves import Leaves, pack_leaves
 
-LEAF = 32
+# The most rows in a leaf, in up to so many columns; in more, twice as many.
+LEAF, _FEW_COLUMNS = 64, 4
 # A node is cut at the median of this many of its rows, in the column where those spread most.
 _GLIMPSE = 15
 # Numbers moved in one call of the builder, which keeps Ctrl-C prompt.
@@ -24,6 +26,7 @@ class Tree(NamedTuple):
     nodes: Integers
     boxes: Floats  # nodes by (low, high) by columns
     depth: int
+    leaves: Leaves
 
 
 def build(points: Floats, copies: Integers) -> Tree:
@@ -35,10 +38,14 @@ def build(points: Floats, copies: Integers) -> Tree:
     used, waiting = 1, 1
     while waiting:
         checkpoint()
-        used, waiting = _grow(points, copies, nodes, pending, used, waiting, LEAF)
+        used, waiting = _grow(points, copies, nodes, pending, used, waiting, LEAF << (width > _FEW_COLUMNS))
     boxes = np.empty((used, 2, width))
     depth = _fill_boxes(points, nodes[:used], boxes)
-    return Tree(points, offsets(copies), nodes[:used].copy(), boxes, depth)
+    nodes = nodes[:used].copy()
+    sizes = np.where(nodes[:, CHILD], 0, nodes[:, STOP] - nodes[:, START])
+    return Tree(
+        points, offsets(copies), nodes, boxes, depth, pack_leaves(points, copies, nodes[:, START], sizes, boxes)
+    )
 
 
 @kernel

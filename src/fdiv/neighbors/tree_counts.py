@@ -1,8 +1,8 @@
 """Counts a k-d tree's rows within a radius of each query, a packet at a time.
 
-Long runs cut hundreds of leaves, so the walk is in float32, with the packet's first query as the origin. With u = 2⁻²⁴
-and d columns, that moves a distance r from a query q by less than 3u‖q‖ + (d + 8)u·r. A leaf with a row inside
-that margin is done again in float64.
+Long runs cut hundreds of nodes, so the walk is in float32, with the packet's first query as the origin. With u = 2⁻²⁴
+and d columns, that moves a distance r from a query q by less than 3u‖q‖ + (d + 8)u·r. `leaves` has their own margin,
+and a row inside it is measured in float64.
 """
 
 import math
@@ -12,38 +12,55 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.compiler import inlined, kernel
-from fdiv._runtime.lanes import LANES, any_of, filled, load, maximum, minimum, store, where
+from fdiv._runtime.lanes import (
+    LANES,
+    any_of,
+    as_float32,
+    bits_of,
+    count_of,
+    filled,
+    first_of,
+    lane_numbers,
+    load,
+    maximum,
+    minimum,
+    store,
+    total,
+    where,
+)
+from fdiv.neighbors.leaves import MARGIN_FLOOR, ROUNDING, from_lane, lane_to_row, move_to_leaf
 from fdiv.neighbors.tiles import TIE
 from fdiv.neighbors.tree import CHILD, START, STOP, Tree
-from fdiv.neighbors.tree_search import distance_to_row, gather
+from fdiv.neighbors.tree_search import gather
 
-_ROUNDING = 2.0**-24
-# Added to the margin, to cover squares that underflow.
-_MARGIN_FLOOR = 2.0**-55
+# Up to so many queries go through a leaf one at a time.
+_FEW = 6
 _ZERO, _NO_ROWS, _NO_REACH = np.float32(0), np.uint32(0), np.float32(-1)
+# Unsigned, since numba checks a signed index for being negative.
+_1, _2, _3 = np.arange(1, 4, dtype=np.uint64)
 
 
 @kernel
 def count_within(queries: Floats, radii: Floats, tree: Tree, cap: int, counts: Integers) -> None:
     """Count the rows nearer than each squared radius, and those tied with it. A count may stop at `cap`."""
-    points, rows_before, nodes, boxes, _ = tree
+    points, rows_before, nodes, boxes, _, (panels, first_panel, copies, slack, relative) = tree
     width = queries.shape[1]
-    exact, packet = np.empty((width, LANES)), np.empty((width, LANES), np.float32)
-    exact_radii, bounds = np.empty(LANES), np.empty((2, LANES), np.float32)
-    sure, settled = np.empty(LANES, np.uint32), np.empty((2, LANES))
+    exact, exact_radii, sure = np.empty((width, LANES)), np.empty(LANES), np.empty(LANES, np.uint32)
+    packet, moved = np.empty((width, LANES), np.float32), np.empty((width, LANES), np.float32)
+    bounds = np.empty((2, LANES), np.float32)
     queue, leaves = np.empty(len(nodes) + 2, np.uint32), np.empty(len(nodes), np.uint32)
     for first in range(0, len(queries), LANES):
         count, origin = gather(queries, first, exact), queries[first]
         for lane in range(LANES):
-            norm, exact_radii[lane] = 0.0, radii[first + min(lane, count - 1)]
+            norm, at = 0.0, first + min(lane, count - 1)
             for column in range(width):
                 packet[column, lane] = offset = exact[column, lane] - origin[column]
                 norm += offset * offset
-            radius = math.sqrt(exact_radii[lane])
-            margin = _ROUNDING * (3 * math.sqrt(norm) + (width + 8) * radius) + _MARGIN_FLOOR
+            exact_radii[lane], radius, counts[at, 1] = radii[at], math.sqrt(radii[at]), 0
+            margin = ROUNDING * (3 * math.sqrt(norm) + (width + 8) * radius) + MARGIN_FLOOR
             bounds[0, lane], bounds[1, lane] = max(radius - margin, 0.0) ** 2, (radius + margin) ** 2
-            settled[0, lane] = settled[1, lane] = 0.0
-        low, high, nearer = load(bounds, 0), load(bounds, LANES), filled(_NO_ROWS)
+        low, nearer = load(bounds, 0), filled(_NO_ROWS)
+        high = where(lane_numbers() < count, load(bounds, LANES), _NO_REACH)
 
         # Large nodes come first, so most queries that reach the cap drop out before any point is measured.
         queue[0], done, queued, cut_leaves = 0, 0, 1, 0
@@ -54,51 +71,77 @@ def count_within(queries: Floats, radii: Floats, tree: Tree, cap: int, counts: I
             child, is_cut = nodes[node, CHILD], any_of((gap <= high) & (span >= low))
             queue[queued], queue[queued + 1], leaves[cut_leaves] = child, child + 1, node
             queued, cut_leaves = queued + 2 * (is_cut & (child > 0)), cut_leaves + (is_cut & (child == 0))
-            rows = np.uint32((rows_before[nodes[node, STOP]] - rows_before[nodes[node, START]]) * (1 - is_cut))
-            nearer = nearer + where(gap <= high, filled(rows), _NO_ROWS)
+            held = np.uint32((rows_before[nodes[node, STOP]] - rows_before[nodes[node, START]]) * (1 - is_cut))
+            nearer = nearer + where(gap <= high, filled(held), _NO_ROWS)
             high = where(nearer < cap, high, _NO_REACH)
 
         for node in leaves[:cut_leaves]:
             high = where(nearer < cap, high, _NO_REACH)
-            if not any_of(_gap_and_span(packet, origin, boxes, node)[0] <= high):
-                continue
-            start, stop = np.uint64(nodes[node, START]), np.uint64(nodes[node, STOP])
-            surely = maybe = filled(_NO_ROWS)
-            for row in range(start, stop):
-                distance = _rough_distance(packet, origin, points, row)
-                copies = filled(np.uint32(rows_before[row + np.uint64(1)] - rows_before[row]))
-                surely = surely + where(distance < low, copies, _NO_ROWS)
-                maybe = maybe + where(distance <= high, copies, _NO_ROWS)
-            if any_of(surely < maybe):
-                _settle(exact, exact_radii, points, rows_before, start, stop, settled)
+            gap, span = _gap_and_span(packet, origin, boxes, node)
+            start, stop = np.int64(nodes[node, START]), np.int64(nodes[node, STOP])
+            unsure, begin = bits_of((gap <= high) & (span >= low)), first_panel[node]
+            move_to_leaf(exact, boxes, node, moved)
+            under = as_float32(load(exact_radii, 0) * (1 - relative) - slack[node])
+            over = as_float32(load(exact_radii, 0) * (1 + relative) + slack[node])
+            if count_of(unsure) > _FEW:
+                surely, maybe = _rough_counts(moved, panels, begin, copies[start:], stop - start, under, over)
+                unsure = bits_of((surely < maybe) & (gap <= high))
+                nearer = nearer + where(surely >= maybe, surely, _NO_ROWS)
             else:
-                nearer = nearer + surely
+                held = np.uint32(rows_before[stop] - rows_before[start])
+                nearer = nearer + where((gap <= high) & (span < low), filled(held), _NO_ROWS)
+            store(bounds, 0, under)
+            store(bounds, LANES, over)
+            while unsure:
+                lane, surely, settled = first_of(unsure), filled(_NO_ROWS), 0
+                unsure &= unsure - 1
+                for top in range(start, stop, LANES):
+                    rough = from_lane(moved, lane, panels, begin + (top - start) // LANES)
+                    surely = where(rough < bounds[0, np.uint64(lane)], surely + load(copies, top), surely)
+                    close = bits_of((rough >= bounds[0, np.uint64(lane)]) & (rough <= bounds[1, np.uint64(lane)]))
+                    while close:
+                        row = top + first_of(close)
+                        close &= close - 1
+                        distance = lane_to_row(exact, lane, points, row)
+                        if distance < exact_radii[lane] * (1 - TIE):
+                            settled += copies[row]
+                        elif distance <= exact_radii[lane] * (1 + TIE):
+                            counts[first + lane, 1] += copies[row]
+                nearer = where(lane_numbers() != lane, nearer, nearer + (total(surely) + settled))
 
         store(sure, 0, nearer)
         for lane in range(count):
-            counts[first + lane, 0] = sure[lane] + settled[0, lane]
-            counts[first + lane, 1] = settled[1, lane] - settled[0, lane]
+            counts[first + lane, 0] = sure[lane]
 
 
 @inlined
-def _settle(
-    packet: Floats, radii: Floats, points: Floats, rows_before: Integers, start: Any, stop: Any, settled: Floats
-) -> None:
-    """Add the rows that are nearer than the radii, and those that are no farther."""
-    for row in range(start, stop):
-        distance = distance_to_row(packet, points, row)
-        copies = filled(float(rows_before[row + np.uint64(1)] - rows_before[row]))
-        store(settled, 0, load(settled, 0) + where(distance < load(radii, 0) * (1 - TIE), copies, 0.0))
-        store(settled, LANES, load(settled, LANES) + where(distance <= load(radii, 0) * (1 + TIE), copies, 0.0))
+def _rough_counts(
+    moved: Floats, panels: Floats, begin: int, copies: Integers, size: int, under: Any, over: Any
+) -> tuple[Any, Any]:
+    """Each query's rows that are surely nearer, and those that may be. Four at a time keep the processor busy."""
+    surely = maybe = filled(_NO_ROWS)
+    for row in range(0, size, 4):
+        a = b = c = d = filled(_ZERO)
+        panel, at = np.uint64(begin) + np.uint64(row) // np.uint64(LANES), np.uint64(row) % np.uint64(LANES)
+        for column in range(len(moved)):
+            values, others = load(moved, column * LANES), panels[panel, column]
+            to_a, to_b, to_c, to_d = (
+                values - others[at],
+                values - others[at + _1],
+                values - others[at + _2],
+                values - others[at + _3],
+            )
+            a, b, c, d = a + to_a * to_a, b + to_b * to_b, c + to_c * to_c, d + to_d * to_d
+        surely, maybe = _counted(a, copies[np.uint64(row)], under, over, surely, maybe)
+        surely, maybe = _counted(b, copies[np.uint64(row + 1)], under, over, surely, maybe)
+        surely, maybe = _counted(c, copies[np.uint64(row + 2)], under, over, surely, maybe)
+        surely, maybe = _counted(d, copies[np.uint64(row + 3)], under, over, surely, maybe)
+    return surely, maybe
 
 
 @inlined
-def _rough_distance(packet: Floats, origin: Floats, points: Floats, row: Any) -> Any:
-    result = filled(_ZERO)
-    for column in range(len(packet)):
-        difference = load(packet, column * LANES) - (points[row, column] - origin[column])
-        result = result + difference * difference
-    return result
+def _counted(distances: Any, copies: int, under: Any, over: Any, surely: Any, maybe: Any) -> tuple[Any, Any]:
+    return where(distances < under, surely + copies, surely), where(distances <= over, maybe + copies, maybe)
 
 
 @inlined

@@ -1,6 +1,7 @@
-"""Finds nearest rows in k-d trees, in float64, with one walk for each packet of queries.
+"""Finds nearest rows in k-d trees, with one walk for each packet of queries.
 
-Queries come in their own tree's order, so a packet's are close together and need nearly the same nodes.
+Queries come in their own tree's order, so a packet's are close together and need nearly the same nodes. In a leaf
+that many of them reach, a vector holds the queries. In one that few reach, as is usual in many columns, it holds rows.
 """
 
 from typing import Any
@@ -9,25 +10,41 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._runtime.compiler import inlined, kernel
-from fdiv._runtime.lanes import LANES, any_of, filled, load, maximum, minimum, store, total, where
+from fdiv._runtime.lanes import (
+    LANES,
+    any_of,
+    as_float32,
+    bits_of,
+    count_of,
+    filled,
+    first_of,
+    lane_numbers,
+    load,
+    maximum,
+    minimum,
+    store,
+    total,
+    where,
+)
+from fdiv.neighbors.leaves import from_lane, lane_to_row, move_to_leaf
 from fdiv.neighbors.tiles import TIE
 from fdiv.neighbors.tree import CHILD, START, STOP, Tree
+
+# Up to so many queries go through a leaf one at a time.
+_FEW = 8
 
 
 @kernel
 def nearest(queries: Floats, own_start: int, tree: Tree, rank: int, distances: Floats) -> int:
-    """Fill each query's list with squared distances to the nearest rows, and return how many points were measured.
+    """Fill each query's list with squared distances to the nearest rows, and return the work, in float32 vectors.
 
     Queries that are the tree's own points from `own_start` on leave themselves out; for others it is negative.
     After the first `rank` places, a list is exact only as far as it is tied with the last of those.
     """
-    points, rows_before, nodes, boxes, depth = tree
-    length, measured = distances.shape[1], 0
-    packet, lists = np.empty((queries.shape[1], LANES)), np.empty((length, LANES))
-    stack, gaps = np.empty(depth + 1, np.int32), np.empty((depth + 1, LANES))
-    for lane in range(LANES):
-        gaps[0, lane] = lane
-    numbers = load(gaps, 0)
+    points, rows_before, nodes, boxes, depth, (panels, first_panel, copies, slack, relative) = tree
+    length, work, width = distances.shape[1], 0, queries.shape[1]
+    packet, moved, lists = np.empty((width, LANES)), np.empty((width, LANES), np.float32), np.empty((length, LANES))
+    stack, gaps, limits = np.empty(depth + 1, np.int32), np.empty((depth + 1, LANES)), np.empty(LANES, np.float32)
     for first in range(0, len(queries), LANES):
         count = gather(queries, first, packet)
         for place in range(length):
@@ -41,37 +58,55 @@ def nearest(queries: Floats, own_start: int, tree: Tree, rank: int, distances: F
         store(gaps, 0, 0.0)
         while waiting:
             waiting -= 1
-            if not any_of(load(gaps, waiting * LANES) <= reach):
+            reaching = bits_of(load(gaps, waiting * LANES) <= reach)
+            if not reaching:
                 continue
             node = stack[waiting]
             child = nodes[node, CHILD]
             if child:
-                one, other = _gap(packet, boxes, child), _gap(packet, boxes, child + 1)
+                one, other = _gaps(packet, boxes, child)
                 # The nearer child goes on top.
                 swap = np.int64(total(one - other) < 0)
                 stack[waiting + swap], stack[waiting + 1 - swap] = child, child + 1
                 store(gaps, (waiting + swap) * LANES, one)
                 store(gaps, (waiting + 1 - swap) * LANES, other)
-                waiting += 2
+                waiting, work = waiting + 2, work + 10
                 continue
 
-            start, stop = nodes[node, START], nodes[node, STOP]
-            measured += stop - start
-            holds_a_query = own_start >= 0 and start < own_start + first + count and own_start + first < stop
-            if length == 2 and not holds_a_query and rows_before[stop] - rows_before[start] == stop - start:
+            start, stop = np.int64(nodes[node, START]), np.int64(nodes[node, STOP])
+            own = own_start + first
+            holds_a_query = own_start >= 0 and start < own + count and own < stop
+            if count_of(reaching) <= _FEW and not holds_a_query:
+                move_to_leaf(packet, boxes, node, moved)
+                store(limits, 0, as_float32(reach * (1 + relative) + slack[node]))
+                begin, end = first_panel[node], first_panel[node + 1]
+                work += count_of(reaching) * (end - begin + 1)
+                while reaching:
+                    lane = first_of(reaching)
+                    reaching &= reaching - 1
+                    for panel in range(begin, end):
+                        near = bits_of(from_lane(moved, lane, panels, panel) <= limits[np.uint64(lane)])
+                        while near:
+                            row = start + (panel - begin) * LANES + first_of(near)
+                            near &= near - 1
+                            if row < stop:
+                                _insert_one(lists, lane, lane_to_row(packet, lane, points, row), copies[row])
+            elif length == 2 and not holds_a_query and rows_before[stop] - rows_before[start] == stop - start:
                 # The usual case keeps its lists in registers.
+                work += 2 * (stop - start)
                 best, second = load(lists, 0), load(lists, LANES)
                 for row in range(start, stop):
-                    distance = distance_to_row(packet, points, row)
+                    distance = _distance_to_row(packet, points, row)
                     best, second = minimum(best, distance), minimum(second, maximum(best, distance))
                 store(lists, 0, best)
                 store(lists, LANES, second)
             else:
+                work += 2 * (stop - start)
                 for row in range(start, stop):
-                    distance = entering = distance_to_row(packet, points, row)
+                    distance = entering = _distance_to_row(packet, points, row)
                     if holds_a_query:
-                        entering = where(numbers != row - own_start - first, distance, np.inf)
-                    for _ in range(min(rows_before[row + 1] - rows_before[row], length + 1)):
+                        entering = where(lane_numbers() != row - own, distance, np.inf)
+                    for _ in range(min(np.int64(copies[row]), length + 1)):
                         if length <= 2 or any_of(entering <= reach):
                             _insert(lists, entering)
                         entering = distance
@@ -80,7 +115,7 @@ def nearest(queries: Floats, own_start: int, tree: Tree, rank: int, distances: F
         for lane in range(count):
             for place in range(length):
                 distances[first + lane, place] = lists[place, lane]
-    return measured
+    return work
 
 
 @inlined
@@ -93,6 +128,15 @@ def gather(queries: Floats, first: int, packet: Floats) -> int:
 
 
 @inlined
+def _insert_one(lists: Floats, lane: int, distance: float, copies: int) -> None:
+    for _ in range(min(np.int64(copies), len(lists)) * (distance < lists[-1, lane])):
+        entering = distance
+        for place in range(len(lists)):
+            listed = lists[place, np.uint64(lane)]
+            lists[place, np.uint64(lane)], entering = min(listed, entering), max(listed, entering)
+
+
+@inlined
 def _insert(lists: Floats, entering: Any) -> None:
     for place in range(len(lists)):
         listed = load(lists, place * LANES)
@@ -101,7 +145,7 @@ def _insert(lists: Floats, entering: Any) -> None:
 
 
 @inlined
-def distance_to_row(packet: Floats, points: Floats, row: int) -> Any:
+def _distance_to_row(packet: Floats, points: Floats, row: int) -> Any:
     result = filled(0.0)
     for column in range(len(packet)):
         difference = load(packet, column * LANES) - points[np.uint64(row), column]
@@ -110,13 +154,13 @@ def distance_to_row(packet: Floats, points: Floats, row: int) -> Any:
 
 
 @inlined
-def _gap(packet: Floats, boxes: Floats, node: int) -> Any:
-    """The squared distance to the nearest point of a node's box."""
-    result = filled(0.0)
+def _gaps(packet: Floats, boxes: Floats, child: int) -> tuple[Any, Any]:
+    """The squared distances to the nearest points of the boxes of two siblings."""
+    one = other = filled(0.0)
+    left, right = np.uint64(child), np.uint64(child + 1)
     for column in range(len(packet)):
         values = load(packet, column * LANES)
-        difference = values - minimum(
-            maximum(values, boxes[np.uint64(node), 0, column]), boxes[np.uint64(node), 1, column]
-        )
-        result = result + difference * difference
-    return result
+        to_one = values - minimum(maximum(values, boxes[left, 0, column]), boxes[left, 1, column])
+        to_other = values - minimum(maximum(values, boxes[right, 0, column]), boxes[right, 1, column])
+        one, other = one + to_one * to_one, other + to_other * to_other
+    return one, other
