@@ -65,17 +65,17 @@ def reduce_tiles(block: Block, thresholds: Integers, others: Block, device: Any)
     """The tally of the block's points by the other block's sets."""
     points, rivals = (torch.as_tensor(each.cloud.right, device=device).double() for each in (block, others))
     limits = torch.as_tensor(thresholds.view(np.float32), device=device)
-    starts, shape = torch.as_tensor(others.starts, device=device), (len(points), len(others.starts) - 1)
+    starts, shape = torch.as_tensor(others.starts, device=device), (len(others.starts) - 1, len(points))
     nearer, least = np.empty(shape, np.uint32), np.empty(shape, np.float32)
     for rows, tile in _tiles(points, rivals, transposed=True):
         # The bounds allow for summing in float32, and so for this one rounding.
         values = tile.float()
         below = values < limits[rows]
         counted = below.float() if len(rivals) < 2**24 else below.double()
-        nearer[rows] = torch.segment_reduce(counted, "sum", offsets=starts, unsafe=True).T.int().cpu()
+        nearer[:, rows] = torch.segment_reduce(counted, "sum", offsets=starts, unsafe=True).int().cpu()
         rest = values.masked_fill_(below, torch.inf)
-        least[rows] = torch.segment_reduce(rest, "min", offsets=starts, unsafe=True).T.cpu()
-    return Tally(nearer, least.view(np.uint32) - thresholds[:, None])
+        least[:, rows] = torch.segment_reduce(rest, "min", offsets=starts, unsafe=True).cpu()
+    return Tally(nearer, least.view(np.uint32) - thresholds)
 
 
 def _tiles(queries: Array, references: Array, transposed: bool = False) -> Iterator[tuple[slice, Array]]:

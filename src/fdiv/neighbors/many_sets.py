@@ -10,7 +10,7 @@ from fdiv._runtime.threads import checkpoint, run
 from fdiv.neighbors import tiles
 from fdiv.neighbors.hardware import Hardware
 from fdiv.neighbors.set_blocks import Block, pack
-from fdiv.neighbors.set_scores import Scores, score_runs
+from fdiv.neighbors.set_scores import Scores, Table, score_runs
 from fdiv.neighbors.set_tiles import Tally, reduce_tiles
 from fdiv.neighbors.tiles import Frame, prepare
 
@@ -20,8 +20,6 @@ _TALLY_CELLS = 2**18
 _JOB_PRODUCTS = 2e10
 # An accelerator wants jobs this many times as large.
 _ACCELERATED = 16
-# Cells of a tally scored in one call, which stay in cache.
-_SCORED_CELLS = 2**15
 # Scores for all set sizes are built once if they have at most this many cells, or else job by job.
 _SHARED_SCORE_CELLS = 2**22
 
@@ -51,12 +49,12 @@ def pair_sums(
     result = np.zeros((len(sets), len(collections[-1])))
 
     all_sizes = np.unique([len(points) for collection in collections for points in collection])
-    shared = scores_for(all_sizes) if len(all_sizes) * all_sizes.sum() <= _SHARED_SCORE_CELLS else None
+    shared = Table.of(scores_for(all_sizes)) if len(all_sizes) * all_sizes.sum() <= _SHARED_SCORE_CELLS else None
 
     def sums(pair: tuple[int, int]) -> tuple[Floats, Floats]:
         rows, columns = row_groups[pair[0]], column_groups[pair[1]]
-        scores = shared or scores_for(np.union1d(rows.sizes, columns.sizes))
-        of_rows, of_columns = _worth(rows, columns, scores, hardware)
+        table = shared or Table.of(scores_for(np.union1d(rows.sizes, columns.sizes)))
+        of_rows, of_columns = _worth(rows, columns, table, hardware)
         return of_rows[0] + of_columns[-1], of_rows[-1] + of_columns[0]
 
     pairs = [(i, j) for i in range(len(row_groups)) for j in range(i if others is None else 0, len(column_groups))]
@@ -124,8 +122,8 @@ def _partition(sizes: Integers, most_points: float, most_cells: int) -> list[sli
     return [*parts, slice(start, len(sizes))]
 
 
-def _worth(rows: _Group, columns: _Group, scores: Scores, hardware: Hardware) -> tuple[Floats, Floats]:
-    """The score of the runs made of the row sets' points, and of the column sets': channels by rows by columns."""
+def _worth(rows: _Group, columns: _Group, table: Table, hardware: Hardware) -> tuple[Floats, Floats]:
+    """The score of the row sets' points, and of the column sets': channels by rows by columns."""
     if hardware.device is None:
         by_row, by_column = reduce_tiles(rows.block, rows.thresholds, columns.block, columns.thresholds)
     else:
@@ -133,28 +131,20 @@ def _worth(rows: _Group, columns: _Group, scores: Scores, hardware: Hardware) ->
             hardware.engine.reduce_tiles(group.block, group.thresholds, rivals.block, hardware.device)
             for group, rivals in ((rows, columns), (columns, rows))
         )
-    row_inside, row_outside = _totals(rows, columns, by_row, scores, later=True)
-    column_inside, column_outside = _totals(columns, rows, by_column, scores, later=False).mT
-    return row_inside + column_outside, column_inside + row_outside
+    return _totals(rows, columns, by_row, table, later=True), _totals(columns, rows, by_column, table, later=False).mT
 
 
-def _totals(group: _Group, rivals: _Group, tally: Tally, scores: Scores, later: bool) -> Floats:
+def _totals(group: _Group, rivals: _Group, tally: Tally, table: Table, later: bool) -> Floats:
     """Within one group, a set's rivals are those `later` than it, or else those before it."""
-    count, rival_count = len(group.sizes), len(rivals.sizes)
-    spans = np.tile([0, rival_count], (count, 1))
+    count, rival_count, points = len(group.sizes), len(rivals.sizes), len(group.thresholds)
+    spans = np.full((count, 2), [0, rival_count])
     if group is rivals:
         spans[:, 0 if later else 1] = np.arange(count) + later
-    totals = np.zeros((2, len(scores.inside), count, rival_count))
-    classes, rival_classes = (np.searchsorted(scores.sizes, each.sizes) for each in (group, rivals))
+    totals = np.zeros((len(table.values), count, rival_count))
+    own, other = ((each.block, table.sizes.searchsorted(each.sizes)) for each in (group, rivals))
     # At worst every call is close, and costs a pass over a set.
-    step = max(
-        1, min(_SCORED_CELLS // rival_count, 2**29 // (rivals.block.transposed.size + group.block.transposed.size))
-    )
-    for first in range(0, len(group.thresholds), step):
+    step = max(1, 2**29 // (rivals.block.transposed.size + group.block.transposed.size))
+    for first in range(0, points, step):
         checkpoint()
-        rows = slice(first, first + step)
-        least = np.add(tally.gap[rows], group.thresholds[rows, None], order="C")
-        least = np.minimum(least, np.float32(np.inf).view(np.uint32), out=least).view(np.float32)
-        nearer = np.ascontiguousarray(tally.nearer[rows])
-        score_runs(group.block, classes, rivals.block, rival_classes, nearer, least, spans, first, scores, totals)
+        score_runs(*own, group.thresholds, *other, tally, spans, first, min(first + step, points), table, totals)
     return totals

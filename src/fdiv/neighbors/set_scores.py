@@ -1,19 +1,35 @@
 """Turns what the tiles leave into run lengths, and adds up their scores."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime import lanes
 from fdiv._runtime.compiler import inlined, kernel
-from fdiv._runtime.lanes import LANES, filled, load, minimum, prefetch, store
+from fdiv._runtime.lanes import (
+    LANES,
+    bits_of,
+    count_of,
+    filled,
+    first_of,
+    lane_numbers,
+    load,
+    maximum,
+    minimum,
+    prefetch,
+    store,
+    where,
+)
 from fdiv.neighbors.set_blocks import Block, distances_to_set, own_distances
+from fdiv.neighbors.set_tiles import INFINITY_BITS, Tally
 from fdiv.neighbors.ties import spread_run
 from fdiv.neighbors.tiles import TIE
 
 # Rounding to float32 moves a value by less than this share of it, plus the second, where it underflows.
 _ROUNDING, _UNDERFLOW = 2.0**-23, 2.0**-125
+# This share also covers a few steps of arithmetic in float32.
+_ARITHMETIC = 2.0**-21
 
 
 class Scores(NamedTuple):
@@ -29,99 +45,133 @@ class Scores(NamedTuple):
     outside: Floats
 
 
+class Table(NamedTuple):
+    """Scores for one look-up a point. A channel holds that of `inside`, and then the opposite one of `outside`."""
+
+    sizes: Integers
+    starts: Integers
+    values: Floats
+    row_length: int
+    outside_start: int
+
+    @classmethod
+    def of(cls, scores: Scores) -> "Table":
+        values = np.stack([scores.inside, scores.outside[::-1]], axis=1).reshape(len(scores.inside), -1)
+        return cls(scores.sizes, scores.starts, values, scores.inside.shape[2], scores.inside[0].size)
+
+
 @kernel
 def score_runs(
     block: Block,
     classes: Integers,
+    thresholds: Integers,
     others: Block,
     other_classes: Integers,
-    nearer: Integers,
-    least: Floats,
+    tally: Tally,
     spans: Integers,
     first: int,
-    scores: Scores,
+    last: int,
+    table: Table,
     totals: Floats,
 ) -> None:
-    """Add the score of each point's runs to totals[own run or other run, channel, its set, other set].
+    """Add the score of these points' runs to totals[channel, its set, other set]. A vector holds other sets.
 
-    `nearer` and `least` are points, from `first` on, by other sets. A set meets the other sets in its row of `spans`.
-    Points are added in order, so that the sums do not depend on which calls were close.
+    A set meets the other sets in its row of `spans`. Points are added in order, so that the sums do not depend on
+    which calls were close.
     """
-    lists, norms, slack, widest = block.own, block.cloud.norms, block.cloud.slack, others.widest
-    _, score_starts, inside, outside = scores
-    kept, longest, channels = lists.shape[1], scores.sizes[-1], len(inside)
+    lists, slack, scores, rivals = block.own, block.cloud.slack, table.values, len(other_classes)
+    kept, longest = lists.shape[1], table.sizes[-1]
     own, other, histogram = np.empty(longest + LANES), np.empty(longest + LANES), np.zeros(longest + 1)
-    runs, lows, highs = np.empty(len(widest), np.int64), np.empty(len(widest)), np.empty(len(widest))
+    words, numbers = np.zeros((5, rivals + LANES), np.uint32), np.zeros((3, rivals + LANES), np.float32)
+    least_bits, nearer, inside_at, outside_at, cells = words[0], words[1], words[2], words[3], words[4]
+    least, looseness, lows, highs = least_bits.view(np.float32), numbers[0], numbers[1], numbers[2]
+    for rival in range(rivals):
+        inside_at[rival] = other_classes[rival] * table.row_length
+        outside_at[rival] = table.outside_start + table.starts[other_classes[rival]]
+        looseness[rival] = 2 * slack * others.widest[rival] * (1 + _ARITHMETIC)
+    down, up = np.float32(1 - 2 * _ARITHMETIC), np.float32(1 + 2 * _ARITHMETIC)
+    shrink = np.float32((1 - 4 * slack) * (1 - 2 * _ARITHMETIC))
 
     member = int(np.int64(0))  # not a literal, which would compile the callees a second time
-    for point in range(first, first + len(nearer)):
+    for point in range(first, last):
         while block.starts[member + 1] <= point:
             member += 1
         size, own_class = block.starts[member + 1] - block.starts[member], classes[member]
-        row, begin, end = np.uint64(point - first), np.uint64(spans[member, 0]), np.uint64(spans[member, 1])
-        norm, mine, own_nearest, own_start = norms[point], lists[point], block.nearest[point], score_starts[own_class]
+        begin, end, mine = spans[member, 0], spans[member, 1], lists[point]
+        own_start, own_row = table.starts[own_class], own_class * table.row_length
+        margin = np.float32(2 * slack * block.cloud.norms[point] * (1 + _ARITHMETIC) + _UNDERFLOW)
         # Set once `own` holds every own distance, which only a run that outgrows the kept list needs.
         measured = False
-        for place in range(0, kept, 16):
+        for place in range(0, min(kept, 64), 16):
             prefetch(lists, (point + 2) * kept + place)
+        for each in range(np.uint64(begin), np.uint64(end)):
+            least_bits[each] = min(np.uint32(tally.gap[each, np.uint64(point)] + thresholds[point]), INFINITY_BITS)
+            nearer[each] = tally.nearer[each, np.uint64(point)]
 
-        for rival in range(begin, end):
-            value = least[row, rival] * 1.0  # to float64
-            low = max(value - 2 * slack * (norm + widest[rival]), (value - 6 * slack * norm) * (1 - 4 * slack))
-            lows[rival], highs[rival], runs[rival] = _under(low), _over(value), 0
-        # A binary search of the kept list, for all rivals in step, so that none waits for another's load.
-        step = np.uint64(kept // 2)
-        while step:
-            for rival in range(begin, end):
-                runs[rival] += np.int64(step) * (mine[np.uint64(runs[rival]) + step - np.uint64(1)] < lows[rival])
-            step >>= np.uint64(1)
+        for left in range(begin, end, LANES):
+            value, passed, real = load(least, left), load(nearer, left), lane_numbers() < end - left
+            low = maximum(value * down - (load(looseness, left) + margin), value * shrink - np.float32(3) * margin)
+            # Where other points were passed, all that matters is that no more may be.
+            high = where(real & (passed < 1), value * up + np.float32(_UNDERFLOW), -1.0)
+            run, possible = _count_in_list(lists, point, low, high)
+            decided = (filled(mine[0]) < low) & ((passed >= 1) | ((run >= possible) & (run < kept)))
+            cell = where(passed < 1, load(inside_at, left) + run + own_start, load(outside_at, left) + passed + own_row)
+            # The first cell is for a run of 0.
+            store(cells, left, where(decided, cell, 0))
+            unsure = bits_of(real) & ~bits_of(decided)
+            store(lows, left, low)
+            store(highs, left, high)
+            while unsure:
+                rival = left + first_of(unsure)
+                unsure &= unsure - 1
+                if nearer[rival] == 0 and lows[rival] > mine[-1]:
+                    length, undecided = size - 1, 0
+                    if lows[rival] <= block.farthest[point]:
+                        if not measured:
+                            measured = own_distances(block, member, point, own) > 0
+                        length, undecided = _count_between(own, size, lows[rival] * 1.0, highs[rival] * 1.0)
+                    if undecided == 0:
+                        cells[rival] = inside_at[rival] + own_start + length
+                        continue
 
-        for rival in range(begin, end):
-            rival_class, low, high, passed = other_classes[rival], lows[rival], highs[rival], nearer[row, rival]
-            run = runs[rival]
-            decided = (low > own_nearest) & ((passed > 0) | (mine[np.uint64(run)] > high))
-            if not decided and passed == 0 and low > mine[-1]:
-                if low > block.farthest[point]:
-                    run, decided = size - 1, True
-                else:
+                other_size = distances_to_set(block.cloud.exact, point, others, rival, other)
+                radius = max(block.nearest[point], _smallest(other, other_size))
+                below, above = radius * (1 - TIE), radius * (1 + TIE)
+                own_before, own_tied = _count_between(mine, kept, _under(radius), _over(radius))
+                if own_tied > (radius == block.nearest[point]) or _over(radius) >= mine[-1]:
                     if not measured:
                         measured = own_distances(block, member, point, own) > 0
-                    run, undecided = _count_between(own, size, low, high)
-                    decided = undecided == 0
-            if decided:
-                own_run, other_run = (
-                    np.uint64(own_start + run * (passed == 0)),
-                    np.uint64(score_starts[rival_class] + passed),
-                )
-                for channel in range(np.uint64(channels)):
-                    totals[0, channel, np.uint64(member), rival] += inside[channel, np.uint64(rival_class), own_run]
-                    totals[1, channel, np.uint64(member), rival] += outside[channel, np.uint64(own_class), other_run]
-                continue
+                    own_before, own_tied = _count_between(own, size, below, above)
+                other_before, other_tied = _count_between(other, other_size, below, above)
+                most = spread_run(histogram, 1.0, own_before, own_tied, other_tied, other_before)
+                _drain(histogram, own_before, most, scores, inside_at[rival] + own_start, totals, member, rival)
+                most = spread_run(histogram, 1.0, other_before, other_tied, own_tied, own_before)
+                _drain(histogram, other_before, most, scores, outside_at[rival] + own_row, totals, member, rival)
 
-            other_size = distances_to_set(block.cloud.exact, point, others, int(np.int64(rival)), other)
-            radius = max(own_nearest, _smallest(other, other_size))
-            low, high = radius * (1 - TIE), radius * (1 + TIE)
-            own_before, own_tied = _count_between(mine, kept, _under(radius), _over(radius))
-            if own_tied > (radius == own_nearest) or _over(radius) >= mine[-1]:
-                if not measured:
-                    measured = own_distances(block, member, point, own) > 0
-                own_before, own_tied = _count_between(own, size, low, high)
-            other_before, other_tied = _count_between(other, other_size, low, high)
+        for channel in range(np.uint64(len(scores))):
+            for each in range(np.uint64(begin), np.uint64(end)):
+                totals[channel, np.uint64(member), each] += scores[channel, cells[each]]
 
-            last = spread_run(histogram, 1.0, own_before, own_tied, other_tied, other_before)
-            _drain(histogram, own_before, last, inside, rival_class, own_start, totals[0], member, int(np.int64(rival)))
-            last = spread_run(histogram, 1.0, other_before, other_tied, own_tied, own_before)
-            _drain(
-                histogram,
-                other_before,
-                last,
-                outside,
-                own_class,
-                score_starts[rival_class],
-                totals[1],
-                member,
-                int(np.int64(rival)),
-            )
+
+@inlined
+def _count_in_list(lists: Floats, point: int, low: Any, high: Any) -> tuple[Any, Any]:
+    """How many of a point's sorted distances lie under each `low`, and how many do not pass each `high`.
+
+    It is right in the lanes where `high` is not negative, and reads only the part of the list that they span.
+    """
+    kept, start, stop = lists.shape[1], 0, lists.shape[1]
+    if kept > LANES:
+        lowest, highest, stop = lanes.least(where(high >= 0, low, np.inf)), -lanes.least(high * np.float32(-1)), 0
+        for place in range(0, kept, LANES):
+            values = load(lists, point * kept + place)
+            start, stop = start + count_of(bits_of(values < lowest)), stop + count_of(bits_of(values <= highest))
+            if stop < place + LANES:
+                break
+    under = within = filled(np.uint32(start))
+    for place in range(np.uint64(start), np.uint64(stop)):
+        distance = filled(lists[np.uint64(point), place])
+        under, within = where(distance < low, under + 1, under), where(distance <= high, within + 1, within)
+    return under, within
 
 
 @inlined
@@ -137,20 +187,12 @@ def _over(distance: float) -> float:
 
 @inlined
 def _drain(
-    histogram: Floats,
-    first: int,
-    last: int,
-    score: Floats,
-    row: int,
-    start: int,
-    totals: Floats,
-    member: int,
-    rival: int,
+    histogram: Floats, first: int, last: int, scores: Floats, start: int, totals: Floats, member: int, rival: int
 ) -> None:
     """Add the score of part of a histogram to each channel's total, and empty that part."""
     for run in range(first, last + 1):
-        for channel in range(len(score)):
-            totals[channel, member, rival] += histogram[run] * score[channel, row, start + run]
+        for channel in range(len(scores)):
+            totals[channel, member, rival] += histogram[run] * scores[channel, start + run]
         histogram[run] = 0.0
 
 

@@ -11,19 +11,21 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.compiler import inlined, kernel
-from fdiv._runtime.lanes import LANES, filled, least, load, minimum, store, total, where
+from fdiv._runtime.lanes import LANES, filled, lane_numbers, least, load, minimum, store, total, where
 from fdiv._runtime.threads import checkpoint
 from fdiv.neighbors.bands import BAND, multiply_band, side_and_buffer, start_tile
 from fdiv.neighbors.set_blocks import Block
 from fdiv.neighbors.tiles import left_factor
 
-_INFINITY_BITS = np.uint32(0x7F800000)
+INFINITY_BITS = np.uint32(0x7F800000)
 # Products in one call of the kernel, which keeps Ctrl-C prompt.
 _STEP_PRODUCTS = 2**32
+# Summing across a vector, once for each row and set, costs as much as this many products.
+_ROW_PRODUCTS = 600
 
 
 class Tally(NamedTuple):
-    """What the tiles leave, as uint32 arrays of points by other sets."""
+    """What the tiles leave, as uint32 arrays of other sets by points. The kernel writes past the last point."""
 
     nearer: Integers
     gap: Integers  # bits of the least remaining value, minus those of the point's threshold
@@ -32,35 +34,32 @@ class Tally(NamedTuple):
 def reduce_tiles(
     rows: Block, row_thresholds: Integers, columns: Block, column_thresholds: Integers
 ) -> tuple[Tally, Tally]:
-    """The tallies of the row points and of the column points. Within one block, a set meets only those after it."""
+    """The tallies of the row points and of the column points. Within one block, a set meets at least those after it."""
     count, other_count = len(row_thresholds), len(column_thresholds)
-    by_row = _empty(count, len(columns.starts) - 1)
-    # The kernel reads and writes whole vectors, past the last column too.
-    by_column, padded = _empty(len(rows.starts) - 1, other_count + LANES), np.pad(column_thresholds, (0, LANES))
+    by_row, by_column = _empty(len(columns.starts) - 1, count), _empty(len(rows.starts) - 1, other_count)
+    width = rows.cloud.right.shape[1]
+    # Small sets are quicker multiplied twice, each time for the columns' sake alone.
+    twice = other_count / len(by_row.gap) * (width + 3) < _ROW_PRODUCTS
+    passes = [(rows, row_thresholds, by_row, columns, column_thresholds, by_column)]
+    if twice and rows is columns:
+        by_row = by_column
+    elif twice:
+        passes.append((columns, column_thresholds, by_column, rows, row_thresholds, by_row))
     side, buffer = side_and_buffer(columns.panels)
-    numbers = np.arange(LANES, dtype=np.uint32)
-    step = side * max(1, _STEP_PRODUCTS // (side * other_count * (rows.cloud.right.shape[1] + 20)))
-    for top in range(0, count, step):
-        checkpoint()
-        _reduce(
-            rows,
-            row_thresholds,
-            by_row,
-            columns,
-            padded,
-            by_column,
-            top,
-            min(top + step, count),
-            rows is columns,
-            side,
-            buffer,
-            numbers,
-        )
-    return by_row, Tally._make(each[:, :other_count].T for each in by_column)
+    for mine, limits, tally, theirs, their_limits, their_tally in passes:
+        padded = np.concatenate([their_limits, np.zeros(LANES, np.uint32)])
+        step = side * max(1, _STEP_PRODUCTS // (side * len(their_limits) * (width + 20)))
+        for top in range(0, len(limits), step):
+            checkpoint()
+            bottom, diagonal = min(top + step, len(limits)), rows is columns and not twice
+            _reduce(mine, limits, tally, theirs, padded, their_tally, top, bottom, diagonal, not twice, side, buffer)
+    return by_row, by_column
 
 
-def _empty(*shape: int) -> Tally:
-    return Tally(np.zeros(shape, np.uint32), np.full(shape, _INFINITY_BITS))
+def _empty(sets: int, points: int) -> Tally:
+    # An odd number of vectors keeps the rows from sharing the cache's sets.
+    shape = sets, (points // LANES + 2 | 1) * LANES
+    return Tally(np.zeros(shape, np.uint32), np.full(shape, INFINITY_BITS))
 
 
 @kernel
@@ -74,9 +73,9 @@ def _reduce(
     first: int,
     last: int,
     diagonal: bool,
+    rows_too: bool,
     side: int,
     buffer: Floats,
-    numbers: Integers,
 ) -> None:
     row_starts, column_starts, tile = rows.starts, columns.starts, buffer.view(np.uint32)
     top_set, panels = 0, columns.panels
@@ -107,18 +106,18 @@ def _reduce(
                     thresholds, nearer, gap = (
                         load(column_thresholds, column),
                         filled(np.uint32(0)),
-                        filled(_INFINITY_BITS),
+                        filled(INFINITY_BITS),
                     )
                     for row in range(band):
                         difference = load(tile, origin + row * stride + column) - thresholds
                         nearer, gap = nearer + (difference >> 31), minimum(gap, difference)
                     if column + LANES > stop:
-                        real = load(numbers, 0) < stop - column
-                        nearer, gap = where(real, nearer, 0), where(real, gap, _INFINITY_BITS)
+                        real = lane_numbers() < stop - column
+                        nearer, gap = where(real, nearer, 0), where(real, gap, INFINITY_BITS)
                     store(by_column.nearer, at, load(by_column.nearer, at) + nearer)
                     store(by_column.gap, at, minimum(load(by_column.gap, at), gap))
 
-                while column_starts[member] < stop:
+                while rows_too and column_starts[member] < stop:
                     begin, end = max(column_starts[member], start), min(column_starts[member + 1], stop)
                     for row in range(band):
                         _reduce_row(
@@ -126,7 +125,6 @@ def _reduce(
                             origin + row * stride + begin,
                             end - begin,
                             row_thresholds[point + row],
-                            numbers,
                             by_row,
                             point + row,
                             member,
@@ -136,15 +134,13 @@ def _reduce(
 
 
 @inlined
-def _reduce_row(
-    tile: Integers, start: int, size: int, threshold: int, numbers: Integers, tally: Tally, point: int, member: int
-) -> None:
+def _reduce_row(tile: Integers, start: int, size: int, threshold: int, tally: Tally, point: int, member: int) -> None:
     whole = (size - 1) // LANES * LANES
-    gap = where(load(numbers, 0) < size - whole, load(tile, start + whole) - threshold, _INFINITY_BITS)
+    gap = where(lane_numbers() < size - whole, load(tile, start + whole) - threshold, INFINITY_BITS)
     nearer = gap >> 31
     for column in range(start, start + whole, LANES):
         difference = load(tile, column) - threshold
         nearer, gap = nearer + (difference >> 31), minimum(gap, difference)
-    at = np.uint64(point), np.uint64(member)
+    at = np.uint64(member), np.uint64(point)
     tally.nearer[at] += total(nearer)
     tally.gap[at] = min(tally.gap[at], least(gap))

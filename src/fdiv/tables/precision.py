@@ -4,7 +4,7 @@
 would tell two samples apart.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -21,19 +21,30 @@ _RESIDUE, _GAP = 1e-12, 1e9
 _ROUNDING = 0.05
 _BATCH_CELLS = 2**21
 _GLANCE = 1024
+# The rows in which repeats are looked for: of two samples, and of many sets.
+_REPEATS_GLANCE = 2**16, 2**12
 
 
 def find_twins(samples: Sequence[Sample], columns: Sequence[int], stride: int) -> dict[int, tuple[Floats, Floats]]:
     """For each column that has any: the values to replace, in increasing order, and their replacements."""
-    step, found = max(1, _BATCH_CELLS * stride // sum(map(len, samples))), {}
-    for batch in (columns[left : left + step] for left in range(0, len(columns), step)):
-        ordered = np.ascontiguousarray(
-            np.concatenate([sample.matrix(slice(None, None, stride), batch) for sample in samples]).T
-        )
-        ordered.sort()
-        for row in np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1)).tolist():
-            if (twins := _twins(ordered[row], [sample.columns[batch[row]] for sample in samples]))[0].size:
-                found[batch[row]] = twins
+    rows, found = sum(map(len, samples)), {}
+
+    def repeating(columns: Sequence[int], stride: int) -> Iterator[tuple[int, Floats]]:
+        step = max(1, _BATCH_CELLS * stride // rows)
+        for batch in (columns[left : left + step] for left in range(0, len(columns), step)):
+            parts = [sample.matrix(slice(None, None, stride), batch) for sample in samples]
+            ordered = np.ascontiguousarray(np.concatenate(parts).T)
+            ordered.sort()
+            yield from (
+                (batch[row], ordered[row]) for row in np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))
+            )
+
+    # A value too rare to repeat in a glance is too rare to matter.
+    if (wide_stride := rows // _REPEATS_GLANCE[len(samples) > 2]) > stride:
+        columns = [index for index, _ in repeating(columns, wide_stride)]
+    for index, values in repeating(columns, stride):
+        if (twins := _twins(values, [sample.columns[index] for sample in samples]))[0].size:
+            found[index] = twins
     return found
 
 

@@ -1,6 +1,7 @@
 """The one map that all samples pass through, so that results do not depend on units."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def scale_sets(
     if scale == "auto" and varies.any():
         first_fitted = len(sets) if others else 0
         points = _fit_and_apply(points, sizes[:first_fitted].sum(), sizes[first_fitted:], threads)
-    return np.split(points, offsets(sizes)[1:-1])
+    return [points[start:stop] for start, stop in pairwise(offsets(sizes).tolist())]
 
 
 def varying_columns(points: Floats) -> Booleans:

@@ -17,8 +17,8 @@ from fdiv.tables.schema import Schema
 def spelling_notices(schema: Schema, samples: Sequence[Sample]) -> list[Notice]:
     found = {}
     for index in schema.used:
-        field, parts = schema.fields[index], [sample.columns[index] for sample in samples]
-        if field.kind == "text":
+        if (field := schema.fields[index]).kind == "text":
+            parts = [sample.columns[index] for sample in samples]
             codes = [part[~np.isnan(part)].astype(np.intp) for part in parts]
             if pair := _respelt(field.words, codes) or _replaced(field.words, codes):
                 found[field.name] = pair
