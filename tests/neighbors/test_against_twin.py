@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
 
-from fdiv.neighbors import bands, many_sets, searches, set_blocks, tiles, tree
+import fdiv
+from fdiv.neighbors import bands, many_sets, searches, set_blocks, set_tiles, tiles, tree
 from fdiv.neighbors.hardware import Hardware
 from fdiv.neighbors.set_scores import Scores
 from fdiv.neighbors.two_samples import kth_neighbors, run_lengths
@@ -118,6 +119,7 @@ def test_many_sets(kind, monkeypatch):
         monkeypatch.setattr(tiles, "TILE", tile)
         monkeypatch.setattr(bands, "MOST_COLUMNS", 0 if tile in (7, 32) else 160)
         monkeypatch.setattr(set_blocks, "KEPT", (kept, kept))
+        monkeypatch.setattr(set_tiles, "_ROW_PRODUCTS", 0 if threads % 2 else 10**9)
         np.testing.assert_allclose(
             many_sets.pair_sums(sets, None, arbitrary_scores, Hardware(threads)), expected, 1e-12
         )
@@ -163,3 +165,17 @@ def test_tile_values_keep_their_stated_bounds(width):
     exact = ((cloud.exact[:, None] - cloud.exact) ** 2).sum(axis=-1)
     assert (tile >= exact).all()
     assert (tile <= exact + 2 * cloud.slack * np.add.outer(cloud.norms, cloud.norms)).all()
+
+
+def test_a_device_that_runs_out_of_memory_says_what_to_do(r, monkeypatch):
+    torch = pytest.importorskip("torch")
+
+    def full(*_, **__):
+        raise torch.cuda.OutOfMemoryError
+
+    monkeypatch.setattr(torch, "cat", full)
+    sets = r.normal(size=(3, 50, 2))
+    with pytest.raises(fdiv.InputError, match="ran out of memory"):
+        fdiv.pairwise(sets, device="cpu")
+    with pytest.raises(fdiv.InputError, match="ran out of memory"):
+        fdiv.estimate(*sets[:2], method="knn", device="cpu")

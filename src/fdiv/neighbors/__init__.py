@@ -9,7 +9,8 @@ decide a comparison for certain or mark it for float64. Results therefore equal 
 the tile size and thread count.
 
 - `two_samples` reads runs off short lists of the nearest points, and counts only the runs that outgrow them.
-- `searches` gets those lists and counts from tiles (`search`, or `device_search` on PyTorch) or from k-d trees.
+- `searches` gets those lists and counts from tiles (`search`, or `device_search` on PyTorch) or from k-d trees,
+  whose `leaves` are small tiles.
 - `many_sets` needs no list for a pair of sets: one tile gives every row and every column a count and a minimum.
 """
 

@@ -5,29 +5,50 @@ keep the bounds in `tiles` whatever PyTorch's settings, and close calls are sett
 """
 
 from collections.abc import Iterator
-from typing import Any
+from functools import wraps
+from typing import Any, cast
 
 import numpy as np
 import torch
 
 from fdiv._core.arrays import Array, Floats, Integers
+from fdiv._core.notices import InputError, advice
+from fdiv._runtime.compiler import Function
 from fdiv._runtime.threads import checkpoint
 from fdiv.neighbors.search import Lists
 from fdiv.neighbors.set_blocks import Block
 from fdiv.neighbors.set_tiles import Tally
 from fdiv.neighbors.tiles import TIE, Cloud
 
-# The cells of one tile, on an accelerator and on the CPU.
-TILE_CELLS = {True: 2**26, False: 2**21}
+# The cells of one tile, on an accelerator and on the CPU. With its flags and copies a cell takes about 20 bytes,
+# and up to 64 where nearly all are tied.
+TILE_CELLS = {True: 2**23, False: 2**21}
 # Candidates taken beyond a list's length. More are needed only among ties.
 _SPARE = 8
 
 
+def _within_memory(function: Function) -> Function:
+    @wraps(function)
+    def guarded(*arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except torch.cuda.OutOfMemoryError:
+            pass  # Raising here would keep the failed call's tensors alive in the traceback.
+        raise InputError(
+            "The device ran out of memory. It needs 16 bytes for each number in the samples, and about 200 MB a thread. "
+            f"Free some, {advice('pass n_jobs=1', 'use fewer rows')}, or leave the device out to search on the CPU."
+        )
+
+    return cast(Function, guarded)
+
+
+@_within_memory
 def place(cloud: Cloud, device: Any) -> Cloud:
     exact, right, norms = (torch.as_tensor(each, device=device).double() for each in cloud[:3])
     return Cloud(exact, right, norms, cloud.slack)
 
 
+@_within_memory
 def nearest(queries: Cloud, references: Cloud, length: int) -> Lists:
     count = len(references.exact)
     lists = Lists(np.full((len(queries.exact), length), np.inf), np.zeros((len(queries.exact), length), np.int32))
@@ -36,7 +57,7 @@ def nearest(queries: Cloud, references: Cloud, length: int) -> Lists:
         values, columns = tile.topk(min(length + _SPARE, count), largest=False)
         limit = _surely_above(values[:, kept - 1], queries.norms[rows], queries.slack)
         if values.shape[1] < count and (values[:, -1:] <= limit).any():
-            columns = tile.topk(int((tile <= limit).sum(dim=1).max()), largest=False).indices
+            columns = tile.topk(int((tile <= limit).count_nonzero(dim=1).max()), largest=False).indices
         owners = torch.arange(len(tile), device=tile.device).repeat_interleave(columns.shape[1])
         exact = _distances(queries.exact[rows], owners, references.exact, columns.ravel())
         distances, order = exact.reshape(columns.shape).topk(kept, largest=False)
@@ -44,6 +65,7 @@ def nearest(queries: Cloud, references: Cloud, length: int) -> Lists:
     return lists
 
 
+@_within_memory
 def count_within(queries: Cloud, radii: Floats, references: Cloud, copies: Integers, cap: int) -> Integers:
     counts = np.zeros((len(radii), 2), np.int64)
     device = references.exact.device
@@ -61,6 +83,7 @@ def count_within(queries: Cloud, radii: Floats, references: Cloud, copies: Integ
     return counts
 
 
+@_within_memory
 def reduce_tiles(block: Block, thresholds: Integers, others: Block, device: Any) -> Tally:
     """The tally of the block's points by the other block's sets."""
     points, rivals = (torch.as_tensor(each.cloud.right, device=device).double() for each in (block, others))

@@ -15,7 +15,7 @@ from fdiv.neighbors.set_tiles import Tally, reduce_tiles
 from fdiv.neighbors.tiles import Frame, prepare
 
 # A job's tallies have at most this many cells, so they stay in cache.
-_TALLY_CELLS = 2**18
+_TALLY_CELLS = 2**17
 # A job multiplies at most about this many numbers.
 _JOB_PRODUCTS = 2e10
 # An accelerator wants jobs this many times as large.

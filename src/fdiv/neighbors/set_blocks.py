@@ -6,7 +6,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv._runtime.compiler import kernel
-from fdiv._runtime.lanes import LANES, filled, least, load, maximum, minimum, store, where
+from fdiv._runtime.lanes import LANES, as_float32, filled, least, load, maximum, minimum, store, where
 from fdiv._runtime.threads import checkpoint
 from fdiv.neighbors.bands import pack_panels
 from fdiv.neighbors.tiles import Cloud
@@ -58,10 +58,11 @@ def pack(cloud: Cloud, sizes: Integers, all_points: int) -> Block:
         checkpoint()
         distances = scratch[: len(block.own) - top]
         _own_distances(block, top, distances)
-        if width > 4 * kept:
-            distances.partition(kept - 1)
-            distances = distances[:, :kept]
-        distances.sort()
+        bits = distances.view(np.uint32)  # in the same order, and quicker to sort
+        if width > 2 * kept:
+            bits.partition(kept - 1)
+            bits = bits[:, :kept]
+        bits.sort()
         block.own[top : top + len(distances)] = distances[:, :kept]
     return block
 
@@ -103,20 +104,37 @@ def _transpose(points: Floats, starts: Integers, out: Floats) -> None:
 
 @kernel
 def _own_distances(block: Block, top: int, out: Floats) -> None:
-    member = int(np.int64(0))  # not a literal, which would compile the callee a second time
-    distances = np.empty(out.shape[1] + LANES)
-    for row in range(len(out)):
+    points, values, member, row = block.cloud.exact, block.transposed, 0, 0
+    width, stride = points.shape[1], out.shape[1] + LANES
+    distances, rounded = np.empty(4 * stride), np.empty(stride, np.float32)
+    while row < len(out):
         while block.starts[member + 1] <= top + row:
             member += 1
-        point = top + row
-        size = own_distances(block, member, point, distances)
-        store(distances, size, np.inf)
-        nearest, farthest = filled(np.inf), filled(0.0)
+        start, size = block.starts[member], block.starts[member + 1] - block.starts[member]
+        # Four points share each load of the set.
+        count = min(4, len(out) - row, start + size - top - row)
+        last = top + row + count - 1
+        a, b, c, d = points[top + row], points[min(top + row + 1, last)], points[min(top + row + 2, last)], points[last]
         for first in range(0, size, LANES):
-            values = load(distances, first)
-            nearest, farthest = minimum(nearest, values), maximum(farthest, where(values < np.inf, values, 0.0))
-        block.nearest[point], block.farthest[point] = least(nearest), -least(filled(0.0) - farthest)
-        for j in range(size):
-            out[row, j] = distances[j]
-        for j in range(np.uint64(size), np.uint64(out.shape[1])):
-            out[row, j] = np.inf
+            of_a = of_b = of_c = of_d = filled(0.0)
+            for column in range(width):
+                others = load(values, start * width + column * size + first)
+                to_a, to_b, to_c, to_d = others - a[column], others - b[column], others - c[column], others - d[column]
+                of_a, of_b, of_c, of_d = of_a + to_a * to_a, of_b + to_b * to_b, of_c + to_c * to_c, of_d + to_d * to_d
+            store(distances, first, of_a)
+            store(distances, stride + first, of_b)
+            store(distances, 2 * stride + first, of_c)
+            store(distances, 3 * stride + first, of_d)
+
+        for at in range(0, count * stride, stride):
+            distances[at + top + row - start] = np.inf
+            store(distances, at + size, np.inf)
+            nearest, farthest = filled(np.inf), filled(0.0)
+            for first in range(0, size, LANES):
+                found = load(distances, at + first)
+                nearest, farthest = minimum(nearest, found), maximum(farthest, where(found < np.inf, found, 0.0))
+                store(rounded, first, as_float32(found))
+            block.nearest[top + row], block.farthest[top + row] = least(nearest), -least(filled(0.0) - farthest)
+            for j in range(np.uint64(out.shape[1])):
+                out[row, j] = rounded[j] if j < np.uint64(size) else np.float32(np.inf)
+            row += 1

@@ -85,6 +85,7 @@ def score_runs(
     words, numbers = np.zeros((5, rivals + LANES), np.uint32), np.zeros((3, rivals + LANES), np.float32)
     least_bits, nearer, inside_at, outside_at, cells = words[0], words[1], words[2], words[3], words[4]
     least, looseness, lows, highs = least_bits.view(np.float32), numbers[0], numbers[1], numbers[2]
+    spare, counts = np.empty(2 * LANES, np.float32), np.empty(3 * LANES, np.uint32)
     for rival in range(rivals):
         inside_at[rival] = other_classes[rival] * table.row_length
         outside_at[rival] = table.outside_start + table.starts[other_classes[rival]]
@@ -102,7 +103,7 @@ def score_runs(
         margin = np.float32(2 * slack * block.cloud.norms[point] * (1 + _ARITHMETIC) + _UNDERFLOW)
         # Set once `own` holds every own distance, which only a run that outgrows the kept list needs.
         measured = False
-        for place in range(0, min(kept, 64), 16):
+        for place in range(0, kept, 16):
             prefetch(lists, (point + 2) * kept + place)
         for each in range(np.uint64(begin), np.uint64(end)):
             least_bits[each] = min(np.uint32(tally.gap[each, np.uint64(point)] + thresholds[point]), INFINITY_BITS)
@@ -111,10 +112,10 @@ def score_runs(
         for left in range(begin, end, LANES):
             value, passed, real = load(least, left), load(nearer, left), lane_numbers() < end - left
             low = maximum(value * down - (load(looseness, left) + margin), value * shrink - np.float32(3) * margin)
+            high = value * up + np.float32(_UNDERFLOW)
+            run, clear = _count_in_list(lists, point, low, high, spare, counts)
             # Where other points were passed, all that matters is that no more may be.
-            high = where(real & (passed < 1), value * up + np.float32(_UNDERFLOW), -1.0)
-            run, possible = _count_in_list(lists, point, low, high)
-            decided = (filled(mine[0]) < low) & ((passed >= 1) | ((run >= possible) & (run < kept)))
+            decided = (filled(mine[0]) < low) & ((passed >= 1) | (clear & (run < kept)))
             cell = where(passed < 1, load(inside_at, left) + run + own_start, load(outside_at, left) + passed + own_row)
             # The first cell is for a run of 0.
             store(cells, left, where(decided, cell, 0))
@@ -154,24 +155,25 @@ def score_runs(
 
 
 @inlined
-def _count_in_list(lists: Floats, point: int, low: Any, high: Any) -> tuple[Any, Any]:
-    """How many of a point's sorted distances lie under each `low`, and how many do not pass each `high`.
-
-    It is right in the lanes where `high` is not negative, and reads only the part of the list that they span.
-    """
-    kept, start, stop = lists.shape[1], 0, lists.shape[1]
-    if kept > LANES:
-        lowest, highest, stop = lanes.least(where(high >= 0, low, np.inf)), -lanes.least(high * np.float32(-1)), 0
-        for place in range(0, kept, LANES):
-            values = load(lists, point * kept + place)
-            start, stop = start + count_of(bits_of(values < lowest)), stop + count_of(bits_of(values <= highest))
-            if stop < place + LANES:
-                break
-    under = within = filled(np.uint32(start))
-    for place in range(np.uint64(start), np.uint64(stop)):
-        distance = filled(lists[np.uint64(point), place])
-        under, within = where(distance < low, under + 1, under), where(distance <= high, within + 1, within)
-    return under, within
+def _count_in_list(lists: Floats, point: int, low: Any, high: Any, spare: Floats, counts: Integers) -> tuple[Any, Any]:
+    """How many of a point's sorted distances lie under each `low`, and whether none lies from there to `high`."""
+    kept, under, within = lists.shape[1], filled(np.uint32(0)), filled(np.uint32(0))
+    if kept <= 2 * LANES:
+        for place in range(kept):
+            distance = filled(lists[np.uint64(point), place])
+            under, within = where(distance < low, under + 1, under), where(distance <= high, within + 1, within)
+        return under, under >= within
+    # Each lane finds its vector of the list, and counts in that alone.
+    for place in range(LANES - 1, kept - LANES, LANES):
+        under = where(filled(lists[np.uint64(point), np.uint64(place)]) < low, under + LANES, under)
+    store(spare, 0, low)
+    store(spare, LANES, high)
+    store(counts, 0, under)
+    for lane in range(LANES):
+        values = load(lists, point * kept + counts[lane])
+        counts[LANES + lane] = count_of(bits_of(values < spare[lane]))
+        counts[2 * LANES + lane] = count_of(bits_of(values <= spare[LANES + lane]))
+    return under + load(counts, LANES), load(counts, LANES) >= load(counts, 2 * LANES)
 
 
 @inlined

@@ -11,7 +11,19 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.compiler import inlined, kernel
-from fdiv._runtime.lanes import LANES, filled, lane_numbers, least, load, minimum, store, total, where
+from fdiv._runtime.lanes import (
+    LANES,
+    bits_of,
+    count_of,
+    filled,
+    lane_numbers,
+    least,
+    load,
+    minimum,
+    store,
+    total,
+    where,
+)
 from fdiv._runtime.threads import checkpoint
 from fdiv.neighbors.bands import BAND, multiply_band, side_and_buffer, start_tile
 from fdiv.neighbors.set_blocks import Block
@@ -21,7 +33,7 @@ INFINITY_BITS = np.uint32(0x7F800000)
 # Products in one call of the kernel, which keeps Ctrl-C prompt.
 _STEP_PRODUCTS = 2**32
 # Summing across a vector, once for each row and set, costs as much as this many products.
-_ROW_PRODUCTS = 600
+_ROW_PRODUCTS = 200
 
 
 class Tally(NamedTuple):
@@ -137,10 +149,13 @@ def _reduce(
 def _reduce_row(tile: Integers, start: int, size: int, threshold: int, tally: Tally, point: int, member: int) -> None:
     whole = (size - 1) // LANES * LANES
     gap = where(lane_numbers() < size - whole, load(tile, start + whole) - threshold, INFINITY_BITS)
-    nearer = gap >> 31
-    for column in range(start, start + whole, LANES):
-        difference = load(tile, column) - threshold
-        nearer, gap = nearer + (difference >> 31), minimum(gap, difference)
+    count = count_of(bits_of(gap >= 2**31))
+    if whole:
+        nearer = filled(np.uint32(0))
+        for column in range(start, start + whole, LANES):
+            difference = load(tile, column) - threshold
+            nearer, gap = nearer + (difference >> 31), minimum(gap, difference)
+        count += total(nearer)
     at = np.uint64(member), np.uint64(point)
-    tally.nearer[at] += total(nearer)
+    tally.nearer[at] += count
     tally.gap[at] = min(tally.gap[at], least(gap))
