@@ -17,12 +17,28 @@ Namespace: TypeAlias = Any
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | np.random.RandomState | None
 
 
+def all_differ(values: np.ndarray) -> bool:
+    return all(np.diff(np.sort(part)).all() for part in ((values[:1024], values) if len(values) > 4096 else (values,)))
+
+
+def grouped(keys: np.ndarray) -> tuple[Integers, Integers]:
+    """The first position of each distinct key, in the keys' order, and which of those each key equals."""
+    distinct = np.unique(keys[:: max(1, len(keys) // 4096)])
+    # A search among a few is much quicker than a sort of all.
+    identity = distinct[:-1].searchsorted(keys) if len(distinct) <= 256 else None
+    if identity is None or not np.array_equal(distinct[identity], keys):
+        distinct, identity = np.unique(keys, return_inverse=True)
+    first = np.full(len(distinct), len(keys))
+    np.minimum.at(first, identity, np.arange(len(keys)))
+    return first, identity
+
+
 def distinct_rows(points: Floats) -> tuple[Integers, Integers]:
     """The position of one copy of each distinct row, and which of those each row equals.
 
     If no row repeats, both count from 0.
     """
-    if np.diff(np.sort(points[:, 0])).all():
+    if all_differ(points[:, 0]):
         everyone = np.arange(len(points))
         return everyone, everyone
     count, step = len(points), max(1, 2**16 // points.shape[1])
@@ -36,12 +52,6 @@ def distinct_rows(points: Floats) -> tuple[Integers, Integers]:
     def hashes(words: Integers) -> Integers:
         words = (words ^ (words >> np.uint64(32))) * mixers
         return (words ^ (words >> np.uint64(29))) @ mixers
-
-    def grouped(keys: np.ndarray) -> tuple[Integers, Integers]:
-        distinct, identity = np.unique(keys, return_inverse=True)
-        first = np.full(len(distinct), count)
-        np.minimum.at(first, identity, np.arange(count))
-        return first, identity
 
     # Hashes sort much faster than rows do.
     first, identity = grouped(np.concatenate([hashes(bits(part)) for part in parts]))

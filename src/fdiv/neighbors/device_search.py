@@ -35,8 +35,8 @@ def _within_memory(function: Function) -> Function:
         except torch.cuda.OutOfMemoryError:
             pass  # Raising here would keep the failed call's tensors alive in the traceback.
         raise InputError(
-            "The device ran out of memory. It needs 16 bytes for each number in the samples, and about 200 MB a thread. "
-            f"Free some, {advice('pass n_jobs=1', 'use fewer rows')}, or leave the device out to search on the CPU."
+            "The device ran out of memory. It needs 16 bytes for each number in the samples, and about 200 MB a "
+            f"thread. Free some, {advice('pass n_jobs=1', 'use fewer rows')}, or leave the device out to use the CPU."
         )
 
     return cast(Function, guarded)

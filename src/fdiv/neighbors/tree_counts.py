@@ -78,7 +78,7 @@ def count_within(queries: Floats, radii: Floats, tree: Tree, cap: int, counts: I
         for node in leaves[:cut_leaves]:
             high = where(nearer < cap, high, _NO_REACH)
             gap, span = _gap_and_span(packet, origin, boxes, node)
-            start, stop = np.int64(nodes[node, START]), np.int64(nodes[node, STOP])
+            start, stop = int(np.int64(nodes[node, START])), int(np.int64(nodes[node, STOP]))
             unsure, begin = bits_of((gap <= high) & (span >= low)), first_panel[node]
             move_to_leaf(exact, boxes, node, moved)
             under = as_float32(load(exact_radii, 0) * (1 - relative) - slack[node])

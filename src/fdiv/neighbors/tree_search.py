@@ -73,7 +73,7 @@ def nearest(queries: Floats, own_start: int, tree: Tree, rank: int, distances: F
                 waiting, work = waiting + 2, work + 10
                 continue
 
-            start, stop = np.int64(nodes[node, START]), np.int64(nodes[node, STOP])
+            start, stop = int(np.int64(nodes[node, START])), int(np.int64(nodes[node, STOP]))
             own = own_start + first
             holds_a_query = own_start >= 0 and start < own + count and own < stop
             if count_of(reaching) <= _FEW and not holds_a_query:

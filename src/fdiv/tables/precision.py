@@ -21,8 +21,8 @@ _RESIDUE, _GAP = 1e-12, 1e9
 _ROUNDING = 0.05
 _BATCH_CELLS = 2**21
 _GLANCE = 1024
-# The rows in which repeats are looked for: of two samples, and of many sets.
-_REPEATS_GLANCE = 2**16, 2**12
+# Repeats are first looked for in at least so many rows, and at least one row in so many.
+_SCREENED_ROWS, _WIDEST_STRIDE = 4096, 16
 
 
 def find_twins(samples: Sequence[Sample], columns: Sequence[int], stride: int) -> dict[int, tuple[Floats, Floats]]:
@@ -36,11 +36,12 @@ def find_twins(samples: Sequence[Sample], columns: Sequence[int], stride: int) -
             ordered = np.ascontiguousarray(np.concatenate(parts).T)
             ordered.sort()
             yield from (
-                (batch[row], ordered[row]) for row in np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))
+                (batch[row], ordered[row])
+                for row in np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1)).tolist()
             )
 
     # A value too rare to repeat in a glance is too rare to matter.
-    if (wide_stride := rows // _REPEATS_GLANCE[len(samples) > 2]) > stride:
+    if (wide_stride := min(rows // _SCREENED_ROWS, _WIDEST_STRIDE)) > stride:
         columns = [index for index, _ in repeating(columns, wide_stride)]
     for index, values in repeating(columns, stride):
         if (twins := _twins(values, [sample.columns[index] for sample in samples]))[0].size:
@@ -54,8 +55,8 @@ def merged(values: Floats, twins: tuple[Floats, Floats]) -> Floats:
 
 
 def _twins(ordered: Floats, parts: list[Floats]) -> tuple[Floats, Floats]:
-    ordered = ordered[np.abs(ordered) < 1e300]
-    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
+    ordered = ordered[slice(*ordered.searchsorted([-1e300, 1e300]))]
+    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]][: len(ordered)])
     levels, counts = ordered[starts], np.diff(starts, append=len(ordered))
     at = np.flatnonzero((counts[:-1] + counts[1:] > 2) & (np.diff(levels) <= _SINGLE * np.abs(levels[1:])))
     low, high = levels[at], levels[at + 1]

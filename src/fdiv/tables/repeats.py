@@ -3,10 +3,12 @@
 Discrete data repeat rows too, but then copies fall in either sample as chance decides.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.special import bdtrc
 
-from fdiv._core.arrays import Floats, Integers
+from fdiv._core.arrays import Floats, Integers, all_differ, grouped
 from fdiv._core.notices import Notice, advice
 from fdiv.tables.prepared import Prepared
 
@@ -20,13 +22,13 @@ def find_repeats(pair: Prepared) -> tuple[list[Notice], Integers | None]:
     """The notices and, if a sample seems to hold copies of its own rows, a number that copies share."""
     x, y = pair.samples
     n, m, used = len(x), len(y), pair.schema.used
-    hashes: Integers = np.zeros(n + m, np.uint64)
-    for position, index in enumerate(used):
-        hashes = _mixed(hashes, np.concatenate([x.columns[index], y.columns[index]], dtype=float))
-        # Most tables' rows are all told apart by their first few columns.
-        if position in (0, 3, 15, 63) and np.diff(np.sort(hashes)).all():
-            return [], None
-    _, first, identity = np.unique(hashes, return_index=True, return_inverse=True)
+    # A notable share of copies would leave dozens of pairs in so small a share of the rows.
+    share, rng = (30 / _NOTABLE_SHARE / min(n, m)) ** 0.5, np.random.default_rng(0)
+    if share < 0.25 and _hashes(pair, [rng.choice(k, int(share * k), replace=False) for k in (n, m)]) is None:
+        return [], None
+    if (hashes := _hashes(pair, [slice(None)] * 2)) is None:
+        return [], None
+    first, identity = grouped(hashes)
     in_x, in_y = (np.bincount(part, minlength=len(first)) for part in (identity[:n], identity[n:]))
     if np.array_equal(in_x, in_y):
         sentence = f"{x.name} and {y.name} hold the same rows. Check that you passed two different samples."
@@ -69,6 +71,17 @@ def find_repeats(pair: Prepared) -> tuple[list[Notice], Integers | None]:
         notices.append(Notice("repeated-rows", f"{sentence} {remedy}"))
     # Numbered in order of appearance, so that units do not change the folds.
     return notices, np.argsort(np.argsort(first))[identity] if has_copies else None
+
+
+def _hashes(pair: Prepared, rows: list[Any]) -> Integers | None:
+    """Of these rows of each sample; None if the first few columns tell them all apart, as in most tables."""
+    hashes: Any = np.uint64(0)
+    for position, index in enumerate(pair.schema.used):
+        parts = [sample.columns[index][each] for sample, each in zip(pair.samples, rows, strict=True)]
+        hashes = _mixed(hashes, np.concatenate(parts, dtype=float))
+        if position in (0, 3, 15, 63, len(pair.schema.used) - 1) and all_differ(hashes):
+            return None
+    return hashes
 
 
 def _mixed(hashes: Integers, values: Floats) -> Integers:
