@@ -45,7 +45,7 @@ def test_mappings_series_and_vectors_agree_in_any_order():
     expected = fdiv.from_counts([30, 5, 0, 2], [10, 20, 4, 0], "js")
     x, y = {"d": 2, "a": 30, math.nan: 5}, Counter({"c": 4, float("nan"): 20, "a": 10})
     assert fdiv.from_counts(x, y, "js") == expected
-    assert fdiv.from_counts(pd.Series(x), pd.Series(y), "js") == expected
+    assert fdiv.from_counts(pd.Series(x).to_frame(), pd.Series(y), "js") == expected
 
 
 @pytest.mark.parametrize("divergence", [*fdiv.divergences.names(), fdiv.divergences.renyi(0.5)])
@@ -76,7 +76,7 @@ def test_says_when_most_categories_are_too_rare():
         ([1, 2], [1, 2, 3], "shape"),
         ([0, 0], [1, 1], "at least one"),
         ({"a": 1}, [1], "two mappings"),
-        (pd.Series([1, 2], index=["a", "a"]), {"a": 1}, "twice"),
+        ({1: 5, 2: 5}, {"1": 5, "2": 5}, "different types"),
     ],
 )
 def test_refusals(x, y, cause):

@@ -52,6 +52,8 @@ def test_batches_give_the_same_and_are_let_go(batch):
 
     whole = fdiv.compare_logits(*batch[:2], tokens=np.where(batch[2], batch[3], -100))
     assert fdiv.compare_logits(map(made, (0, 2, 4))) == whole
+    p, q, tokens = ([row[used] for row, used in zip(each, batch[2], strict=True)] for each in (*batch[:2], batch[3]))
+    assert fdiv.compare_logits(p, iter(q), tokens=tokens) == whole
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])

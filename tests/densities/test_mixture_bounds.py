@@ -72,6 +72,9 @@ def test_every_form_of_one_mixture_gives_the_same():
     weights, means, scales = np.array([0.25, 0.75]), np.array([[0.0, 1], [2, 0]]), np.array([[1.0, 2], [0.5, 1]])
     parts = d.Independent(d.Normal(torch.tensor(means), torch.tensor(scales)), 1)
     expected = fdiv.mixture_bounds((weights, means, [np.diag(each**2) for each in scales]), q)
+    assert fdiv.mixture_bounds((weights, means, np.eye(2)), q) == pytest.approx(
+        fdiv.mixture_bounds((weights, means, [1, 1]), q)
+    )
     assert fdiv.mixture_bounds((weights, means, scales**2), q) == pytest.approx(expected)
     assert fdiv.mixture_bounds(d.MixtureSameFamily(d.Categorical(torch.tensor(weights)), parts), q) == pytest.approx(
         expected
@@ -85,6 +88,7 @@ def test_every_form_of_one_mixture_gives_the_same():
         (([1], [0], [0]), "positive definite"),
         (([1], [[0, 0]], [1]), "2 dimensions"),
         (([1], [np.nan], [1]), "NaN"),
+        (([0.5, 0.5], np.eye(2), [[2, 1], [1, 2]]), "one matrix for all"),
         (stats.laplace(), "monte_carlo"),
         (GaussianMixture(), "not been fitted"),
     ],

@@ -91,7 +91,7 @@ def entries(listing):
 
 
 def chat(rows):
-    content = [entries(row)[0] | {"top_logprobs": entries(row)} for row in rows]
+    content = [entries(row)[0] | {"token": "same", "top_logprobs": entries(row)} for row in rows]
     return {"choices": [{"logprobs": {"content": content}, "message": {"content": "text"}}]}
 
 
@@ -100,6 +100,7 @@ SHAPES = {
     "entries": lambda rows: [entries(row) for row in rows],
     "chat": chat,
     "completion": lambda rows: {"tokens": ["a"] * len(rows), "top_logprobs": rows},
+    "prompt": lambda rows: {"choices": [{"logprobs": {"top_logprobs": rows[:1]}, "prompt_logprobs": rows}]},
     "objects": lambda rows: [{t: SimpleNamespace(logprob=v) for t, v in row.items()} for row in rows],
     "unreported": lambda rows: [row | {"content": -9999.0} for row in rows],
 }
@@ -131,8 +132,10 @@ def test_tokens_spelt_differently_are_noticed(listed):
     [
         ([{"a": 0.7, "b": 0.3}], "more than 1"),
         ([{"a": -1.0}] * 2, "2 positions"),
-        ([[-0.1, -2.0, -3.0]], "Without the tokens"),
+        ([[-0.1, -2.0, -3.0]], r"p\[0\]\[0\] needs"),
         ([{"a": math.nan}], "NaN"),
+        ([{1: -1.0}], "by number"),
+        ([{"error": {"message": "busy"}}], "no error"),
         ([{"a": "high"}], "needs a"),
         ([{"token": "a", "logprob": -1.0, "top_logprobs": []}], "top_logprobs"),
         ([None], "no position|positions"),
@@ -173,3 +176,41 @@ def test_ragged_log_probabilities_equal_padded_ones():
     assert (result.value, result.standard_error) == pytest.approx((padded.value, padded.standard_error))
     with pytest.raises(fdiv.InputError, match=r"log_p\[1\] has shape \(2,\)"):
         fdiv.from_log_probs([[-1.0], [-1.0, -2.0]], [[-1.0], [-1.0]])
+
+
+def test_a_prompts_first_token_may_be_null(tmp_path):
+    p, q = [[-1.0, -2.0], [-0.5]], [[-1.5, -1.0], [-0.7]]
+    echoed = [[[None, *row] for row in each] for each in (p, q)]
+    assert fdiv.from_log_probs(*echoed).value == pytest.approx(fdiv.from_log_probs(p, q).value)
+    (file := tmp_path / "echo.jsonl").write_text(
+        "\n".join(json.dumps({"p": a, "q": b}) for a, b in zip(*echoed, strict=True))
+    )
+    printed = CliRunner().invoke(main, ["logprobs", str(file), "--p", "p", "--q", "q", "--json"]).stdout
+    assert json.loads(printed)["value"] == pytest.approx(fdiv.from_log_probs(p, q).value)
+
+
+def test_responses_count_only_until_their_texts_part(listed):
+    p, q = (
+        {"tokens": list(text), "top_logprobs": rows[: len(text)]}
+        for text, rows in zip(("abcde", "abx"), listed, strict=True)
+    )
+    result = fdiv.from_top_log_probs(p, q)
+    assert result.value == fdiv.from_top_log_probs(listed[0][:3], listed[1][:3]).value
+    assert "different-text" in codes(result)
+
+
+def to_bits(logs, bits):
+    mantissas, exponents = np.frexp(logs)
+    return np.ldexp(np.round(mantissas * 2**bits) / 2**bits, exponents)
+
+
+@pytest.mark.parametrize(
+    "rounded", [lambda v: v.round(2), lambda v: v.round(4), lambda v: to_bits(v, 8), lambda v: to_bits(v, 11)]
+)
+@pytest.mark.parametrize("distance", [0.002, 0.05, 1.0])
+def test_rounding_never_lifts_the_bound_above_the_truth(rounded, distance):
+    for seed in range(20):
+        log_p, log_q = models(seed, (30,), 6.0, distance)
+        value = fdiv.from_top_log_probs([top(rounded(log_p), 25)], [top(rounded(log_q), 25)]).value
+        whole = fdiv.exact(log_p, log_q, given="logits")
+        assert (0.5 if distance == 1 and whole > 0.01 else 0) * whole <= value <= whole * (1 + 1e-9)

@@ -65,7 +65,8 @@ def logprobs(
     or one row for each sequence, with a list of numbers in each of the columns.
 
     In JSON Lines, each number may instead be a model's top tokens, as {token: log-probability}
-    or as its server returned them. The result is then a lower bound.
+    or as its server returned them. The result is then a lower bound, and rows
+    of one position each are one sequence unless --sequence groups them.
     """
     divergence = options.chosen_divergence(divergence_name, order)
     unit = options.chosen_unit(divergence, bits)

@@ -65,15 +65,15 @@ def from_counts(x: Any, y: Any, divergence: str | Divergence = "kl") -> Estimate
 
 def _counts(x: Any, y: Any) -> Integers:
     """x above y, in an order that does not depend on the categories' own."""
-    named = [isinstance(each, Mapping) or (hasattr(each, "items") and hasattr(each, "iloc")) for each in (x, y)]
+    x, y = (each.iloc[:, 0] if hasattr(each, "iloc") and each.shape[1:] == (1,) else each for each in (x, y))
+    named = [isinstance(each, Mapping) or (hasattr(each, "iloc") and each.ndim == 1) for each in (x, y)]
     if any(named):
         if not all(named):
             raise InputError("Only one of x and y names its categories. Pass two mappings, or two vectors.")
-        # NaN is not equal to itself, yet is one category.
-        sides = [{key if _is_itself(key) else math.nan: value for key, value in each.items()} for each in (x, y)]
-        if any(len(side) < len(each) for side, each in zip(sides, (x, y), strict=True)):
-            raise InputError("A category is listed twice. Add up its counts first.")
-        x, y = ([side.get(key, 0) for key in sides[0] | sides[1]] for side in sides)
+        x, y = _by_category(x), _by_category(y)
+        if twins := {str(key) for key in x.keys() - y.keys()} & {str(key) for key in y.keys() - x.keys()}:
+            raise InputError(f"x and y store the category {min(twins)[:40]!r} as different types. Convert one.")
+        x, y = [[side.get(key, 0) for key in x | y] for side in (x, y)]
     x, y = real_numbers("x", to_numpy(x)), real_numbers("y", to_numpy(y))
     if x.shape != y.shape or not x.ndim:
         raise InputError(f"x has shape {x.shape} and y has shape {y.shape}, but they need a count for each category.")
@@ -89,8 +89,13 @@ def _counts(x: Any, y: Any) -> Integers:
     return counts[:, np.lexsort(counts)]
 
 
-def _is_itself(key: Any) -> bool:
-    return not (isinstance(key, float) and math.isnan(key))
+def _by_category(counts: Any) -> dict[Any, Any]:
+    """NaN is not equal to itself, yet is one category."""
+    found: dict[Any, Any] = {}
+    for key, value in counts.items():
+        key = math.nan if isinstance(key, float | np.floating) and math.isnan(key) else key
+        found[key] = found[key] + value if key in found else value
+    return found
 
 
 def _terms(logs: Floats, divergence: Divergence) -> Floats:

@@ -77,9 +77,9 @@ def _by_length(arrays: dict[str, Any]) -> list[dict[str, Any]]:
     first = arrays["log_p"]
     if not isinstance(first, list | tuple) and str(getattr(first, "dtype", "")) != "object":
         return [arrays]
-    if not np.ndim(to_numpy(next(iter(first), 0.0))):
+    if not _sequence(next(iter(first), 0.0)).ndim:
         return [arrays]
-    rows = {name: [np.asanyarray(to_numpy(row)) for row in each] for name, each in arrays.items()}
+    rows = {name: [_sequence(row) for row in each] for name, each in arrays.items()}
     if len(counts := {len(each) for each in rows.values()}) > 1:
         raise InputError(f"{' and '.join(rows)} need the same sequences, but have {min(counts)} and {max(counts)}.")
     groups: dict[tuple[int, ...], list[int]] = {}
@@ -88,6 +88,13 @@ def _by_length(arrays: dict[str, Any]) -> list[dict[str, Any]]:
         groups.setdefault(row.shape, []).append(index)
     filled = [group for shape, group in groups.items() if 0 not in shape] or [[]]
     return [{name: np.ma.array([each[i] for i in group]) for name, each in rows.items()} for group in filled]
+
+
+def _sequence(row: Any) -> np.ndarray:
+    """A prompt's first token has no log-probability, and comes as None."""
+    if isinstance(row, list | tuple) and row and row[0] is None:
+        return np.ma.array([0.0, *row[1:]], mask=np.arange(len(row)) == 0)
+    return np.asanyarray(to_numpy(row))
 
 
 def _piece(given: dict[str, Any], proposal: str) -> Sequences:

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fdiv._core.arrays import Array, Booleans, Floats, Integers, Namespace, is_tensor, to_numpy, widened
+from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice, notice_fields
 from fdiv._core.results import Estimate
 from fdiv._core.text import count
@@ -119,7 +121,12 @@ def compare_logits(
 
 def _batches(p: Any, q: Any, mask: Any, tokens: Any) -> Iterator[tuple[Any, ...]]:
     if q is not None:
+        # Each of a list of sequences or batches may have its own length.
+        if isinstance(p, Iterator) or (isinstance(p, list | tuple) and p and len(np.shape(p[0])) > 1):
+            return _zipped(p, q, mask, tokens)
         return iter([(p, q, mask, tokens)])
+    if isinstance(p, Mapping):
+        p = [p]
     if mask is not None or tokens is not None or hasattr(p, "shape") or not isinstance(p, Iterable):
         raise InputError("Pass both p and q, or else one iterable of batches, each with its own mask and tokens.")
 
@@ -128,9 +135,22 @@ def _batches(p: Any, q: Any, mask: Any, tokens: Any) -> Iterator[tuple[Any, ...]
             return tuple(batch.get(key) for key in _BATCH_KEYS)
         if isinstance(batch, tuple | list) and 2 <= len(batch) <= 4:
             return (*batch, None, None)[:4]
-        raise InputError("Each batch must be (p, q), (p, q, mask), (p, q, mask, tokens) or a dict with those keys.")
+        found = f"has the keys {listing(batch)}" if isinstance(batch, Mapping) else f"is a {type(batch).__name__}"
+        raise InputError(
+            f"Each batch must be (p, q), (p, q, mask), (p, q, mask, tokens) or a dict with those keys, but one "
+            f"{found}. For a single batch, pass p and q as two arguments."
+        )
 
     return map(unpacked, p)
+
+
+def _zipped(*parts: Any) -> Iterator[tuple[Any, ...]]:
+    given = [each for each in parts if each is not None]
+    for batch in zip_longest(*given):
+        if any(each is None for each in batch):
+            raise InputError("p, q, and any mask and tokens, must have equally many sequences or batches.")
+        items = iter(batch)
+        yield tuple(None if each is None else next(items) for each in parts)
 
 
 class _Rows(NamedTuple):

@@ -37,7 +37,8 @@ def mixture_bounds(p: Any, q: Any) -> tuple[float, float]:
 
     Args:
         p, q: A fitted `GaussianMixture` or `BayesianGaussianMixture`; a Gaussian or a mixture of them from SciPy or
-            PyTorch; or `(weights, means, covariances)`, with a matrix, a diagonal or one variance a component.
+            PyTorch; or `(weights, means, covariances)`, with a matrix, a diagonal or one variance a component,
+            or one matrix for all.
 
     Examples:
         >>> import fdiv
@@ -71,6 +72,8 @@ def _mixture(given: Any, name: str) -> _Mixture:
         real_numbers(name, to_numpy(each)).astype(float) for each in _parameters(given, name)
     )
     weights, count = weights.ravel(), weights.size
+    if means.ndim == 2 and covariances.shape == means.shape[1:] * 2 and _is_tied(covariances, count, given, name):
+        covariances = np.broadcast_to(covariances, (count, *covariances.shape))
     if not count or means.shape[:1] != (count,) or means.ndim > 2 or covariances.shape[:1] != (count,):
         raise InputError(f"{name} needs a weight, a mean and a covariance for each component.")
     if not all(np.isfinite(each).all() for each in (weights, means, covariances)):
@@ -92,6 +95,22 @@ def _mixture(given: Any, name: str) -> _Mixture:
         raise InputError(f"Each covariance of {name} must be symmetric and positive definite.")
     kept = weights > 0
     return _Mixture(weights[kept] / weights.sum(), means.reshape(*blocks.shape[:3], 1)[kept], factors[kept])
+
+
+def _is_tied(square: Floats, count: int, given: Any, name: str) -> bool:
+    """With as many components as dimensions, one shared matrix has the shape of the components' diagonals."""
+    if len(square) != count or (square <= 0).any():
+        return isinstance(given, tuple | list)
+    if (
+        isinstance(given, tuple | list)
+        and count > 1
+        and np.allclose(square, square.T)
+        and np.linalg.eigvalsh(square)[0] > 1e-9 * square.max()
+    ):
+        raise InputError(
+            f"The covariances of {name} may be one matrix for all, or a diagonal each. Pass a matrix each."
+        )
+    return False
 
 
 def _parameters(given: Any, name: str) -> tuple[Any, ...]:

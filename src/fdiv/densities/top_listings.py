@@ -11,7 +11,7 @@ from fdiv._core.notices import InputError
 # OpenAI's stand-in for a log-probability that it does not report.
 _UNREPORTED = -9999.0
 # The fields that lead from a response down to its positions, and from each to its top tokens.
-_WRAPPERS = ("choices", "outputs", "logprobs", "content", "top_logprobs")
+_WRAPPERS = ("prompt_logprobs", "choices", "outputs", "logprobs", "content", "top_logprobs")
 
 
 class Listing(NamedTuple):
@@ -19,22 +19,18 @@ class Listing(NamedTuple):
 
     logs: dict[Any, float]
     repeated: set[Any]  # different tokens that are spelt alike
+    drawn: Any = None  # the token that came next, if the response says
 
 
 def sequences_of(given: Any, name: str) -> list[list[Listing | None]]:
     """A position without a listing, such as a prompt's first, is None."""
-    try:
-        return _sequences(_nested(given, name, 0)) or [[]]
-    except (TypeError, ValueError, OverflowError) as error:
-        if isinstance(error, InputError):
-            raise
-        raise _misshapen(name) from None
+    return _sequences(_nested(given, name, 0) or [], name) or [[]]
 
 
 def _misshapen(name: str) -> InputError:
     return InputError(
         f"{name} needs a {{token: log-probability}} for each position, or a list of those for each sequence. "
-        "Without the tokens, the two sides cannot be matched."
+        "If it is a response, it must be no error, and the request must ask for the top logprobs."
     )
 
 
@@ -47,13 +43,21 @@ def _is_number(value: Any) -> bool:
 
 
 def _nested(value: Any, name: str, depth: int) -> Any:
-    if value is None or isinstance(value, Listing):
-        return value
+    """A listing, or lists of them. `name` grows with the path, so that an error says where it is."""
+    try:
+        return value if value is None or isinstance(value, Listing) else _unwrapped(value, name, depth)
+    except InputError:
+        raise
+    except (TypeError, ValueError, OverflowError):
+        raise _misshapen(name) from None
+
+
+def _unwrapped(value: Any, name: str, depth: int) -> Any:
     if depth > 12 or isinstance(value, str | bytes) or _is_number(value):
         raise _misshapen(name)
     for key in _WRAPPERS:
         if (inner := _field(value, key)) is not None and not _is_number(inner) and _field(inner, "logprob") is None:
-            return _nested(inner, name, depth + 1)
+            return _with_drawn(_nested(inner, name, depth + 1), value)
     if isinstance(value, Mapping):
         return _listing(((token, _logprob(each)) for token, each in value.items()), name)
     items = list(value)
@@ -65,7 +69,18 @@ def _nested(value: Any, name: str, depth: int) -> Any:
             raise InputError(f"{name} lists only the drawn tokens. Ask the server for top_logprobs.")
     elif isinstance(first, tuple | list) and len(first) == 2 and _is_number(first[1]):
         return _listing(items, name)
-    return [_nested(each, name, depth + 1) for each in items]
+    return [_nested(each, f"{name}[{index}]", depth + 1) for index, each in enumerate(items)]
+
+
+def _with_drawn(found: Any, holder: Any) -> Any:
+    if isinstance(found, Listing):
+        return found._replace(drawn=_field(holder, "token") or found.drawn)
+    tokens = _field(holder, "tokens") or _field(holder, "token_ids") or ()
+    if len(tokens) != len(found) or _field(holder, "prompt_logprobs"):
+        return found
+    return [
+        each._replace(drawn=t) if isinstance(each, Listing) else each for each, t in zip(found, tokens, strict=True)
+    ]
 
 
 def _logprob(entry: Any) -> Any:
@@ -92,11 +107,11 @@ def _listing(pairs: Iterable[tuple[Any, Any]], name: str) -> Listing:
     return Listing(logs, repeated)
 
 
-def _sequences(nested: Any) -> list[list[Listing | None]]:
+def _sequences(nested: Any, name: str) -> list[list[Listing | None]]:
     if isinstance(nested, Listing):
         return [[nested]]
     if any(isinstance(each, Listing) for each in nested):
         if any(isinstance(each, list) and each for each in nested):
-            raise TypeError
+            raise _misshapen(name)
         return [[each if isinstance(each, Listing) else None for each in nested]]
-    return [sequence for each in nested if each is not None for sequence in _sequences(each) or [[]]]
+    return [sequence for each in nested if each is not None for sequence in _sequences(each, name) or [[]]]

@@ -166,6 +166,8 @@ def _kl(p: Any, q: Any) -> torch.Tensor:
         return trials[0] * _kl(*trials[1:])
     if _are_finite(p, q):
         return between_distributions(p, q, catalogue.get("kl"))
+    if {type(p), type(q)} == {families.Uniform, families.ContinuousBernoulli}:
+        raise NotImplementedError  # PyTorch takes their common support for two different ones
     return families.kl_divergence(*_as_gaussians(p, q))
 
 

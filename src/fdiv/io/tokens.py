@@ -28,7 +28,7 @@ class TopTokens(NamedTuple):
 def read_tokens(path: Path, names: Sequence[str], sequence: str | None, options: ReadOptions) -> Tokens | TopTokens:
     """`names` are the columns that have a value for each token."""
     table = read_table_or_records(
-        path, replace(options, whole_lists=True), lambda row: _is_nested(_cell(row, names[0]))
+        path, replace(options, whole_lists=True), lambda row: any(_is_nested(_cell(row, name)) for name in names)
     )
     if isinstance(table, list):
         for name in (*names, *filter(None, [sequence])):
@@ -50,9 +50,17 @@ def read_tokens(path: Path, names: Sequence[str], sequence: str | None, options:
             f"{table.name}: in data row {row + 1}, {names[0]!r} has {lengths[0, row]:,} numbers but {names[which]!r} "
             f"has {lengths[which, row]:,}. Both models must score the same tokens."
         )
+    # A prompt's first token has no log-probability.
+    unscored = np.all([[len(cell) and np.isnan(cell[0]) for cell in column.values] for column in columns[:2]], axis=0)
+    lengths -= unscored
     if not lengths.any():
         raise InputError(f"{table.name}: every list in column {names[0]!r} is empty.")
-    flat = tuple(Column(column.name, np.concatenate(column.values)) for column in columns)
+    flat = tuple(
+        Column(
+            column.name, np.concatenate([cell[int(skip) :] for cell, skip in zip(column.values, unscored, strict=True)])
+        )
+        for column in columns
+    )
     starts, owners = offsets(lengths[0]), np.repeat(np.arange(len(table)), lengths[0])
     rows = table.groups(sequence).values() if sequence else np.arange(len(table))[:, None]
     sequences = (np.concatenate([np.arange(starts[row], starts[row + 1]) for row in group]) for group in rows)

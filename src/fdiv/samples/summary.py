@@ -176,9 +176,11 @@ class Summary:
         leading = [*list(self.changed)[:_SHOWN_COLUMNS], *(name for name, share in self.shares.items() if share >= 0.1)]
         shown = list(dict.fromkeys(leading or list(self.shares)[:3]))
         columns = self._columns("What changed", shown)
-        if others := len(self.changed.keys() - shown):
-            rest = max(0.0, 1 - sum(self.shares.get(name, 0) for name in shown))
-            columns = columns._replace(rows=[*columns.rows, (f"({count(others, 'other')})", f"{rest:.0%}", "", "")])
+        if others := self.changed.keys() - shown:
+            rest = sum(self.shares.get(name, 0) for name in others)
+            columns = columns._replace(
+                rows=[*columns.rows, (f"({count(len(others), 'other')})", f"{rest:.0%}", "", "")]
+            )
         found = [columns, Listing("In which rows", shares, segments, (1, 2))]
         found.append(Listing("Typical rows", ("Most typical of", "Row", "Text"), self._typical_text(), (1,)))
         return [each for each in found if each.rows] + self._pairs()
