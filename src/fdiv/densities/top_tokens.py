@@ -148,7 +148,7 @@ def _bounds(pairs: list[Pair], roundings: list[_Rounding], divergence: Divergenc
     shared, slack = ~np.isnan(logs[0] + logs[1]), max(each.slack for each in roundings)
     lows, highs = np.stack([each.ends(side) for each, side in zip(roundings, logs, strict=True)], axis=1)
     masses, least, most = np.nan_to_num(np.exp([logs, lows, highs]))
-    spare = 1 - np.where(shared, most, least).sum(axis=2) - slack, 1 - least.sum(axis=2) + slack
+    spare = 1 - (least + shared * (most - least)).sum(axis=2) - slack, 1 - least.sum(axis=2) + slack
     caps = np.array([[_cap(each, bool(pair[0].repeated | pair[1].repeated)) for each in pair] for pair in pairs])
     caps = np.exp([each.ends(side)[1] for each, side in zip(roundings, caps.T, strict=True)]) + slack
 
