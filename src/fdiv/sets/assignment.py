@@ -1,5 +1,6 @@
 """Puts further sets into the clusters of those that were clustered."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,15 +22,18 @@ class Assignment(NamedTuple):
         others = distances.copy()
         np.fill_diagonal(others, np.nan)
         offsets = np.zeros(len(labels)), np.nanmean(others, axis=0)
-        rules = [cls(labels, offset, depth) for depth in _DEPTHS for offset in offsets]
-        return max(rules, key=lambda rule: np.count_nonzero(rule.assign(others) == labels))
+        right = [
+            (_to_clusters(others - each, labels, _DEPTHS).argmin(axis=2) == labels).sum(axis=1) for each in offsets
+        ]
+        depth, offset = divmod(int(np.transpose(right).argmax()), 2)
+        return cls(labels, offsets[offset], _DEPTHS[depth])
 
     def assign(self, distances: Floats) -> Integers:
         """From new sets by clustered sets. NaN marks a set's distance to itself."""
-        return _to_clusters(distances - self.offsets, self.labels, self.depth).argmin(axis=1)
+        return _to_clusters(distances - self.offsets, self.labels, [self.depth])[0].argmin(axis=1)
 
     def silhouette(self, distances: Floats) -> float:
-        means, rows = _to_clusters(distances, self.labels, len(self.labels)), np.arange(len(distances))
+        means, rows = _to_clusters(distances, self.labels, [len(self.labels)])[0], np.arange(len(distances))
         if means.shape[1] == 1:
             return 0.0
         assigned = self.assign(distances)
@@ -38,12 +42,12 @@ class Assignment(NamedTuple):
         return float(np.mean((other - own) / np.maximum(np.maximum(own, other), np.finfo(float).tiny)))
 
 
-def _to_clusters(distances: Floats, labels: Integers, depth: int) -> Floats:
-    means = np.full((len(distances), labels.max() + 1), np.inf)
-    for cluster in range(means.shape[1]):
-        nearest = distances[:, labels == cluster]
-        if nearest.shape[1] > depth:
-            nearest = np.partition(nearest, depth - 1, axis=1)[:, :depth]
-        counts = np.count_nonzero(~np.isnan(nearest), axis=1)
-        np.divide(np.nansum(nearest, axis=1), counts, out=means[:, cluster], where=counts > 0)
+def _to_clusters(distances: Floats, labels: Integers, depths: Sequence[int]) -> Floats:
+    """Depths by sets by clusters."""
+    means = np.full((len(depths), len(distances), labels.max() + 1), np.inf)
+    for cluster in np.unique(labels):
+        nearest = np.sort(distances.compress(labels == cluster, axis=1))  # NaN goes last
+        counts = np.minimum(np.array(depths)[:, None], np.count_nonzero(~np.isnan(nearest), axis=1))
+        sums = nearest.cumsum(axis=1)[np.arange(len(nearest)), counts - 1]
+        np.divide(sums, counts, out=means[..., cluster], where=counts > 0)
     return means

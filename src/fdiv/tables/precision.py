@@ -110,9 +110,10 @@ def _own_step(own: Floats, other: Floats) -> float | None:
         or not np.abs(np.r_[own[0], other[0]]).max() < 1e12
     ):
         return None
+    own = np.unique(own)
     for step in 10.0 ** np.arange(0, -6, -1):
-        on_own, on_other = (~(np.abs(np.round(each / step) - each / step) > 1e-3) for each in (own, other))
-        if on_own.all():
+        if not (np.abs(np.round(own / step) - own / step) > 1e-3).any():
+            on_other = ~(np.abs(np.round(other / step) - other / step) > 1e-3)
             return float(step) if on_other[~np.isnan(other)].mean() < 0.25 else None
     return None
 
