@@ -41,6 +41,12 @@ def test_removes_most_of_the_bias_of_sparse_counts(exponent):
     assert low <= truth <= high
 
 
+def test_a_clear_difference_in_small_counts_excludes_zero():
+    low, high = fdiv.from_counts([70, 30], [40, 60]).confidence_interval()
+    assert 0 < low < entropy([70, 30], [40, 60]) < high
+    assert fdiv.from_counts([52, 48], [45, 55]).confidence_interval()[0] == 0
+
+
 def test_mappings_series_and_vectors_agree_in_any_order():
     expected = fdiv.from_counts([30, 5, 0, 2], [10, 20, 4, 0], "js")
     x, y = {"d": 2, "a": 30, math.nan: 5}, Counter({"c": 4, float("nan"): 20, "a": 10})

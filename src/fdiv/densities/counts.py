@@ -58,9 +58,10 @@ def from_counts(x: Any, y: Any, divergence: str | Divergence = "kl") -> Estimate
     details["unseen_mass"] = ((counts == 1).sum(axis=1) / sizes).tolist()
     notices, open_ended = _doubts(counts, fitted, divergence)
     raw, error = fitted.value - float(errors.mean()), float(errors.std(ddof=1))
-    # The variance grows in step with the value, so a low estimate understates it.
-    unseen = math.inf if open_ended else 2 * error**2 / max(values.mean(), error, 1e-300)
-    return estimate_of(divergence, raw, error, _REPLICATES - 1, "counts", notices, details, unseen=unseen)
+    # The variance grows in step with the value, so the interval leans upwards, as it would if made for the square root.
+    lean = error**2 / max(values.mean(), error, 1e-300)
+    unseen = math.inf if open_ended else 2 * lean
+    return estimate_of(divergence, raw, error, _REPLICATES - 1, "counts", notices, details, unseen=unseen, lift=lean)
 
 
 def _counts(x: Any, y: Any) -> Integers:

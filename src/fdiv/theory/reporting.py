@@ -65,14 +65,15 @@ def estimate_of(
     details: dict[str, Any],
     detection_limit: float = 0.0,
     unseen: float = 0.0,
+    lift: float = 0.0,
 ) -> Estimate:
-    """`unseen` is added to the interval's upper end, for what the method may have missed."""
+    """`unseen` is added to the interval's upper end, for what the method may have missed, and `lift` to its lower."""
     notices = tuple(notices)
     if any(unbounded_sides(divergence)) and any(each.code == "little-overlap" for each in notices):
         unseen = math.inf
     raw, error = float(raw), float(error) if math.isfinite(raw) and math.isfinite(error) else math.inf
     interval = StudentInterval(
-        raw, error, degrees_of_freedom, divergence._ceiling, divergence._transform, detection_limit, unseen
+        raw, error, degrees_of_freedom, divergence._ceiling, divergence._transform, detection_limit, unseen, lift
     )
     value, unclipped = float(reported(divergence, raw)), divergence._transform_with_error(raw, error)
     return Estimate(value, *unclipped, method, divergence.name, tuple(notices), interval, details)
@@ -89,12 +90,13 @@ class StudentInterval:
     transform: Callable[[float], float]
     detection_limit: float = 0.0  # so much could go unnoticed, so the upper end is never lower
     unseen: float = 0.0
+    lift: float = 0.0
 
     def __call__(self, level: float) -> tuple[float, float]:
         from scipy.special import stdtrit
 
         reach = float(stdtrit(self.degrees_of_freedom, (1 + level) / 2)) * self.standard_error
-        low = self.centre - reach if math.isfinite(reach) else 0.0
+        low = self.centre - reach + min(self.lift, reach / 2) if math.isfinite(reach) else 0.0
         high = max(max(self.centre, 0.0) + reach + self.unseen, self.detection_limit)
         low, high = (float(self.transform(min(max(end, 0.0), self.ceiling))) for end in (low, high))
         return low, high
