@@ -60,13 +60,3 @@ def from_lane(moved: Floats, lane: int, panels: Floats, panel: int) -> Any:
         difference = load(panels, (panel * len(moved) + column) * LANES) - moved[column, np.uint64(lane)]
         result = result + difference * difference
     return result
-
-
-@inlined
-def lane_to_row(packet: Floats, lane: int, points: Floats, row: int) -> float:
-    """The exact squared distance."""
-    result = 0.0
-    for column in range(len(packet)):
-        difference = packet[column, np.uint64(lane)] - points[np.uint64(row), column]
-        result += difference * difference
-    return result

@@ -28,8 +28,8 @@ from fdiv._runtime.lanes import (
     total,
     where,
 )
-from fdiv.neighbors.leaves import MARGIN_FLOOR, ROUNDING, from_lane, lane_to_row, move_to_leaf
-from fdiv.neighbors.tiles import TIE
+from fdiv.neighbors.leaves import MARGIN_FLOOR, ROUNDING, from_lane, move_to_leaf
+from fdiv.neighbors.tiles import TIE, squared_distance
 from fdiv.neighbors.tree import CHILD, START, STOP, Tree
 from fdiv.neighbors.tree_search import gather
 
@@ -102,7 +102,7 @@ def count_within(queries: Floats, radii: Floats, tree: Tree, cap: int, counts: I
                     while close:
                         row = top + first_of(close)
                         close &= close - 1
-                        distance = lane_to_row(exact, lane, points, row)
+                        distance = squared_distance(queries, first + lane, points, row)
                         if distance < exact_radii[lane] * (1 - TIE):
                             settled += copies[row]
                         elif distance <= exact_radii[lane] * (1 + TIE):

@@ -26,8 +26,8 @@ from fdiv._runtime.lanes import (
     total,
     where,
 )
-from fdiv.neighbors.leaves import from_lane, lane_to_row, move_to_leaf
-from fdiv.neighbors.tiles import TIE
+from fdiv.neighbors.leaves import from_lane, move_to_leaf
+from fdiv.neighbors.tiles import TIE, squared_distance
 from fdiv.neighbors.tree import CHILD, START, STOP, Tree
 
 # Up to so many queries go through a leaf one at a time.
@@ -90,7 +90,9 @@ def nearest(queries: Floats, own_start: int, tree: Tree, rank: int, distances: F
                             row = start + (panel - begin) * LANES + first_of(near)
                             near &= near - 1
                             if row < stop:
-                                _insert_one(lists, lane, lane_to_row(packet, lane, points, row), copies[row])
+                                _insert_one(
+                                    lists, lane, squared_distance(queries, first + lane, points, row), copies[row]
+                                )
             elif length == 2 and not holds_a_query and rows_before[stop] - rows_before[start] == stop - start:
                 # The usual case keeps its lists in registers.
                 work += 2 * (stop - start)
