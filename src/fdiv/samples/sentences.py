@@ -12,8 +12,8 @@ from fdiv.tables.schema import Field
 # The column is known to have changed. A detail is told if it would come about by chance less often than this.
 _DETAIL_LEVEL = 0.002
 _MOST_DETAILS, _MOST_LEVELS = 2, 100_000
-# Seconds below ten years' worth are taken for a duration or a time of day, rather than a date.
-_DURATIONS = 3e8
+# The seconds from 1970 to the start of year 1 and to the end of 9999, between which Python has dates.
+_FIRST_DATE, _LAST_DATE = -62_135_596_800, 253_402_300_799
 
 
 def named(column: object) -> str:
@@ -25,7 +25,7 @@ def spelt(field: Field, value: float, digits: int = 4) -> str:
         return f"‘{shortened(field.words[int(value)] if field.words else field.spellings[value], 40)}’"
     if field.origin:
         return str(field.origin + round(value))
-    if field.kind == "date" and _DURATIONS < abs(value) < 6e10:
+    if field.kind == "date" and not field.is_duration and _FIRST_DATE <= value <= _LAST_DATE:
         moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=round(value))
         return moment.isoformat(" ").removesuffix(":00").removesuffix(" 00:00")
     text = f"{value:.{digits}g}"

@@ -121,7 +121,7 @@ def _of_numpy(name: str, values: np.ndarray, declared: bool) -> Column:
         return _of_numbers(name, pa.array(values), declared)
     if declared:
         return _of_words(name, *_encoded(pa.array(values.astype(str))), MISSING)._replace(declared=True)
-    return Column(name, times.seconds(values), "date")
+    return Column(name, times.seconds(values), "date", is_duration=values.dtype.kind == "m")
 
 
 def _of_numbers(name: str, cells: Any, declared: bool) -> Column:
@@ -264,6 +264,7 @@ def _of_times(text: Column, filled: Any, rows: np.ndarray) -> Column:
         fault = f"seems to hold dates or times, but {word[:40]!r} {place(row)} {times.why_unreadable(word)}"
         return text._replace(fault=fault + or_leave_out())
     column = Column(text.name, readings[order][rows], "date", text=text if len(words) <= _GLANCE else None)
+    column = column._replace(is_duration=times.is_duration(words[int(present.argmax())]))
     if np.array_equal(readings["day"], readings["month"], equal_nan=True):
         return column
     if unread["day"].any() or unread["month"].any():

@@ -36,7 +36,7 @@ def joined(data: Any, name: str) -> tuple[Table, Integers | None]:
         whole = Column(
             parts[0].name, np.concatenate(values), field.kind, field.words, field.declared, text, field.origin
         )
-        columns.append(whole._replace(date_order=field.date_order))
+        columns.append(whole._replace(date_order=field.date_order, is_duration=field.is_duration))
     batches = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
     return replace(first, name=name, contents=columns, positions=None, aside=()), batches
 

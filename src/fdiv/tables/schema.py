@@ -24,6 +24,7 @@ class Field:
     spellings: Mapping[float, str] = field(default_factory=dict)  # the word that stands for each number
     origin: int = 0
     date_order: str | None = None
+    is_duration: bool = False
     twins: tuple[Floats, Floats] | None = None  # values that differ from others only by rounding, and those others
     left_out: str | None = None  # "identifier", "empty" or "target"
     only_gaps: bool = False  # all that counts is whether it has a value
@@ -217,7 +218,9 @@ def _decide(name: str | int, columns: Sequence[Column], tables: Sequence[Table])
     words = [word for column, _ in filled if column.text and len(column.text.words) <= 2 for word in column.text.words]
     spellings = {_value(word): word for word in words if word.isalpha() and "date" not in where}
     origin = max((column.origin for column in columns), key=abs)
-    return Field(name, next(iter(where), "numeric"), spellings=spellings, origin=origin, date_order=order), notices
+    is_duration = any(column.is_duration for column, _ in filled)
+    kind = next(iter(where), "numeric")
+    return Field(name, kind, spellings=spellings, origin=origin, date_order=order, is_duration=is_duration), notices
 
 
 def _text_field(name: str | int, filled: list[tuple[Column, str]], declared: bool, wordy: str | None) -> Field:

@@ -29,6 +29,7 @@ class Column(NamedTuple):
     month_first: Floats | None = None  # the other reading, if they do not
     blanks_are_words: bool = False  # its only missing values are words such as NA, in memory rather than in a file
     fault: str | None = None  # why it cannot be used as data, though it can be ignored or name things
+    is_duration: bool = False  # its seconds are a length of time or a time of day, and do not count from 1970
     vector: str | None = None  # the name of the list or array that it is one number of
 
     @property

@@ -67,6 +67,12 @@ def look_like_times(words: Sequence[str]) -> bool:
     return 2 * sum(_parts(word) is not None for word in words[:_GLANCE]) > len(words[:_GLANCE])
 
 
+def is_duration(word: str) -> bool:
+    """Or a time of day, rather than a date."""
+    parts = _parts(word)
+    return parts is not None and "year" not in parts
+
+
 def time_readings(words: Sequence[str]) -> dict[str, Floats]:
     """Each word's seconds if the day comes first, and if the month does. NaN where it cannot be read so."""
     both = np.array([_readings(word) for word in words])
