@@ -16,8 +16,10 @@ _HOMES = {
     "Classifier": "methods.classifier",
     "Comparison": "samples.comparison",
     "Copying": "_core.results",
+    "Design": "tables.design.design",
     "Divergence": "theory.divergence",
     "DivergenceKernel": "sets.kernel",
+    "Effect": "_core.results",
     "Estimate": "_core.results",
     "Explanation": "_core.results",
     "FdivWarning": "_core.notices",
@@ -76,6 +78,7 @@ if _TYPE_CHECKING:
     from fdiv._core.notices import Notice as Notice
     from fdiv._core.results import Change as Change
     from fdiv._core.results import Copying as Copying
+    from fdiv._core.results import Effect as Effect
     from fdiv._core.results import Estimate as Estimate
     from fdiv._core.results import Explanation as Explanation
     from fdiv._core.results import Frontier as Frontier
@@ -117,6 +120,7 @@ if _TYPE_CHECKING:
     from fdiv.sets.questions import embed as embed
     from fdiv.sets.questions import nearest_sets as nearest_sets
     from fdiv.sets.questions import outlier_scores as outlier_scores
+    from fdiv.tables.design.design import Design as Design
     from fdiv.theory.divergence import Divergence as Divergence
     from fdiv.theory.loss import Loss as Loss
     from fdiv.theory.risk_curve import RiskCurve as RiskCurve

@@ -10,6 +10,8 @@ from fdiv._core.arrays import Seed
 from fdiv._core.notices import InputError
 from fdiv._core.text import first_few
 
+_SALT = int.from_bytes(b"fdiv")
+
 
 def check_choice(argument: str, value: object, choices: Collection[object]) -> None:
     if not (value is None or isinstance(value, str)) or value not in choices:
@@ -47,6 +49,11 @@ def generator(rng: Seed) -> np.random.Generator:
         return np.random.default_rng(0 if rng is None else rng)
     except (TypeError, ValueError):
         raise InputError(f"rng must be a whole number from 0, a NumPy generator or None; got {rng!r}.") from None
+
+
+def salted(rng: np.random.Generator) -> np.random.Generator:
+    """A stream of fdiv's own. The user's data may have been drawn from the same seed, and must not choose its folds."""
+    return np.random.default_rng(np.random.SeedSequence([_SALT, *rng.integers(2**63, size=2).tolist()]))
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:

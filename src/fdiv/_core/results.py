@@ -8,6 +8,11 @@ from fdiv._core.arrays import Floats, Integers
 from fdiv._core.notices import InputError, Notice, notice_fields
 
 
+def _check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+
+
 @dataclass(frozen=True, repr=False)
 class Estimate:
     """An estimated divergence, its noise, and any reason to doubt it.
@@ -19,7 +24,7 @@ class Estimate:
         method: The method that was used.
         divergence: The name of what was estimated.
         warnings: A `Notice` for each doubt, which says what to do.
-        details: What the method did, such as the number of `draws`.
+        details: What the method did, such as the number of `draws`, and the `reading` of rows that were not plain.
 
     Examples:
         >>> import fdiv
@@ -39,8 +44,7 @@ class Estimate:
 
     def confidence_interval(self, level: float = 0.95) -> tuple[float, float]:
         """The lower and upper end of an interval for the sampling noise."""
-        if not 0 < level < 1:
-            raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+        _check_level(level)
         return self._interval(level)
 
     def to_dict(self) -> dict[str, Any]:
@@ -68,7 +72,8 @@ class Estimate:
             f"Estimate({self.divergence} = {self.value:.4g}, "
             f"95% interval {low:.4g} to {high:.4g}, method {self.method})"
         )
-        return "\n".join([headline, *(f"  Warning: {sentence}" for sentence in self.warnings)])
+        reading = [f"  {self.details['reading']}"] if "reading" in self.details else []
+        return "\n".join([headline, *reading, *(f"  Warning: {sentence}" for sentence in self.warnings)])
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,7 @@ class TwoSampleTest:
         statistic: Roughly, by how many standard deviations the clearest difference exceeds what permutations give.
         pvalue: The chance of so large a statistic if both samples came from one distribution.
         warnings: A `Notice` for each doubt, which says what to do.
+        reading: How the rows were read, as `Comparison.design` prints.
 
     Examples:
         >>> import fdiv
@@ -89,6 +95,7 @@ class TwoSampleTest:
     statistic: float
     pvalue: float
     warnings: tuple[Notice, ...]
+    reading: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,6 +141,52 @@ class Explanation:
         return "\n".join([f"Explanation of {self.estimate!r}", *leading])
 
 
+@dataclass(frozen=True, repr=False)
+class Effect:
+    """A signed difference in a column's own unit, from x to y. Dates and durations are in seconds.
+
+    Attributes:
+        value: y's mean less x's, among the rows that have a value.
+        standard_error: Its noise, which allows for groups, time and weights.
+        relative: `value` as a share of x's mean, or None unless the column holds amounts from 0 up.
+        standardized: `value` over the standard deviation within the samples.
+        warnings: A `Notice` for each doubt.
+
+    Examples:
+        >>> import fdiv
+        >>> fdiv.compare([9, 10, 11] * 20, [10, 11, 12] * 20).changes()[0].effect
+        Effect(+1, 95% interval 0.702 to 1.3)
+    """
+
+    value: float
+    standard_error: float
+    relative: float | None
+    standardized: float
+    warnings: tuple[Notice, ...]
+    _degrees_of_freedom: float
+
+    def confidence_interval(self, level: float = 0.95) -> tuple[float, float]:
+        """Student's interval, which is not adjusted for the other columns."""
+        from scipy.special import stdtrit
+
+        _check_level(level)
+        margin = float(stdtrit(self._degrees_of_freedom, (1 + level) / 2)) * self.standard_error
+        return self.value - margin, self.value + margin
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes and the 95% `interval`, as plain Python values."""
+        sizes = {key: getattr(self, key) for key in ("value", "standard_error", "relative", "standardized")}
+        return sizes | {"interval": list(self.confidence_interval())} | notice_fields(self.warnings)
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __repr__(self) -> str:
+        low, high = self.confidence_interval()
+        headline = f"Effect({self.value:+.4g}, 95% interval {low:.3g} to {high:.3g})"
+        return "\n".join([headline, *(f"  Warning: {sentence}" for sentence in self.warnings)])
+
+
 @dataclass(frozen=True)
 class Change:
     """What happened to one column. `Comparison.changes` gives one for each.
@@ -145,6 +198,7 @@ class Change:
         partner: The column with which its relation changed most, or None.
         pvalue: For either kind of change, adjusted for all the columns and pairs that were tried.
         summary: The change in words, from x to y, such as "median 12 → 23".
+        effect: The change in its mean, whether or not that is beyond chance. None for text.
 
     Examples:
         >>> import fdiv
@@ -157,6 +211,18 @@ class Change:
     partner: str | int | None
     pvalue: float
     summary: str
+    effect: Effect | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, as plain values."""
+        return {
+            "value": self.value,
+            "relation": self.relation,
+            "partner": None if self.partner is None else str(self.partner),
+            "pvalue": self.pvalue,
+            "summary": self.summary,
+            "effect": self.effect.to_dict() if self.effect else None,
+        }
 
 
 @dataclass(frozen=True)

@@ -48,3 +48,14 @@ def columns_in_words(names: Sequence[str], kinds: Sequence[str]) -> str:
     named = {kind: [shortened(n, 30) for n, k in zip(names, kinds, strict=True) if k == kind] for kind in counts}
     listed = "; ".join(f"{kind}: {first_few(each, 4)}" for kind, each in named.items() if kind != "numeric")
     return f"{total} ({listed})" if listed else total
+
+
+def named(column: object) -> str:
+    """A column, in a sentence."""
+    return f"‘{shortened(column, 60)}’" if isinstance(column, str) else f"column {column}"
+
+
+def duration_unit(seconds: float) -> tuple[str, int]:
+    """The unit in which so long a time is easily read, and its seconds."""
+    units = {"days": 86_400, "h": 3600, "min": 60}
+    return next(((unit, length) for unit, length in units.items() if abs(seconds) >= 2 * length), ("s", 1))

@@ -9,9 +9,6 @@ import click
 from fdiv.cli import options, terminal
 from fdiv.cli.terminal import say
 
-# Copies lower a divergence, so they fail a gate too, at a level that an honest generator seldom meets.
-_COPYING_FAILS = 0.01
-
 
 @click.command()
 @click.argument("a", type=options.FILE)
@@ -24,6 +21,15 @@ _COPYING_FAILS = 0.01
     "--fail-above", type=click.FloatRange(min=0), metavar="VALUE", help="Exit with 1 if the divergence is larger."
 )
 @options.dependence
+@click.option("--independent", is_flag=True, help="Work out no groups and no time: rows are independent draws.")
+@click.option(
+    "--keep",
+    multiple=True,
+    callback=options.names,
+    metavar="A,B",
+    help="Compare these columns, though they look like times, counters or ids.",
+)
+@click.option("--show", metavar="COLUMN", help="Print this column's values for the most typical rows.")
 @click.option("--weights", metavar="COLUMN", help="Survey or importance weights.")
 @click.option("--target", metavar="COLUMN", help="Tell a change in the inputs from one in how this depends on them.")
 @click.option("--holdout", type=options.FILE, help="Real rows that were not trained on, to tell whether B copies A.")
@@ -50,6 +56,10 @@ def compare(
         raise click.UsageError("Give two files, or one file and --by COLUMN.")
     if given["holdout"] and not b:
         raise click.UsageError("--holdout needs two files: A was trained on, and B was generated.")
+    if given["independent"] and (given["subject"] or given["time"]):
+        raise click.UsageError(
+            "--independent says that there are no groups and no time, so it excludes --subject and --time."
+        )
     if given["groups"] and not given["by"]:
         raise click.UsageError("--groups needs --by COLUMN.")
     if fail_above is not None and not fail_above < (most := divergence.maximum * unit.per_nat):
@@ -60,6 +70,7 @@ def compare(
     )
 
     from fdiv.cli.findings import compare_pairs, say_summary, with_copying
+    from fdiv.cli.gate import Gate
     from fdiv.io.compared import read_compared, short_names
     from fdiv.io.files import read_table
     from fdiv.samples.summary import Summary
@@ -69,14 +80,14 @@ def compare(
         how = options.read_options(given, given["by"], given["subject"], *selection.categories, files=len(paths))
         tables = read_compared(paths, given["by"], given["groups"], selection, how)
         names = short_names(tables, given["by"])
-        farthest, fields = compare_pairs(tables, names, divergence, unit, given)
+        gate = None if fail_above is None else Gate(fail_above, divergence, unit)
+        farthest, fields = compare_pairs(tables, names, divergence, unit, given, gate)
         if given["holdout"]:
             (holdout,) = selection.of([read_table(given["holdout"], how[0])], [])
-            fields = with_copying(fields, [*farthest._tables, holdout.select(keys=farthest._keys)], given)
-        if fail_above is not None:
-            copied = "copying" in fields and fields["copying"]["pvalue"] <= _COPYING_FAILS
-            fields |= {"fail_above": fail_above, "failed": fields["value"] > fail_above or copied}
-        summary = Summary(fields, divergence, names)
+            fields = with_copying(fields, [*tables, holdout], given)
+        if gate:
+            fields |= gate.verdict(fields)
+        summary = Summary(fields, divergence, names, farthest._pair.fields)
         if report:
             farthest._write(report, summary, options.settings_in_words())
         if given["scores"]:

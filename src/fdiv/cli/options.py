@@ -204,6 +204,7 @@ def chosen_columns(given: dict[str, Any]) -> "Selection":
 
     # These columns have to be read, whatever else is.
     roles = [given[key] for key in ("subject", "time", "weights", "target") if given.get(key) not in (None, ROW_ORDER)]
+    roles += given.get("keep", ())
     only, ignored = given["columns"] and (*given["columns"], *roles), set(map(fold, roles))
     return Selection(only, [name for name in given["ignore"] if fold(name) not in ignored], given["categories"])
 
@@ -211,9 +212,7 @@ def chosen_columns(given: dict[str, Any]) -> "Selection":
 def chosen_roles(given: dict[str, Any], table: "Table") -> dict[str, Any]:
     """As the library's keywords."""
     time = True if given["time"] == ROW_ORDER and not table.matching(ROW_ORDER) else given["time"]
-    return {"groups": given["subject"], "time": time} | {
-        key: given[key] for key in ("weights", "target") if key in given
-    }
+    return {"groups": given["subject"], "time": time}
 
 
 def chosen_divergence(name: str, order: float | None) -> "Divergence":

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fdiv._core.arrays import Floats
-from fdiv._core.checks import check_count
+from fdiv._core.checks import check_count, salted
 from fdiv._core.notices import InputError, Notice, emit
 from fdiv._core.results import Estimate
 from fdiv._core.text import percent
@@ -17,8 +17,8 @@ from fdiv.methods.normal_model import normal_value
 from fdiv.ratio.functionals import detection_limit, tabulated, value_and_error
 from fdiv.ratio.model import Ratio, Scores
 from fdiv.ratio.reach import beyond_reach, cut_off, far_out
-from fdiv.ratio.stack import FOLDS
 from fdiv.ratio.views import Rows
+from fdiv.tables.design.design import FOLDS
 from fdiv.tables.pair import Pair
 from fdiv.tables.sample import Sample
 from fdiv.theory import catalogue
@@ -86,7 +86,7 @@ class Classifier(PairMethod):
 class ClassifierFit:
     def __init__(self, method: Classifier, pair: Pair, setting: Setting) -> None:
         self.pair, self.notices = pair, list(pair.notices)
-        self.ratio = Ratio(setting.features(), method.estimator, method.max_rows, method._capped, setting.rng)
+        self.ratio = Ratio(setting.features(), method.estimator, method.max_rows, method._capped, salted(setting.rng))
         if method.estimator is not None:
             self.notices += self.ratio.views.encoder.notices
         if method._capped and (subsample := pair.in_words(self.ratio.fitted)):
@@ -99,11 +99,11 @@ class ClassifierFit:
         scores, fitted = self.ratio.scores, self.ratio.fitted
         sizes = [n := int(np.count_nonzero(scores.is_x)), len(scores.is_x) - n]
         learnt = np.bincount(fitted[: self.ratio.dense] >= self.pair.sizes[0])
-        learnt = np.minimum(learnt, np.divide(sizes, scores.inflation))
+        learnt = np.minimum(learnt, np.divide(sizes, scores.design_effect))
         least = detection_limit(divergence, learnt[0], learnt[1], len(self.pair.fields))
         details: dict[str, Any] = {"rows": sizes, "learners": self.ratio.shares, "interval_covers": _COVERS}
         freedom = min(sizes) - 1.0
-        if design := self.pair.design:
+        if not (design := self.pair.design).is_plain:
             details["effective_units"] = design.effective_units.round(1).tolist()
             freedom = max(1.0, design.effective_units.min() - 1)
         raw, error = value_and_error(scores, divergence)

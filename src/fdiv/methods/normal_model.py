@@ -18,7 +18,12 @@ def normal_value(pair: Pair, divergence: Divergence) -> float | None:
     """None unless it is a form of KL, and both samples have rows enough to look Gaussian, and do."""
     directions = next((each for name, each in _DIRECTIONS.items() if catalogue.get(name) == divergence), None)
     width = len(pair.fields)
-    if not directions or pair.design or width > _MOST_COLUMNS or min(pair.sizes) < max(_FEWEST_ROWS, 3 * width):
+    if (
+        not directions
+        or not pair.design.is_plain
+        or width > _MOST_COLUMNS
+        or min(pair.sizes) < max(_FEWEST_ROWS, 3 * width)
+    ):
         return None
     rows = pair.subsample(_MOST_CELLS // width, np.random.default_rng(0))
     x, y = np.split(pair.matrix(rows), [np.count_nonzero(rows < pair.sizes[0])])

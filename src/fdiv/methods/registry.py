@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fdiv._core.checks import as_name
-from fdiv._core.notices import InputError, option
+from fdiv._core.notices import InputError, Notice, option
 from fdiv.methods.base import Method, PairMethod, SetMethod
 from fdiv.methods.classifier import Classifier
 from fdiv.methods.codebook import Codebook
@@ -14,6 +14,7 @@ from fdiv.methods.nn_bound import NNBound
 from fdiv.methods.nn_risk import NNRisk
 from fdiv.methods.separation import Separation
 from fdiv.methods.state_space import StateSpace
+from fdiv.tables.design.design import Design
 from fdiv.tables.sample import Sample
 
 _BY_NAME: dict[str, Method] = {
@@ -62,8 +63,19 @@ def check_sizes(method: Method, samples: Sequence[Sample]) -> None:
             raise InputError(f"{sample.name} has {len(sample)} rows, but {named} needs {method._fewest_rows}.")
 
 
-def check_design(method: Method) -> None:
-    if not method._takes_design:
+def check_design(method: Method, design: Design) -> None:
+    """A method that cannot honour what was declared refuses it."""
+    if design.is_declared and not method._takes_design:
         raise InputError(
             f"The {method.name} method cannot allow for groups, time or weights. Use {option('method', 'classifier')}."
         )
+
+
+def design_notices(method: Method, design: Design) -> list[Notice]:
+    if method._takes_design or design.is_plain:
+        return []
+    sentence = (
+        f"The rows come in groups or in time, which the {method.name} method cannot allow for, so its value may be too "
+        f"large and its interval too narrow. Use {option('method', 'classifier')}."
+    )
+    return [Notice("dependent-rows", sentence)]

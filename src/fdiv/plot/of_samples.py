@@ -12,10 +12,10 @@ from fdiv._core.arrays import Floats
 from fdiv._core.checks import check_count, check_type
 from fdiv._core.page import Picture
 from fdiv._core.results import Explanation, Frontier
-from fdiv._core.text import count, shortened
+from fdiv._core.text import count, duration_unit, shortened
 from fdiv.plot import style
+from fdiv.tables.field import Field
 from fdiv.tables.pair import Pair
-from fdiv.tables.schema import Field
 from fdiv.theory.risk_curve import RiskCurve
 
 _MOST_BARS = 8
@@ -140,12 +140,17 @@ def comparison_pictures(
 def _column_values(field: Field, values: Sequence[Floats], names: Sequence[str], ax: Axes) -> Axes:
     """One column in both samples."""
     ax, column = style.axes(ax), f"column {field.name}" if isinstance(field.name, int) else field.name
+    column = shortened(column, 40) + (f": {field.measure}" if field.measure else "")
     if field.kind != "text":
-        _histograms(ax, [each.astype(float) / (86_400 if field.kind == "date" else 1) for each in values], names)
-        if field.kind == "date":
+        length = 86_400 if field.kind == "date" else 1
+        if field.is_duration:
+            unit, length = duration_unit(float(np.nanmean(np.abs(np.concatenate(values)))))
+            column = f"{column} ({unit})"
+        _histograms(ax, [each.astype(float) / length for each in values], names)
+        if field.kind == "date" and not field.is_duration:
             ax.xaxis.set_major_locator(days := AutoDateLocator(maxticks=7))
             ax.xaxis.set_major_formatter(ConciseDateFormatter(days))
-        ax.set_xlabel(style.label(column, 40), **style.PLAIN)
+        ax.set_xlabel(style.label(column, 56), **style.PLAIN)
         return ax
 
     shares, known = [], field.words
@@ -160,7 +165,7 @@ def _column_values(field: Field, values: Sequence[Floats], names: Sequence[str],
         ax.barh(np.arange(len(shown)) + shift, [side.get(word, 0) for word in shown], 0.36, color=colour)
         for side, shift, colour in zip(shares, (-0.19, 0.19), (style.FIRST, style.SECOND), strict=True)
     ]
-    ax.set_yticks(range(len(shown)), [style.label(word, 16) for word in shown], **style.PLAIN)
+    ax.set_yticks(range(len(shown)), [style.label(word, 22) for word in shown], **style.PLAIN)
     ax.invert_yaxis()
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     ax.set_xlabel(f"Share of rows, by {style.label(column)}", **style.PLAIN)

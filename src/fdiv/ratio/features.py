@@ -66,7 +66,7 @@ class Features:
 
         def tally(some: Sequence[Binned], rows: Rows, numbers: Integers) -> np.ndarray:
             own = (numbers >= self.pair.sizes[0]) * 1 if parts is None else parts[numbers]
-            weights = None if parts is None else self.pair.weights(numbers)
+            weights = None if parts is None else self.pair.design.weights(numbers)
             tables = (np.bincount(own * each.size + rows[each], weights, 2 * count * each.size) for each in some)
             return np.hstack([table.reshape(2 * count, -1) for table in tables])
 

@@ -9,7 +9,7 @@ from scipy.special import chdtri, chndtrinc
 from fdiv._core.arrays import Floats, Integers
 from fdiv.ratio.logistic import with_intercept
 from fdiv.ratio.model import Scores
-from fdiv.ratio.stack import FOLDS
+from fdiv.tables.design.design import FOLDS
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.reporting import integral_of
 from fdiv.theory.weights import log_prior, prior_of
@@ -72,7 +72,7 @@ def value_and_error(scores: Scores, divergence: Divergence) -> tuple[float, floa
     # value grows as the scores spread.
     sensitivity = float(rows @ (_spread_out(pooled, s, offset) - pooled(s))) / _SPREAD**2
     correction = min(_ADDED_BACK * min(scores.hidden_variance, 1.0) * sensitivity, max(value, 0.0) / 2)
-    choice = _CHOICES * sensitivity / max(variances.sum() / scores.inflation, 1.0)
+    choice = _CHOICES * sensitivity / max(variances.sum() / scores.design_effect, 1.0)
     return float(value + correction), math.hypot(math.sqrt(squares.sum()), correction, choice)
 
 

@@ -146,8 +146,11 @@ def votes(neighbours: Integers, targets: Floats, train: Integers) -> list[Floats
 def users_learner(classifier: Any, views: Views) -> Learner:
     from sklearn.base import clone
 
+    # It is fitted again later, by when the user may have set its parameters anew.
+    template = clone(classifier)
+
     def fit(points: Floats, labels: Floats) -> Scorer:
-        model = clone(classifier)
+        model = clone(template)
         unseeded = [
             name for name, value in model.get_params().items() if name.endswith("random_state") and value is None
         ]

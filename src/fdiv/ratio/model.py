@@ -12,7 +12,7 @@ from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.threads import run
 from fdiv.ratio.features import Chosen, Features
 from fdiv.ratio.learners import FLEXIBLE, Learner, Model, default_learners, users_learner
-from fdiv.ratio.stack import CHANCE_GAIN, fit_stack, folds_of, plain_weights
+from fdiv.ratio.stack import CHANCE_GAIN, fit_stack, plain_weights
 from fdiv.ratio.terms import fit_terms
 from fdiv.ratio.views import Rows, Views
 
@@ -30,7 +30,7 @@ class Scores(NamedTuple):
     units: Integers | None  # rows that are not independent share a number
     hidden_variance: float  # of the part of the true log ratio that noise in the learners hides
     weights: Floats | None = None
-    inflation: float = 1.0  # so many rows tell as much as one independent row would
+    design_effect: float = 1.0  # so many rows tell as much as one independent row would
 
 
 class Ratio:
@@ -41,7 +41,7 @@ class Ratio:
     ) -> None:
         """Learners other than the terms see at most `dense_rows` of each sample. If `capped`, so do the terms."""
         self.features, self.capped, pair = features, capped, features.pair
-        self.folds = folds_of(pair, rng)
+        self.folds = pair.design.folds(rng)
         self._every_fold = range(int(self.folds.max()) + 1)
         affordable = max(2000, _DENSE_CELLS // len(pair.fields)) * max(1, dense_rows / 20_000)
         dense_rows = int(max(20, min(dense_rows, affordable)))
@@ -51,14 +51,11 @@ class Ratio:
         parts = (chosen.rows[shared], np.delete(chosen.rows, shared))
         self.fitted, self.dense = np.concatenate([rng.permutation(part) for part in parts]), len(shared)
         self.limit, self._targets = 2 * np.log(sum(pair.sizes)), pair.targets(self.fitted)
-        self._counts, self._folds = pair.weights(self.fitted) / pair.inflation, self.folds[self.fitted]
-        self._usable = np.ones(len(self.fitted), bool)
-        if pair.design and pair.design.edges is not None:
-            # The rows that lie next to another fold's would give its labels away.
-            self._usable = ~pair.design.edges[self.fitted]
+        self._counts = pair.design.weights(self.fitted) / pair.design.design_effect
+        self._folds = self.folds[self.fitted]
+        self._usable = pair.design.is_inner(self.fitted)
         self._training = [np.flatnonzero(((self._folds != f) & self._usable)[: self.dense]) for f in self._every_fold]
-        if pair.design:
-            self._training = [rows[pair.design.resampled(self.fitted[rows], rng)] for rows in self._training]
+        self._training = [rows[pair.design.resampled(self.fitted[rows], rng)] for rows in self._training]
         rows = Rows(pair.matrix(self.fitted))
         self.views = Views(pair.fields, rows.typed[: self.dense], indicators=8 if estimator is None else 60)
         fits = self._own_fits(rows) if estimator is None else self._cross_fit([users_learner(estimator, self.views)])
@@ -131,8 +128,10 @@ class Ratio:
     def scores(self) -> Scores:
         pair = self.features.pair
         rows, scores = (self.fitted, self._of_fitted) if self.capped else (np.arange(len(self.folds)), self.held_out)
-        units, weights = None if pair.units is None else pair.units[rows], pair.weights(rows) if pair.design else None
-        return Scores(rows < pair.sizes[0], scores, units, self._hidden_variance, weights, pair.inflation)
+        design = pair.design
+        units = None if design.inseparable is None else design.inseparable[rows]
+        weights = None if design.is_plain else design.weights(rows)
+        return Scores(rows < pair.sizes[0], scores, units, self._hidden_variance, weights, design.design_effect)
 
     @cached_property
     def learning_curve(self) -> list[Scores]:
@@ -142,11 +141,8 @@ class Ratio:
             return []
         folds, rows = self._every_fold[: 2 if self.dense >= _TRIAL_FROM else None], self.views.rows
         helds = [np.flatnonzero(self._folds[: self.dense] == fold) for fold in folds]
-        is_kept = (
-            self.features.pair.groups(self.fitted[: self.dense]) % 4 == 0
-            if self.features.pair.design
-            else np.arange(self.dense) % 4 == 0
-        )
+        design = self.features.pair.design
+        is_kept = (np.arange(self.dense) if design.is_plain else design.units_of(self.fitted[: self.dense])) % 4 == 0
         quarters = [self._training[fold][is_kept[self._training[fold]]] for fold in folds]
         held = np.concatenate(helds)
         if any(np.bincount(self._targets[each].astype(int), minlength=2).min() < 5 for each in (*quarters, held)):

@@ -18,7 +18,9 @@ def beyond_reach(scores: Scores) -> list[float]:
     """For y, then x: where the scores exceed what the other's rows can show, which is a ratio near their number."""
     s, is_x, weights = scores.log_ratio, scores.is_x, _weights(scores)
     sides = ((-1, ~is_x), (1, is_x))
-    beyond = ((sign * s[own] > max(2.5, math.log((~own).sum() / scores.inflation) - 2.5), own) for sign, own in sides)
+    beyond = (
+        (sign * s[own] > max(2.5, math.log((~own).sum() / scores.design_effect) - 2.5), own) for sign, own in sides
+    )
     return [float(np.average(rows, weights=weights[own])) for rows, own in beyond]
 
 
@@ -30,7 +32,7 @@ def cut_off(scores: Scores) -> list[float]:
         last = np.sort(others[np.argpartition(others, -min(len(others), _EDGE_ROWS + 1))[-_EDGE_ROWS - 1 :]])
         beyond = weights[own] @ (mine > last[-1])
         between = weights[own] @ ((mine >= last[0]) & (mine <= last[-1])) / (weights[~own] @ (others >= last[0]))
-        is_abrupt = beyond > _ABRUPT * scores.inflation * max(between, len(mine) / len(others), 0.5)
+        is_abrupt = beyond > _ABRUPT * scores.design_effect * max(between, len(mine) / len(others), 0.5)
         found.append(float(beyond / weights[own].sum()) * is_abrupt)
     return found
 
@@ -46,7 +48,7 @@ def far_out(pair: Pair) -> list[float]:
             with np.errstate(over="ignore"):
                 most = max(most, int(np.count_nonzero((values < 2 * low - high) | (values > 2 * high - low))))
         # The chance that so many of the outermost rows come from one sample.
-        chance = (len(own) / sum(pair.sizes)) ** (most / pair.inflation) * len(numeric)
+        chance = (len(own) / sum(pair.sizes)) ** (most / pair.design.design_effect) * len(numeric)
         found.append(most / len(own) * (chance < _LEVEL))
     return found
 

@@ -10,9 +10,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv.ratio import logistic
-from fdiv.tables.pair import Pair
 
-FOLDS = 5
 # Learners' scores are log ratios already, so weights near 1 are expected: this is a prior with a spread of 0.7.
 _RIDGE = 2.0
 # Only scores that are next to constant would be stretched further.
@@ -25,30 +23,6 @@ class Stack(NamedTuple):
     intercept: float
     weights: Floats
     logits: Floats  # of the rows that it was fitted to, held out as far as they can be
-
-
-def assign_folds(targets: Floats, groups: Integers | None, rng: np.random.Generator) -> Integers:
-    """Folds with equal parts of each sample, which never part a group. x's rows come first."""
-    of_groups = targets if groups is None else targets[np.unique(groups, return_index=True)[1]]
-    folds, order = np.empty(len(of_groups), np.int8), rng.permutation(len(of_groups))
-    folds[np.concatenate([order[of_groups[order] == side] for side in (0, 1)])] = np.arange(len(order)) % FOLDS
-    return folds if groups is None else folds[groups]
-
-
-def folds_of(pair: Pair, rng: np.random.Generator) -> Integers:
-    """For all the rows. With fewer than five units there are fewer folds."""
-    if (design := pair.design) is None:
-        return assign_folds(pair.targets(np.arange(sum(pair.sizes))), pair.units, rng)
-    kinds, folds = (design.totals > 0).T @ [1, 2], np.empty(design.totals.shape[1], np.int8)
-    if design.edges is None:
-        # The largest units of each kind go round first, which evens out the folds.
-        order = rng.permutation(len(kinds))
-        folds[order[np.lexsort([-design.totals.sum(axis=0)[order], kinds[order]])]] = np.arange(len(kinds)) % FOLDS
-    else:
-        # Stretches of time touch in few places.
-        for kind in (1, 2):
-            folds[kinds == kind] = np.arange(count := np.count_nonzero(kinds == kind)) * FOLDS // count
-    return np.unique(folds, return_inverse=True)[1].astype(np.int8)[design.units]
 
 
 def plain_weights(scores: Floats, targets: Floats, counts: Floats) -> tuple[Floats, float]:

@@ -10,8 +10,8 @@ from scipy.special import ndtri
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv.tables.encoding import Encoder
+from fdiv.tables.field import Field
 from fdiv.tables.scaling import centre_and_spread, varying_columns
-from fdiv.tables.schema import Field
 
 # Wider tables also get a view of this many principal components, for learners that need few columns.
 NARROW = 12

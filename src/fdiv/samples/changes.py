@@ -1,11 +1,13 @@
 """What happened to each column: a change of its own, or in how it goes with others. Every row is counted."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._core.results import Change
+from fdiv._core.text import named
 from fdiv.ratio.bins import Binned
 from fdiv.ratio.features import Features
 from fdiv.ratio.grid import Grid, residuals_of
@@ -13,6 +15,8 @@ from fdiv.ratio.views import Rows
 from fdiv.samples import counts, sentences
 from fdiv.samples.clustered import Clusters
 from fdiv.samples.counts import Finding
+from fdiv.samples.effects import mean_effect
+from fdiv.tables.design.design import Design
 
 LEVEL = 0.05
 UNCHANGED = "no change beyond chance"
@@ -33,13 +37,13 @@ class Changes:
 
     def __init__(self, features: Features, rng: np.random.Generator) -> None:
         self.features, width = features, len(features.own)
-        clusters = features.pair.design and Clusters(features.pair.design, rng)
-        self._judge, self._parts = clusters or counts, (clusters.parts, clusters.count) if clusters else ()
+        self._judges: dict[Design, Clusters | None] = {}
+        self._rng = rng
         found: list[list[Finding]] = [[] for _ in range(width)]
         residuals: dict[tuple[int, ...], list[Finding]] = {}
-        for binned, table in zip(features.binned, features.tally(features.binned, *self._parts), strict=True):
+        for binned, (judge, table) in zip(features.binned, self._tallied(features.binned), strict=True):
             kept = residuals.setdefault(binned.columns, []) if binned.role == "relation" else found[binned.columns[0]]
-            kept.append(self._judge.of_feature(binned, table))
+            kept.append(judge.of_feature(binned, table))
         own = [counts.best_of(each) if each else Finding(0.0, 0.0, 1.0) for each in found]
         self.own = [each._replace(pvalue=min(1.0, each.pvalue * width * (1 + (width > 1)))) for each in own]
         joint = [(columns, counts.best_of(each), len(residuals)) for columns, each in residuals.items()]
@@ -65,15 +69,30 @@ class Changes:
                 sentences.own_change(pair.fields[index], *self._in_order(index), own.js) if own.pvalue <= LEVEL else []
             )
             if best:
-                said.insert(0 if best.js > own.js else len(said), f"its relation to {sentences.named(partner)} changed")
+                said.insert(0 if best.js > own.js else len(said), f"its relation to {named(partner)} changed")
             pvalue = min([own.pvalue, *(each.pvalue for each in relations)])
             # Chance alone gives a column of many values a js that would rank it above a real but rare fault.
             value = own.js if own.pvalue <= LEVEL else max(0.0, own.js - 2 * own.noise)
-            change = Change(value, best.js if best else 0.0, partner, pvalue, "; ".join(said) or UNCHANGED)
+            summary = "; ".join(said) or UNCHANGED
+            change = Change(value, best.js if best else 0.0, partner, pvalue, summary, mean_effect(pair, index))
             # Partners tie, and then the likelier culprit is the one that changed itself, or broke more relations.
             blame = value + sum(each.js for each in clear)
             found.append((-max(value, change.relation), -blame, index, change))
         return {names[index]: change for *_, index, change in sorted(found)}
+
+    def _tallied(self, binned: Sequence[Binned]) -> list[tuple[Any, np.ndarray]]:
+        """Each one's table, and what judges it. That follows the units of its own columns."""
+        designs = [self.features.pair.design_for(each.columns) for each in binned]
+        found: dict[int, tuple[Any, np.ndarray]] = {}
+        for design in dict.fromkeys(designs):
+            if design not in self._judges:
+                self._judges[design] = None if design.is_plain else Clusters(design, self._rng)
+            clusters = self._judges[design]
+            places = [place for place, each in enumerate(designs) if each is design]
+            parts = (clusters.parts, clusters.count) if clusters else ()
+            tables = self.features.tally([binned[place] for place in places], *parts)
+            found |= {place: (clusters or counts, table) for place, table in zip(places, tables, strict=True)}
+        return [found[place] for place in range(len(binned))]
 
     def _in_order(self, place: int) -> tuple[Floats, Floats]:
         """A column's values in x and in y, sorted, each about as often as its weight."""
@@ -81,8 +100,8 @@ class Changes:
         for values, rows in zip(
             *(np.split(each, pair.sizes[:1]) for each in (pair.column(place), np.arange(sum(pair.sizes)))), strict=True
         ):
-            if pair.design:
-                ends = np.cumsum(pair.weights(rows)[order := np.argsort(values)])
+            if pair.design.is_weighted:
+                ends = np.cumsum(pair.design.weights(rows)[order := np.argsort(values)])
                 values = values[order[ends.searchsorted((np.arange(len(rows)) + 0.5) * ends[-1] / len(rows))]]
             found.append(np.sort(values))
         return found[0], found[1]
@@ -94,7 +113,7 @@ class Changes:
         rows, targets = Rows(pair.matrix(some)), pair.targets(some)
         grid = Grid(features.own, np.array([rows[each] for each in features.own]))
         ranked = np.argsort([each.pvalue for each in self.own], kind="stable")
-        pairs = grid.best_pairs(*residuals_of(targets, pair.weights(some)), ranked, _MOST_PAIRS)
+        pairs = grid.best_pairs(*residuals_of(targets, pair.design.weights(some)), ranked, _MOST_PAIRS)
         fineness = (3, 8) if min(pair.sizes) >= 400 else (3,)
         maps = {
             (columns, count): [features.own[i].coarse(count if grid.ordered[i] else 8 * count) for i in columns]
@@ -109,8 +128,8 @@ class Changes:
             return Binned(view, np.zeros((first[-1] + 1) * (second[-1] + 1), int), columns)
 
         found: dict[tuple[int, ...], list[Finding]] = {}
-        tables = features.tally([cells(columns, *both) for (columns, _), both in maps.items()], *self._parts)
-        for ((columns, _), (first, _)), table in zip(maps.items(), tables, strict=True):
+        tables = self._tallied([cells(columns, *both) for (columns, _), both in maps.items()])
+        for ((columns, _), (first, _)), (judge, table) in zip(maps.items(), tables, strict=True):
             square = table.reshape(*table.shape[:-1], first[-1] + 1, -1)
-            found.setdefault(columns, []).append(self._judge.of_pair(square))
+            found.setdefault(columns, []).append(judge.of_pair(square))
         return [(columns, counts.best_of(each)) for columns, each in found.items()]

@@ -11,7 +11,7 @@ from fdiv._core.arrays import Floats, Integers
 from fdiv.ratio.bins import REPEATS, Binned
 from fdiv.samples import counts
 from fdiv.samples.counts import Finding
-from fdiv.tables.design import Design
+from fdiv.tables.design.design import Design
 
 # So many parts of each sample measure a variance to 9%.
 _MOST_PARTS = 128
@@ -22,13 +22,14 @@ class Clusters:
     def __init__(self, design: Design, rng: np.random.Generator) -> None:
         shared = design.totals.all(axis=0)
         self.paired = bool(design.totals[:, shared].sum() > design.totals.sum() / 2)
-        places = rng.permutation(design.totals.shape[1])[design.units]
+        every = np.arange(sum(design.sizes))
+        places = rng.permutation(design.totals.shape[1])[design.units_of(every)]
         for side in () if self.paired else (design.is_x, ~design.is_x):
             places[side] = np.unique(places[side], return_inverse=True)[1]
         self.count = min(_MOST_PARTS, int(places.max()) + 1)
         self.parts: Integers = places % self.count + self.count * ~design.is_x
-        sides = (design.weights[design.is_x], design.weights[~design.is_x])
-        self._heaviest = np.array([each.max() / each.sum() for each in sides]) * bool(np.ptp(design.weights))
+        sides = np.split(design.weights(every), design.sizes[:1])
+        self._heaviest = np.array([each.max() / each.sum() for each in sides]) * design.is_weighted
         held = np.flatnonzero(np.bincount(self.parts))
         self._to_x = np.tile(np.arange(2 * self.count) < self.count, (_RELABELLINGS, 1))
         self._to_x[:, held] = rng.permuted(self._to_x[:, held], axis=1)

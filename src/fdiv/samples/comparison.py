@@ -2,15 +2,15 @@
 
 import os
 from collections.abc import Callable, Sequence, Sized
-from copy import deepcopy
-from dataclasses import asdict
+from copy import copy, deepcopy
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from fdiv._core.arrays import Floats, Seed, real_numbers
-from fdiv._core.checks import check_choice, check_count, check_priors, generator
+from fdiv._core.checks import check_choice, check_count, check_priors, generator, salted
 from fdiv._core.notices import InputError, Notice, emit, notice_fields
 from fdiv._core.page import Page
 from fdiv._core.results import Change, Estimate, Explanation, Frontier, Segment, TargetShift, TwoSampleTest
@@ -23,19 +23,20 @@ from fdiv.neighbors import Hardware
 from fdiv.ratio.features import Features
 from fdiv.ratio.functionals import held_out_pvalue
 from fdiv.ratio.reach import beyond_reach
-from fdiv.ratio.stack import FOLDS
 from fdiv.samples.changes import Changes
 from fdiv.samples.explanation import explanation
 from fdiv.samples.frontier import frontier_of
 from fdiv.samples.permutation import RESAMPLES, permutation_test, rows_permuted
 from fdiv.samples.segments import find_segments
 from fdiv.samples.shares import column_shares
-from fdiv.samples.summary import Summary, describe_inputs, text_of_rows
+from fdiv.samples.summary import Summary, describe_inputs, shown_column, text_of_rows
 from fdiv.samples.target import target_shift
+from fdiv.tables.design.design import FOLDS, Design
+from fdiv.tables.design.reading import Declared
 from fdiv.tables.frames import as_table
 from fdiv.tables.missing import gaps
 from fdiv.tables.pair import Pair
-from fdiv.tables.roles import take_roles, with_target
+from fdiv.tables.roles import with_target
 from fdiv.tables.scaling import SCALES
 from fdiv.tables.table import Table
 from fdiv.theory import catalogue
@@ -70,23 +71,26 @@ class Comparison:
     def __init__(
         self,
         _tables: Sequence[Table],
+        _declared: Declared,
+        _target: Any = None,
         _method: Any = "auto",
         _scale: str | None = "auto",
         _nan_policy: str = "keep",
         _rng: Seed = None,
         _n_jobs: int | None = -1,
         _device: Any = None,
-        **_roles: Any,
     ) -> None:
         check_choice("scale", _scale, SCALES)
-        target = _roles.pop("target", None)
-        self._tables, roles = take_roles(_tables, **_roles)
-        self._keys = [value for value in _roles.values() if isinstance(value, str)]
+        self._tables = _tables
         self._target: str | int | None = None
-        if target is not None:
-            self._tables, self._target = with_target(self._tables, target)
-        self._pair = Pair.of_tables(self._tables, _nan_policy, roles)
-        self._method = registry.for_pair(_method, min(self._pair.sizes) if self._pair.design is None else FOLDS)
+        if _target is not None:
+            self._tables, self._target = with_target(_tables, _target)
+        self._declared = _declared if self._target is None else _declared._replace(keep=[*_declared.keep, self._target])
+        self._shown = (
+            [shown_column(table, _declared.show) for table in self._tables] if _declared.show is not None else []
+        )
+        self._pair = Pair.of_tables(self._tables, _nan_policy, self._declared)
+        self._method = registry.for_pair(_method, min(self._pair.sizes) if self.design.is_plain else FOLDS)
         self._chosen(None)
         registry.check_device(self._method, _device)
         rng = generator(_rng)
@@ -96,11 +100,16 @@ class Comparison:
         self._options = {"method": self._method.name, "scale": str(_scale), "nan_policy": _nan_policy}
         self._answers: dict[object, Any] = {}
 
+    @property
+    def design(self) -> Design:
+        """How the rows were read: their groups, their time, and the columns that were set aside."""
+        return self._pair.design
+
     def estimate(self, divergence: str | Divergence = "js", *, method: Any = None) -> Estimate:
         """D(P‖Q), with its interval and `warnings`. `method` tries another than the comparison's own."""
         divergence, chosen = catalogue.get(divergence), self._chosen(method)
         chosen._check(divergence)
-        return self._once((chosen, divergence, divergence.name), lambda: self._fit(chosen).estimate(divergence))
+        return self._once((_state_of(chosen), divergence, divergence.name), lambda: self._estimate(chosen, divergence))
 
     def test(self, *, n_resamples: int = RESAMPLES) -> TwoSampleTest:
         """Whether x and y differ by more than chance. The smallest p-value is 1/(n_resamples + 1)."""
@@ -152,7 +161,7 @@ class Comparison:
                 curve = fit.curve if grid is None else fit.curve._at(grid)
         else:
             raise InputError("A risk curve needs method='nn-risk', or method='classifier' if a loss is to be chosen.")
-        emit(fit.notices)
+        emit([*fit.notices, *registry.design_notices(chosen, self.design)])
         return curve
 
     def log_ratio(self, rows: Any) -> Floats:
@@ -184,7 +193,7 @@ class Comparison:
         A row that was dropped gets 0. An `FdivWarning` says if no weights can do the job.
         """
         with single_threaded_blas():
-            weights = np.exp(-self._ratio.own_log_ratios[0]) * self._pair.weights(np.arange(self._pair.sizes[0]))
+            weights = np.exp(-self._ratio.own_log_ratios[0]) * self._pair.design.weights(np.arange(self._pair.sizes[0]))
         weights, (x, y) = weights / weights.mean(), self._pair.samples
         if (unreached := beyond_reach(self._ratio.ratio.scores)[0]) > _UNREACHED:
             why = (
@@ -204,17 +213,17 @@ class Comparison:
             fields["frontier"] = {"precision": self.frontier().precision, "recall": self.frontier().recall}
             explained = self.explain(divergence)
             typical = list(zip(self._tables, (explained.typical_x, explained.typical_y), strict=True))
-            fields["typical_text"] = [text_of_rows(table, self._pair.schema, rows) for table, rows in typical]
+            if self._shown:
+                fields["typical_text"] = [
+                    text_of_rows(own, rows) for own, (_, rows) in zip(self._shown, typical, strict=True)
+                ]
             fields["columns"] = {str(name): part for name, part in explained.columns.items()}
             fields["typical_rows"] = [(1 + table.file_rows(rows)).tolist() for table, rows in typical]
-        fields["changes"] = {
-            str(name): asdict(change) | {"partner": None if change.partner is None else str(change.partner)}
-            for name, change in self.changes().items()
-        }
+        fields["changes"] = {str(name): change.to_dict() for name, change in self.changes().items()}
         fields["segments"] = [asdict(each) | {"columns": [*map(str, each.columns)]} for each in self.segments()]
         if self._target is not None:
             fields["target_shift"] = {"target": str(self._target)} | self.target_shift().to_dict()
-        return fields | {"inputs": describe_inputs(self._tables, self._pair.schema)}
+        return fields | {"design": self.design.to_dict(), "inputs": describe_inputs(self._tables, self._pair.schema)}
 
     def report(
         self, path: str | os.PathLike[str], divergence: str | Divergence = "js", *, names: Sequence[str] = ("x", "y")
@@ -232,20 +241,49 @@ class Comparison:
     def _repr_html_(self) -> str:
         return self._summary("js", {}).html()
 
+    def _read_otherwise(self, **changes: Any) -> "Comparison":
+        """The same tables and settings, with another `Declared`."""
+        other = copy(self)
+        other._declared = self._declared._replace(**changes)
+        other._pair = Pair.of_tables(self._tables, self._options["nan_policy"], other._declared)
+        other._setting = self._setting._replace(features=other._features)
+        other._answers = {}
+        return other
+
+    def _of_column(self, name: str | int) -> "Comparison":
+        """One compared column alone, with its rows taken as independent."""
+        other = copy(self)
+        schema = self._pair.schema
+        schema = schema.without(
+            [index for index in schema.used if schema.fields[index].name != name], "is not asked for"
+        )
+        other._pair = replace(
+            self._pair, schema=schema, design=Design(self.design.sizes, row_weights=self.design.row_weights)
+        )
+        other._setting = self._setting._replace(features=other._features)
+        other._answers = {}
+        return other
+
+    def _estimate(self, method: PairMethod, divergence: Divergence) -> Estimate:
+        found, design = self._fit(method).estimate(divergence), self.design
+        if design.set_aside or not design.is_plain:
+            found = replace(found, details=found.details | {"reading": str(design)})
+        return replace(found, warnings=(*found.warnings, *registry.design_notices(method, design)))
+
     def _test(self, n_resamples: int) -> TwoSampleTest:
         statistic, pvalue = permutation_test(self._features(), n_resamples, self._rng())
         least = 1 / (n_resamples + 1)
         if max(self._pair.sizes) > rows_permuted(self._pair):
             # Rows that were not permuted count through their bins and their scores, by Bonferroni's rule.
             pvalue = min(1.0, 2 * pvalue, 4 * self._changes().pvalue)
-            if pvalue > least and self._can_explain and self._pair.design is None:
+            if pvalue > least and self._can_explain and self.design.is_plain:
                 pvalue = min(pvalue, 4 * held_out_pvalue(self._ratio.ratio.scores))
-        elif self._pair.is_weighted:
+        elif self._pair.design.is_weighted:
             pvalue = min(1.0, pvalue / 0.8, 5 * self._changes().pvalue)
         elif pvalue > least:
             # Counts are far surer of a fault in a few rows. They can raise the level by a fiftieth of itself at most.
             pvalue = min(pvalue, 50 * self._changes().pvalue)
-        return TwoSampleTest(statistic, max(pvalue, least), tuple(self._pair.notices))
+        return TwoSampleTest(statistic, max(pvalue, least), tuple(self._pair.notices), str(self.design))
 
     def _target_shift(self) -> TargetShift:
         names, js = [field.name for field in self._pair.fields], catalogue.get("js")
@@ -272,7 +310,7 @@ class Comparison:
         }
 
     def _summary(self, divergence: str | Divergence, names: dict[str, str]) -> Summary:
-        return Summary(self.to_dict(divergence), catalogue.get(divergence), names)
+        return Summary(self.to_dict(divergence), catalogue.get(divergence), names, self._pair.fields)
 
     def _write(self, path: Path, summary: Summary, settings: dict[str, str]) -> None:
         from fdiv.plot.of_samples import comparison_pictures
@@ -306,23 +344,29 @@ class Comparison:
         return self._once("features", lambda: Features(self._pair, self._rng(), self._threads))
 
     def _rng(self) -> np.random.Generator:
-        return deepcopy(self._setting.rng)
+        return salted(deepcopy(self._setting.rng))
 
     def _chosen(self, method: Any) -> PairMethod:
         chosen = self._method if method is None else registry.for_pair(method, min(self._pair.sizes))
         registry.check_sizes(chosen, self._pair.samples)
-        if self._pair.design:
-            registry.check_design(chosen)
+        registry.check_design(chosen, self.design)
         return chosen
 
     def _fit(self, method: PairMethod) -> Any:
-        return self._once(method, lambda: method._fit(self._pair, self._setting._replace(rng=self._rng())))
+        setting = self._setting._replace(rng=deepcopy(self._setting.rng))
+        return self._once(_state_of(method), lambda: method._fit(self._pair, setting))
 
     def _once(self, question: object, answer: Callable[[], Answer]) -> Answer:
         if question not in self._answers:
             with single_threaded_blas():
                 self._answers[question] = answer()
         return self._answers[question]
+
+
+def _state_of(method: PairMethod) -> object:
+    """What its fit is kept under. A user's classifier may have had its parameters set anew since the last."""
+    estimator = getattr(method, "estimator", None)
+    return method if estimator is None else (id(estimator), repr(method), repr(estimator.get_params()))
 
 
 def _listed(priors: Any) -> Floats | None:

@@ -5,21 +5,25 @@ honest generator they are just like the training rows, so which real rows are me
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.stats import hypergeom
 
 from fdiv._core.arrays import Floats, Integers, Seed
-from fdiv._core.checks import generator
+from fdiv._core.checks import generator, listing, salted
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Copying
 from fdiv._runtime.threads import run, single_threaded_blas, thread_count
 from fdiv.ratio.views import squared_distances
+from fdiv.tables.design.reading import Declared, read
 from fdiv.tables.encoding import Encoder
 from fdiv.tables.frames import as_table
-from fdiv.tables.prepared import Prepared
+from fdiv.tables.identifiers import IDENTIFIER
+from fdiv.tables.prepared import Prepared, check_comparable
 from fdiv.tables.scaling import centre_and_spread, varying_columns
+from fdiv.tables.schema import Schema
 from fdiv.tables.table import Table
 
 LEVEL = 0.05
@@ -56,7 +60,7 @@ def copying(train: Any, generated: Any, holdout: Any, *, rng: Seed = None, n_job
 
 
 def copies_among(tables: Sequence[Table], seed: Seed, n_jobs: int | None) -> Copying:
-    prepared, rng = Prepared.of(tables, "keep"), generator(seed)
+    prepared, rng = _without_bookkeeping(tables), salted(generator(seed))
     train, made, holdout = map(len, tables)
     if min(train, holdout) < _FEWEST_ROWS:
         raise InputError(
@@ -84,6 +88,19 @@ def copies_among(tables: Sequence[Table], seed: Seed, n_jobs: int | None) -> Cop
     share = max(0.0, float(hits[surest] - chance[surest]) / made) * (pvalue <= LEVEL)
     notices = [*prepared.notices, *_shared(real, train, tables)]
     return Copying(share, pvalue, rows, order[nearest[rows]], tuple(notices))
+
+
+def _without_bookkeeping(tables: Sequence[Table]) -> Prepared:
+    """A copy that was numbered or dated anew is still a copy."""
+    schema, samples = Schema.of(tables)
+    reading = read(tables[:2], Declared(groups=False))
+    aside = [index for index in schema.used if reading.schema.fields[index].name in reading.design.set_aside]
+    prepared = Prepared.of_samples(schema.without(aside, IDENTIFIER), tables, samples, "keep")
+    if not prepared.fields:
+        check_comparable([schema.fields[index] for index in aside])
+        return Prepared.of_samples(schema, tables, samples, "keep")
+    sentence = f"Left out {listing(reading.design.set_aside)}: it names, numbers or dates the rows, as a copy may anew."
+    return replace(prepared, notices=[Notice("identifier", sentence), *prepared.notices]) if aside else prepared
 
 
 def _points(prepared: Prepared) -> tuple[Floats, Floats]:

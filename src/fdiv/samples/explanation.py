@@ -21,7 +21,7 @@ def explanation(
     fields, shares = pair.schema.fields, np.zeros(len(pair.schema.fields))
     if total.value:
         shares[pair.schema.used] = find_shares()
-    ranked = [i for i in np.argsort(-shares, kind="stable").tolist() if fields[i].left_out != "empty"]
+    ranked = [i for i in np.argsort(-shares, kind="stable").tolist() if fields[i].is_listed]
     of_x, of_y = (sample.in_table(part) for sample, part in zip(pair.samples, scores, strict=True))
     # Where every score is 0, any choice of rows would be arbitrary. NaN sorts last.
     most = _TYPICAL_ROWS if total.value and any(part.any() for part in scores) else 0

@@ -1,12 +1,16 @@
 """The front door for two samples: `compare`, and a function for each of its main answers."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from fdiv._core.arrays import Seed
+from fdiv._core.notices import InputError
 from fdiv._core.results import Estimate, Explanation, TwoSampleTest
 from fdiv.samples.comparison import Comparison
 from fdiv.samples.permutation import RESAMPLES
+from fdiv.tables.design.reading import Declared
 from fdiv.tables.frames import as_table
+from fdiv.tables.roles import is_name
 from fdiv.tables.table import Table
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.loss import Loss
@@ -20,7 +24,9 @@ def compare(
     groups: Any = None,
     time: Any = None,
     weights: Any = None,
+    keep: Any = (),
     target: Any = None,
+    show: str | int | None = None,
     method: Any = "auto",
     scale: str | None = "auto",
     nan_policy: str = "keep",
@@ -35,9 +41,12 @@ def compare(
         y: Draws from Q. Data frames are matched by column name.
         groups: Rows with one value belong together, as a user's do. A value in both samples makes a pair. This, `time`
             and `weights` each name a column of both samples, which is then not compared, or are a pair of arrays.
-        time: When each row was made; or True, if the rows are in time order.
+            None works it out, and False says that there is none; the result's `design` tells what was found.
+        time: When each row was made; or True, if the rows are in time order. None and False are as for `groups`.
         weights: Survey or importance weights, at any scale. Either of a pair may be None.
+        keep: A column, or several, to compare as they are, though they look like times, counters or ids.
         target: The column that a model would predict, or a pair of arrays, for `target_shift`. It is compared too.
+        show: A column whose values the report gives for the most typical rows. It shows no identifying one otherwise.
         method: "auto", "classifier", "nn-risk", "nn-bound" or "knn"; `Classifier`, `NNRisk`, `NNBound` or `KNN`,
             to set options; or a scikit-learn classifier.
         scale: "auto" divides each column by its spread in the pooled rows, so that units do not matter.
@@ -56,8 +65,9 @@ def compare(
         (0.1, 0.001)
     """
     # Answers are worked out later, by when the caller may have reused the arrays.
-    tables, roles = [table.copy() for table in _tables(x, y)], {"groups": groups, "time": time, "weights": weights}
-    return Comparison(tables, method, scale, nan_policy, rng, n_jobs, device, target=target, **roles)
+    tables = [table.copy() for table in _tables(x, y)]
+    declared = Declared(groups, time, weights, _names(keep), show)
+    return Comparison(tables, declared, target, method, scale, nan_policy, rng, n_jobs, device)
 
 
 def estimate(
@@ -68,6 +78,7 @@ def estimate(
     groups: Any = None,
     time: Any = None,
     weights: Any = None,
+    keep: Any = (),
     method: Any = "auto",
     scale: str | None = "auto",
     nan_policy: str = "raise",
@@ -93,8 +104,10 @@ def estimate(
     References:
         García-García, von Luxburg and Santos-Rodríguez (2011), Eq. 2: a divergence is a weighted sum of risks.
     """
-    roles = {"groups": groups, "time": time, "weights": weights}
-    return Comparison(_tables(x, y), method, scale, nan_policy, rng, n_jobs, device, **roles).estimate(divergence)
+    declared = Declared(groups, time, weights, _names(keep))
+    return Comparison(_tables(x, y), declared, None, method, scale, nan_policy, rng, n_jobs, device).estimate(
+        divergence
+    )
 
 
 def two_sample_test(
@@ -104,6 +117,7 @@ def two_sample_test(
     groups: Any = None,
     time: Any = None,
     weights: Any = None,
+    keep: Any = (),
     n_resamples: int = RESAMPLES,
     rng: Seed = None,
     nan_policy: str = "raise",
@@ -121,8 +135,10 @@ def two_sample_test(
         >>> fdiv.two_sample_test(rng.normal(0, 1, 200), rng.normal(0, 2, 200)).pvalue
         0.001
     """
-    roles = {"groups": groups, "time": time, "weights": weights}
-    return Comparison(_tables(x, y), "auto", "auto", nan_policy, rng, n_jobs, **roles).test(n_resamples=n_resamples)
+    declared = Declared(groups, time, weights, _names(keep))
+    return Comparison(_tables(x, y), declared, None, "auto", "auto", nan_policy, rng, n_jobs).test(
+        n_resamples=n_resamples
+    )
 
 
 def explain(
@@ -133,6 +149,7 @@ def explain(
     groups: Any = None,
     time: Any = None,
     weights: Any = None,
+    keep: Any = (),
     rng: Seed = None,
     nan_policy: str = "raise",
     n_jobs: int | None = -1,
@@ -148,14 +165,17 @@ def explain(
         >>> fdiv.explain(x, y + [0, 0, 1]).shares[2] > 0.9
         True
     """
-    roles = {"groups": groups, "time": time, "weights": weights}
-    return Comparison(_tables(x, y), "classifier", "auto", nan_policy, rng, n_jobs, **roles).explain(divergence)
+    declared = Declared(groups, time, weights, _names(keep))
+    return Comparison(_tables(x, y), declared, None, "classifier", "auto", nan_policy, rng, n_jobs).explain(divergence)
 
 
 def risk_curve(
     x: Any,
     y: Any,
     *,
+    groups: Any = None,
+    time: Any = None,
+    keep: Any = (),
     method: Any = "nn-risk",
     loss: str | Loss | None = None,
     scale: str | None = "auto",
@@ -185,10 +205,17 @@ def risk_curve(
     References:
         García-García, von Luxburg and Santos-Rodríguez (2011), Theorem 2.1 and section 5.1.
     """
-    return Comparison(_tables(x, y), method, scale, nan_policy, rng, n_jobs, device).risk_curve(
-        loss=loss, priors=priors
-    )
+    declared = Declared(groups, time, keep=_names(keep))
+    comparison = Comparison(_tables(x, y), declared, None, method, scale, nan_policy, rng, n_jobs, device)
+    return comparison.risk_curve(loss=loss, priors=priors)
 
 
 def _tables(x: Any, y: Any) -> list[Table]:
     return [as_table(x, "x"), as_table(y, "y")]
+
+
+def _names(keep: Any) -> list[str | int]:
+    names = [] if keep is None else list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
+    if not all(map(is_name, names)):
+        raise InputError(f"keep must name a column, or list several; got {keep!r}.")
+    return names

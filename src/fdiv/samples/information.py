@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from fdiv._core.arrays import Seed
-from fdiv._core.checks import generator
+from fdiv._core.checks import generator, salted
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Estimate
 from fdiv.samples.comparison import Comparison
-from fdiv.tables.dependence import alike, sort_keys
+from fdiv.tables.design.reading import Declared
+from fdiv.tables.design.series import is_series
 from fdiv.tables.frames import as_table
 from fdiv.tables.prepared import Prepared
 from fdiv.tables.scaling import centre_and_spread, varying_columns
@@ -53,7 +54,7 @@ def mutual_information(
         >>> round(fdiv.mutual_information(a, a + 0.9 * noise).value, 1)
         0.4
     """
-    first, second, rng = as_table(a, "a"), as_table(b, "b"), generator(rng)
+    first, second, rng = as_table(a, "a"), as_table(b, "b"), salted(generator(rng))
     if len(first) != len(second):
         raise InputError(f"a has {len(first):,} rows and b has {len(second):,}. They must be paired, row by row.")
     if (count := len(first)) < _FEWEST_ROWS:
@@ -67,7 +68,9 @@ def mutual_information(
         return Table(name, [column.rows(own) for part, own in zip(parts, rows, strict=True) for column in part.columns])
 
     tables = [joined("the pairs", order, order), joined("random pairs", np.tile(order, len(shifts)), partners)]
-    found = Comparison(tables, _rng=rng, _n_jobs=n_jobs, groups=(blocks, np.tile(blocks, len(shifts))))
+    groups = (blocks, np.tile(blocks, len(shifts)))
+    declared = Declared(groups, time=False, keep=[column.name for column in tables[0].columns])
+    found = Comparison(tables, declared, _rng=rng, _n_jobs=n_jobs)
     result = found.estimate(divergence)
     said = [
         *notices[0],
@@ -88,6 +91,4 @@ def _usable(table: Table) -> tuple[Table, list[Notice], bool]:
         # It adds no information, but shows the learners a dependence through the rows' overall size.
         centre, spread = centre_and_spread(numbers)
         named.append(Column(f"{table.name}'s size", np.log1p(np.hypot.reduce((numbers - centre) / spread, axis=1))))
-    rows = typed[:10_000, :100]
-    is_series = not sort_keys(rows) and alike(prepared.fields[:100], rows) is not None
-    return Table(table.name, named), prepared.notices, is_series
+    return Table(table.name, named), prepared.notices, is_series(prepared)

@@ -13,7 +13,7 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers, Seed
 from fdiv._core.checks import generator, listing
 from fdiv._core.notices import InputError, Notice, notice_fields
-from fdiv._core.text import count, fold
+from fdiv._core.text import count, fold, named
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.samples import sentences
 from fdiv.samples.batches import USUAL, batches_page
@@ -21,7 +21,10 @@ from fdiv.samples.comparison import Comparison
 from fdiv.samples.limits import Limit, limit_of, periods_needed
 from fdiv.samples.profiles import Profiles
 from fdiv.tables import periods
+from fdiv.tables.aspects import Gaps
+from fdiv.tables.design.reading import Declared
 from fdiv.tables.frames import as_table
+from fdiv.tables.identifiers import IDENTIFIER
 from fdiv.tables.missing import gaps
 from fdiv.tables.prepared import Prepared
 from fdiv.tables.roles import spelt, take_roles
@@ -172,7 +175,7 @@ class Monitor:
             {fields[i].name: value for i, value in by_column.items()},
             None,
             notices,
-            lambda: Comparison(self._shared(table, extra), _rng=self._seed, **self._roles),
+            lambda: Comparison(self._shared(table, extra), Declared(**self._roles), _rng=self._seed),
         )
 
     def report(self, path: str | os.PathLike[str], checks: Mapping[str, BatchCheck] | Sequence[BatchCheck]) -> None:
@@ -181,10 +184,10 @@ class Monitor:
         from fdiv.plot.report import write_report
 
         listed = checks if isinstance(checks, Iterable) else [checks]
-        named = list(listed.items() if isinstance(listed, Mapping) else enumerate(listed, 1))
-        if not (named and all(isinstance(check, BatchCheck) for _, check in named)):
+        labelled = list(listed.items() if isinstance(listed, Mapping) else enumerate(listed, 1))
+        if not (labelled and all(isinstance(check, BatchCheck) for _, check in labelled)):
             raise InputError("checks must be one or more results of Monitor.check, in a list or by name.")
-        batches = [{"name": str(name)} | check.to_dict() for name, check in named]
+        batches = [{"name": str(name)} | check.to_dict() for name, check in labelled]
         write_report(
             Path(path), batches_page(batches, batch_pictures(batches), [], {"false_alarm_rate": f"{self._rate:g}"})
         )
@@ -212,7 +215,7 @@ class Monitor:
                 changed.append(columns)
         said = [
             f"{fields[i].name}: "
-            + (f"its relation to {sentences.named(fields[rest[0]].name)} changed" if rest else self._in_words(i, table))
+            + (f"its relation to {named(fields[rest[0]].name)} changed" if rest else self._in_words(i, table))
             for i, *rest in changed[:3]
         ]
         return by_column, said + [f"and {count(len(changed) - 3, 'other change')}"] * (len(changed) > 3)
@@ -264,7 +267,7 @@ class Monitor:
             table if table.named else take_roles([table], **self._roles)[0][0],
         )
         column = self._column(table, self._prepared.schema.used[place])
-        if meaning.kind == "text" and not meaning.only_gaps:
+        if meaning.kind == "text" and not meaning.aspect:
             meaning = replace(meaning, words=list(dict.fromkeys([*meaning.words, *column.as_text().words])))
         usual = self._typed[:: 1 + len(self._typed) // _SENTENCE_ROWS, place]
         new = meaning.typed(column, table.name).astype(float)
@@ -274,9 +277,9 @@ class Monitor:
 def _without(prepared: Prepared, marking: Mapping[int, str]) -> Prepared:
     """Less the columns that mark periods. An identifier is kept for its gaps, since a batch may have more of those."""
     schema, notices = prepared.schema, list(prepared.notices)
-    fields = [f.for_gaps() if f.left_out == "identifier" else f for f in schema.fields]
+    fields = [replace(f, left_out=None).by_aspect(Gaps()) if f.left_out == IDENTIFIER else f for f in schema.fields]
     for place, role in marking.items():
-        fields[schema.used[place]] = replace(column := prepared.fields[place], left_out="identifier")
+        fields[schema.used[place]] = replace(column := prepared.fields[place], left_out=IDENTIFIER)
         sentence = f"Left out {column.name!r}: each period has values of its own there, so every batch would be new."
         notices.append(Notice("identifier", f"{sentence} Name it as {spelt(role)}, or leave it out."))
     return replace(prepared, schema=replace(schema, fields=fields), notices=notices)

@@ -26,11 +26,10 @@ def permutation_test(features: Features, n_resamples: int, rng: np.random.Genera
     pair, threads = features.pair, features.threads
     # Shuffled, the rows' positions cannot tell their labels to whatever breaks a tie.
     order = rng.permutation(pair.subsample(rows_permuted(pair), rng))
-    if pair.design and pair.design.edges is not None:
-        order = order[~pair.design.edges[order]]
+    order = order[pair.design.is_inner(order)]
     views, labels = Views(pair.fields, pair.matrix(order), indicators=12), Labels(pair, order)
     statistics = [*of_moments(views, labels), *of_shapes(views, labels)]
-    if not pair.is_weighted:
+    if not pair.design.is_weighted:
         # A thin bin may lack the one heavy row that would balance it, and no relabelling shows that chance.
         statistics += of_bins(features.binned, views.rows, labels)
 

@@ -10,7 +10,7 @@ from fdiv._core.arrays import Floats, Integers
 from fdiv.ratio.bins import Binned, bin_column
 from fdiv.ratio.relations import relations
 from fdiv.ratio.views import Rows
-from fdiv.tables.schema import Field
+from fdiv.tables.field import Field
 
 _TAILS = (1 / 24, 1 / 256)
 _MOST_LEVELS, _FEW_VALUES, _CHOOSING_ROWS = 12, 30, 4000

@@ -17,9 +17,9 @@ class Labels:
     """A labelling's product with a feature is the difference between the samples' means, up to a factor."""
 
     def __init__(self, pair: Pair, rows: Integers) -> None:
-        self.is_x, self._plain = rows < pair.sizes[0], pair.design is None
-        self.weights = np.ones(len(rows)) if pair.design is None else pair.design.weights[rows]
-        self.units = np.arange(len(rows)) if pair.design is None else pair.groups(rows)
+        self.is_x, self._plain = rows < pair.sizes[0], pair.design.is_plain
+        self.weights = pair.design.weights(rows)
+        self.units = np.arange(len(rows)) if pair.design.is_plain else pair.design.units_of(rows)
         shares = self.weights / np.bincount(self.is_x, self.weights)[self.is_x.astype(int)]
         self.observed = np.where(self.is_x, shares, -shares) / np.linalg.norm(shares)
         self._pooled = self.weights / self.weights.sum()

@@ -13,7 +13,7 @@ from fdiv.samples.changes import LEVEL
 from fdiv.samples.clustered import Clusters
 from fdiv.samples.counts import split_js, split_pvalue
 from fdiv.samples.sentences import spelt
-from fdiv.tables.schema import Field
+from fdiv.tables.field import Field
 
 _MOST_RULES = 4
 # A rule that holds under this share of what the first does is not worth reading.
@@ -24,18 +24,18 @@ Rule = dict[Binned, Booleans]  # the bins in which each feature must lie
 
 def find_segments(features: Features, rng: np.random.Generator) -> list[Segment]:
     pair = features.pair
-    groups = np.arange(sum(pair.sizes)) if pair.units is None else pair.units
+    groups = np.arange(sum(pair.sizes)) if pair.design.inseparable is None else pair.design.inseparable
     chooses = (rng.random(groups.max() + 1, np.float32) < 0.5)[groups]
     rules = _choose(features, features.chosen.rows[chooses[features.chosen.rows]])
     if not rules:
         return []
-    clusters = pair.design and Clusters(pair.design, rng)
+    clusters = None if pair.design.is_plain else Clusters(pair.design, rng)
     count = clusters.count if clusters else 1
 
     def tally(rows: Rows, numbers: Integers) -> Floats:
         """The rows in all, then those that meet each rule, then those that meet it first."""
         met = np.array([np.logical_and.reduce([bins[rows[each]] for each, bins in rule.items()]) for rule in rules])
-        parts, weights = clusters.parts[numbers] if clusters else numbers >= pair.sizes[0], pair.weights(numbers)
+        parts, weights = clusters.parts[numbers] if clusters else numbers >= pair.sizes[0], pair.design.weights(numbers)
         kinds = [np.ones(len(numbers)), *met, *met & (np.cumsum(met, axis=0) == 1)]
         return np.array([np.bincount(parts, weights * each, 2 * count).reshape(2, count) for each in kinds])
 
@@ -66,7 +66,11 @@ def find_segments(features: Features, rng: np.random.Generator) -> list[Segment]
 def _choose(features: Features, rows: Integers) -> list[Rule]:
     """Each rule is the best among the rows that the earlier ones left."""
     readable = [each for each in features.binned if each.role in ("value", "start", "end")]
-    typed, targets, weights = Rows(features.pair.matrix(rows)), features.pair.targets(rows), features.pair.weights(rows)
+    typed, targets, weights = (
+        Rows(features.pair.matrix(rows)),
+        features.pair.targets(rows),
+        features.pair.design.weights(rows),
+    )
     rules: list[Rule] = []
     codes = np.array([typed[each] for each in readable])
     while readable and len(rules) < _MOST_RULES and len(targets) and np.ptp(targets):
@@ -87,6 +91,8 @@ def _choose(features: Features, rows: Integers) -> list[Rule]:
 
 def _in_words(field: Field, binned: Binned, holds: Booleans) -> str:
     name = shortened(field.name, 40) if isinstance(field.name, str) else f"column {field.name}"
+    if field.measure:
+        name = f"{name} ({field.measure})"
     if not holds[:-1].any():
         return f"{name} is missing"
     if holds[:-1].all():

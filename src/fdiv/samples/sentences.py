@@ -1,23 +1,22 @@
 """Says what happened to a column, from x to y, in the column's own values."""
 
 import datetime
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv._core.text import count, percent, shortened
+from fdiv._core.text import count, duration_unit, percent, shortened
 from fdiv.samples.counts import split_js, split_pvalue
-from fdiv.tables.schema import Field
+from fdiv.tables.aspects import Collapse
+from fdiv.tables.field import Field
 
 # The column is known to have changed. A detail is told if it would come about by chance less often than this.
 _DETAIL_LEVEL = 0.002
-_MOST_DETAILS, _MOST_LEVELS = 2, 100_000
+_MOST_DETAILS, _MOST_KINDS, _MOST_LEVELS = 2, 20, 100_000
 # The seconds from 1970 to the start of year 1 and to the end of 9999, between which Python has dates.
 _FIRST_DATE, _LAST_DATE = -62_135_596_800, 253_402_300_799
-
-
-def named(column: object) -> str:
-    return f"‘{shortened(column, 60)}’" if isinstance(column, str) else f"column {column}"
 
 
 def spelt(field: Field, value: float, digits: int = 4) -> str:
@@ -28,11 +27,27 @@ def spelt(field: Field, value: float, digits: int = 4) -> str:
     if field.kind == "date" and not field.is_duration and _FIRST_DATE <= value <= _LAST_DATE:
         moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=round(value))
         return moment.isoformat(" ").removesuffix(":00").removesuffix(" 00:00")
+    if field.kind == "date":
+        unit, seconds = duration_unit(value)
+        return f"{value / seconds:.{digits}g} {unit}"
     text = f"{value:.{digits}g}"
     if 1e3 <= abs(value) < 1e15 and (float(value).is_integer() or "e" in text):
         # Four digits may be a year, and an exact value a postal code.
         text = f"{value:{',' if abs(value) >= 1e4 and digits < 12 else ''}.0f}"
-    return text + " s" * (field.kind == "date")
+    return text
+
+
+def effect_in_words(effect: Mapping[str, Any], is_time: bool) -> tuple[str, str]:
+    """The size and the interval of an `Effect.to_dict`."""
+    unit, length = duration_unit(effect["value"]) if is_time else ("", 1)
+    value, low, high = (_signed(each / length) for each in (effect["value"], *effect["interval"]))
+    share = "" if effect["relative"] is None else f"({_signed(100 * effect['relative'], 2)}%)"
+    return f"{value} {unit or share}".strip(), f"{low} to {high} {unit}".strip()
+
+
+def _signed(value: float, digits: int = 3) -> str:
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:+,.0f}" if 100 <= abs(rounded) < 1e15 else f"{rounded:+.{digits}g}"
 
 
 def own_change(field: Field, x: Floats, y: Floats, js: float = 0.0) -> list[str]:
@@ -40,7 +55,7 @@ def own_change(field: Field, x: Floats, y: Floats, js: float = 0.0) -> list[str]
     sizes, x, y = np.array([len(x), len(y)]), x[~np.isnan(x)], y[~np.isnan(y)]
     details: list[tuple[float, str]] = []
 
-    def tell(inside: tuple[int, int] | Integers, text: str, tried: int = 1, favour: float = 1.0) -> None:
+    def tell(inside: Sequence[Any] | Integers, text: str, tried: int = 1, favour: float = 1.0) -> None:
         """`inside` counts the rows of each sample that it is about."""
         rows = np.array(inside, np.int64)
         clear = tried * split_pvalue(rows, sizes) <= _DETAIL_LEVEL
@@ -48,6 +63,12 @@ def own_change(field: Field, x: Floats, y: Floats, js: float = 0.0) -> list[str]
         details.append((size, text.replace("\0", " → ".join(map(percent, rows / sizes)))))
 
     tell(sizes - [len(x), len(y)], "missing \0", favour=2)
+    if field.aspect and 1 < len(field.words) <= _MOST_KINDS:
+        # The kinds of an aspect are few and ours, so a list says more than that some are new.
+        for code in range(len(field.words)):
+            if not (isinstance(field.aspect, Collapse) and code == 0):
+                tell([np.count_nonzero(each == code) for each in (x, y)], f"{spelt(field, code)} in \0 of rows")
+        return _leading(field, details)
     # Of millions of numbers it is enough to try those in the tails, and an even spread, which holds any common one.
     step = 1 if field.kind == "text" else 1 + max(len(x), len(y)) // _MOST_LEVELS
     levels = np.unique(np.concatenate([part for each in (x, y) for part in (each[:step], each[::step], each[-step:])]))
@@ -90,11 +111,17 @@ def own_change(field: Field, x: Floats, y: Floats, js: float = 0.0) -> list[str]
             size, text = _of_order(field, x, y, levels, up_to, sizes)
             # Numbers in another unit are all new, but how far they moved says more than that.
             details.append((max(each for each, _ in details) * 1.01 if has_own_values and size > 0.02 else size, text))
-    details.sort(key=lambda each: -each[0])
-    said = [text for size, text in details[:_MOST_DETAILS] if size >= 0.3 * details[0][0] > 0]
-    if details[0][0] < js / (5 if field.kind == "text" else 20) or not said:
-        return [f"the mix of its {count(len(np.union1d(x, y)), 'value')} changed", *said[:1]]
-    return said
+    largest = max(size for size, _ in details)
+    if largest < js / (5 if field.kind == "text" else 20) or not largest:
+        mix = f"the mix of its {count(len(np.union1d(x, y)), 'value')} changed"
+        details = [(largest or 1.0, mix), *details]
+    return _leading(field, details)
+
+
+def _leading(field: Field, details: list[tuple[float, str]]) -> list[str]:
+    details = sorted(details, key=lambda each: -each[0])
+    first, *rest = (text for size, text in details[:_MOST_DETAILS] if size >= 0.3 * details[0][0])
+    return [f"{field.measure}: {first}" if field.measure else first, *rest]
 
 
 def _of_order(

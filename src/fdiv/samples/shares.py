@@ -14,9 +14,9 @@ from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv._runtime.threads import run
 from fdiv.ratio import screening
 from fdiv.ratio.learners import votes
-from fdiv.ratio.stack import assign_folds, folds_of
 from fdiv.ratio.views import Views, bumps, nearest_rows
 from fdiv.samples.changes import LEVEL, Changes, Relation
+from fdiv.tables.design.design import deal_folds
 
 _MOST_ROWS = 1500
 # Beyond this many, the least telling columns play as one, and split its share by their own shifts.
@@ -34,12 +34,13 @@ def column_shares(changes: Changes, total: float, rng: np.random.Generator) -> F
     own = [Relation((i,), each.js, each.js, each.pvalue) for i, each in enumerate(changes.own)]
     known = sorted((each for each in (*own, *changes.relations) if each.pvalue <= LEVEL), key=lambda each: -each.joint)
     rows = pair.subsample(_MOST_ROWS, rng)
-    rows = rows[pair.design.resampled(rows, rng)] if pair.design else rows
-    if known and total * min(len(rows), sum(pair.sizes) / pair.inflation) < _VISIBLE:
+    rows = rows[pair.design.resampled(rows, rng)]
+    if known and total * min(len(rows), sum(pair.sizes) / pair.design.design_effect) < _VISIBLE:
         return _from_counts(known, total, len(own), rng)
     views, targets = Views(pair.fields, pair.matrix(rows), indicators=8), pair.targets(rows)
     owners = views.owners
-    folds = (folds_of(pair, rng)[rows] if pair.design else assign_folds(targets, pair.groups(rows), rng)) % 3
+    design = pair.design
+    folds = (deal_folds(targets == 1, design.units_of(rows), rng) if design.is_plain else design.folds(rng)[rows]) % 3
     evidence = screening.evidence(views[views.ranks], targets)
 
     ranked = list(

@@ -3,59 +3,71 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from html import escape
 from typing import Any
 
 from fdiv._core.arrays import Integers
 from fdiv._core.checks import listing
 from fdiv._core.page import Listing, Page
-from fdiv._core.text import columns_in_words, count, estimate_sentence, percent, printable, shortened
+from fdiv._core.text import columns_in_words, count, estimate_sentence, named, percent, printable, shortened
 from fdiv.samples.changes import LEVEL, UNCHANGED
 from fdiv.samples.permutation import RESAMPLES
-from fdiv.samples.sentences import named
+from fdiv.samples.sentences import effect_in_words, spelt
+from fdiv.tables.field import EMPTY, Field
 from fdiv.tables.schema import Schema
-from fdiv.tables.table import Table
+from fdiv.tables.table import Column, Table
 from fdiv.theory.divergence import Divergence
 
 _SHOWN_COLUMNS = 6
 _MOST_LISTED = 5000
 _SHOWN_ROWS = 3
+_SHOWN_EFFECTS = 4
 _COORDINATE = re.compile(r".*\[\d+\]|\d{2,}")
 _FULL_NAMES = {"js": "Jensen-Shannon", "kl": "Kullback-Leibler", "tv": "total variation"}
 
 
 def describe_inputs(tables: Sequence[Table], schema: Schema) -> list[dict[str, Any]]:
-    filled = [each for each in schema.fields if each.left_out != "empty"]
-    empty = [each.name for each in schema.fields if each.left_out == "empty"]
-    notes = [f"left out the empty column{'s' * (len(empty) > 1)} {listing(empty)}"] * bool(empty)
+    empty = [each.name for each in schema.fields if each.left_out == EMPTY]
+    notes = [f"left out the empty column{'s' * (len(empty) > 1)} {listing(empty)}"] if empty else []
     return [
         {
             "name": table.name,
             "rows": len(table),
-            "used": [
-                c.name for c, f in zip(schema.columns_of(table), schema.fields, strict=True) if f.left_out != "empty"
-            ],
-            "kinds": [each.kind for each in filled],
+            "used": [c.name for c, f in zip(schema.columns_of(table), schema.fields, strict=True) if f.is_listed],
+            "kinds": [(each.source or each).kind for each in schema.fields if each.is_listed],
             "notes": [*table.notes, *notes],
         }
         for table in tables
     ]
 
 
-def text_of_rows(table: Table, schema: Schema, rows: Integers) -> list[str]:
-    """What these rows say in the wordiest column that was not compared, if there is one."""
-    unused = (c for c, f in zip(schema.columns_of(table), schema.fields, strict=True) if f.left_out)
-    texts = [column for column in (*table.aside, *unused) if column.kind == "text" and column.words]
-    if not texts:
-        return []
-    column = max(texts, key=lambda each: sum(map(len, each.words[:1000])))
-    return ["" if math.isnan(code) else column.words[int(code)] for code in column.values[rows].tolist()]
+def shown_column(table: Table, name: str | int) -> Column:
+    """It may be one that was not selected."""
+    return replace(table, contents=[*table.columns, *table.aside]).column(str(name))
+
+
+def text_of_rows(column: Column, rows: Integers) -> list[str]:
+    if column.kind == "date":
+        field = Field(column.name, "date", is_duration=column.is_duration)
+        return ["" if math.isnan(value) else spelt(field, value) for value in column.values[rows].tolist()]
+    text = column.rows(rows).as_text()
+    return ["" if math.isnan(code) else text.words[int(code)] for code in text.values.tolist()]
+
+
+def is_lower_bound(estimate: dict[str, Any]) -> bool:
+    """Whether the true value may be far above that of an `Estimate.to_dict`."""
+    is_too_low = any(notice.code == "still-rising" for notice in estimate["warnings"])
+    return is_too_low or estimate["method"] == "nn-bound" or estimate["interval"][1] == math.inf
 
 
 class Summary:
     """Of the fields of `Comparison.to_dict`, to which the command line may have added `pairs` and a limit."""
 
-    def __init__(self, fields: dict[str, Any], divergence: Divergence, short_names: Mapping[str, str]) -> None:
+    def __init__(
+        self, fields: dict[str, Any], divergence: Divergence, short_names: Mapping[str, str], columns: Sequence[Field]
+    ) -> None:
+        self._durations = {str(each.name) for each in columns if each.kind == "date"}
         self.fields, self.divergence, self._short = fields, divergence, short_names
         self.names = [short_names.get(name, name) for name in fields["compared"]]
         self.pairs = fields.get("pairs", [fields])
@@ -83,7 +95,7 @@ class Summary:
         subject = (
             f"{first} and {second}"
             if groups == 2
-            else f"Of {groups} groups, {first} and {second} are farthest apart. They"
+            else f"Of {groups} groups, {first} and {second} are {self._farthest}. They"
         )
         name, share = next(iter(self.shares.items()), ("", 0.0))
         where = f", {'mostly' if share > 0.5 else 'most of all'} in {_column(name)}"
@@ -92,12 +104,15 @@ class Summary:
         return f"{subject} differ by more than chance ({p}){where * (len(self.shares) > 1 and share >= 0.1)}."
 
     def value(self) -> str:
-        return estimate_sentence(self.fields, "≥" if self._is_lower_bound else "=")
+        return estimate_sentence(self.fields, "≥" if is_lower_bound(self.fields) else "=")
+
+    def design(self) -> str:
+        return self.fields["design"]["summary"]
 
     @property
-    def _is_lower_bound(self) -> bool:
-        is_rising = any(notice.code == "still-rising" for notice in self.fields["warnings"])
-        return is_rising or self.fields["method"] == "nn-bound" or self.fields["interval"][1] == math.inf
+    def _farthest(self) -> str:
+        is_farthest = self.pairs[0]["compared"] == self.fields["compared"]
+        return "farthest apart" if is_farthest else "the farthest apart that chance cannot explain"
 
     def reading_aid(self) -> str:
         fields, name = self.fields, self.fields["divergence"]
@@ -138,21 +153,7 @@ class Summary:
 
     def gate(self) -> list[str]:
         """The outcome of --fail-above, if it was given."""
-        fields = self.fields
-        if "failed" not in fields:
-            return []
-        (low, high), limit = fields["interval"], fields["fail_above"]
-        outcome = "Failed: {} is above" if fields["failed"] else "Passed: {} is not above"
-        unsure = " The interval holds that limit, so other rows could decide otherwise." if low < limit < high else ""
-        if not fields["failed"] and any(notice.code == "little-overlap" for notice in fields["warnings"]):
-            unsure = " But the samples barely overlap: it is only a lower bound, and the true value may be above it."
-        elif not fields["failed"] and self._is_lower_bound:
-            unsure = " But it is only a lower bound, so the true value may be above it."
-        if fields["failed"] and fields["value"] <= limit:
-            return [f"Failed: rows were copied, though {fields['divergence']} is not above {limit:g}."]
-        if any(notice.code == "few-groups" for notice in fields["warnings"]):
-            unsure = " But there are too few independent rows to be sure of that."
-        return [f"{outcome.format(fields['divergence'])} {limit:g}.{unsure}"]
+        return [self.fields["verdict"]] if "verdict" in self.fields else []
 
     def inputs(self) -> list[str]:
         return [
@@ -181,7 +182,7 @@ class Summary:
             columns = columns._replace(
                 rows=[*columns.rows, (f"({count(len(others), 'other')})", f"{rest:.0%}", "", "")]
             )
-        found = [columns, Listing("In which rows", shares, segments, (1, 2))]
+        found = [columns, self._effects(), Listing("In which rows", shares, segments, (1, 2))]
         found.append(Listing("Typical rows", ("Most typical of", "Row", "Text"), self._typical_text(), (1,)))
         return [each for each in found if each.rows] + self._pairs()
 
@@ -191,7 +192,7 @@ class Summary:
         return Page(
             title=" against ".join(self.names),
             finding=self.finding(),
-            details=[*self.gate(), f"{self.value()}.", self.reading_aid(), *self.further()],
+            details=[*self.gate(), f"{self.value()}.", self.reading_aid(), self.design(), *self.further()],
             warnings=self.fields["warnings"],
             pictures=[],
             listings=[every] * (len(names) > 1),
@@ -212,7 +213,7 @@ class Summary:
         grids = ([tag("th", *each.header), *(tag("td", *row) for row in each.rows)] for each in self.listings())
         tables = (f"<table><tr>{'</tr><tr>'.join(rows)}</tr></table>" for rows in grids)
         lead = f"<p>{tag('strong', self.finding())}<br>{tag('strong', self.value())}</p>"
-        lead += tag("p", self.reading_aid(), *self.further())
+        lead += tag("p", self.reading_aid(), self.design(), *self.further())
         return (
             f"<div>{lead}{''.join(tables)}{tag('p', *(f'Warning: {each}' for each in self.fields['warnings']))}</div>"
         )
@@ -228,13 +229,28 @@ class Summary:
 
         return Listing(title, ("Column", "Share", "js", "What happened"), list(map(row, names)), (1, 2))
 
+    def _effects(self) -> Listing:
+        """The largest changes of a mean, for their columns' spreads, whether or not chance could have made them."""
+        effects = {
+            name: c["effect"] for name, c in self.fields["changes"].items() if c["effect"] and c["effect"]["value"]
+        }
+        names = sorted(effects, key=lambda name: -abs(effects[name]["standardized"]))[:_SHOWN_EFFECTS]
+
+        def row(name: str) -> tuple[str, ...]:
+            low, high = effects[name]["interval"]
+            is_sure = name in self.changed and not low <= 0 <= high
+            return name, *effect_in_words(effects[name], name in self._durations), "yes" if is_sure else "no"
+
+        header = ("Largest effects", "Mean", "95% interval", "Beyond chance")
+        return Listing("How the means changed", header, list(map(row, names)), (1, 2))
+
     def _typical_text(self) -> list[tuple[str, str, str]]:
         sides = zip(self.names, self.fields["typical_rows"], self.fields["typical_text"], strict=True)
         return [
             (shortened(name, 20), str(row), shortened(text, 160))
             for name, rows, texts in sides
             for row, text in zip(rows[:_SHOWN_ROWS], texts, strict=False)
-            if self.shares and not self.segments
+            if self.shares
         ]
 
     def _pairs(self) -> list[Listing]:

@@ -36,7 +36,7 @@ def target_shift(pair: Pair, place: int, of_inputs: Estimate, inputs: Ratio, rng
         )
         notices.append(Notice("little-overlap", sentence))
     details = {"rows": np.bincount(fit.labels == 0).tolist(), "interval_covers": of_inputs.details["interval_covers"]}
-    freedom = pair.design.effective_units.min() if pair.design else min(pair.sizes)
+    freedom = pair.design.effective_units.min()
     relation = estimate_of(js, *fit.value_and_error(), max(1.0, freedom - 1), of_inputs.method, notices, details)
     return TargetShift(of_inputs, relation, fit.pvalue(rng))
 
@@ -44,8 +44,12 @@ def target_shift(pair: Pair, place: int, of_inputs: Estimate, inputs: Ratio, rng
 class _RelationFit:
     def __init__(self, pair: Pair, place: int, inputs: Ratio, rng: np.random.Generator) -> None:
         rows = rng.permutation(pair.subsample(max(2000, min(_MOST_ROWS, 2_000_000 // len(pair.fields))), rng))
-        self.folds, self.units, self.threads = inputs.folds[rows], pair.groups(rows), inputs.features.threads
-        self.labels, self.weights, self.inflation = pair.targets(rows), pair.weights(rows), pair.inflation
+        self.folds, self.units, self.threads = inputs.folds[rows], pair.design.units_of(rows), inputs.features.threads
+        self.labels, self.weights, self.design_effect = (
+            pair.targets(rows),
+            pair.design.weights(rows),
+            pair.design.design_effect,
+        )
         self.offsets = inputs.held_out[rows] + np.log(self.labels.sum() / (1 - self.labels).sum())
         views = Views(inputs.features.pair.fields, inputs.features.pair.matrix(rows), indicators=30)
         narrow = views.normal if views.width <= _MOST_FEATURES else views.principal(views.normal, _MOST_FEATURES)
@@ -80,7 +84,7 @@ class _RelationFit:
 
     def value_and_error(self) -> tuple[float, float]:
         """The js that the target adds: by how much it lowers the held-out loss of telling the samples apart."""
-        counts, variances = self.weights / self.inflation, expit(self.offsets) * expit(-self.offsets)
+        counts, variances = self.weights / self.design_effect, expit(self.offsets) * expit(-self.offsets)
         few = standardised(np.hstack([family for family, _ in self.families if family.shape[1] <= 2]))
         many = standardised(np.hstack([family for family, _ in self.families if family.shape[1] > 2]))
         design = logistic.with_intercept(np.hstack([few, many]))

@@ -9,7 +9,7 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers
 from fdiv._core.checks import listing
 from fdiv._core.notices import Notice
-from fdiv.tables.schema import Field
+from fdiv.tables.field import Field
 
 MOST_INDICATORS = 60
 

@@ -1,77 +1,55 @@
-"""Finds the columns that cannot be compared: those that name or number the rows, and those with no values."""
+"""Recognises a column that names or numbers the rows, so that its values would tell any two samples apart."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import bdtr
 
 from fdiv._core.arrays import Floats
-from fdiv._core.checks import listing
-from fdiv._core.notices import InputError, Notice
-from fdiv.tables.sample import Sample
+from fdiv.tables.field import Field
+from fdiv.tables.names import Hint, hint, words_in
 
-_IDENTIFIER_NAME = re.compile(r"(.*[\W_])?(id|index|key|row|number|no)|unnamed: \d+", re.IGNORECASE)
-
-
-def left_out(
-    samples: Sequence[Sample], first_fitted: int, names: Sequence[str | int], is_text: Sequence[bool]
-) -> tuple[dict[int, str], list[Notice]]:
-    """The reason for each such column, and notices that name them."""
-    fitted, reasons = samples[first_fitted:], {}
-    first_row = fitted[0].matrix(slice(1))[0]
-    for index in np.flatnonzero(~(np.abs(first_row - np.round(first_row)) > 0)).tolist():
-        parts = [sample.columns[index] for sample in fitted]
-        # Two samples may list the same people. Many sets may each count their own rows, harmlessly, and in a set of a
-        # few rows even a real category seldom repeats.
-        parts = parts if len(parts) == 2 else [np.concatenate(parts)]
-        if np.isnan(first_row[index]) and all(np.isnan(sample.columns[index]).all() for sample in samples):
-            reasons[index] = "empty"
-        elif _names_rows(parts) if is_text[index] else _numbers_rows(parts, str(names[index])):
-            reasons[index] = "identifier"
-    empty, identifiers = ([i for i in reasons if reasons[i] == reason] for reason in ("empty", "identifier"))
-    if len(empty) == len(names):
-        raise InputError(f"{samples[0].name} has no values in {listing(names)}, and no other column to use.")
-    if len(reasons) == len(names):
-        if any(is_text):
-            named = listing(names[i] for i in identifiers)
-            raise InputError(
-                f"Column {named} has a different value in nearly every row, so there is nothing to compare."
-            )
-        reasons, identifiers = dict.fromkeys(empty, "empty"), []
-    sentences = {
-        "identifier": (identifiers, "an identifier or a row number, whose values would tell any two samples apart"),
-        "empty-column": (empty, "no sample has a value in it"),
-    }
-    return reasons, [
-        Notice(code, f"Left out {listing(names[i] for i in found)}: {why}.")
-        for code, (found, why) in sentences.items()
-        if found
-    ]
+IDENTIFIER = "names the rows"
+# Text names the rows if this share of it is distinct, in at least so many rows.
+_DISTINCT, _FEWEST_WORDS = 0.9, 20
+_FEWEST_NUMBERS = 8
+# Where so many repeats are expected, chance gives none three times in 10,000.
+_EXPECTED_REPEATS = 8
+# Numbers that repeat or have fractions mostly show it in their first rows.
+_GLANCE = 256
 
 
-def gaps_differ(samples: Sequence[Sample], index: int) -> bool:
-    """Whether a column is missing more often in one of two samples than chance would have it."""
-    if len(samples) != 2:
-        return False
-    gaps, sizes = np.array([(np.isnan(each.columns[index]).sum(), len(each)) for each in samples]).T
-    return bool(bdtr(gaps, gaps.sum(), sizes / sizes.sum()).min() < 0.005)
+def is_identifier(field: Field, parts: Sequence[Floats]) -> bool:
+    """`parts` are its values in each of some tables, which may list the same people."""
+    if field.kind == "text":
+        return _names_rows(parts)
+    return field.kind == "numeric" and _numbers_rows(parts, field.name)
 
 
-def _names_rows(parts: list[Floats]) -> bool:
-    present = [part[~np.isnan(part)].astype(np.intp) for part in parts]
-    rows, counts = sum(map(len, present)), [np.bincount(part) for part in present]
-    return rows >= 20 and sum(map(np.count_nonzero, counts)) >= 0.9 * rows
+def present(values: Floats) -> Floats:
+    return values[np.isfinite(values)]
 
 
-def _numbers_rows(parts: list[Floats], name: str) -> bool:
+def is_whole(values: Floats) -> bool:
+    """Missing values aside."""
+    return not any((np.abs(part - np.round(part)) > 0).any() for part in (present(values[:_GLANCE]), present(values)))
+
+
+def _names_rows(parts: Sequence[Floats]) -> bool:
+    codes = [present(part).astype(np.intp) for part in parts]
+    rows = sum(map(len, codes))
+    distinct = sum(np.count_nonzero(np.bincount(part)) for part in codes)
+    return bool(rows >= _FEWEST_WORDS and distinct >= _DISTINCT * rows)
+
+
+def _numbers_rows(parts: Sequence[Floats], name: str | int) -> bool:
     """Whole numbers that never repeat, though chance would have made some, or whose name says what they are."""
-    repeats_by_chance = 0.0
+    expected_repeats = 0.0
     for part in parts:
-        for rows in (part[:256], part):
-            if len(rows) < 8 or not np.isfinite(rows).all() or (rows != np.round(rows)).any():
-                return False
-            if not (steps := np.diff(np.sort(rows))).all():
-                return False
-        repeats_by_chance += len(part) / 2 / float(steps.mean())
-    return repeats_by_chance > 8 or bool(_IDENTIFIER_NAME.fullmatch(name))
+        if not np.diff(np.sort(present(part[:_GLANCE]))).all() or not is_whole(part):
+            return False
+        steps = np.diff(np.sort(numbers := present(part)))
+        if len(numbers) < _FEWEST_NUMBERS or not steps.all():
+            return False
+        expected_repeats += len(numbers) / 2 / float(steps.mean())
+    is_named = hint(name) in (Hint.ID, Hint.PERSON) or words_in(name)[-1:] in (("id",), ("index",), ("row",))
+    return expected_repeats > _EXPECTED_REPEATS or is_named

@@ -7,46 +7,52 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, column_ranges
 from fdiv._core.checks import listing
-from fdiv._core.notices import Notice
-from fdiv.tables.dependence import undeclared
-from fdiv.tables.design import Design, design_of
+from fdiv._core.notices import Notice, advice
+from fdiv.tables.design.design import Design
+from fdiv.tables.design.reading import Declared, read
+from fdiv.tables.design.units import with_units
+from fdiv.tables.field import Field
 from fdiv.tables.precision import rounding_notices
 from fdiv.tables.prepared import Prepared
 from fdiv.tables.repeats import find_repeats
-from fdiv.tables.roles import Roles
 from fdiv.tables.sample import Sample
 from fdiv.tables.table import Table
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Pair(Prepared):
-    units: Integers | None = None  # rows that must not be parted share a number: a group, a block, or copies of one row
-    design: Design | None = None  # if groups, time or weights were given
+    design: Design
 
     @classmethod
-    def of_tables(cls, tables: Sequence[Table], nan_policy: str, roles: Roles) -> "Pair":
-        prepared = Prepared.of(tables, nan_policy)
-        if roles.weights:
-            counted = zip(prepared.samples, _of_samples(prepared, roles.weights), strict=True)
-            prepared = replace(prepared, samples=[s if w.all() else s.only(w > 0) for s, w in counted])
-        schema, (x, y) = prepared.schema, prepared.samples
-        numeric = {i: schema.fields[i].name for i in schema.used if schema.fields[i].kind != "text"}
-        repeats, copies = find_repeats(prepared)
-        if roles.groups or roles.time:
-            repeats, copies = [notice for notice in repeats if notice.code != "repeated-rows"], None
-        elif not any(notice.code == "same-rows" for notice in repeats):
-            repeats += undeclared(prepared)
-        notices = [*prepared.notices, *rounding_notices(x, y, numeric), *repeats, *_separator_notices(prepared)]
-        if not any(roles) or min(len(x), len(y)) < 2:
-            return cls(schema, prepared.samples, notices, units=copies)
-        design, said = design_of(prepared, Roles(*(each and _of_samples(prepared, each) for each in roles)), copies)
-        return cls(schema, prepared.samples, notices + said, units=design.units, design=design)
+    def of_tables(cls, tables: Sequence[Table], nan_policy: str, declared: Declared) -> "Pair":
+        schema, samples, design, structure, notices = read(tables, declared)
+        prepared = Prepared.of_samples(schema, tables, samples, nan_policy)
+        if structure.weights:
+            counts = (sample.kept_of(own) > 0 for sample, own in zip(prepared.samples, structure.weights, strict=True))
+            counted = [
+                each if rows.all() else each.only(rows) for each, rows in zip(prepared.samples, counts, strict=True)
+            ]
+            prepared = replace(prepared, samples=counted)
+        x, y = prepared.samples
+        numeric = {i: schema.fields[i].name for i in schema.used if _holds_numbers(schema.fields[i])}
+        repeats, copies = find_repeats(prepared, is_whole_row=not design.set_aside)
+
+        design = replace(design, sizes=(len(x), len(y)), copies=copies)
+        if min(design.sizes) >= 2:
+            design, of_units = with_units(design, prepared, structure.of_rows(prepared.samples))
+            notices = [*notices, *of_units]
+        if design.row_units is not None:
+            repeats = [notice for notice in repeats if notice.code != "repeated-rows"]
+        of_values = [*prepared.notices, *rounding_notices(x, y, numeric), *repeats, *_separator_notices(prepared)]
+        return cls(schema, prepared.samples, [*of_values, *notices], design=design)
 
     def without(self, place: int) -> "Pair":
         """The same rows, less one of the compared columns."""
-        fields = list(self.schema.fields)
-        fields[self.schema.used[place]] = replace(self.fields[place], left_out="target")
-        return replace(self, schema=replace(self.schema, fields=fields))
+        return replace(self, schema=self.schema.without([self.schema.used[place]], "is the target"))
+
+    def design_for(self, places: Sequence[int]) -> Design:
+        """For a statistic of these of the compared columns alone."""
+        return self.design.for_columns([self.schema.used[place] for place in places])
 
     @property
     def sizes(self) -> list[int]:
@@ -67,22 +73,6 @@ class Pair(Prepared):
         """1 for x, 0 for y."""
         return (rows < self.sizes[0]).astype(float)
 
-    def groups(self, rows: Integers) -> Integers:
-        """Rows that must not be parted share a number, counted from 0."""
-        return np.unique(rows if self.units is None else self.units[rows], return_inverse=True)[1]
-
-    def weights(self, rows: Integers) -> Floats:
-        return np.ones(len(rows)) if self.design is None else self.design.weights[rows]
-
-    @property
-    def is_weighted(self) -> bool:
-        return self.design is not None and bool(np.ptp(self.design.weights))
-
-    @property
-    def inflation(self) -> float:
-        """How many rows tell as much as one independent row would."""
-        return 1.0 if self.design is None else self.design.inflation
-
     def column(self, place: int) -> Floats:
         """All the rows of one of the compared columns."""
         return np.concatenate([sample.columns[self.schema.used[place]] for sample in self.samples], dtype=float)
@@ -98,13 +88,12 @@ class Pair(Prepared):
         return result
 
 
-def _of_samples(pair: Prepared, arrays: list[Floats]) -> list[Floats]:
-    """From the tables' rows to those that were kept."""
-    return [each if s.kept is None else each[s.kept] for s, each in zip(pair.samples, arrays, strict=True)]
+def _holds_numbers(field: Field) -> bool:
+    return field.kind != "text" and not field.aspect
 
 
 def _separator_notices(pair: Prepared) -> list[Notice]:
-    """A timestamp or a serial number can hide everything else, but only the user knows whether it is one."""
+    """A column that differs wholly puts the value at its cap, whatever the others do."""
     (x, y), used = pair.samples, pair.schema.used
     if min(len(x), len(y)) < 10:
         return []
@@ -120,7 +109,10 @@ def _separator_notices(pair: Prepared) -> list[Notice]:
     if not 0 < apart.sum() < len(used):
         return []
     names = listing(field.name for field, alone in zip(pair.fields, apart, strict=True) if alone)
-    sentence = f"Column {names} alone tells the samples apart. If it is an identifier or a time, leave it out."
+    sentence = (
+        f"Column {names} alone tells the samples apart, and so decides the value. Each other column is still judged "
+        f"by itself. To measure them together, leave it out{advice('', ' with --ignore')}."
+    )
     return [Notice("separating-column", sentence)]
 
 

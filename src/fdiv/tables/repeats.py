@@ -1,6 +1,7 @@
-"""Notices copied rows, which break the assumption that rows are independent draws.
+"""Notices rows that are in both samples, or that were doubled in one.
 
-Discrete data repeat rows too, but then copies fall in either sample as chance decides.
+A repeated row is a draw each time it comes. Discrete data repeat rows too, and then the repeats fall in either sample
+as chance decides.
 """
 
 from typing import Any
@@ -9,17 +10,21 @@ import numpy as np
 from scipy.special import bdtrc
 
 from fdiv._core.arrays import Floats, Integers, all_differ, grouped
-from fdiv._core.notices import Notice, advice
+from fdiv._core.notices import Notice
 from fdiv.tables.prepared import Prepared
 
 # Fewer copied rows than this share make no practical difference.
 _NOTABLE_SHARE = 0.02
-# Values that each come this often, in rows with nothing else to tell them apart, are levels rather than copies.
-_LEVEL_ROWS = 8
+# A faulty join, a load that ran again or a bootstrap seldom gives a row more often than this. Rows that come more often
+# are what their source makes, as with a generator that has collapsed, and the learners are meant to see that.
+_MOST_COPIES = 4
 
 
-def find_repeats(pair: Prepared) -> tuple[list[Notice], Integers | None]:
-    """The notices and, if a sample seems to hold copies of its own rows, a number that copies share."""
+def find_repeats(pair: Prepared, is_whole_row: bool) -> tuple[list[Notice], Integers | None]:
+    """The notices and, if a sample's rows seem to have been doubled, a number that copies share.
+
+    The compared columns are not the `whole_row` if some were set aside.
+    """
     x, y = pair.samples
     n, m, used = len(x), len(y), pair.schema.used
     # A notable share of copies would leave dozens of pairs in so small a share of the rows.
@@ -31,7 +36,8 @@ def find_repeats(pair: Prepared) -> tuple[list[Notice], Integers | None]:
     first, identity = grouped(hashes)
     in_x, in_y = (np.bincount(part, minlength=len(first)) for part in (identity[:n], identity[n:]))
     if np.array_equal(in_x, in_y):
-        sentence = f"{x.name} and {y.name} hold the same rows. Check that you passed two different samples."
+        but = "" if is_whole_row else ", but for the columns that were set aside"
+        sentence = f"{x.name} and {y.name} hold the same rows{but}. Check that you passed two different samples."
         return [Notice("same-rows", sentence)], None
 
     notices = []
@@ -52,23 +58,18 @@ def find_repeats(pair: Prepared) -> tuple[list[Notice], Integers | None]:
         many = private.sum() > 4 * (shared + 1) * max(1.0, distinct / np.count_nonzero(other) / 2)
         if not many or own[private].sum() <= 2 * _NOTABLE_SHARE * len(sample):
             continue
+        if own[private & (own > _MOST_COPIES)].sum() > 0.1 * len(sample):
+            continue
         # Rows must repeat where the columns' own values allow few different ones.
         levels = [len(np.unique(sample.columns[index])) for index in used[:64]]
-        frequent = len(sample) >= _LEVEL_ROWS * distinct or all(each.kind == "text" for each in pair.fields)
-        if frequent and np.log(levels).sum() < np.log(5 * len(sample)):
+        if np.log(levels).sum() < np.log(5 * len(sample)) and all(each.kind == "text" for each in pair.fields):
             continue
         has_copies = True
-        rows = identity[:n] if sample is x else identity[n:]
-        runs = np.diff(np.flatnonzero(np.diff(rows, prepend=-1, append=-1)))
-        remedy = "If they are copies rather than separate observations, they can inflate a result: drop the duplicates."
-        if len(runs) < 1.1 * distinct and np.ptp(runs) > 1:
-            remedy = (
-                f"They come in runs, as in a Markov chain. Keep them, and pass {advice('time=True', '--time row')}."
-            )
         sentence = (
-            f"{len(sample) - distinct:,} of the {len(sample):,} rows of {sample.name} repeat another of its rows."
+            f"{len(sample) - distinct:,} of the {len(sample):,} rows of {sample.name} repeat another of its rows. Each "
+            "counts as a draw, so the test may take the repeats for a difference. An id would show if they are copies."
         )
-        notices.append(Notice("repeated-rows", f"{sentence} {remedy}"))
+        notices.append(Notice("repeated-rows", sentence))
     # Numbered in order of appearance, so that units do not change the folds.
     return notices, np.argsort(np.argsort(first))[identity] if has_copies else None
 

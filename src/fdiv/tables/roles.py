@@ -29,36 +29,50 @@ def spelt(role: str) -> str:
 
 def take_roles(tables: Sequence[Table], **given: Any) -> tuple[list[Table], Roles]:
     """The tables without the columns that were named, and each role's values."""
-    found = {}
-    for role, value in given.items():
-        if role == "time" and isinstance(value, bool | np.bool_):
-            found[role] = [np.arange(float(len(table))) for table in tables] if value else None
-        elif value is not None:
-            found[role] = _checked(role, _columns(role, value, tables), tables)
-    if keys := [str(value) for value in given.values() if _is_name(value)]:
+    roles = roles_of(tables, **given)
+    if keys := [str(value) for value in given.values() if is_name(value)]:
         # The other columns keep their numbers.
         tables = [replace(table.select(keys=keys), named=True) for table in tables]
-    return list(tables), Roles(**found)
+    return list(tables), roles
+
+
+def roles_of(tables: Sequence[Table], **given: Any) -> Roles:
+    found = {}
+    for role, value in given.items():
+        if role == "time" and is_switch(value) and value:
+            found[role] = [np.arange(float(len(table))) for table in tables]
+        elif value is not None and not is_off(value):
+            found[role] = _checked(role, _columns(role, value, tables), tables)
+    return Roles(**found)
 
 
 def with_target(tables: Sequence[Table], target: Any) -> tuple[list[Table], int | str]:
     """The tables with the target among their columns, and its name."""
     columns = _columns("target", target, tables)
-    if _is_name(target):
+    if is_name(target):
         return list(tables), columns[0].name if any(table.named for table in tables) else int(columns[0].name)
     name = next(n for k in range(99) if not any(t.matching(n := "target" + "_" * k) for t in tables))
     added = [replace(t, contents=[*t.columns, c._replace(name=name)]) for t, c in zip(tables, columns, strict=True)]
     return added, name if any(table.named for table in tables) else tables[0].shape[1]
 
 
-def _is_name(value: Any) -> bool:
+def is_name(value: Any) -> bool:
     return isinstance(value, str | int | np.integer) and not isinstance(value, bool)
 
 
+def is_switch(value: Any) -> bool:
+    return isinstance(value, bool | np.bool_)
+
+
+def is_off(value: Any) -> bool:
+    """Whether the user has said that there is no such role."""
+    return is_switch(value) and not value
+
+
 def _columns(role: str, value: Any, tables: Sequence[Table]) -> list[Column]:
-    if _is_name(value):
+    if is_name(value):
         return [table.column(str(value)) for table in tables]
-    if not isinstance(value, tuple | list | np.ndarray) or len(value) != len(tables) or _is_name(value[0]):
+    if not isinstance(value, tuple | list | np.ndarray) or len(value) != len(tables) or is_name(value[0]):
         raise InputError(f"{role} must name one column of both samples, or be a pair of arrays, one for each.")
     columns = []
     for table, values in zip(tables, value, strict=True):

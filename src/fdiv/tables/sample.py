@@ -29,9 +29,16 @@ class Sample:
         chosen = self.columns if columns is None else [self.columns[i] for i in columns]
         return np.array([column[rows] for column in chosen], float).T
 
+    def with_column(self, index: int, values: Floats) -> "Sample":
+        return replace(self, columns=[values if i == index else each for i, each in enumerate(self.columns)])
+
     def only(self, kept: Booleans) -> "Sample":
         columns = self.columns[:, kept] if isinstance(self.columns, np.ndarray) else [c[kept] for c in self.columns]
         return replace(self, columns=columns, kept=self.in_table(kept.astype(float)) == 1)
+
+    def kept_of(self, values: Floats) -> Floats:
+        """From one value for each row of the table, those of these rows."""
+        return values if self.kept is None else values[self.kept]
 
     def in_table(self, values: Floats) -> Floats:
         """One value for each of these rows, laid out as the table's rows, with NaN for those that were dropped."""

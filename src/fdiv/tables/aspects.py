@@ -1,0 +1,192 @@
+"""What can still be compared of a column whose own values cannot be, because they name or date the rows.
+
+An aspect maps a column's typed values to codes or numbers that mean the same in any table. None gives away a value.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from fdiv._core.arrays import Floats
+
+DAY = 86_400.0
+YEAR = 365.2425 * DAY
+# Censuses lie ten years apart, so a jump of decades is more than that.
+_ERA_GAP = 15 * YEAR
+# Layouts are told apart only if so few cover nearly all of a table, as with invoice numbers but not with prose.
+_MOST_LAYOUTS, _COVERED = 4, 0.9
+# So many of a column's values show how it is written.
+_GLANCE = 2000
+_LETTERS = {
+    "capitals": "[A-Z]",
+    "lower case": "[a-z]",
+    "digits": "[0-9]",
+    "spaces": " ",
+    "signs": "[[:punct:]]",
+    "other characters": "[^ -~]",
+}
+_LAST_NUMBER = r"[0-9]+([^0-9]*)$"
+
+
+class Aspect(Protocol):
+    @property
+    def name(self) -> str | None:
+        """What it measures, if a sentence on its values would not say."""
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """What its codes stand for. An aspect that is a number has none."""
+
+    def of(self, values: Floats, words: Sequence[str]) -> Floats:
+        """`values` are numbers, or positions in `words`. Missing stays missing."""
+
+
+@dataclass(frozen=True)
+class Gaps:
+    name: ClassVar[None] = None
+    labels: ClassVar[Sequence[str]] = ("any value",)
+
+    def of(self, values: Floats, words: Sequence[str]) -> Floats:
+        return _where_present(values, 0)
+
+
+@dataclass(frozen=True)
+class Collapse:
+    """Whether a row holds a value that fills far more of one table than any value does of the other."""
+
+    overused: frozenset[str | float]
+    name: ClassVar[None] = None
+    labels: ClassVar[Sequence[str]] = ("any other value", "a much repeated value")
+
+    def of(self, values: Floats, words: Sequence[str]) -> Floats:
+        if words:
+            return _by_word(values, [word in self.overused for word in words])
+        return _where_present(values, np.isin(values, list(self.overused)))
+
+
+@dataclass(frozen=True, eq=False)
+class Era:
+    """Which stretch of years a date is in, where decades with no date part them."""
+
+    borders: Floats
+    labels: Sequence[str]
+    name: ClassVar[None] = None
+
+    @classmethod
+    def of_dates(cls, seconds: Floats) -> "Era":
+        days = np.unique(np.floor(seconds[np.isfinite(seconds)] / DAY)) * DAY
+        jumps = np.flatnonzero(np.diff(days) > _ERA_GAP)
+        years = [f"dates from {1970 + first // YEAR:.0f}" for first in days[:1].tolist() + days[jumps + 1].tolist()]
+        return cls(days[jumps] / 2 + days[jumps + 1] / 2, years)
+
+    def of(self, values: Floats, words: Sequence[str]) -> Floats:
+        return _where_present(values, self.borders.searchsorted(values))
+
+
+@dataclass(frozen=True)
+class TimeOfDay:
+    name: ClassVar[None] = None
+    labels: ClassVar[Sequence[str]] = ("a bare date", "with a time of day")
+
+    def of(self, values: Floats, words: Sequence[str]) -> Floats:
+        return _where_present(values, values % DAY != 0)
+
+
+@dataclass(frozen=True)
+class Length:
+    is_counter: bool  # its last number has no leading zeros, and so grows longer by itself
+    name: ClassVar[str] = "length"
+    labels: ClassVar[Sequence[str]] = ()
+
+    def of(self, values: Floats, words: Sequence[str]) -> Floats:
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        text = pa.array(words, pa.large_string())
+        if self.is_counter:
+            text = pc.replace_substring_regex(text, _LAST_NUMBER, r"9\1")
+        return _by_word(values, pc.utf8_length(text).to_numpy())
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """How a text is laid out, such as A-9 for INV-000123; or, if layouts vary too much, what kinds of letter it has."""
+
+    is_layout: bool
+    labels: Sequence[str]
+    name: ClassVar[str] = "pattern"
+
+    def of(self, values: Floats, words: Sequence[str]) -> Floats:
+        codes = {label: code for code, label in enumerate(self.labels)}
+        return _by_word(values, [codes.get(each, len(codes) - 1) for each in _patterns(words, self.is_layout)])
+
+
+@dataclass(frozen=True, eq=False)
+class Pseudonyms:
+    """Each value's place among them all, for a column that identifies people and is compared all the same."""
+
+    known: np.ndarray  # in increasing order
+    labels: Sequence[str]
+    name: ClassVar[str] = "values hidden"
+
+    def of(self, values: Floats, words: Sequence[str]) -> Floats:
+        if not words:
+            return _where_present(values, self.known.searchsorted(values))
+        codes = {word: code for code, word in enumerate(self.known.tolist())}
+        return _by_word(values, [codes.get(word, len(codes)) for word in words])
+
+
+def aspects_of_text(samples: Sequence[Floats], words: Sequence[str]) -> Iterator[Aspect]:
+    """Those that suit a column of text with these codes in each sample."""
+    glances = [some_words(codes, words) for codes in samples]
+    tallies = [Counter(_patterns(glance, is_layout=True)) for glance in glances]
+    is_layout = any(_is_regular(tally) for tally in tallies)
+    if not is_layout:
+        tallies = [Counter(_patterns(glance, is_layout=False)) for glance in glances]
+    common = {label for tally in tallies for label, _ in tally.most_common(2 * _MOST_LAYOUTS)}
+    yield Pattern(is_layout, [*sorted(common), "any other"])
+
+    numbers = (re.search(_LAST_NUMBER, word) for glance in glances for word in glance)
+    yield Length(is_counter=not any(re.match("0[0-9]", number[0]) for number in numbers if number))
+
+
+def some_words(codes: Floats, words: Sequence[str]) -> list[str]:
+    """Those of rows that are spread evenly over the column."""
+    some = codes[:: 1 + len(codes) // _GLANCE]
+    return [words[int(code)] for code in some[~np.isnan(some)].tolist()]
+
+
+def _is_regular(layouts: Counter[str]) -> bool:
+    return sum(times for _, times in layouts.most_common(_MOST_LAYOUTS)) > _COVERED * layouts.total()
+
+
+def _patterns(words: Sequence[str], is_layout: bool) -> list[str]:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    text = pa.array(words, pa.large_string())
+    if is_layout:
+        for run, sign in ((r"[\p{Ll}\p{Lo}]+", "a"), (r"\p{Lu}+", "A"), (r"\p{N}+", "9")):
+            text = pc.replace_substring_regex(text, run, sign)
+        return text.to_pylist()
+    kinds = sum(
+        2**bit * pc.match_substring_regex(text, letters).to_numpy(zero_copy_only=False)
+        for bit, letters in enumerate(_LETTERS.values())
+    )
+    labels = [
+        ", ".join(name for bit, name in enumerate(_LETTERS) if kind >> bit & 1) for kind in range(2 ** len(_LETTERS))
+    ]
+    return [labels[kind] for kind in np.asarray(kinds).tolist()]
+
+
+def _by_word(codes: Floats, of_words: Sequence[float] | np.ndarray) -> Floats:
+    lookup = np.append(np.asarray(of_words, np.float32), np.float32(np.nan))
+    return lookup[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+
+
+def _where_present(values: Floats, codes: np.ndarray | int) -> Floats:
+    return np.where(np.isnan(values), np.nan, codes).astype(np.float32)

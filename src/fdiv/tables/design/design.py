@@ -1,0 +1,189 @@
+"""The one notion of a unit: which rows of two samples are independent of which, and how much each counts."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fdiv._core.arrays import Booleans, Floats, Integers
+from fdiv._core.notices import advice
+from fdiv._core.text import first_few, named
+from fdiv.tables.design.draft import Doubt
+from fdiv.tables.design.series import Timeline
+
+FOLDS = 5
+Role = str | int | bool | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Design:
+    """How the rows of a comparison were read. Printed, it is one line that also says how to overrule it.
+
+    A unit is a group, a block of time or a row, and units are independent.
+
+    Attributes:
+        groups: The column whose rows belong together, True if the groups were given as arrays, or None.
+        time: The column that says when each row was made, True for the order of the rows or for arrays, or None.
+        set_aside: The reason for each column whose values are not compared.
+        units: How many independent units x has, and y.
+
+    Examples:
+        >>> import pandas as pd, fdiv
+        >>> x = pd.DataFrame({"user": [*range(30)] * 2, "spent": [3.5, 7.5, 9.5] * 20})
+        >>> design = fdiv.compare(x, x.assign(user=x.user + 30)).design
+        >>> design.groups, design.units, design.set_aside
+        ('user', (30, 30), {'user': 'names the groups'})
+    """
+
+    sizes: tuple[int, int]
+    groups: Role = None
+    time: Role = None
+    set_aside: Mapping[str | int, str] = field(default_factory=dict)
+    offsets: Sequence[str | int] = ()  # the dates that are counted from the time
+    is_declared: bool = False  # the user gave groups, a time or weights
+    are_blocks_inferred: bool = False
+    overrulable: Sequence[str] = ()  # what was worked out, of "groups", "time" and "keep"
+    doubts: Sequence[Doubt] = ()
+    # These are for the rows of x, then of y.
+    row_units: Integers | None = None  # None if each row is one
+    row_weights: Floats | None = None  # with a mean of 1 in each sample
+    copies: Integers | None = None  # rows that are equal share a number, and so a fold
+    edges: Booleans | None = None  # the rows near the ends of blocks, which are numbered in time order
+    timeline: Timeline | None = None
+    members: Integers | None = None  # the groups, where blocks have taken their place
+    design_effect: float = 1.0  # the factor by which all this raises the variance of a mean, in the worst column
+
+    @property
+    def units(self) -> tuple[int, int]:
+        if self.row_units is None:
+            return self.sizes
+        in_x, in_y = np.count_nonzero(self.totals, axis=1).tolist()
+        return in_x, in_y
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes as plain values, with the printed line as `summary`."""
+        groups, time = (role if role is None or role is True else str(role) for role in (self.groups, self.time))
+        set_aside = {str(name): reason for name, reason in self.set_aside.items()}
+        return {"groups": groups, "time": time, "set_aside": set_aside, "units": [*self.units], "summary": str(self)}
+
+    def __str__(self) -> str:
+        parts = [f"Rows were read {self._units_in_words()}"]
+        if self.offsets:
+            parts.append(f"{first_few([*map(named, self.offsets)], 3)} counted from the time")
+        if self.set_aside:
+            parts.append(f"set aside {first_few([*map(named, self.set_aside)], 4)}")
+        in_python = {"groups": "groups=False", "time": "time=False", "keep": "keep="}
+        flags = {"groups": "--independent", "time": "--independent", "keep": "--keep"}
+        inferred = {*self.overrulable, *(["time"] if self.are_blocks_inferred else [])}
+        ways = dict.fromkeys(advice(in_python[each], flags[each]) for each in flags if each in inferred)
+        return "; ".join(parts) + (f". Overrule with {' or '.join(ways)}." if ways else ".")
+
+    def __repr__(self) -> str:
+        return f"Design({self})"
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether rows are independent, and count alike."""
+        return self.row_units is None and self.row_weights is None
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.row_weights is not None and bool(np.ptp(self.row_weights))
+
+    @cached_property
+    def is_x(self) -> Booleans:
+        return np.repeat([True, False], self.sizes)
+
+    @cached_property
+    def totals(self) -> Floats:
+        """Each unit's weight in x, above that in y."""
+        every = np.arange(sum(self.sizes))
+        units = self.units_of(every)
+        return np.array([np.bincount(units, self.weights(every) * side) for side in (self.is_x, ~self.is_x)])
+
+    @property
+    def effective_units(self) -> Floats:
+        """In each sample, by Kish's formula."""
+        if self.is_plain:
+            return np.array(self.sizes, float)
+        return self.totals.sum(axis=1) ** 2 / (self.totals**2).sum(axis=1)
+
+    @property
+    def inseparable(self) -> Integers | None:
+        """A number that rows share if no fold may part them; None if any may be parted."""
+        return self.copies if self.row_units is None else self.row_units
+
+    def units_of(self, rows: Integers) -> Integers:
+        """Rows that must not be parted share a number, counted from 0."""
+        return np.unique(rows if self.inseparable is None else self.inseparable[rows], return_inverse=True)[1]
+
+    def weights(self, rows: Integers) -> Floats:
+        return np.ones(len(rows)) if self.row_weights is None else self.row_weights[rows]
+
+    def is_inner(self, rows: Integers) -> Booleans:
+        """False for the rows that lie next to another block's, and would give its labels away."""
+        return np.ones(len(rows), bool) if self.edges is None else ~self.edges[rows]
+
+    def folds(self, rng: np.random.Generator) -> Integers:
+        """For all the rows: equal parts of each sample that never part a unit. Under five units make fewer folds."""
+        if self.is_plain:
+            return deal_folds(self.is_x, self.copies, rng)
+        kinds = (self.totals > 0).T @ [1, 2]
+        folds = np.empty(len(kinds), np.int8)
+        if self.edges is None:
+            # The largest units of each kind go round first, which evens out the folds.
+            order = rng.permutation(len(kinds))
+            folds[order[np.lexsort([-self.totals.sum(axis=0)[order], kinds[order]])]] = np.arange(len(kinds)) % FOLDS
+        else:
+            # Stretches of time touch in few places.
+            for kind in (1, 2):
+                count = np.count_nonzero(kinds == kind)
+                folds[kinds == kind] = np.arange(count) * FOLDS // count
+        return np.unique(folds, return_inverse=True)[1].astype(np.int8)[self.units_of(np.arange(sum(self.sizes)))]
+
+    def resampled(self, rows: Integers, rng: np.random.Generator) -> Integers:
+        """Positions among these rows, as many of each sample, each about as often as its weight."""
+        if not self.is_weighted:
+            return np.arange(len(rows))
+        weights, taken = self.weights(rows), []
+        for side in (np.flatnonzero(self.is_x[rows]), np.flatnonzero(~self.is_x[rows])):
+            ends = np.cumsum(weights[side])
+            taken.append(side[ends.searchsorted((np.arange(len(side)) + rng.random()) * ends[-1:] / len(side))])
+        return rng.permutation(np.concatenate(taken))
+
+    def for_columns(self, columns: Collection[int]) -> "Design":
+        """The design for a statistic of these columns of the schema alone, whose memory may be shorter."""
+        if self.timeline is None:
+            return self
+        memory = max(self.timeline.memory.get(index, np.inf) for index in columns)
+        # Rounded up to a power of two, so that columns share a few designs.
+        memory = memory and 2.0 ** np.ceil(np.log2(memory))
+        if memory >= self.timeline.longest:
+            return self
+        if memory not in self._finer:
+            units, edges = self.timeline.blocks(memory) if memory else (self.members, None)
+            self._finer[memory] = replace(self, row_units=units, edges=edges, timeline=None)
+        return self._finer[memory]
+
+    @cached_property
+    def _finer(self) -> dict[float, "Design"]:
+        return {}
+
+    def _units_in_words(self) -> str:
+        if self.row_units is None:
+            return "as independent"
+        counts = "{:,} and {:,}".format(*self.units)
+        if self.timeline is None:
+            return f"in {counts} groups" + ("" if self.groups is True else f" by {named(self.groups)}")
+        return f"in {counts} blocks of " + ("neighbouring rows" if self.time is True else f"time by {named(self.time)}")
+
+
+def deal_folds(is_x: Booleans, units: Integers | None, rng: np.random.Generator) -> Integers:
+    """Folds with equal parts of each sample's units, which are numbered from 0."""
+    of_units = is_x if units is None else is_x[np.unique(units, return_index=True)[1]]
+    order = rng.permutation(len(of_units))
+    folds = np.empty(len(of_units), np.int8)
+    folds[np.concatenate([order[~of_units[order]], order[of_units[order]]])] = np.arange(len(order)) % FOLDS
+    return folds if units is None else folds[units]

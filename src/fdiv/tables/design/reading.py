@@ -1,0 +1,169 @@
+"""Sorts two tables' columns into data and bookkeeping, by what the user declared and otherwise by what they show."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fdiv._core.arrays import Floats
+from fdiv._core.notices import InputError, Notice
+from fdiv.tables.design import contents, counters, dates, ids, shapes
+from fdiv.tables.design.checks import check_aspects
+from fdiv.tables.design.design import Design, Role
+from fdiv.tables.design.draft import Draft
+from fdiv.tables.design.units import Structure
+from fdiv.tables.field import DECLARED
+from fdiv.tables.identifiers import IDENTIFIER
+from fdiv.tables.prepared import check_comparable
+from fdiv.tables.roles import is_name, is_off, roles_of
+from fdiv.tables.sample import Sample
+from fdiv.tables.schema import Schema
+from fdiv.tables.table import Table
+
+_DECLARED_REASONS = {"groups": ids.GROUPS, "time": dates.TIME, "weights": "holds the weights"}
+
+
+class Declared(NamedTuple):
+    """What the user said, as `fdiv.compare` takes it."""
+
+    groups: Any = None
+    time: Any = None
+    weights: Any = None
+    keep: Sequence[str | int] = ()
+    show: str | int | None = None
+    may_be_series: bool = True  # False reads rows as independent in time, and still sets their dates aside
+
+
+class Reading(NamedTuple):
+    schema: Schema
+    samples: Sequence[Sample]
+    design: Design  # with no units yet
+    structure: Structure
+    notices: list[Notice]
+
+
+def read(tables: Sequence[Table], declared: Declared) -> Reading:
+    given = {"groups": declared.groups, "time": declared.time, "weights": declared.weights}
+    roles = roles_of(tables, **given)
+    schema, samples = Schema.of(tables)
+    named = {role: _places(schema, tables, value)[0] for role, value in given.items() if is_name(value)}
+    schema = schema.without(named.values(), DECLARED)
+    if not schema.used:
+        raise InputError(f"{tables[0].name} has no column left to use.")
+    kept = [index for name in declared.keep for index in _places(schema, tables, name)]
+
+    found = _Bookkeeping(Draft(schema, samples, kept), declared, named.get("time"))
+    notices = contents.free_text_notices(found.draft)
+    found.check()
+    if not found.draft.compared:
+        # With nothing else to compare, dates and numbers are what the user is asking about.
+        identifiers = [i for i in schema.used if found.reasons[i] == IDENTIFIER and schema.fields[i].kind == "text"]
+        if len(identifiers) == len(schema.used):
+            check_comparable([schema.fields[index] for index in identifiers])
+        rest = [index for index in schema.used if index not in identifiers]
+        found = _Bookkeeping(Draft(schema, samples, rest), declared, named.get("time"))
+        found.check()
+    draft = found.draft
+    is_shown = declared.show is not None and all(table.matching(str(declared.show)) for table in tables)
+    contents.hide_people(draft, _places(schema, tables, declared.show) if is_shown else [])
+
+    def role(name: str, column: int | None) -> Role:
+        column = named.get(name, None if getattr(roles, name) else column)
+        return schema.fields[column].name if column is not None else True if getattr(roles, name) else None
+
+    reasons = {index: _DECLARED_REASONS[name] for name, index in named.items()} | found.reasons
+    design = Design(
+        sizes=(len(samples[0]), len(samples[1])),
+        groups=role("groups", found.groups and found.groups.column),
+        time=role("time", found.time),
+        set_aside={schema.fields[index].name: reason for index, reason in sorted(reasons.items())},
+        offsets=[field.name for field in draft.fields if field.since],
+        overrulable=found.overrulable,
+        is_declared=any(roles),
+        doubts=draft.doubts,
+    )
+    structure = Structure(
+        groups=roles.groups or (found.groups.labels if found.groups else None),
+        times=roles.time or found.times,
+        row_numbers=found.row_numbers,
+        weights=roles.weights,
+        are_groups_declared=bool(roles.groups),
+        is_time_declared=bool(roles.time),
+        may_be_series=declared.may_be_series and not is_off(declared.time),
+    )
+    return Reading(draft.schema, draft.samples, design, structure, notices)
+
+
+class _Bookkeeping:
+    """Sets aside, step by step, the columns of a draft that say when, in which order or for whom a row was made."""
+
+    def __init__(self, draft: Draft, declared: Declared, declared_time: int | None) -> None:
+        self.draft, compared = draft, draft.compared
+        self.time: int | None = None
+        self.times: list[Floats] | None = None
+        self.groups: ids.Groups | None = None
+        seeks_time = not is_off(declared.time)
+
+        if seeks_time:
+            self._read_dates(declared_time)
+        ids.set_aside_identifiers(draft)
+        if not is_off(declared.groups):
+            self.groups = ids.find_groups(draft, is_wanted=declared.groups is None)
+        if seeks_time:
+            self._read_counters(
+                has_groups=bool(self.groups) or not (declared.groups is None or is_off(declared.groups))
+            )
+        contents.set_aside_dead_dimensions(draft)
+
+        self.reasons = {index: str(draft.fields[index].left_out) for index in compared if draft.fields[index].left_out}
+        self.row_numbers = self._row_numbers()
+        has_time = dates.TIME in self.reasons.values()
+        inferred = {"groups": self.groups, "time": has_time and declared.time is None, "keep": self.reasons}
+        self.overrulable = [name for name, is_inferred in inferred.items() if is_inferred]
+
+    def check(self) -> None:
+        check_aspects(self.draft, [index for index, reason in self.reasons.items() if reason != contents.DEAD])
+
+    def _read_dates(self, declared: int | None) -> None:
+        draft = self.draft
+        dates.decode_dates(draft, declared)
+        is_dated = (
+            declared is not None and draft.fields[declared].kind == "date" and not draft.fields[declared].is_duration
+        )
+        self.time = declared if is_dated else dates.find_time(draft)
+        if self.time is not None:
+            times = dates.sound_times(draft.values(self.time))
+            dates.relate_to_time(draft, self.time, times)
+            self.times = [_filled(own) for own in times]
+
+    def _read_counters(self, has_groups: bool) -> None:
+        if self.times:
+            counters.set_aside_calendar(self.draft, self.times)
+        else:
+            self.time = counters.find_periods(self.draft, has_groups)
+            self.times = None if self.time is None else [_filled(own) for own in self.draft.values(self.time)]
+        counters.set_aside_counters(self.draft)
+
+    def _row_numbers(self) -> list[Floats] | None:
+        for index, reason in self.reasons.items():
+            values = self.draft.values(index)
+            if reason in (IDENTIFIER, counters.COUNTER) and all(shapes.sortedness(own) == 1 for own in values):
+                return [_filled(own) for own in values]
+        return None
+
+
+def _filled(times: Floats) -> Floats:
+    """A row with no time takes that of the last row before it that has one. With none at all, rows keep their order."""
+    known = np.flatnonzero(np.isfinite(times))
+    if len(known) == len(times):
+        return times.astype(float)
+    if not known.size:
+        return np.arange(float(len(times)))
+    return times[known[(known.searchsorted(np.arange(len(times)), "right") - 1).clip(min=0)]].astype(float)
+
+
+def _places(schema: Schema, tables: Sequence[Table], name: Any) -> list[int]:
+    """Of a column in the schema, or of all those of a vector."""
+    table = next((each for each in tables if each.named), tables[0])
+    wanted = {column.name for column in table.matching(str(name)) or [table.column(str(name))]}
+    return [index for index, column in enumerate(schema.columns_of(table)) if column.name in wanted]
