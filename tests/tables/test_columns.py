@@ -119,3 +119,12 @@ def test_a_value_spelt_another_way_is_pointed_out(respelt, r):
     assert repr(respelt) in warned(["Oslo", "Rome"], [respelt, "Rome"])[0]
     assert not warned(["Oslo", "Rome"], ["Bern", "Rome"])
     assert not warned(["Oslo", respelt], ["Oslo", respelt])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_respelt"),
+    [("E13", "E3", False), ("SKU-A1", "SKU-B1", False), ("Größe 1", "Größe 2", False), ("E-13", "E13", True)],
+)
+def test_codes_that_look_alike_are_two_codes(old, new, is_respelt, r):
+    x, y = (r.choice([code, "other"], 80) for code in (old, new))
+    assert ("spelling" in [each.code for each in fdiv.estimate(x, y, method="nn-risk").warnings]) == is_respelt

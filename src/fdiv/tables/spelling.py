@@ -1,5 +1,6 @@
 """Points out categories that may be one value spelt two ways. Only the user knows whether Oslo is OSLO."""
 
+import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import product
@@ -57,5 +58,10 @@ def _replaced(words: Sequence[str], codes: list[Integers]) -> list[str]:
 
 
 def _look_alike(first: str, second: str) -> bool:
+    if re.search("[0-9]", first + second) and first.isascii() and second.isascii():
+        # In a code, such as E13 or SKU-A1, every letter and digit counts.
+        return re.findall("[a-z]|[0-9]+", fold(first)) == re.findall("[a-z]|[0-9]+", fold(second))
+    if re.findall("[0-9]+", first) != re.findall("[0-9]+", second):
+        return False
     # In the wrong encoding, no letter beyond ASCII stays as it was.
     return not (first.isascii() or second.isascii()) or SequenceMatcher(None, first[:40], second[:40]).ratio() > 0.7
