@@ -130,3 +130,39 @@ def test_wide_tables(writer, tmp_path, r):
     words = r.choice(["a", "b c"], (10, 1000))
     getattr(pl.DataFrame(words, orient="row"), writer)(tmp_path / "t")
     assert list(typed(read(tmp_path / "t")).values()) == words.T.tolist()
+
+
+def test_dasks_index_is_left_out(tmp_path):
+    pd.DataFrame({"a": [1.5, 2]}).rename_axis("__null_dask_index__").to_parquet(tmp_path / "0.parquet", index=True)
+    assert typed(read(tmp_path)) == {"a": [1.5, 2]}
+
+
+@pytest.mark.parametrize("parts", [1, 2])
+def test_polars_categories_with_nulls(parts, tmp_path):
+    for part in range(parts):
+        pl.DataFrame({"town": pl.Series(["NA", None, "b"], dtype=pl.Categorical)}).write_ipc(tmp_path / f"{part}.arrow")
+    np.testing.assert_equal(typed(read(tmp_path)), {"town": ["NA", np.nan, "b"] * parts})
+
+
+def test_periods_are_dates_whether_or_not_pandas_is_loaded(tmp_path):
+    pd.DataFrame({"month": pd.period_range("1970-01", periods=2, freq="M")}).to_parquet(tmp_path / "t.parquet")
+    assert typed(read(tmp_path / "t.parquet")) == {"month": [0, 31 * 86_400]}
+    pa.unregister_extension_type((kind := parquet.read_schema(tmp_path / "t.parquet").types[0]).extension_name)
+    try:
+        assert typed(read(tmp_path / "t.parquet")) == {"month": [0, 31 * 86_400]}
+    finally:
+        pa.register_extension_type(kind)
+
+
+@pytest.mark.parametrize("writer", ["write_parquet", "write_ipc"])
+def test_integers_too_wide_for_arrow_are_not_called_damage(writer, tmp_path):
+    getattr(pl.DataFrame({"a": pl.Series([1, 2], dtype=pl.Int128)}), writer)(tmp_path / "t")
+    with pytest.raises(InputError, match=r"more than 64 bits.* Save such columns as 64-bit numbers"):
+        read(tmp_path / "t")
+
+
+def test_big_endian_arrays(tmp_path):
+    np.savez(
+        tmp_path / "t.npz", n=np.array([1, 300], ">i4"), v=np.array([[1.5], [2]], ">f8"), t=np.array([*"ab"], ">U1")
+    )
+    assert typed(read(tmp_path / "t.npz")) == {"n": [1, 300], "v[0]": [1.5, 2], "t": ["a", "b"]}

@@ -9,7 +9,7 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
 from fdiv.io.options import ReadOptions, check_width, unreadable
 from fdiv.io.sources import Source
-from fdiv.tables.table import Table
+from fdiv.tables.table import Table, in_native_order
 
 
 def load_arrays(source: Source, wanted: str | None) -> dict[str, np.ndarray]:
@@ -27,7 +27,7 @@ def load_arrays(source: Source, wanted: str | None) -> dict[str, np.ndarray]:
         raise InputError(f"{source.name} is a zip archive. Unpack it.")
     if not arrays:
         raise InputError(f"{source.name} has no array{f' {wanted!r}, only {listing(loaded)}' if wanted else 's'}.")
-    return arrays
+    return {name: in_native_order(array) for name, array in arrays.items()}
 
 
 def as_sets(arrays: dict[str, np.ndarray], source: Source, options: ReadOptions) -> dict[str, Table]:

@@ -16,10 +16,12 @@ from fdiv._core.text import count
 from fdiv._runtime.memory import check_fits
 from fdiv.io.options import ReadOptions, check_names, unreadable
 from fdiv.io.sources import Source, load
+from fdiv.tables.arrow_types import plain
 from fdiv.tables.columns import Packed
+from fdiv.tables.frames import STORED_INDEX
 from fdiv.tables.table import Table
 
-_INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: 0")
+_INDEX_NAME = re.compile(f"{STORED_INDEX.pattern}|Unnamed: 0")
 _BATCH_CELLS, _BATCH_COLUMNS = 2**22, 5000
 _WORTH_PACKING = 10_000
 # These take four bytes a cell once read, and the others eight.
@@ -37,7 +39,7 @@ _Opened = tuple[Any, int, Callable[[Any, list[str]], Any]]
 class _Part(NamedTuple):
     types: dict[str, Any]
     rows: int
-    read: Callable[[list[str]], Any]  # an Arrow table with these columns
+    read: Callable[[list[str]], dict[str, Any]]  # these columns, as Arrow arrays
     keys: dict[str, str | None]  # from folders with names such as year=2024
 
 
@@ -82,13 +84,15 @@ def _part(source: Source, keys: dict[str, str | None]) -> _Part:
     if len(types) < len(schema):
         check_names(schema.names, source.name)
 
-    def read(names: list[str]) -> Any:
+    def read(names: list[str]) -> dict[str, Any]:
         with unreadable(source.name, _FORMATS[source.kind]), source.open() as file:
             found = fetch(file, names).select(names)
             found.validate(full=True)
             if names and len(found) != rows:
                 raise ValueError(f"it should have {count(rows, 'row')}, but has {len(found):,}")
-        return found
+        return {
+            field.name: plain(cells, field.metadata) for field, cells in zip(found.schema, found.columns, strict=True)
+        }
 
     return _Part(types, rows, read, {key: value for key, value in keys.items() if key not in types})
 

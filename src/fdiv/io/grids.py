@@ -22,7 +22,7 @@ from fdiv.tables.table import Table
 # The header is looked for among so many rows that are not empty, or fewer if they are very wide.
 HEAD_ROWS, _HEAD_CELLS = 100, 200_000
 _BATCH_CELLS = 200_000
-_INDEX_NAMES = ("", "Unnamed: 0")
+_INDEX_NAMES = ("", "Unnamed: 0", "__null_dask_index__")
 # Spaces, a drawn rule, or a Markdown fence.
 _BLANK = re.compile(r"[\s\x1a]*|```\w*\s*|(?=.*(---|===))[-=:+|\s]*")
 _BLANK_LETTERS = " \t\u00a0\x1a-=:+|"

@@ -79,4 +79,6 @@ def unreadable(file: str, form: str, remedy: str = "It may be damaged, or cut sh
         raise
     except BaseException as error:
         cause = " ".join(str(error).split()[:30]).rstrip(".")
+        if isinstance(error, NotImplementedError):
+            remedy = "It uses a type that Arrow does not read. Save such columns as 64-bit numbers or as text."
         raise InputError(f"{file} could not be read as {form}: {cause}. {remedy}") from None

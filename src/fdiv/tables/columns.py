@@ -14,8 +14,9 @@ from fdiv._core.notices import advice
 from fdiv._core.text import fold
 from fdiv._runtime.threads import run
 from fdiv.tables import times
+from fdiv.tables.arrow_types import plain
 from fdiv.tables.numbers import TRUTH, as_arrow, is_number, number_readings, plain_readings
-from fdiv.tables.table import Column, or_leave_out, place
+from fdiv.tables.table import Column, in_native_order, or_leave_out, place
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "?"})
 # Among words these are words: no insurance, the minus strand. Python's None, so spelt, is missing anywhere.
@@ -80,13 +81,12 @@ def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator
         few = 2 * max(len(chunk.dictionary) for chunk in cells.cells.chunks) < max(map(len, cells.cells.chunks))
         yield _of_text(name, cells.cells if few else cells.cells.cast(pa.large_string()), declared, notation)
         return
-    if isinstance(cells.type, pa.BaseExtensionType):
-        cells = cells.cast(cells.type.storage_type)
+    cells = plain(cells)
     kind, types = cells.type, pa.types
     if types.is_string(kind) or types.is_large_string(kind):
         yield _of_text(name, cells, declared, notation)
     elif types.is_dictionary(kind):
-        yield from _read(name, cells.cast(_plain(kind.value_type)), not types.is_temporal(kind.value_type), notation)
+        yield from _read(name, cells.cast(kind.value_type), not types.is_temporal(kind.value_type), notation)
     elif types.is_struct(kind):
         for field, part in zip(kind, cells.flatten(), strict=True):
             yield from read_columns([(f"{name}.{field.name}", part)], notation)
@@ -106,15 +106,12 @@ def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator
             yield _of_text(name, text, declared, notation._replace(decimal=".") if types.is_decimal(kind) else notation)
 
 
-def _plain(kind: Any) -> Any:
-    return pa.large_string() if pa.types.is_string_view(kind) else kind
-
-
 def _faulty(name: str, rows: int, fault: str) -> Column:
     return Column(name, np.full(rows, np.nan), fault=fault + or_leave_out())
 
 
 def _of_numpy(name: str, values: np.ndarray, declared: bool) -> Column:
+    values = in_native_order(values)
     if values.dtype.kind == "f":
         return Column(name, values, declared=declared)
     if values.dtype.kind not in "mM":
@@ -138,8 +135,8 @@ def _of_numbers(name: str, cells: Any, declared: bool) -> Column:
 
 def _of_lists(name: str, cells: Any, whole: bool) -> list[Column]:
     """A list of numbers in each row, such as an embedding."""
-    lengths, flat = pc.list_value_length(cells).fill_null(0).to_numpy(), pc.list_flatten(cells)
-    shortest, longest = lengths.min(), lengths.max()
+    lengths = pc.list_value_length(cells).fill_null(0).to_numpy()
+    flat = pc.list_flatten(cells)
     if not any(
         getattr(pa.types, f"is_{each}")(flat.type) for each in ("integer", "floating", "boolean", "decimal", "null")
     ):
@@ -147,10 +144,18 @@ def _of_lists(name: str, cells: Any, whole: bool) -> list[Column]:
     values = flat.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     if whole:
         return [Column(name, np.fromiter(np.split(values, lengths.cumsum()[:-1]), object, len(cells)))]
+    present = cells.is_valid().to_numpy(zero_copy_only=False)
+    if not present.any():
+        return [Column(name, np.full(len(cells), np.nan))]
+    shortest, longest = lengths[present].min(), lengths.max()
     if shortest != longest or not longest:
         fault = f"holds lists of {shortest:,} to {longest:,} numbers, but a table needs as many in every row. Mend it"
         return [_faulty(name, len(cells), fault)]
-    return [Column(f"{name}[{i}]", part, vector=name) for i, part in enumerate(values.reshape(-1, longest).T)]
+    matrix = values.reshape(-1, longest)
+    if not present.all():
+        matrix = np.full((len(cells), longest), np.nan)
+        matrix[present] = values.reshape(-1, longest)
+    return [Column(f"{name}[{i}]", part, vector=name) for i, part in enumerate(matrix.T)]
 
 
 def _of_text(name: str, cells: Any, declared: bool, notation: Notation) -> Column | _Text:

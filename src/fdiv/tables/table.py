@@ -55,6 +55,11 @@ class Column(NamedTuple):
         return Column(self.name, np.where(np.isnan(self.values), np.nan, codes), "text", words)
 
 
+def in_native_order(values: np.ndarray) -> np.ndarray:
+    """FITS and NetCDF files give big-endian numbers, which neither Arrow nor compiled loops take."""
+    return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
+
+
 def place(row: int) -> str:
     """A row's position, as the caller counts."""
     return advice(f"at row index {row}", f"in data row {row + 1}")

@@ -39,17 +39,26 @@ _DATES = [
 # Durations as on a clock or from Python and pandas, and as in ISO 8601.
 _DURATIONS = (
     re.compile(rf"(?=.)(?:(?P<days>-?\d+) days?,? ?\+?)?(?:{_TIME})?", re.IGNORECASE | re.ASCII),
-    re.compile(r"P(?P<days>-?\d+)DT(?P<hour>\d+)H(?P<minute>\d+)M(?P<second>\d+(?:\.\d+)?)S"),
+    re.compile(
+        r"(?P<minus>-)?P(?:(?P<days>-?\d+)D)?T(?=\d)"
+        r"(?:(?P<hour>\d+)H)?(?:(?P<minute>\d+)M)?(?:(?P<second>\d+(?:\.\d+)?)S)?"
+    ),
 )
 # Hours east of UTC. Names with several meanings, such as BST, CST and IST, are left out, and so refused.
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
 _ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AEST": 10, "AEDT": 11}
 _GLANCE = 200
+# Of codes such as 25:99, two in five cannot be on a clock. Of mistyped times, far fewer than this share.
+_MISTYPED_SHARE = 0.1
 
 
 def seconds(times: np.ndarray) -> Floats:
     """NumPy's dates since 1970, or its durations."""
-    return (times - np.datetime64(0, "s") if times.dtype.kind == "M" else times) / np.timedelta64(1, "s")
+    if times.dtype.kind == "M":
+        return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    # Months and years vary in length, so NumPy does not divide them. It casts them, at their mean length.
+    is_calendar = np.datetime_data(times.dtype)[0] in ("M", "Y")
+    return (times.astype("timedelta64[s]") if is_calendar else times) / np.timedelta64(1, "s")
 
 
 def iso_seconds(cells: Any) -> Floats | None:
@@ -64,7 +73,9 @@ def iso_seconds(cells: Any) -> Floats | None:
 
 
 def look_like_times(words: Sequence[str]) -> bool:
-    return 2 * sum(_parts(word) is not None for word in words[:_GLANCE]) > len(words[:_GLANCE])
+    found = [parts for word in words[:_GLANCE] if (parts := _parts(word))]
+    impossible = sum("year" not in parts and not _is_on_clock(parts) for parts in found)
+    return 2 * len(found) > len(words[:_GLANCE]) and impossible <= _MISTYPED_SHARE * len(found)
 
 
 def is_duration(word: str) -> bool:
@@ -88,21 +99,35 @@ def why_unreadable(word: str) -> str:
 
 @lru_cache(maxsize=2**12)
 def _parts(word: str) -> dict[str, Any] | None:
-    if len(word) >= 80 or not re.search(r"\d.*\d|\d day", word):
+    if len(word) >= 80 or not re.search(r"\d.*\d|\d day|PT\d", word):
         return None
     matches = (pattern.fullmatch(word) for pattern in (*_DATES, *_DURATIONS))
     return next((match.groupdict() for match in matches if match), None)
 
 
+def _clock(parts: dict[str, Any]) -> list[float]:
+    return [float((parts[key] or "0").replace(",", ".")) for key in ("hour", "minute", "second")]
+
+
+def _is_on_clock(parts: dict[str, Any]) -> bool:
+    """A duration may have any number of hours, and in ISO 8601 of minutes and seconds too. 23:59:60 is a leap second."""
+    if "half" not in parts:
+        return True
+    hour, minute, second = _clock(parts)
+    last_hour = 12 if parts["half"] else 24 if "year" in parts else np.inf
+    return hour <= last_hour and minute < 60 and second < 61
+
+
 def _readings(word: str) -> tuple[float, float]:
-    if (parts := _parts(word)) is None:
+    if (parts := _parts(word)) is None or not _is_on_clock(parts):
         return np.nan, np.nan
-    hour, minute, second = (float((parts[key] or "0").replace(",", ".")) for key in ("hour", "minute", "second"))
+    hour, minute, second = _clock(parts)
     if parts.get("half"):
-        hour = hour % 12 + 12 * (parts["half"] in "Pp")
+        hour = hour % 12 + (12 if parts["half"] in "Pp" else 0)
     clock = (hour * 60 + minute) * 60 + second
     if "year" not in parts:
-        return (86_400 * float(parts["days"] or 0) + clock,) * 2
+        length = 86_400 * float(parts["days"] or 0) + clock
+        return (-length if parts.get("minus") else length,) * 2
 
     def utc(month: str, day: str) -> float:
         local = _midnight(parts["year"], month, day) + clock
