@@ -10,7 +10,7 @@ from fdiv._core.text import count, fold
 from fdiv.io.files import read_table, read_table_or_sets
 from fdiv.io.options import ReadOptions, Selection
 from fdiv.io.sources import STANDARD_INPUT
-from fdiv.tables.columns import MISSING
+from fdiv.tables.markers import MISSING
 from fdiv.tables.table import Table
 
 # Their 28 pairs are about as many as 999 permutations can tell from chance.
@@ -66,7 +66,7 @@ def _groups(table: Table, by: str, wanted: Sequence[str]) -> list[Table]:
     if wanted:
         groups = {value: groups[value] for value in (_one_of(list(groups), name, by) for name in wanted)}
     elif len(groups) > 2:
-        groups = {value: rows for value, rows in groups.items() if value.casefold() not in MISSING and value != "None"}
+        groups = {value: rows for value, rows in groups.items() if value.casefold() not in MISSING}
     if not 2 <= len(groups) <= _MOST_GROUPS:
         raise InputError(
             f"--by needs a column with from two values to {_MOST_GROUPS}, but {by!r} has {len(groups):,}: "

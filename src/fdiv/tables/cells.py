@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from fdiv._core.text import fold
 from fdiv.tables import times
-from fdiv.tables.columns import BLANKS, MISSING_NUMBERS, Notation
+from fdiv.tables.columns import Notation
+from fdiv.tables.markers import BLANKS, MISSING_NUMBERS
 from fdiv.tables.numbers import PLAIN, is_number, plain_readings
 
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")

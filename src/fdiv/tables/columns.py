@@ -15,20 +15,18 @@ from fdiv._core.text import fold
 from fdiv._runtime.threads import run
 from fdiv.tables import times
 from fdiv.tables.arrow_types import plain
+from fdiv.tables.markers import BLANKS, MISSING
 from fdiv.tables.numbers import TRUTH, as_arrow, is_number, number_readings, plain_readings
 from fdiv.tables.table import Column, in_native_order, or_leave_out, place
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "?"})
-# Among words these are words: no insurance, the minus strand. Python's None, so spelt, is missing anywhere.
-MISSING_NUMBERS = MISSING | {"none", "-", "."}
 # Up to so many different numbers may be codes, and so may sit among words. More are measurements.
 MOST_CODES = 10
-BLANKS = frozenset({each for word in MISSING_NUMBERS for each in (word, word.upper(), word.title())} | {"NaN", "NaT"})
 _LIST = re.compile(r"[\[(]\s*(np\.float\d+\()?[-+]?\d[-+.\deE]*\)?,?\s+[-+\dn][^\]]*[\])]$")
 _MEASURE = re.compile(r"[-+]?\d[\d.,]*\s?([^\d\s.,_][^\s\d]{0,7}\d?)|([A-Za-z]{2,3})\s[-+]?\d[\d.,]*[.,]\d+")
 # Doses such as "5 mg", and ranges such as "(0, 5]", are categories if there are at most so many.
 _MOST_LEVELS = 20
 _GLANCE = 1000
+_EMPTY = frozenset({""})
 _FEW_ROWS, _MANY_ROWS = 50, 50_000
 
 
@@ -174,11 +172,12 @@ def _of_text(name: str, cells: Any, declared: bool, notation: Notation) -> Colum
             return Column(name, values, "date")
     codes, distinct = _encoded(cells)
     if declared:
-        return _of_words(name, codes, distinct, frozenset({""}))._replace(declared=True)
-    column = _of_words(name, codes, distinct, MISSING)
+        return _of_words(name, codes, distinct, _EMPTY)._replace(declared=True)
+    # A frame has nulls of its own, so among words its NA is a word, such as Namibia.
+    column = _of_words(name, codes, distinct, MISSING if notation.in_file else _EMPTY)
     if not (notation.in_file or cells.null_count):
         column = column._replace(blanks_are_words=True)
-    filled = [*(None if word in BLANKS else word for word in column.words), None]
+    filled = [*(None if _is_marker(word) else word for word in column.words), None]
     rows = np.fmax(column.values, -1).astype(np.intp)
     if readings := number_readings(filled, marks):
         return _as_numbers(
@@ -186,9 +185,9 @@ def _of_text(name: str, cells: Any, declared: bool, notation: Notation) -> Colum
         )
     words = list(filter(None, filled))
     if len(words) <= 12 and all(word.lower() in TRUTH for word in words):
-        return Column(
-            name, np.array([*(TRUTH.get(w.lower(), np.nan) for w in column.words), np.nan])[rows], text=column
-        )
+        truths = np.array([*(TRUTH.get(word.lower(), np.nan) for word in column.words), np.nan])
+        markers = tuple(word for word in column.words if word.lower() not in TRUTH)
+        return Column(name, truths[rows], text=column, markers=column.markers + markers)
     if times.look_like_times(words):
         return _of_times(column, pa.array(filled, pa.large_string()), rows)
     return column._replace(fault=_why_not_categories(column, words, marks))
@@ -210,12 +209,15 @@ def _encoded(cells: Any) -> tuple[np.ndarray, list[str]]:
 def _of_words(name: str, codes: np.ndarray, distinct: list[str], missing: frozenset[str]) -> Column:
     words: dict[str, int] = {}
     # An accent may be stored in its letter or after it.
-    tidy = (unicodedata.normalize("NFC", word.strip()) for word in distinct)
-    absent = "None" if len(missing) > 1 else ""
-    lookup = [np.nan if w.lower() in missing or w == absent else words.setdefault(w, len(words)) for w in tidy]
-    return Column(
-        name, np.array([*lookup, np.nan], np.float32 if len(words) < 2**24 else float)[codes], "text", list(words)
-    )
+    tidy = [unicodedata.normalize("NFC", word.strip()) for word in distinct]
+    lookup = [np.nan if word.lower() in missing else words.setdefault(word, len(words)) for word in tidy]
+    values = np.array([*lookup, np.nan], np.float32 if len(words) < 2**24 else float)[codes]
+    markers = {word for word in tidy if word and word not in words}
+    return Column(name, values, "text", list(words), markers=tuple(sorted(markers)))
+
+
+def _is_marker(word: str) -> bool:
+    return word in BLANKS or word.lower() in MISSING
 
 
 def _without_blanks(cells: Any) -> Any:
@@ -277,6 +279,10 @@ def _of_times(text: Column, filled: Any, rows: np.ndarray) -> Column:
     return column._replace(month_first=readings["month"][rows], text=text)
 
 
+def _filled_rows(column: Column) -> int:
+    return int(np.isin(column.values, [code for code, word in enumerate(column.words) if not _is_marker(word)]).sum())
+
+
 def _why_not_categories(column: Column, words: list[str], marks: str) -> str | None:
     def example(word: str) -> str:
         return f"{word[:40]!r} {place(int(np.argmax(column.values == column.words.index(word))))}"
@@ -285,7 +291,7 @@ def _why_not_categories(column: Column, words: list[str], marks: str) -> str | N
     numbers = max(({word for word in maybe if is_number(word, mark)} for mark in marks), key=len)
     others = [word for word in words if word not in numbers]
     # Codes repeat. A few numbers that never do are a short column of measurements.
-    unrepeated = len(numbers) > len(others) and len(words) == np.count_nonzero(~np.isnan(column.values))
+    unrepeated = len(numbers) > len(others) and len(words) == _filled_rows(column)
     if others and (len(numbers) > max(MOST_CODES, len(others)) or unrepeated):
         return f"holds numbers, but also {example(others[0])}. Correct that cell{or_leave_out()}"
     few = len(others) <= _MOST_LEVELS and 2 * len(others) <= len(column.values)

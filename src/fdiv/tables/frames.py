@@ -11,7 +11,6 @@ from fdiv._core.arrays import to_numpy
 from fdiv._core.notices import InputError
 from fdiv.tables.table import Table, in_native_order
 
-
 # What pandas and Dask call an index with no name when they store it as a column.
 STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 

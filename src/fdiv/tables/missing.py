@@ -7,7 +7,7 @@ from scipy.special import bdtr, kolmogorov
 
 from fdiv._core.arrays import Booleans, Integers
 from fdiv._core.checks import check_choice, listing
-from fdiv._core.notices import InputError, Notice, option
+from fdiv._core.notices import InputError, Notice, advice, option
 from fdiv.tables.sample import Sample
 from fdiv.tables.schema import Schema
 from fdiv.tables.table import Table, place
@@ -25,6 +25,17 @@ def usable(
     found = [gaps(schema, *pair, refuse=nan_policy == "raise") for pair in zip(tables, samples, strict=True)]
     notices, sizes = [], np.array([len(sample) for sample in samples])
     lost = np.array([0 if rows is None else rows.sum() for rows, _ in found])
+    markers = _markers(schema, tables) if lost.any() else {}
+    notices += _unlike_markers(schema, samples, markers)
+    if nan_policy == "auto" and markers:
+        nan_policy = "keep"
+        index, words = next(iter(markers.items()))
+        sentence = (
+            f"Column {schema.fields[index].name!r} holds {listing(sorted(set().union(*words)))}, which may be a "
+            f"category, so missing was counted as a value of its own. {option('nan_policy', 'omit')} drops those rows "
+            "instead."
+        )
+        notices.append(Notice("missing-kept", sentence))
     if nan_policy == "auto" and lost.any():
         counts = np.array([np.zeros(len(schema.used), int) if rows is None else each for rows, each in found])
         changed = _changed(counts, sizes)
@@ -45,14 +56,17 @@ def usable(
         what = f"{'only one' if sizes[index] > lost[index] else 'no'} {'complete ' if lost[index] else ''}row"
         raise InputError(f"{samples[index].name} has {what}; it needs at least 2.")
     if len(samples) > 2 and np.count_nonzero(lost) > 1:
-        sentence = f"Dropped {lost.sum():,} rows from {np.count_nonzero(lost):,} sets for missing values."
+        sentence = (
+            f"Dropped {lost.sum():,} rows from {np.count_nonzero(lost):,} sets for missing values in "
+            f"{_incomplete(schema, [counts for _, counts in found])}."
+        )
         notices.append(Notice("rows-dropped", sentence))
     else:
         notices += [
             Notice(
                 "rows-dropped",
-                f"Dropped {lost[i]:,} of the {sizes[i]:,} rows of {samples[i].name} for missing values. "
-                "The result describes the complete rows only.",
+                f"Dropped {lost[i]:,} of the {sizes[i]:,} rows of {samples[i].name} for missing values in "
+                f"{_incomplete(schema, [found[i][1]])}. The result describes the complete rows only.",
             )
             for i in np.flatnonzero(lost).tolist()
         ]
@@ -79,7 +93,7 @@ def gaps(schema: Schema, table: Table, sample: Sample, refuse: bool = False) -> 
                 f"{sample.name} has an infinite value {where}, {place(table.file_rows(infinite)[0])}. Replace or "
                 "remove it."
             )
-        # In a frame, the word NA may be Namibia. It is kept apart like any other word, so there is nothing to stop for.
+        # A frame's empty string is kept apart like any other word, so there is nothing to stop for.
         if refuse and not schema.columns_of(table)[index].blanks_are_words:
             raise InputError(
                 f"{sample.name} has a missing value (NaN) {where}, "
@@ -87,6 +101,41 @@ def gaps(schema: Schema, table: Table, sample: Sample, refuse: bool = False) -> 
                 f"{option('nan_policy', 'omit')}, or count missing as a value with {option('nan_policy', 'keep')}."
             )
     return (rows if any(counts) else None), counts
+
+
+def _incomplete(schema: Schema, counts: Sequence[list[int]]) -> str:
+    """The columns that have gaps, for a sentence. A complete sample has no counts."""
+    has_gaps = np.any([each for each in counts if each], axis=0)
+    return listing(schema.fields[index].name for index in np.compress(has_gaps, schema.used))
+
+
+def _markers(schema: Schema, tables: Sequence[Table]) -> dict[int, list[tuple[str, ...]]]:
+    """For each column in which words were read as missing, those words in each table."""
+    if all(isinstance(table.contents, np.ndarray) for table in tables):
+        return {}
+    columns = [schema.columns_of(table) for table in tables]
+    found = {index: [each[index].markers for each in columns] for index in schema.used}
+    return {index: words for index, words in found.items() if any(words)}
+
+
+def _unlike_markers(
+    schema: Schema, samples: Sequence[Sample], markers: dict[int, list[tuple[str, ...]]]
+) -> list[Notice]:
+    """NA in one file and a null in the other may be two ways to write one thing, or Namibia lost on the way."""
+    if len(samples) != 2:
+        return []
+    for index, words in markers.items():
+        if not all(words) and all(np.isnan(sample.columns[index]).any() for sample in samples):
+            side = 0 if words[0] else 1
+            sentence = (
+                f"Column {schema.fields[index].name!r} holds {listing(words[side])} in {samples[side].name}, and empty "
+                f"cells in {samples[1 - side].name}. Both count as missing. If the word is a value, "
+                + advice(
+                    "give the column a categorical type.", "name the column in --categories.", needs="--categories"
+                )
+            )
+            return [Notice("spelling", sentence)]
+    return []
 
 
 def _few(lost: Integers, sizes: Integers) -> bool:

@@ -110,7 +110,7 @@ def _clock(parts: dict[str, Any]) -> list[float]:
 
 
 def _is_on_clock(parts: dict[str, Any]) -> bool:
-    """A duration may have any number of hours, and in ISO 8601 of minutes and seconds too. 23:59:60 is a leap second."""
+    """A duration may have any number of hours, and in ISO 8601 of minutes too. 23:59:60 is a leap second."""
     if "half" not in parts:
         return True
     hour, minute, second = _clock(parts)
