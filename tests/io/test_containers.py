@@ -1,6 +1,7 @@
 """Workbooks, and Parquet with its metadata and its folders."""
 
 import datetime as dt
+import zipfile
 from decimal import Decimal
 
 import numpy as np
@@ -9,12 +10,14 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 from pyarrow import parquet
 
 from fdiv import InputError
 from fdiv.io import columnar
 from fdiv.io.files import read_table
 from fdiv.io.options import ReadOptions
+from fdiv.tables.frames import as_table
 from tests.io.typed import typed
 
 pytestmark = pytest.mark.usefixtures("on_the_command_line")
@@ -47,6 +50,80 @@ def test_a_sheet_as_people_lay_it_out(tmp_path):
     expected = {"day": [86_400, 120], "at": [60, 7200], "wait": [108_000, 1.5], "size": [1.234, np.nan]}
     np.testing.assert_equal(typed(table), expected | {"typed": [1.5, 2], "code": ["7", "8"]})
     assert table.notes == ("skipped 1 title line", "skipped 1 empty row")
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+def test_a_stored_number_is_that_number_beside_decimal_commas(options, tmp_path):
+    columns = {"size": [1.234, "NA", 2.345], "mixed": [1.234, "2,5", 0.5], "typed": ["1,5", "2", "3"]}
+    expected = {"size": [1.234, np.nan, 2.345], "mixed": [1.234, 2.5, 0.5], "typed": [1.5, 2, 3]}
+    frame = pd.DataFrame(columns)
+    frame.to_excel(tmp_path / "t.xlsx", index=False)
+    frame.to_json(tmp_path / "t.jsonl", orient="records", lines=True)
+    for table in (read(tmp_path / "t.xlsx", **options), read(tmp_path / "t.jsonl", **options), as_table(frame, "x")):
+        np.testing.assert_equal(typed(table), expected)
+
+
+def test_totals_and_notes_under_a_sheet(tmp_path):
+    rows = [["n", "size", "typed"], [1, 1.234, "1,5"], [2, 2.345, "2"], [3, 3.456, "3"], ["Total", 7.035], []]
+    table = read(workbook(tmp_path / "t.xlsx", sales=[*rows, ["Source: our own books"]]))
+    assert typed(table) == {"n": [1, 2, 3], "size": [1.234, 2.345, 3.456], "typed": [1.5, 2, 3]}
+    assert "1 line of notes" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("epoch", "hours"),
+    [(WINDOWS_EPOCH, [1.5, 24, 25.5, 2000]), (WINDOWS_EPOCH, [25, 30.5]), (MAC_EPOCH, [1.5, 24, 25.5, 2000])],
+)
+def test_durations_of_over_a_day_in_the_format_of_a_clock(epoch, hours, tmp_path):
+    book = openpyxl.Workbook()
+    book.epoch = epoch
+    book.active.append(["taken", "born"])
+    for each in hours:
+        book.active.append([dt.timedelta(hours=each), dt.date(1904, 5, 6)])
+        book.active.cell(book.active.max_row, 1).number_format = "h:mm:ss"
+    book.save(tmp_path / "t.xlsx")
+    taken, born = read(tmp_path / "t.xlsx").columns
+    assert taken.values.tolist() == [3600 * each for each in hours]
+    assert (taken.is_duration, born.is_duration) == (True, False)
+
+
+def test_cells_merged_downwards_hold_for_each_row(tmp_path):
+    rows = [[], [None, "Sales by region"], [None, "region", "sales", "n"], [None, "north", 1.5, 1], [None, None, 2, 2]]
+    rows += [[None, "south", 3, 3], [], [None, None, 4, 4], [None, None, 5, 5]]
+    book = openpyxl.load_workbook(workbook(tmp_path / "t.xlsx", sales=rows))
+    for cells in ("B2:D2", "B4:B5", "B6:B8"):
+        book["sales"].merge_cells(cells)
+    book.save(tmp_path / "t.xlsx")
+    np.testing.assert_equal(typed(read(tmp_path / "t.xlsx"))["region"], ["north", "north", "south", "south", np.nan])
+
+
+def test_merged_cells_and_long_times_in_open_document(tmp_path):
+    def word(text, more=""):
+        return f'<table:table-cell office:value-type="string" {more}><text:p>{text}</text:p></table:table-cell>'
+
+    def time(text):
+        return f'<table:table-cell office:value-type="time" office:time-value="{text}"/>'
+
+    rows = [
+        word("region") + word("taken"),
+        word("north", 'table:number-rows-spanned="2"') + time("PT01H30M00S"),
+        "<table:covered-table-cell/>" + time("PT25H30M00S"),
+        word("south") + time("PT125H00M00.5S"),
+    ]
+    spaces = (f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text"))
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f'<office:document-content {" ".join(spaces)}><office:body><office:spreadsheet><table:table table:name="a">'
+            + "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+            + "</table:table></office:spreadsheet></office:body></office:document-content>",
+        )
+    assert typed(read(tmp_path / "t.ods")) == {
+        "region": ["north", "north", "south"],
+        "taken": [5400, 91_800, 450_000.5],
+    }
 
 
 def test_one_of_several_sheets_must_be_chosen(tmp_path):

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, takewhile, zip_longest
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fdiv._core.notices import InputError
 from fdiv.io.dialects import LINE, Dialect, find_dialect
-from fdiv.io.grids import HEAD_ROWS, Grid, head_of, is_blank
+from fdiv.io.footers import TAIL_ROWS, notes_start, skipped_notes
+from fdiv.io.grids import HEAD_ROWS, Grid, head_of, is_blank, trimmed
 from fdiv.io.layout import Layout, Row, find_layout
 from fdiv.io.options import ReadOptions
 from fdiv.io.whole_lines import WholeLines
@@ -19,13 +21,35 @@ from fdiv.tables.cells import kind_of, likely_type
 from fdiv.tables.table import Table
 
 _HEAD_BYTES = 2**20
+# Room for the last rows of a table of a few hundred columns, in which notes are looked for.
+_TAIL_BYTES = 2**17
 _QUOTE_REMEDY = (
     'Close the quote, or write it as "" inside a quoted cell. If quotes are only letters here, pass --no-quotes'
 )
 
 
+class _Notes(NamedTuple):
+    start: int  # in bytes
+    said: str
+
+
 def read_delimited(text: memoryview, name: str, options: ReadOptions) -> Table:
     """`text` is UTF-8."""
+    dialect, head, layout = _survey(text, name, options)
+    if notes := _notes_below(text, dialect, layout):
+        text = text[: notes.start]
+        # In a short file they have had a say in the layout.
+        dialect, head, layout = _survey(text, name, options)
+        layout.notes.append(notes.said)
+    grid = Grid(name, layout)
+
+    data = [row.cells for row in head if row.line >= layout.first_line]
+    if not (data and len(data[0]) >= layout.width and _by_arrow(text, dialect, grid, data, options)):
+        grid.fill(_rows(text, dialect, layout, name, options), dialect.delimiter == " ")
+    return grid.table(replace(options, delimiter=dialect.delimiter))
+
+
+def _survey(text: memoryview, name: str, options: ReadOptions) -> tuple[Dialect, list[Row], Layout]:
     first = (line for line in islice(LINE.finditer(text), options.skip, None) if not is_blank([line[0].decode()]))
     lines = list(islice(first, 3))
     lines += takewhile(lambda line: line.end() < lines[0].start() + _HEAD_BYTES, islice(first, HEAD_ROWS))
@@ -33,13 +57,22 @@ def read_delimited(text: memoryview, name: str, options: ReadOptions) -> Table:
         raise InputError(f"{name} is empty.")
     dialect = find_dialect([line[0].decode() for line in lines], name, options)
     head = head_of((row for row, _ in _records(text, dialect, name, options.skip)), name)
-    layout = find_layout(head, options.header, dialect)
-    grid = Grid(name, layout)
+    return dialect, head, find_layout(head, options.header, dialect)
 
-    data = [row.cells for row in head if row.line >= layout.first_line]
-    if not (data and len(data[0]) >= layout.width and _by_arrow(text, dialect, grid, data, options)):
-        grid.fill(_rows(text, dialect, layout, name, options), dialect.delimiter == " ")
-    return grid.table(replace(options, delimiter=dialect.delimiter))
+
+def _notes_below(text: memoryview, dialect: Dialect, layout: Layout) -> _Notes | None:
+    if not (first := next(islice(LINE.finditer(text), layout.first_line - 1, None), None)):
+        return None
+    lines = list(LINE.finditer(text, max(first.start(), len(text) - _TAIL_BYTES)))
+    # The first may have been cut in two.
+    lines = lines[0 if lines[0].start() == first.start() else 1 :][-TAIL_ROWS:]
+    if dialect.quotes:
+        # Above a line with a lone quote, lines may be parts of one cell.
+        lone = [position for position, line in enumerate(lines) if line[0].count(b'"') % 2]
+        lines = lines[lone[-1] :] if lone else lines
+    tail = [trimmed(next(dialect.split([line[0].decode()]), [])) for line in lines]
+    start = notes_start(tail, layout)
+    return None if start is None else _Notes(lines[start].start(), skipped_notes(tail[start:]))
 
 
 def _by_arrow(text: memoryview, dialect: Dialect, grid: Grid, head: list[list[str]], options: ReadOptions) -> bool:

@@ -1,10 +1,9 @@
 """Makes a table of the rows below a header. Each is data, or is counted in a note, or is an error."""
 
-import math
 import re
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -12,11 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError
 from fdiv._core.text import count
+from fdiv.io.footers import ends_in_totals
 from fdiv.io.layout import Layout, Row
 from fdiv.io.options import ReadOptions, check_names, check_width
-from fdiv.tables.columns import Packed
+from fdiv.tables.columns import Mixed, Packed
 from fdiv.tables.table import Table
 
 # The header is looked for among so many rows that are not empty, or fewer if they are very wide.
@@ -30,6 +31,11 @@ _BLANK_LETTERS = " \t\u00a0\x1a-=:+|"
 
 def is_blank(cells: Sequence[str]) -> bool:
     return not (cells and cells[0][:1].isalnum()) and bool(_BLANK.fullmatch(" ".join(cells)))
+
+
+def trimmed(cells: Sequence[str]) -> list[str]:
+    """No cells at all for an empty row."""
+    return [] if is_blank(cells) else [cell.strip() for cell in cells]
 
 
 def head_of(rows: Iterable[Row], file: str) -> list[Row]:
@@ -52,6 +58,8 @@ class Grid:
         self.columns: list[Any] = []
         self.skipped: Counter[str] = Counter()
         self.short_lines: list[int] = []
+        self.lines = array("q")  # of the rows that `fill` took for data
+        self.numbers: dict[int, Floats] = {}  # by position, those that a workbook has stored among text
 
     def fill(self, rows: Iterable[Row], is_aligned: bool = False) -> None:
         """In aligned columns a missing cell would shift those after it, so no row may be short."""
@@ -91,29 +99,47 @@ class Grid:
             notes.append(
                 f"took the last cells of {count(len(short), 'short row')} as missing, first on line {short[0]}"
             )
-        kept, comment = [], r"^#\s*(?=.)" if options.delimiter == " " else r"^#\s+"
+        named = self._named(options, notes)
+        remedy = f" If line {self.layout.header_line} has data rather than names, pass --no-header."
+        check_names(list(named.values()), file, remedy)
+
+        def first(rows: int) -> Table:
+            stored = [(name, self._stored(position, rows)) for position, name in named.items()]
+            return options.table(file, stored, bool(names), notes)
+
+        table = first(len(self.columns[0]))
+        if ends_in_totals(table, [str(column[-1]) for column in self.columns], self.layout):
+            notes.append("left out a last row of totals")
+            # Read again, since its words must have no say in what the columns hold.
+            table = first(len(table) - 1)
+        return table
+
+    def _named(self, options: ReadOptions, notes: list[str]) -> dict[int, str]:
+        """The names of the columns to read, by their positions."""
+        names, named = self.layout.names, {}
+        comment = r"^#\s*(?=.)" if options.delimiter == " " else r"^#\s+"
         for position, column in enumerate(self.columns):
             name = names[position] if names else ""
             if not name and (example := _first_filled(column)) is None:
                 continue
             if not names:
-                kept.append((str(position), column))
+                named[position] = str(position)
             elif position == 0 and name in _INDEX_NAMES:
                 notes.append("left out the unnamed index column")
             elif not name:
                 raise InputError(
-                    f"{file}: column number {position + 1} has values but no name, such as {example!r}. Name it."
+                    f"{self.file}: column number {position + 1} has values but no name, such as {example!r}. Name it."
                 )
             else:
-                kept.append((name if position else re.sub(comment, "", name), column))
-        remedy = f" If line {self.layout.header_line} has data rather than names, pass --no-header."
-        check_names([name for name, _ in kept], file, remedy)
-        stored = [(name, Packed(cells) if pa.types.is_dictionary(cells.type) else cells) for name, cells in kept]
-        table = options.table(file, stored, bool(names), notes)
-        if _ends_in_totals(table, self.columns):
-            rest = table.rows(file, np.arange(len(table) - 1))
-            return replace(rest, positions=None, notes=(*notes, "left out a last row of totals"))
-        return table
+                named[position] = name if position else re.sub(comment, "", name)
+        return named
+
+    def _stored(self, position: int, rows: int) -> Any:
+        cells = self.columns[position]
+        cells = cells if rows == len(cells) else cells[:rows]
+        if position in self.numbers:
+            return Mixed(cells, self.numbers[position][:rows])
+        return Packed(cells) if pa.types.is_dictionary(cells.type) else cells
 
     def _data(self, rows: Iterable[Row], is_aligned: bool) -> Iterator[list[str]]:
         width = self.layout.width
@@ -125,11 +151,14 @@ class Grid:
             elif cells[0].startswith("#") and _is_comment(cells, width, is_aligned):
                 self.skipped["comment"] += 1
             elif len(cells) == width:
+                self.lines.append(line)
                 yield cells
             elif is_aligned or "".join(cells[width:]).strip():
                 raise InputError(self._misfit(line, len(cells), is_aligned))
             else:
-                self.short_lines += [line] * (len(cells) < width)
+                if len(cells) < width:
+                    self.short_lines.append(line)
+                self.lines.append(line)
                 yield cells[:width] + [""] * (width - len(cells))
 
     def _skips(self, cells: Sequence[str]) -> str | None:
@@ -169,15 +198,3 @@ def _first_filled(column: Any) -> str | None:
         if len(filled := part.filter(pc.not_equal(pc.utf8_trim_whitespace(part), ""))):
             return filled[0].as_py()[:40]
     return None
-
-
-def _ends_in_totals(table: Table, cells: list[Any]) -> bool:
-    """Whether the last row adds up the rest: in most of the columns that vary, and in two unless it also says so."""
-    varied = [
-        c.values for c in table.columns[:100] if c.kind == "numeric" and len(set(c.values[:-1][:100].tolist())) > 2
-    ]
-    with np.errstate(invalid="ignore", over="ignore"):
-        totals = [(v[-1], total if (total := v[:-1].sum()) == total else np.nansum(v[:-1])) for v in varied]
-    sums = sum(bool(last) and math.isclose(last, total, rel_tol=1e-6) for last, total in totals)
-    says_so = sums > 0 and any("total" in str(column[-1]).casefold() for column in cells)
-    return says_so or (sums > 1 and 2 * sums >= len(varied))

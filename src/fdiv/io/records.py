@@ -12,6 +12,7 @@ import pyarrow as pa
 from fdiv._core.notices import InputError
 from fdiv._core.text import fold
 from fdiv.io.options import ReadOptions, check_names, check_width
+from fdiv.tables.columns import Mixed
 from fdiv.tables.table import Table
 
 _SPACE = re.compile(r"[\s,]*")
@@ -129,9 +130,9 @@ def _array(cells: list[Any]) -> Any:
     except (pa.ArrowException, OverflowError, UnicodeError):
         if kinds == {list}:
             return pa.array([["no number"]] * len(cells))
-    return pa.array(
-        [c if c is None else _valid(c) if isinstance(c, str) else json.dumps(c) for c in cells], pa.string()
-    )
+    text = [cell if cell is None else _valid(cell) if isinstance(cell, str) else json.dumps(cell) for cell in cells]
+    numbers = [cell if isinstance(cell, float) else np.nan for cell in cells]
+    return Mixed(pa.array(text, pa.string()), np.array(numbers))
 
 
 def _valid(text: str) -> str:

@@ -1,8 +1,10 @@
 """Reads one sheet of an Excel or OpenDocument workbook, laid out as a CSV file may be."""
 
 import datetime
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -10,9 +12,11 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
 from fdiv._core.text import fold
 from fdiv.io.dialects import Dialect
-from fdiv.io.grids import Grid, head_of
+from fdiv.io.footers import TAIL_ROWS, notes_start, skipped_notes
+from fdiv.io.grids import Grid, head_of, trimmed
 from fdiv.io.layout import Row, find_layout
 from fdiv.io.options import ReadOptions, unreadable
+from fdiv.io.sheets import fill_merged, mend_durations, merges_of
 from fdiv.io.sources import Source
 from fdiv.tables.table import Table
 
@@ -25,17 +29,41 @@ def read_workbook(source: Source, options: ReadOptions) -> Table:
         source.open() as file,
     ):
         sheet = _sheet(CalamineWorkbook.from_filelike(file), source.name, options.sheet)
-        top, stored = (sheet.start or (0, 0))[0], sheet.to_python()
+        top, left = sheet.start or (0, 0)
+        stored = sheet.to_python()
+        merges = merges_of(sheet, source)
     name = f"{source.name}, sheet {sheet.name}" if options.sheet else source.name
-    rows = [Row(line, list(map(_written, row))) for line, row in enumerate(stored, top + 1) if line > options.skip]
-    grid = Grid(name, find_layout(head_of(rows, name), options.header, Dialect("\t")))
-    grid.fill(rows)
-    below = stored[max(0, grid.layout.first_line - top - 1) :]
-    for position, column in enumerate(grid.columns):
-        # A stored number has no decimal mark to be in doubt about.
-        if all(type(row[position]) is float or row[position] == "" for row in below):
-            grid.columns[position] = pc.if_else(pc.equal(column, ""), None, column).cast(pa.float64())
+
+    def rows(first_line: int) -> Iterator[Row]:
+        return (Row(line, list(map(_written, row))) for line, row in enumerate(stored, top + 1) if line >= first_line)
+
+    layout = find_layout(head_of(rows(options.skip + 1), name), options.header, Dialect("\t"))
+    tail_line = max(layout.first_line, top + len(stored) - TAIL_ROWS)
+    tail = [trimmed(row.cells) for row in rows(tail_line)]
+    if (start := notes_start(tail, layout)) is not None:
+        del stored[len(stored) - len(tail) + start :]
+        layout = find_layout(head_of(rows(options.skip + 1), name), options.header, Dialect("\t"))
+        layout.notes.append(skipped_notes(tail[start:]))
+    above = max(0, layout.first_line - 1 - top)
+    fill_merged(stored[above:], (top + above, left), merges)
+    mend_durations(stored[above:])
+
+    grid = Grid(name, layout)
+    grid.fill(rows(layout.first_line))
+    _keep_numbers(grid, [stored[line - 1 - top] for line in grid.lines])
     return grid.table(options)
+
+
+def _keep_numbers(grid: Grid, rows: list[list[Any]]) -> None:
+    """A stored number has no decimal mark to be in doubt about."""
+    for position, column in enumerate(grid.columns):
+        cells = [row[position] for row in rows]
+        numbers = np.array([cell if type(cell) in (float, int) else np.nan for cell in cells], float)
+        stored = np.count_nonzero(~np.isnan(numbers))
+        if stored + cells.count("") == len(cells):
+            grid.columns[position] = pc.if_else(pc.equal(column, ""), None, column).cast(pa.float64())
+        elif stored:
+            grid.numbers[position] = numbers
 
 
 def _sheet(book: Any, file: str, wanted: str | None) -> Any:

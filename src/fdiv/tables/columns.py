@@ -46,6 +46,13 @@ class Packed(NamedTuple):
     cells: Any
 
 
+class Mixed(NamedTuple):
+    """Cells of which some were stored as numbers, and so have no decimal mark to be in doubt about."""
+
+    cells: Any  # all of them, as text
+    numbers: Floats  # NaN where the cell is not a stored number
+
+
 class _Text(NamedTuple):
     """A column of text, and its values under each decimal mark that fits."""
 
@@ -61,7 +68,7 @@ def read_columns(stored: Iterable[tuple[str, Any]], notation: Notation) -> list[
         return list(_read(*column, bool(declared) and fold(column[0]) in declared, notation))
 
     # Arrow parses text without the GIL. Columns that are yet to be loaded come in turn, to spare memory.
-    if notation.in_file and isinstance(stored, list) and len(stored[0][1]) > _MANY_ROWS:
+    if notation.in_file and isinstance(stored, list) and rows_of(stored[0][1]) > _MANY_ROWS:
         found = [each for part in run(read, stored, pa.cpu_count(), "Reading columns") for each in part]
     else:
         found = [each for part in map(read, stored) for each in part]
@@ -71,6 +78,10 @@ def read_columns(stored: Iterable[tuple[str, Any]], notation: Notation) -> list[
     return [_settled(each, proven, notation) if isinstance(each, _Text) else each for each in found]
 
 
+def rows_of(cells: Any) -> int:
+    return len(cells.cells if isinstance(cells, Packed | Mixed) else cells)
+
+
 def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator[Column | _Text]:
     if isinstance(cells, np.ndarray):
         yield _of_numpy(name, cells, declared)
@@ -78,6 +89,9 @@ def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator
     if isinstance(cells, Packed):
         few = 2 * max(len(chunk.dictionary) for chunk in cells.cells.chunks) < max(map(len, cells.cells.chunks))
         yield _of_text(name, cells.cells if few else cells.cells.cast(pa.large_string()), declared, notation)
+        return
+    if isinstance(cells, Mixed):
+        yield _of_mixed(name, cells, declared, notation)
         return
     cells = plain(cells)
     kind, types = cells.type, pa.types
@@ -191,6 +205,19 @@ def _of_text(name: str, cells: Any, declared: bool, notation: Notation) -> Colum
     if times.look_like_times(words):
         return _of_times(column, pa.array(filled, pa.large_string()), rows)
     return column._replace(fault=_why_not_categories(column, words, marks))
+
+
+def _of_mixed(name: str, mixed: Mixed, declared: bool, notation: Notation) -> Column | _Text:
+    is_stored = ~np.isnan(mixed.numbers)
+    written = _without_blanks(pc.utf8_trim_whitespace(pc.if_else(is_stored, None, mixed.cells)))
+    readings = {} if declared or not is_stored.any() else number_readings(written, notation.decimal or ".,")
+    if not readings:
+        # The stored numbers are spelt with a point, so no other mark may be tried on them.
+        return _of_text(name, mixed.cells, declared, notation._replace(decimal=".") if is_stored.any() else notation)
+    text = _of_words(name, *_encoded(mixed.cells), MISSING if notation.in_file else _EMPTY)
+    column = Column(name, np.empty(0), text=text if len(text.words) < _GLANCE else None)
+    readings = {mark: np.where(is_stored, mixed.numbers, values) for mark, values in readings.items()}
+    return _as_numbers(column, mixed.cells, None, readings)
 
 
 def _encoded(cells: Any) -> tuple[np.ndarray, list[str]]:

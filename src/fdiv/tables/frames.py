@@ -133,9 +133,9 @@ def _repeated_name(name: str) -> InputError:
 
 
 def _of_stored(name: str, stored: list[tuple[str, Any]], named: bool) -> Table:
-    from fdiv.tables.columns import Notation, read_columns
+    from fdiv.tables.columns import Notation, read_columns, rows_of
 
-    if stored and len(stored[0][1]) == 0:
+    if stored and rows_of(stored[0][1]) == 0:
         return Table(name, np.empty((0, len(stored))), named=False)
     return Table(name, read_columns(stored, Notation()), named)
 
@@ -169,6 +169,8 @@ def _of_objects(cells: Any, where: str) -> Any:
     """As an Arrow array. Cells of mixed or unusual types go as they would be written to a file."""
     import pyarrow as pa
 
+    from fdiv.tables.columns import Mixed
+
     try:
         array = pa.array(cells, from_pandas=True)
         is_period = getattr(array.type, "extension_name", None) == "pandas.period"
@@ -179,7 +181,9 @@ def _of_objects(cells: Any, where: str) -> Any:
     if any(isinstance(cell, complex | dict | list | set | np.ndarray) for cell in cells):
         raise InputError(f"{where} does not hold real numbers, dates or text.")
     text = pa.array([None if _is_missing(cell) else str(cell) for cell in cells], pa.large_string())
-    return text.dictionary_encode() if str(getattr(cells, "dtype", "")) == "category" else text
+    if str(getattr(cells, "dtype", "")) == "category":
+        return text.dictionary_encode()
+    return Mixed(text, np.array([cell if isinstance(cell, float | np.floating) else np.nan for cell in cells], float))
 
 
 def _is_missing(value: Any) -> bool:
