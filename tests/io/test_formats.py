@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import lzma
 import pickle
 import sys
 import zipfile
@@ -125,6 +126,10 @@ def zipped():
         ("t.jsonl", "".join(f'{{"a": {{"k{i}": 1}}}}\n' for i in range(9000)).encode(), "5,000 different keys"),
         ("t.arff", b"% Irises\n@RELATION iris\n@ATTRIBUTE a REAL\n@DATA\n1\n2\n", "ARFF"),
         ("t.xls", b"<html><table><tr><td>1,2", "HTML"),
+        ("t.db", b"SQLite format 3\0\x10\0", "an SQLite database. Export"),
+        ("t.db", b"\xc5" * 8 + b"DUCK\x40\0", "a DuckDB database. Export"),
+        ("t.pkl", pickle.dumps([1, 2]), "a pickle"),
+        ("t.csv.xz", lzma.compress(b"a\n1\n"), "not with gzip"),
         ("t.txt", b"1 1:0.5 3:2\n0 2:1 3:4\n", "LIBSVM"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

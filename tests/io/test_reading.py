@@ -1,5 +1,6 @@
 """Files as people save them give the clean file's numbers, or a message that names the cause."""
 
+import csv
 from datetime import UTC, datetime
 
 import numpy as np
@@ -159,6 +160,12 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(content, message, re
 def test_a_broken_file_names_the_cause(content, message, read):
     with pytest.raises(ValueError, match=message):
         read(content)
+
+
+def test_long_cells_are_read_and_the_csv_module_keeps_its_limit(read):
+    assert read(f'n,t\n1,"{"a" * 200_000}\nb"\n2,c\n') == {"n": [1, 2]}
+    with pytest.raises(csv.Error, match="field limit"):
+        next(csv.reader(["a" * 200_000]))
 
 
 def test_npy_is_never_unpickled(tmp_path):

@@ -1,6 +1,5 @@
 """Reads CSV and its relatives: by Arrow where every line is one whole row, and otherwise by the csv module."""
 
-import csv
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fdiv._core.notices import InputError
-from fdiv.io.dialects import LINE, Dialect, find_dialect
+from fdiv.io.dialects import LINE, Dialect, SplitError, find_dialect
 from fdiv.io.footers import TAIL_ROWS, notes_start, skipped_notes
 from fdiv.io.grids import HEAD_ROWS, Grid, head_of, is_blank, trimmed
 from fdiv.io.layout import Layout, Row, find_layout
@@ -126,7 +125,7 @@ def _records(text: memoryview, dialect: Dialect, name: str, skip: int) -> Iterat
             yield Row(number, cells), taken
             number += len(taken)
             taken.clear()
-    except csv.Error:
+    except SplitError:
         raise InputError(
             f"{name}: line {number} has a quote that opens a cell, but none that ends it. {_QUOTE_REMEDY}."
         ) from None

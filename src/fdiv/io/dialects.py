@@ -1,6 +1,7 @@
 """How the cells of a line are set apart, worked out from a file's first lines."""
 
 import csv
+import importlib.util
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,8 +13,20 @@ from fdiv.tables.cells import kind_of
 
 Line = TypeVar("Line")
 LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
-# An open quote may run on for any length, and that is reported by its line.
-csv.field_size_limit(2**31 - 1)
+
+
+def _own_parser() -> Any:
+    """The csv module's parser, loaded afresh. Its limit on a cell's length is then ours, not the process's."""
+    spec: Any = importlib.util.find_spec("_csv")
+    parser = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(parser)
+    # An open quote may run on for any length, and that is reported by its line.
+    parser.field_size_limit(2**31 - 1)
+    return parser
+
+
+_PARSER = _own_parser()
+SplitError: type[Exception] = _PARSER.Error
 
 
 class Dialect(NamedTuple):
@@ -25,7 +38,7 @@ class Dialect(NamedTuple):
     def split(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
         quoting: Any = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
         tidy, delimiter = map(self._tidy, lines), "\t" if self.is_padded else self.delimiter
-        return csv.reader(tidy, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict)
+        return _PARSER.reader(tidy, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict)
 
     def _tidy(self, line: str) -> str:
         if self.is_padded:

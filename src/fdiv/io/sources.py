@@ -25,6 +25,21 @@ _SIGNATURES = {
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
 }
 _BINARY_SUFFIXES = {".parquet": "parquet", ".feather": "arrow", ".npy": "arrays", ".npz": "arrays"}
+# Formats that are not read, by their first bytes, so that nobody is sent looking for an encoding.
+_EXPORT = "Export the table as CSV or Parquet"
+_OTHER_FORMATS = {
+    rb"SQLite format 3\x00": "an SQLite database. Export a table: sqlite3 -csv -header FILE 'SELECT * FROM name'",
+    rb".{8}DUCK": "a DuckDB database. Export a table: duckdb FILE \"COPY name TO 'name.parquet'\"",
+    rb"\x89HDF\r\n|CDF[\x01\x02\x05]": f"an HDF5 or NetCDF file. {_EXPORT}",
+    rb"MATLAB \d": f"a MATLAB file. {_EXPORT}",
+    rb"\x80[\x02-\x05]": f"a pickle, which fdiv never opens. {_EXPORT}",
+    rb"RD[XA]\d\n|X\n\x00\x00\x00": f"an R data file. {_EXPORT}",
+    rb"<stata_dta>": f"a Stata file. {_EXPORT}",
+    rb"\$FL[23]": f"an SPSS file. {_EXPORT}",
+    rb"Obj\x01": f"an Avro file. {_EXPORT}",
+    rb"%PDF-": f"a PDF document. {_EXPORT}",
+    rb"BZh[1-9]|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "compressed, but not with gzip. Unpack it",
+}
 _MOST_UNPACKED = 16 * 10**9
 
 
@@ -69,6 +84,9 @@ def as_utf8(source: Source, encoding: str) -> memoryview:
             return memoryview(data)[3 * (data[:3] == b"\xef\xbb\xbf") :]
     except (UnicodeError, pa.ArrowInvalid):
         pass
+    for signature, what in _OTHER_FORMATS.items():
+        if re.match(signature, source.data[:300], re.DOTALL):
+            raise InputError(f"{source.name} is {what}.")
     raise InputError(
         f"{source.name} is not {encoding.removesuffix('-sig')} text. If it is a text file, pass its encoding, "
         "such as --encoding cp1252 or --encoding utf-16; for two files that differ, --encoding cp1252,utf-8. "
