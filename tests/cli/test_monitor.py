@@ -97,3 +97,10 @@ def test_a_bad_cell_spoils_only_its_own_batch(run, files):
     assert "first in data row 4" in blank["error"]
     assert (first["error"], second["error"]) == (None, None)
     assert "'ERROR' in data row 401" in third["error"]
+
+
+@pytest.mark.parametrize("cut", [("--rows", "1"), ("--batch", "n"), ("--every", "hour")])
+def test_too_many_batches_are_a_refusal_and_no_alarm(cut, run, r):
+    hours(r, "2024-01-01", 1).to_csv("usual.csv", index=False)
+    hours(r, "2025-01-06", 60)[:10_001].rename_axis("n").to_csv("new.csv")
+    assert "over 10,000 batches" in run("monitor", "usual.csv", "new.csv", "--time", "when", *cut, code=2)

@@ -15,8 +15,10 @@ from pyarrow import parquet
 
 from fdiv import InputError
 from fdiv.io import columnar
+from fdiv.io.batches import Cutting, read_batches
 from fdiv.io.files import read_table
-from fdiv.io.options import ReadOptions
+from fdiv.io.folders import list_folder
+from fdiv.io.options import ReadOptions, Selection
 from fdiv.tables.frames import as_table
 from tests.io.typed import typed
 
@@ -243,3 +245,19 @@ def test_big_endian_arrays(tmp_path):
         tmp_path / "t.npz", n=np.array([1, 300], ">i4"), v=np.array([[1.5], [2]], ">f8"), t=np.array([*"ab"], ">U1")
     )
     assert typed(read(tmp_path / "t.npz")) == {"n": [1, 300], "v[0]": [1.5, 2], "t": ["a", "b"]}
+
+
+def test_only_a_spark_streams_committed_parts_are_read(tmp_path):
+    (tmp_path / "_spark_metadata").mkdir()
+    for part in range(3):
+        pd.DataFrame({"a": [part + 0.5]}).to_parquet(tmp_path / f"part {part}.parquet")
+    with pytest.raises(InputError, match="lists none of its files"):
+        read(tmp_path)
+    for log, part in (("9.compact", 0), ("10", 2), (".11.tmp", 1)):
+        entry = f'{{"path":"s3a://bucket/out/part%20{part}.parquet","action":"add"}}'
+        (tmp_path / "_spark_metadata" / log).write_text(f"v1\n{entry}")
+    assert typed(table := read(tmp_path)) == {"a": [0.5, 2.5]}
+    assert "left out 1 uncommitted file" in table.notes
+    assert list(list_folder(tmp_path, [".parquet"]).paths) == ["part 0", "part 2"]
+    batches = read_batches([tmp_path], Cutting(), Selection(), ReadOptions())
+    assert [typed(batch) for _, batch in batches] == [{"a": [0.5]}, {"a": [2.5]}]

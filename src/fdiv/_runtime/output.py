@@ -59,5 +59,14 @@ def write_rows(file: IO[str], rows: Iterable[Sequence[object]], delimiter: str, 
 
 
 def as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text."""
-    return f"'{cell}" if cell.startswith(tuple("=+-@\t\r")) and not _NUMBER.fullmatch(cell) else cell
+    """A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text.
+
+    A cell that has such apostrophes already gets one more, so that `from_text` can tell the two apart.
+    """
+    bare = cell.lstrip("'")
+    return f"'{cell}" if bare.startswith(tuple("=+-@\t\r")) and not _NUMBER.fullmatch(bare) else cell
+
+
+def from_text(cell: str) -> str:
+    """Undoes `as_text`."""
+    return cell[1:] if as_text(cell[1:]) == cell else cell

@@ -67,6 +67,7 @@ def matrix(source: Path, output: Path | None, bits: bool, seed: int, as_json: bo
 
 
 def _rows(names: list[str], values: "Floats") -> Iterator[list[Any]]:
-    yield ["set", *names]
+    # The corner must not repeat the name of a set.
+    yield ["" if "set" in names else "set", *names]
     for name, row in zip(names, values, strict=True):
         yield [name, *row.tolist()]

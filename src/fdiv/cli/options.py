@@ -192,6 +192,10 @@ def read_options(given: dict[str, Any], *keys: str | None, files: int = 1) -> li
         return values * (files // len(values))
 
     overrides = {key: given[key] for key in ("delimiter", "decimal", "header", "quotes", "skip", "array")}
+    roles = [given.get(key) for key in ("subject", "time", "weights", "target", "key", "show")]
+    overrides["needed"] = (*filter(None, roles), *(given.get("keep") or ()), *(given.get("given") or ()))
+    overrides["only"] = given.get("columns", ())
+    overrides["ignored"] = given.get("ignore", ())
     return [
         ReadOptions(**overrides, encoding=encoding, sheet=sheet, keys=tuple(filter(None, keys)))
         for encoding, sheet in zip(for_each("encoding"), for_each("sheet"), strict=True)

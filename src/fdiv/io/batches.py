@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from fdiv._core.notices import InputError
 from fdiv._core.text import count
+from fdiv.io.commit_logs import committed
 from fdiv.io.files import read_table
 from fdiv.io.options import ReadOptions, Selection
 from fdiv.tables.columns import read_columns
@@ -22,6 +23,10 @@ from fdiv.tables.table import Column, Table, place
 _UNITS = {"hour": "h", "day": "D", "week": "D", "fortnight": "D", "month": "M", "quarter": "M", "year": "Y"}
 _LENGTHS = {"week": 7, "fortnight": 14, "quarter": 3}
 _MOST_BATCHES = 10_000
+
+
+class _TooManyBatches(InputError):
+    """A fault in how the data are cut, and so no news about the data."""
 
 
 class Cutting(NamedTuple):
@@ -47,8 +52,9 @@ class Cutting(NamedTuple):
         else:
             return {table.name: table}
         if len(found) > _MOST_BATCHES:
-            raise InputError(
-                f"{table.name} makes over {_MOST_BATCHES:,} batches, which is the limit. Make them larger."
+            raise _TooManyBatches(
+                f"{table.name} makes over {_MOST_BATCHES:,} batches from {next(iter(found))!r} on, and that is the "
+                f"limit. Make them larger{', or mend any stray date' if self.every else ''}."
             )
         return {name: table.rows(name, rows) for name, rows in found.items()}
 
@@ -102,6 +108,8 @@ def read_batches(
                 )
                 table = table.rows(table.name, np.flatnonzero(~blank))
             parts = own.parts(table)
+        except _TooManyBatches:
+            raise
         except InputError as error:
             yield str(file), error
             continue
@@ -112,7 +120,9 @@ def read_batches(
 
 def _files(paths: Sequence[Path]) -> list[Path]:
     """A folder of partitions is one table."""
-    listed = (sorted(path.iterdir()) if path.is_dir() and not _partition(path) else [path] for path in paths)
+    listed = (
+        committed(path, sorted(path.iterdir())) if path.is_dir() and not _partition(path) else [path] for path in paths
+    )
     if not (files := [file for each in listed for file in each if file in paths or file.name[0] not in "._"]):
         raise InputError(f"{paths[0]} holds no files.")
     return files

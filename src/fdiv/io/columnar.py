@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -11,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from fdiv._core.checks import listing
-from fdiv._core.notices import InputError
+from fdiv._core.notices import InputError, advice
 from fdiv._core.text import count
 from fdiv._runtime.memory import check_fits
+from fdiv.io.commit_logs import committed
 from fdiv.io.options import ReadOptions, check_names, unreadable
 from fdiv.io.sources import Source, load
 from fdiv.tables.arrow_types import plain
@@ -27,9 +29,8 @@ _WORTH_PACKING = 10_000
 # These take four bytes a cell once read, and the others eight.
 _NARROW = (pa.float32(), pa.string(), pa.large_string(), None)
 _FORMATS = {"parquet": "Parquet", "arrow": "Arrow"}
+_SMALLER = "Use a sample of it, or choose some columns with --columns."
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-# These keep the files of deleted rows beside the others, and a log says which are which.
-_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
 
 # The schema, the number of rows, and what fetches some columns from the file.
@@ -44,19 +45,21 @@ class _Part(NamedTuple):
 
 
 def read_columnar(source: Source, options: ReadOptions) -> Table:
-    return _table([_part(source, {})], source.name, options, [])
+    return _table([_part(source, {}, options)], source.name, options, [])
 
 
 def read_partitioned(folder: Path, options: ReadOptions) -> Table:
-    if system := next((system for log, system in _LOGS.items() if any(folder.glob(log))), None):
-        raise InputError(f"{folder} is a {system} table, whose files may hold deleted rows. Export it as Parquet.")
     parts, others = [], []
-    for path in _files(folder):
+    found = list(_files(folder))
+    paths = committed(folder, found)
+    for path in paths:
         inside = path.relative_to(folder)
         pairs = (name.split("=", 1) for name in inside.parent.parts if "=" in name)
         keys = {unquote(key): None if value == _NO_PARTITION else unquote(value) for key, value in pairs}
+        # A monitor cuts its batches by these.
+        options = replace(options, needed=tuple(dict.fromkeys([*options.needed, *keys])))
         if (source := load(path)).kind in _FORMATS:
-            parts.append(_part(source._replace(data=None) if source.path else source, keys))
+            parts.append(_part(source._replace(data=None) if source.path else source, keys, options))
         elif keys:
             raise InputError(f"{path} is in a partition, but is not a Parquet file. Convert it, or move it.")
         else:
@@ -67,6 +70,8 @@ def read_partitioned(folder: Path, options: ReadOptions) -> Table:
             "each file as a set, use fdiv cluster or fdiv matrix without --set."
         )
     notes = [count(len(parts), "file"), *([f"left out {listing(others, 3)}"] if others else [])]
+    if len(paths) < len(found):
+        notes.append(f"left out {count(len(found) - len(paths), 'uncommitted file')}")
     return _table(parts, str(folder), options, notes)
 
 
@@ -77,12 +82,12 @@ def _files(folder: Path) -> Iterator[Path]:
             yield from _files(folder / name) if (folder / name).is_dir() else [folder / name]
 
 
-def _part(source: Source, keys: dict[str, str | None]) -> _Part:
+def _part(source: Source, keys: dict[str, str | None], options: ReadOptions) -> _Part:
     with unreadable(source.name, _FORMATS[source.kind]), source.open() as file:
         schema, rows, fetch = (_open_parquet if source.kind == "parquet" else _open_arrow)(file)
         types = dict(zip(schema.names, schema.types, strict=True))
     if len(types) < len(schema):
-        check_names(schema.names, source.name)
+        check_names(schema.names, source.name, options)
 
     def read(names: list[str]) -> dict[str, Any]:
         with unreadable(source.name, _FORMATS[source.kind]), source.open() as file:
@@ -131,11 +136,20 @@ def _table(parts: Sequence[_Part], name: str, options: ReadOptions, notes: list[
     if not (parts := [part for part in parts if part.rows]):
         raise InputError(f"{name} has no rows.")
     found = dict.fromkeys(label for part in parts for label in (*part.types, *part.keys))
-    labels, rows = [label for label in found if not _INDEX_NAME.fullmatch(label)], sum(part.rows for part in parts)
-    check_names([label.strip() for label in labels], name)
+    named = [label for label in found if not _INDEX_NAME.fullmatch(label)]
+    check_names([label.strip() for label in named], name, options)
+    unused = options.unused([label.strip() for label in named])
+    # With no column at all, there would be no table to say which ones the file has.
+    labels = [label for label in named if label.strip() not in unused] or named[:1]
+    unread = tuple(label.strip() for label in named if label.strip() in unused and label != labels[0])
+    rows = sum(part.rows for part in parts)
     narrow = sum(parts[0].types.get(label) in _NARROW for label in labels)
-    check_fits(rows * (8 * len(labels) - 4 * narrow), f"Reading {name}", "Use a sample of it.")
-    if len(labels) < len(found):
+    check_fits(
+        rows * (8 * len(labels) - 4 * narrow),
+        f"Reading {name}",
+        advice("Use a sample of it.", _SMALLER, needs="--columns"),
+    )
+    if len(named) < len(found):
         notes.append("left out the unnamed index column")
     if partial := [label for label in labels if not all(label in p.types or label in p.keys for p in parts)]:
         notes.append(f"took {listing(partial)} as missing in the files that lack it")
@@ -148,7 +162,7 @@ def _table(parts: Sequence[_Part], name: str, options: ReadOptions, notes: list[
             del tables
             pa.default_memory_pool().release_unused()
 
-    return options.table(name, stored(), notes=notes)
+    return replace(options.table(name, stored(), notes=notes), unread=unread)
 
 
 def _joined(label: str, parts: Sequence[_Part], tables: Sequence[Any], name: str) -> Any:

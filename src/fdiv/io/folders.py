@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
+from fdiv.io.commit_logs import committed
 
 
 class Listing(NamedTuple):
@@ -21,7 +22,8 @@ def list_folder(folder: Path, *kinds: Sequence[str]) -> Listing:
         for path in folder.rglob("*")
         if not any(part.startswith(".") for part in path.relative_to(folder).parts) and not path.is_dir()
     )
-    found = [[path for path in files if _suffix(path, suffixes) and not _is_notice(path)] for suffixes in kinds]
+    live = committed(folder, files)
+    found = [[path for path in live if _suffix(path, suffixes) and not _is_notice(path)] for suffixes in kinds]
     paths, suffixes = max(zip(found, kinds, strict=True), key=lambda kind: len(kind[0]))
     if not paths:
         raise InputError(f"{folder} holds no file that ends in {', '.join(s for kind in kinds for s in kind)}.")

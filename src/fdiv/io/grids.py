@@ -4,6 +4,7 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -101,7 +102,7 @@ class Grid:
             )
         named = self._named(options, notes)
         remedy = f" If line {self.layout.header_line} has data rather than names, pass --no-header."
-        check_names(list(named.values()), file, remedy)
+        check_names(list(named.values()), file, options, remedy)
 
         def first(rows: int) -> Table:
             stored = [(name, self._stored(position, rows)) for position, name in named.items()]
@@ -112,6 +113,8 @@ class Grid:
             notes.append("left out a last row of totals")
             # Read again, since its words must have no say in what the columns hold.
             table = first(len(table) - 1)
+        if names and len(table) == len(self.columns) - 1:
+            return replace(table, row_names=_as_written(self.columns[0]))
         return table
 
     def _named(self, options: ReadOptions, notes: list[str]) -> dict[int, str]:
@@ -126,6 +129,8 @@ class Grid:
                 named[position] = str(position)
             elif position == 0 and name in _INDEX_NAMES:
                 notes.append("left out the unnamed index column")
+            elif not name and options.only:
+                notes.append(f"left out the unnamed column number {position + 1}")
             elif not name:
                 raise InputError(
                     f"{self.file}: column number {position + 1} has values but no name, such as {example!r}. Name it."
@@ -191,6 +196,10 @@ def _is_comment(cells: list[str], width: int, is_aligned: bool) -> bool:
     """Rather than a row that starts with #3 or #N/A."""
     is_set_off = not cells[0][1:2].strip()
     return is_set_off or len(cells) != width if is_aligned else is_set_off and len(cells) < width
+
+
+def _as_written(column: Any) -> list[str]:
+    return [(cell or "").strip() for cell in column.cast(pa.string()).to_pylist()]
 
 
 def _first_filled(column: Any) -> str | None:

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice
@@ -15,6 +13,7 @@ from fdiv._core.text import columns_in_words
 from fdiv._runtime.threads import run
 from fdiv.io import files, recordings
 from fdiv.io.folders import list_folder
+from fdiv.io.matrices import as_matrix
 from fdiv.io.options import ReadOptions, Selection
 from fdiv.tables.table import Table
 
@@ -93,22 +92,13 @@ def _of_one_file(path: Path, key: str | None, options: ReadOptions) -> dict[str,
 
 
 def _of_matrix(table: Table, wanted: SetOptions) -> NamedSets:
-    """A square of numbers with 0 down its diagonal, perhaps after a column of names."""
-    columns = table.columns[-len(table) :]
-    is_square = table.shape[1] - len(table) in (0, 1) and all(each.kind == "numeric" for each in columns)
-    matrix = np.array([each.values for each in columns], float).T if is_square else None
-    if matrix is None or matrix.diagonal().any():
-        known = listing((column.name for column in table.columns), most=12)
-        square = " If it is a matrix of distances, it needs 0 down its diagonal." * is_square
-        raise InputError(
-            f"Pass --set COLUMN to say which set each row of {table.name} is in. Its columns are {known}.{square}"
-        )
+    names, matrix = as_matrix(table)
     if wanted.label or any(wanted.selection):
         raise InputError(
             f"{table.name} is a matrix, with no columns for --label, --columns, --ignore or --categories to name. "
             "--label-pattern takes labels from the sets' names."
         )
-    return NamedSets([each.name for each in columns], [], None, "", list(table.notes), [], matrix)
+    return NamedSets(names, [], None, "", list(table.notes), [], matrix)
 
 
 def _one_label(table: Table, label: str) -> str:

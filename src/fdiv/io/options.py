@@ -1,5 +1,6 @@
 """What the user says of how to read a file, and which of its columns to use."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fdiv._core.checks import listing
-from fdiv._core.notices import InputError
+from fdiv._core.notices import InputError, advice
+from fdiv._core.text import fold
 from fdiv.tables.columns import Notation, read_columns
 from fdiv.tables.table import Table
 
@@ -28,6 +30,21 @@ class ReadOptions:
     array: str | None = None  # the one to take from an NPZ file
     keys: tuple[str, ...] = ()  # columns that name things or categories, and so stay as they are written
     whole_lists: bool = False  # keep a list in its cell, rather than spread it over columns
+    only: tuple[str, ...] = ()  # the columns that will be used, if not all
+    ignored: tuple[str, ...] = ()
+    needed: tuple[str, ...] = ()  # columns with a role, which are read whatever `only` and `ignored` say
+
+    def unused(self, names: Sequence[str]) -> set[str]:
+        """Those of a file's columns that nothing asks for. Asking for `v[0]` or `v.age` asks for `v`."""
+        if not (self.only or self.ignored):
+            return set()
+        needed = _with_parents([*self.needed, *self.keys])
+        chosen = _with_parents(self.only)
+        # As in `Table.matching`, another letter case counts only if no column has the very name.
+        inexact = {fold(name) for name in self.ignored if name not in names}
+        ignored = {name for name in names if name in self.ignored or fold(name) in inexact}
+        unchosen = {name for name in names if self.only and fold(name) not in chosen}
+        return {name for name in ignored | unchosen if fold(name) not in needed}
 
     @property
     def notation(self) -> Notation:
@@ -41,6 +58,10 @@ class ReadOptions:
         return Table(name, columns, named, tuple(notes))
 
 
+def _with_parents(names: Sequence[str]) -> set[str]:
+    return {fold(name[: end.start()]) for name in names for end in re.finditer(r"[.\[]|$", name)}
+
+
 class Selection(NamedTuple):
     """The columns to use, to leave out, and to take as categories."""
 
@@ -50,7 +71,7 @@ class Selection(NamedTuple):
 
     def of(self, tables: Sequence[Table], keys: Sequence[str] = ()) -> list[Table]:
         for name in (*self.ignored, *self.categories):
-            if not any(table.matching(name) for table in tables):
+            if not any(table.matching(name) or fold(name) in map(fold, table.unread) for table in tables):
                 tables[0].column(name)
         return [table.select(self.only, self.ignored, keys) for table in tables]
 
@@ -62,12 +83,16 @@ def check_width(columns: int, file: str) -> None:
         )
 
 
-def check_names(names: Sequence[str], file: str, otherwise: str = "") -> None:
+def check_names(names: Sequence[str], file: str, options: ReadOptions, otherwise: str = "") -> None:
+    """A name may be repeated among the columns that are not used."""
     if not names:
         raise InputError(f"{file} has no columns besides its index.")
-    check_width(len(names), file)
-    if repeated := [name for name, times in Counter(names).items() if times > 1]:
-        raise InputError(f"{file} has more than one column named {listing(repeated)}. Rename them.{otherwise}")
+    unused = options.unused(names)
+    used = [name for name in names if name not in unused]
+    check_width(len(used), file)
+    if repeated := [name for name, times in Counter(used).items() if times > 1]:
+        remedy = advice("Rename them.", "Rename them, or leave them out with --ignore.", needs="--ignore")
+        raise InputError(f"{file} has more than one column named {listing(repeated)}. {remedy}{otherwise}")
 
 
 @contextmanager

@@ -37,7 +37,7 @@ def read_json(text: str, name: str, options: ReadOptions) -> Table:
     if not found:
         raise InputError(f"{name} has no rows.")
     kept = [label for label in found if label != "Unnamed: 0"]
-    check_names([label.strip() for label in kept], name)
+    check_names([label.strip() for label in kept], name, options)
     notes = ["left out the unnamed index column"] * (len(kept) < len(found))
     table = options.table(name, ((label.strip(), _array(found.pop(label))) for label in kept), notes=notes)
     # Lines that are bare lists have no names.
@@ -93,7 +93,7 @@ class _Columns:
                 cells = [None if isinstance(cell, dict) else cell for cell in cells]
             column = self.cells.setdefault(label, [])
             if len(column) > self.rows:
-                check_names([label, label], self.file)
+                check_names([label, label], self.file, ReadOptions())
             column += [None] * (self.rows - len(column)) + cells
 
     def finished(self) -> dict[str, list[Any]]:

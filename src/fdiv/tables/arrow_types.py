@@ -64,7 +64,7 @@ def _period_starts(ordinals: Any, description: bytes) -> Any:
         days_after_sunday = (_WEEKDAYS.index(end or "SUN") + 1) % 7
         starts = np.datetime64("1969-12-22") + 7 * counts + days_after_sunday
     elif unit == "B":
-        starts = np.busday_offset("1970-01-01", counts)
+        starts = np.busday_offset(np.datetime64("1970-01-01"), counts)
     else:
         starts = counts.astype(f"datetime64[{_UNITS[unit]}]")
         # Arrow has no unit between a second and a day.

@@ -81,6 +81,8 @@ class Table:
     notes: tuple[str, ...] = ()  # what was skipped or left out
     positions: Integers | None = None  # of its rows in the file, if it is a part of one
     aside: Sequence[Column] = ()  # text that was not selected, which may still say what a row is
+    unread: tuple[str, ...] = ()  # the file's other columns, which nothing asked for
+    row_names: Sequence[str] = ()  # of a square table: the cells to its left, as they were written
 
     @cached_property
     def columns(self) -> Sequence[Column]:
@@ -111,7 +113,7 @@ class Table:
             return found[0]
         if found:
             raise InputError(f"{self.name}: column {name!r} holds a list in each row, but one value a row is needed.")
-        known = listing(dict.fromkeys(column.vector or column.name for column in self.columns), most=12)
+        known = listing(dict.fromkeys([*(each.vector or each.name for each in self.columns), *self.unread]), most=12)
         raise InputError(f"{self.name} has no column {name!r}. Its columns are {known}.")
 
     def numbers(self, name: str, needed: Booleans | None = None) -> Floats:
@@ -162,7 +164,7 @@ class Table:
         if not chosen:
             raise InputError(f"{self.name} has no column left to use.")
         used = {column.name for column in chosen} | {c.name for name in keys for c in self.matching(name)}
-        unused = dict.fromkeys(c.vector or c.name for c in self.columns if c.name not in used)
+        unused = dict.fromkeys([*(c.vector or c.name for c in self.columns if c.name not in used), *self.unread])
         aside = [column for column in self.columns if column.name not in used and column.kind == "text"]
         notes = self.notes + (f"left out {listing(unused)}",) * bool(unused)
-        return replace(self, contents=chosen, notes=notes, aside=[*self.aside, *aside])
+        return replace(self, contents=chosen, notes=notes, aside=[*self.aside, *aside], unread=())

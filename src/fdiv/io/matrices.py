@@ -1,0 +1,66 @@
+"""Reads a table as the distances between sets, as `fdiv matrix` saves them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fdiv._core.arrays import Floats
+from fdiv._core.checks import listing
+from fdiv._core.notices import InputError
+from fdiv._runtime.output import from_text
+from fdiv.tables.cells import kind_of
+from fdiv.tables.table import Column, Table
+
+
+def as_matrix(table: Table) -> tuple[list[str], Floats]:
+    """The sets' names, and a square of numbers with 0 down its diagonal. Rows and columns are matched by name."""
+    is_square = table.shape[1] - len(table) in (0, 1)
+    columns = table.columns[-len(table) :] if is_square else []
+    by_name = {column.name: column for column in columns}
+    labels = _row_names(table)
+    is_labelled = is_square and sorted(labels) == sorted(by_name)
+    if is_labelled:
+        columns = [by_name[label] for label in labels]
+        _check_numbers(table, columns)
+    elif not is_square or any(column.kind != "numeric" for column in columns):
+        raise _not_a_matrix(table, "")
+
+    names = [from_text(column.name) for column in columns]
+    matrix = np.array([column.values for column in columns], float).T
+    if (nonzero := np.flatnonzero(np.nan_to_num(matrix.diagonal()))).size:
+        if not is_labelled:
+            needs = "0 down its diagonal, with its rows and columns in one order"
+            raise _not_a_matrix(table, f" If it is a matrix of distances, it needs {needs}.")
+        raise InputError(
+            f"{table.name} has {matrix.diagonal()[nonzero[0]]:g} for {names[nonzero[0]]!r} against itself, but a "
+            "matrix of distances needs 0 down its diagonal. If these are similarities, convert them."
+        )
+    if (empty := np.argwhere(np.isnan(matrix))).size:
+        row, column = empty[0]
+        raise InputError(
+            f"{table.name} has no value in row {names[row]!r}, column {names[column]!r}. A matrix of distances needs "
+            "one in every cell. Fill it in."
+        )
+    return names, matrix
+
+
+def _row_names(table: Table) -> Sequence[str]:
+    first = table.columns[0]
+    if table.row_names or first.kind != "text" or np.isnan(first.values).any():
+        return table.row_names
+    return [first.words[code] for code in first.values.astype(int).tolist()]
+
+
+def _check_numbers(table: Table, columns: Sequence[Column]) -> None:
+    for column in columns:
+        if column.fault or column.kind != "numeric":
+            stray = next((word for word in column.words if kind_of(word) == "word"), None)
+            fault = f"holds {stray!r}. Correct that cell." if stray else column.fault or "does not hold numbers."
+            raise InputError(f"{table.name} is a matrix of distances, but column {column.name!r} {fault}")
+
+
+def _not_a_matrix(table: Table, more: str) -> InputError:
+    known = listing((column.name for column in table.columns), most=12)
+    return InputError(
+        f"Pass --set COLUMN to say which set each row of {table.name} is in. Its columns are {known}.{more}"
+    )
