@@ -49,6 +49,11 @@ def test_a_bad_cell_is_named(row, column, cell, message, run):
     assert message in run(*CLUSTER, code=2)
 
 
+def test_the_names_may_come_last_and_in_another_letter_case(run):
+    distances().rename(index=str.upper).reset_index().iloc[:, ::-1].to_csv("m.csv", index=False)
+    assert run(*CLUSTER)["labels"] == dict(zip("abcdef", [0, 0, 0, 1, 1, 1], strict=True))
+
+
 def test_rows_of_data_are_no_matrix(run):
     Path("m.csv").write_text("id,u,v\na,1,\nb,3,4\n")
     assert "Pass --set" in run(*CLUSTER, code=2)

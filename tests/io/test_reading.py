@@ -37,6 +37,7 @@ FORMS = {
     "thousands points": "size;price\n1,5;1.200,25\n2;30\n-0,25;0,4\n",
     "thousands spaces": "size;price\n1,5;1 200,25\n2;30\n-0,25;0,4\n",
     "formatted cells": "size,price\n150%,$1'200.25\n200%,$30\n−25%,$0.40\n",
+    "full-width digits": CLEAN.replace("1200.25", "１２００．２５"),
     "units": CLEAN.replace("\n", "\nm,EUR\n", 1),
     "units that are dashes": CLEAN.replace("\n", "\n-,-\n", 1),
     "Markdown fence": f"```csv\n{CLEAN}```\n",
@@ -143,6 +144,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(content, message, re
     [
         ("", "is empty"),
         ("a,b\n", "no rows"),
+        ("a,b\n1,x\n2,y\0\n", "line 3 has a NUL"),
         ("a,b\n1,2\n3,oops\n5,6\n", "'b' holds numbers, but also 'oops' in data row 2"),
         ("a,b\n1,2\n3,4\n5,6\n7,8,9\n", "line 5 has 3 cells, but the header names 2"),
         ("a,,b\n1,2,3\n", "column number 2 has values but no name"),

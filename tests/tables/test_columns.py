@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 import fdiv
+from fdiv.tables.frames import as_table
 from tests.oracle import P, Q
 
 
@@ -102,6 +103,10 @@ def test_the_precision_of_storage_is_no_difference_but_close_values_are(r):
     for low, high in ((0.1, 0.1 + 1e-10), (1e9 + 0.1, 1e9 + 0.2)):
         x, y = (r.choice([low, high], 500, p=[share, 1 - share]) for share in (0.2, 0.8))
         assert fdiv.estimate(x, y, "js").value == pytest.approx(fdiv.exact([0.2, 0.8], [0.8, 0.2], "js"), abs=0.05)
+
+
+def test_a_space_that_does_not_break_is_a_space():
+    assert as_table(["New York", "New\u00a0York"], "x").columns[0].words == ["New York"]
 
 
 def test_accents_stored_either_way_and_spaces_round_a_word_make_no_difference(r):

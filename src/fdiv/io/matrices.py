@@ -1,12 +1,14 @@
 """Reads a table as the distances between sets, as `fdiv matrix` saves them."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
+from fdiv._core.text import fold
 from fdiv._runtime.output import from_text
 from fdiv.tables.cells import kind_of
 from fdiv.tables.table import Column, Table
@@ -15,20 +17,17 @@ from fdiv.tables.table import Column, Table
 def as_matrix(table: Table) -> tuple[list[str], Floats]:
     """The sets' names, and a square of numbers with 0 down its diagonal. Rows and columns are matched by name."""
     is_square = table.shape[1] - len(table) in (0, 1)
-    columns = table.columns[-len(table) :] if is_square else []
-    by_name = {column.name: column for column in columns}
-    labels = _row_names(table)
-    is_labelled = is_square and sorted(labels) == sorted(by_name)
-    if is_labelled:
-        columns = [by_name[label] for label in labels]
-        _check_numbers(table, columns)
+    labelled = _in_order_of_rows(table) if is_square else None
+    columns = labelled or table.columns[-len(table) :]
+    if labelled:
+        _check_numbers(table, labelled)
     elif not is_square or any(column.kind != "numeric" for column in columns):
         raise _not_a_matrix(table, "")
 
     names = [from_text(column.name) for column in columns]
     matrix = np.array([column.values for column in columns], float).T
     if (nonzero := np.flatnonzero(np.nan_to_num(matrix.diagonal()))).size:
-        if not is_labelled:
+        if not labelled:
             needs = "0 down its diagonal, with its rows and columns in one order"
             raise _not_a_matrix(table, f" If it is a matrix of distances, it needs {needs}.")
         raise InputError(
@@ -44,11 +43,17 @@ def as_matrix(table: Table) -> tuple[list[str], Floats]:
     return names, matrix
 
 
-def _row_names(table: Table) -> Sequence[str]:
-    first = table.columns[0]
-    if table.row_names or first.kind != "text" or np.isnan(first.values).any():
-        return table.row_names
-    return [first.words[code] for code in first.values.astype(int).tolist()]
+def _in_order_of_rows(table: Table) -> list[Column] | None:
+    """A column for each row, if some other column names the rows as the header names the columns."""
+    texts = (column for column in table.columns if column.kind == "text" and not np.isnan(column.values).any())
+    spelt = ([column.words[int(code)] for code in column.values] for column in texts)
+    exact = {column.name: column for column in table.columns}
+    folded = {fold(column.name): column for column in table.columns}
+    for labels in chain([table.row_names], spelt):
+        found = [column for label in labels if (column := exact.get(label) or folded.get(fold(label)))]
+        if len({column.name for column in found}) == len(table):
+            return found
+    return None
 
 
 def _check_numbers(table: Table, columns: Sequence[Column]) -> None:

@@ -79,14 +79,16 @@ def as_utf8(source: Source, encoding: str) -> memoryview:
     try:
         data = source.data if encoding.startswith("utf-8") else str(source.data, encoding).encode()
         one_string(data).cast(pa.large_string())
-        # Text in UTF-16 may pass for UTF-8, but is full of these.
-        if data.find(b"\0") < 0:
+        if (nul := data.find(b"\0")) < 0:
             return memoryview(data)[3 * (data[:3] == b"\xef\xbb\xbf") :]
     except (UnicodeError, pa.ArrowInvalid):
-        pass
+        nul = 0
     for signature, what in _OTHER_FORMATS.items():
         if re.match(signature, source.data[:300], re.DOTALL):
             raise InputError(f"{source.name} is {what}.")
+    # Text in UTF-16 may pass for UTF-8, but has NULs from its first line on.
+    if nul and (lines_above := data[:nul].count(b"\n")):
+        raise InputError(f"{source.name}: line {lines_above + 1} has a NUL character, which text never has. Remove it.")
     raise InputError(
         f"{source.name} is not {encoding.removesuffix('-sig')} text. If it is a text file, pass its encoding, "
         "such as --encoding cp1252 or --encoding utf-16; for two files that differ, --encoding cp1252,utf-8. "

@@ -235,8 +235,8 @@ def _encoded(cells: Any) -> tuple[np.ndarray, list[str]]:
 
 def _of_words(name: str, codes: np.ndarray, distinct: list[str], missing: frozenset[str]) -> Column:
     words: dict[str, int] = {}
-    # An accent may be stored in its letter or after it.
-    tidy = [unicodedata.normalize("NFC", word.strip()) for word in distinct]
+    # An accent may be stored in its letter or after it, and text from a web page has spaces that do not break.
+    tidy = [unicodedata.normalize("NFC", word.strip().replace("\u00a0", " ")) for word in distinct]
     lookup = [np.nan if word.lower() in missing else words.setdefault(word, len(words)) for word in tidy]
     values = np.array([*lookup, np.nan], np.float32 if len(words) < 2**24 else float)[codes]
     markers = {word for word in tidy if word and word not in words}

@@ -23,6 +23,8 @@ _NUMBER = {
     )
     for mark, other in (".,", ",.")
 }
+# Spaces that do not break, and the full-width digits and signs of East Asian keyboards.
+_AS_ASCII = str.maketrans("\u00a0\u202f０１２３４５６７８９．，＋－％＄￥", "  0123456789.,+-%$¥")
 PLAIN = re.compile(r"-?[0-9]+\.?[0-9]*")
 # Text shows itself in its first few cells, which saves trying the rest.
 _HEAD = 32
@@ -59,7 +61,7 @@ def plain_readings(cells: Any, marks: str) -> dict[str, Floats]:
 @lru_cache(maxsize=2**16)
 def number(word: str, mark: str) -> float:
     """NaN if it is none. Programmers' spellings, such as 1_0 and 0x1f, are codes to everyone else."""
-    if not (match := _NUMBER[mark].fullmatch(word.replace("\u00a0", " ").replace("\u202f", " "))):
+    if not (match := _NUMBER[mark].fullmatch(word.translate(_AS_ASCII))):
         return np.nan
     sign, later_sign, plain, grouped, suffix = match.groups()
     try:
