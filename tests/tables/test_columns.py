@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 import fdiv
+from fdiv.tables.frames import as_table
 from tests.oracle import P, Q
 
 
@@ -104,6 +105,10 @@ def test_the_precision_of_storage_is_no_difference_but_close_values_are(r):
         assert fdiv.estimate(x, y, "js").value == pytest.approx(fdiv.exact([0.2, 0.8], [0.8, 0.2], "js"), abs=0.05)
 
 
+def test_a_space_that_does_not_break_is_a_space():
+    assert as_table(["New York", "New\u00a0York"], "x").columns[0].words == ["New York"]
+
+
 def test_accents_stored_either_way_and_spaces_round_a_word_make_no_difference(r):
     x, y = (r.choice(["K\u00f6ln", "Oslo"], 80) for _ in "xy")
     decomposed = [word.replace("\u00f6", "o\u0308") + " " for word in y]
@@ -119,3 +124,12 @@ def test_a_value_spelt_another_way_is_pointed_out(respelt, r):
     assert repr(respelt) in warned(["Oslo", "Rome"], [respelt, "Rome"])[0]
     assert not warned(["Oslo", "Rome"], ["Bern", "Rome"])
     assert not warned(["Oslo", respelt], ["Oslo", respelt])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_respelt"),
+    [("E13", "E3", False), ("SKU-A1", "SKU-B1", False), ("Größe 1", "Größe 2", False), ("E-13", "E13", True)],
+)
+def test_codes_that_look_alike_are_two_codes(old, new, is_respelt, r):
+    x, y = (r.choice([code, "other"], 80) for code in (old, new))
+    assert ("spelling" in [each.code for each in fdiv.estimate(x, y, method="nn-risk").warnings]) == is_respelt

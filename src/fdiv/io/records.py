@@ -12,6 +12,7 @@ import pyarrow as pa
 from fdiv._core.notices import InputError
 from fdiv._core.text import fold
 from fdiv.io.options import ReadOptions, check_names, check_width
+from fdiv.tables.columns import Mixed
 from fdiv.tables.table import Table
 
 _SPACE = re.compile(r"[\s,]*")
@@ -36,7 +37,7 @@ def read_json(text: str, name: str, options: ReadOptions) -> Table:
     if not found:
         raise InputError(f"{name} has no rows.")
     kept = [label for label in found if label != "Unnamed: 0"]
-    check_names([label.strip() for label in kept], name)
+    check_names([label.strip() for label in kept], name, options)
     notes = ["left out the unnamed index column"] * (len(kept) < len(found))
     table = options.table(name, ((label.strip(), _array(found.pop(label))) for label in kept), notes=notes)
     # Lines that are bare lists have no names.
@@ -92,7 +93,7 @@ class _Columns:
                 cells = [None if isinstance(cell, dict) else cell for cell in cells]
             column = self.cells.setdefault(label, [])
             if len(column) > self.rows:
-                check_names([label, label], self.file)
+                check_names([label, label], self.file, ReadOptions())
             column += [None] * (self.rows - len(column)) + cells
 
     def finished(self) -> dict[str, list[Any]]:
@@ -129,9 +130,9 @@ def _array(cells: list[Any]) -> Any:
     except (pa.ArrowException, OverflowError, UnicodeError):
         if kinds == {list}:
             return pa.array([["no number"]] * len(cells))
-    return pa.array(
-        [c if c is None else _valid(c) if isinstance(c, str) else json.dumps(c) for c in cells], pa.string()
-    )
+    text = [cell if cell is None else _valid(cell) if isinstance(cell, str) else json.dumps(cell) for cell in cells]
+    numbers = [cell if isinstance(cell, float) else np.nan for cell in cells]
+    return Mixed(pa.array(text, pa.string()), np.array(numbers))
 
 
 def _valid(text: str) -> str:

@@ -14,20 +14,19 @@ from fdiv._core.notices import advice
 from fdiv._core.text import fold
 from fdiv._runtime.threads import run
 from fdiv.tables import times
+from fdiv.tables.arrow_types import plain
+from fdiv.tables.markers import BLANKS, MISSING
 from fdiv.tables.numbers import TRUTH, as_arrow, is_number, number_readings, plain_readings
-from fdiv.tables.table import Column, or_leave_out, place
+from fdiv.tables.table import Column, in_native_order, or_leave_out, place
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "?"})
-# Among words these are words: no insurance, the minus strand. Python's None, so spelt, is missing anywhere.
-MISSING_NUMBERS = MISSING | {"none", "-", "."}
 # Up to so many different numbers may be codes, and so may sit among words. More are measurements.
 MOST_CODES = 10
-BLANKS = frozenset({each for word in MISSING_NUMBERS for each in (word, word.upper(), word.title())} | {"NaN", "NaT"})
 _LIST = re.compile(r"[\[(]\s*(np\.float\d+\()?[-+]?\d[-+.\deE]*\)?,?\s+[-+\dn][^\]]*[\])]$")
 _MEASURE = re.compile(r"[-+]?\d[\d.,]*\s?([^\d\s.,_][^\s\d]{0,7}\d?)|([A-Za-z]{2,3})\s[-+]?\d[\d.,]*[.,]\d+")
 # Doses such as "5 mg", and ranges such as "(0, 5]", are categories if there are at most so many.
 _MOST_LEVELS = 20
 _GLANCE = 1000
+_EMPTY = frozenset({""})
 _FEW_ROWS, _MANY_ROWS = 50, 50_000
 
 
@@ -47,6 +46,13 @@ class Packed(NamedTuple):
     cells: Any
 
 
+class Mixed(NamedTuple):
+    """Cells of which some were stored as numbers, and so have no decimal mark to be in doubt about."""
+
+    cells: Any  # all of them, as text
+    numbers: Floats  # NaN where the cell is not a stored number
+
+
 class _Text(NamedTuple):
     """A column of text, and its values under each decimal mark that fits."""
 
@@ -62,7 +68,7 @@ def read_columns(stored: Iterable[tuple[str, Any]], notation: Notation) -> list[
         return list(_read(*column, bool(declared) and fold(column[0]) in declared, notation))
 
     # Arrow parses text without the GIL. Columns that are yet to be loaded come in turn, to spare memory.
-    if notation.in_file and isinstance(stored, list) and len(stored[0][1]) > _MANY_ROWS:
+    if notation.in_file and isinstance(stored, list) and rows_of(stored[0][1]) > _MANY_ROWS:
         found = [each for part in run(read, stored, pa.cpu_count(), "Reading columns") for each in part]
     else:
         found = [each for part in map(read, stored) for each in part]
@@ -70,6 +76,10 @@ def read_columns(stored: Iterable[tuple[str, Any]], notation: Notation) -> list[
     if not proven and any(isinstance(each, _Text) for each in found):
         proven = _marks_of(found)
     return [_settled(each, proven, notation) if isinstance(each, _Text) else each for each in found]
+
+
+def rows_of(cells: Any) -> int:
+    return len(cells.cells if isinstance(cells, Packed | Mixed) else cells)
 
 
 def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator[Column | _Text]:
@@ -80,13 +90,15 @@ def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator
         few = 2 * max(len(chunk.dictionary) for chunk in cells.cells.chunks) < max(map(len, cells.cells.chunks))
         yield _of_text(name, cells.cells if few else cells.cells.cast(pa.large_string()), declared, notation)
         return
-    if isinstance(cells.type, pa.BaseExtensionType):
-        cells = cells.cast(cells.type.storage_type)
+    if isinstance(cells, Mixed):
+        yield _of_mixed(name, cells, declared, notation)
+        return
+    cells = plain(cells)
     kind, types = cells.type, pa.types
     if types.is_string(kind) or types.is_large_string(kind):
         yield _of_text(name, cells, declared, notation)
     elif types.is_dictionary(kind):
-        yield from _read(name, cells.cast(_plain(kind.value_type)), not types.is_temporal(kind.value_type), notation)
+        yield from _read(name, cells.cast(kind.value_type), not types.is_temporal(kind.value_type), notation)
     elif types.is_struct(kind):
         for field, part in zip(kind, cells.flatten(), strict=True):
             yield from read_columns([(f"{name}.{field.name}", part)], notation)
@@ -106,15 +118,12 @@ def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Iterator
             yield _of_text(name, text, declared, notation._replace(decimal=".") if types.is_decimal(kind) else notation)
 
 
-def _plain(kind: Any) -> Any:
-    return pa.large_string() if pa.types.is_string_view(kind) else kind
-
-
 def _faulty(name: str, rows: int, fault: str) -> Column:
     return Column(name, np.full(rows, np.nan), fault=fault + or_leave_out())
 
 
 def _of_numpy(name: str, values: np.ndarray, declared: bool) -> Column:
+    values = in_native_order(values)
     if values.dtype.kind == "f":
         return Column(name, values, declared=declared)
     if values.dtype.kind not in "mM":
@@ -138,8 +147,8 @@ def _of_numbers(name: str, cells: Any, declared: bool) -> Column:
 
 def _of_lists(name: str, cells: Any, whole: bool) -> list[Column]:
     """A list of numbers in each row, such as an embedding."""
-    lengths, flat = pc.list_value_length(cells).fill_null(0).to_numpy(), pc.list_flatten(cells)
-    shortest, longest = lengths.min(), lengths.max()
+    lengths = pc.list_value_length(cells).fill_null(0).to_numpy()
+    flat = pc.list_flatten(cells)
     if not any(
         getattr(pa.types, f"is_{each}")(flat.type) for each in ("integer", "floating", "boolean", "decimal", "null")
     ):
@@ -147,10 +156,18 @@ def _of_lists(name: str, cells: Any, whole: bool) -> list[Column]:
     values = flat.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     if whole:
         return [Column(name, np.fromiter(np.split(values, lengths.cumsum()[:-1]), object, len(cells)))]
+    present = cells.is_valid().to_numpy(zero_copy_only=False)
+    if not present.any():
+        return [Column(name, np.full(len(cells), np.nan))]
+    shortest, longest = lengths[present].min(), lengths.max()
     if shortest != longest or not longest:
         fault = f"holds lists of {shortest:,} to {longest:,} numbers, but a table needs as many in every row. Mend it"
         return [_faulty(name, len(cells), fault)]
-    return [Column(f"{name}[{i}]", part, vector=name) for i, part in enumerate(values.reshape(-1, longest).T)]
+    matrix = values.reshape(-1, longest)
+    if not present.all():
+        matrix = np.full((len(cells), longest), np.nan)
+        matrix[present] = values.reshape(-1, longest)
+    return [Column(f"{name}[{i}]", part, vector=name) for i, part in enumerate(matrix.T)]
 
 
 def _of_text(name: str, cells: Any, declared: bool, notation: Notation) -> Column | _Text:
@@ -169,11 +186,12 @@ def _of_text(name: str, cells: Any, declared: bool, notation: Notation) -> Colum
             return Column(name, values, "date")
     codes, distinct = _encoded(cells)
     if declared:
-        return _of_words(name, codes, distinct, frozenset({""}))._replace(declared=True)
-    column = _of_words(name, codes, distinct, MISSING)
+        return _of_words(name, codes, distinct, _EMPTY)._replace(declared=True)
+    # A frame has nulls of its own, so among words its NA is a word, such as Namibia.
+    column = _of_words(name, codes, distinct, MISSING if notation.in_file else _EMPTY)
     if not (notation.in_file or cells.null_count):
         column = column._replace(blanks_are_words=True)
-    filled = [*(None if word in BLANKS else word for word in column.words), None]
+    filled = [*(None if _is_marker(word) else word for word in column.words), None]
     rows = np.fmax(column.values, -1).astype(np.intp)
     if readings := number_readings(filled, marks):
         return _as_numbers(
@@ -181,12 +199,25 @@ def _of_text(name: str, cells: Any, declared: bool, notation: Notation) -> Colum
         )
     words = list(filter(None, filled))
     if len(words) <= 12 and all(word.lower() in TRUTH for word in words):
-        return Column(
-            name, np.array([*(TRUTH.get(w.lower(), np.nan) for w in column.words), np.nan])[rows], text=column
-        )
+        truths = np.array([*(TRUTH.get(word.lower(), np.nan) for word in column.words), np.nan])
+        markers = tuple(word for word in column.words if word.lower() not in TRUTH)
+        return Column(name, truths[rows], text=column, markers=column.markers + markers)
     if times.look_like_times(words):
         return _of_times(column, pa.array(filled, pa.large_string()), rows)
     return column._replace(fault=_why_not_categories(column, words, marks))
+
+
+def _of_mixed(name: str, mixed: Mixed, declared: bool, notation: Notation) -> Column | _Text:
+    is_stored = ~np.isnan(mixed.numbers)
+    written = _without_blanks(pc.utf8_trim_whitespace(pc.if_else(is_stored, None, mixed.cells)))
+    readings = {} if declared or not is_stored.any() else number_readings(written, notation.decimal or ".,")
+    if not readings:
+        # The stored numbers are spelt with a point, so no other mark may be tried on them.
+        return _of_text(name, mixed.cells, declared, notation._replace(decimal=".") if is_stored.any() else notation)
+    text = _of_words(name, *_encoded(mixed.cells), MISSING if notation.in_file else _EMPTY)
+    column = Column(name, np.empty(0), text=text if len(text.words) < _GLANCE else None)
+    readings = {mark: np.where(is_stored, mixed.numbers, values) for mark, values in readings.items()}
+    return _as_numbers(column, mixed.cells, None, readings)
 
 
 def _encoded(cells: Any) -> tuple[np.ndarray, list[str]]:
@@ -204,13 +235,16 @@ def _encoded(cells: Any) -> tuple[np.ndarray, list[str]]:
 
 def _of_words(name: str, codes: np.ndarray, distinct: list[str], missing: frozenset[str]) -> Column:
     words: dict[str, int] = {}
-    # An accent may be stored in its letter or after it.
-    tidy = (unicodedata.normalize("NFC", word.strip()) for word in distinct)
-    absent = "None" if len(missing) > 1 else ""
-    lookup = [np.nan if w.lower() in missing or w == absent else words.setdefault(w, len(words)) for w in tidy]
-    return Column(
-        name, np.array([*lookup, np.nan], np.float32 if len(words) < 2**24 else float)[codes], "text", list(words)
-    )
+    # An accent may be stored in its letter or after it, and text from a web page has spaces that do not break.
+    tidy = [unicodedata.normalize("NFC", word.strip().replace("\u00a0", " ")) for word in distinct]
+    lookup = [np.nan if word.lower() in missing else words.setdefault(word, len(words)) for word in tidy]
+    values = np.array([*lookup, np.nan], np.float32 if len(words) < 2**24 else float)[codes]
+    markers = {word for word in tidy if word and word not in words}
+    return Column(name, values, "text", list(words), markers=tuple(sorted(markers)))
+
+
+def _is_marker(word: str) -> bool:
+    return word in BLANKS or word.lower() in MISSING
 
 
 def _without_blanks(cells: Any) -> Any:
@@ -272,6 +306,10 @@ def _of_times(text: Column, filled: Any, rows: np.ndarray) -> Column:
     return column._replace(month_first=readings["month"][rows], text=text)
 
 
+def _filled_rows(column: Column) -> int:
+    return int(np.isin(column.values, [code for code, word in enumerate(column.words) if not _is_marker(word)]).sum())
+
+
 def _why_not_categories(column: Column, words: list[str], marks: str) -> str | None:
     def example(word: str) -> str:
         return f"{word[:40]!r} {place(int(np.argmax(column.values == column.words.index(word))))}"
@@ -280,7 +318,7 @@ def _why_not_categories(column: Column, words: list[str], marks: str) -> str | N
     numbers = max(({word for word in maybe if is_number(word, mark)} for mark in marks), key=len)
     others = [word for word in words if word not in numbers]
     # Codes repeat. A few numbers that never do are a short column of measurements.
-    unrepeated = len(numbers) > len(others) and len(words) == np.count_nonzero(~np.isnan(column.values))
+    unrepeated = len(numbers) > len(others) and len(words) == _filled_rows(column)
     if others and (len(numbers) > max(MOST_CODES, len(others)) or unrepeated):
         return f"holds numbers, but also {example(others[0])}. Correct that cell{or_leave_out()}"
     few = len(others) <= _MOST_LEVELS and 2 * len(others) <= len(column.values)

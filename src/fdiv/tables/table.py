@@ -27,10 +27,11 @@ class Column(NamedTuple):
     origin: int = 0  # taken from whole numbers that are too long for a float
     date_order: str | None = None  # "day" or "month", if the dates prove which comes first
     month_first: Floats | None = None  # the other reading, if they do not
-    blanks_are_words: bool = False  # its only missing values are words such as NA, in memory rather than in a file
+    blanks_are_words: bool = False  # its only missing values are empty strings, in memory rather than in a file
     fault: str | None = None  # why it cannot be used as data, though it can be ignored or name things
     is_duration: bool = False  # its seconds are a length of time or a time of day, and do not count from 1970
     vector: str | None = None  # the name of the list or array that it is one number of
+    markers: tuple[str, ...] = ()  # words such as NA that were read as missing, though they may be categories
 
     @property
     def is_empty(self) -> bool:
@@ -55,6 +56,11 @@ class Column(NamedTuple):
         return Column(self.name, np.where(np.isnan(self.values), np.nan, codes), "text", words)
 
 
+def in_native_order(values: np.ndarray) -> np.ndarray:
+    """FITS and NetCDF files give big-endian numbers, which neither Arrow nor compiled loops take."""
+    return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
+
+
 def place(row: int) -> str:
     """A row's position, as the caller counts."""
     return advice(f"at row index {row}", f"in data row {row + 1}")
@@ -75,6 +81,8 @@ class Table:
     notes: tuple[str, ...] = ()  # what was skipped or left out
     positions: Integers | None = None  # of its rows in the file, if it is a part of one
     aside: Sequence[Column] = ()  # text that was not selected, which may still say what a row is
+    unread: tuple[str, ...] = ()  # the file's other columns, which nothing asked for
+    row_names: Sequence[str] = ()  # of a square table: the cells to its left, as they were written
 
     @cached_property
     def columns(self) -> Sequence[Column]:
@@ -105,7 +113,7 @@ class Table:
             return found[0]
         if found:
             raise InputError(f"{self.name}: column {name!r} holds a list in each row, but one value a row is needed.")
-        known = listing(dict.fromkeys(column.vector or column.name for column in self.columns), most=12)
+        known = listing(dict.fromkeys([*(each.vector or each.name for each in self.columns), *self.unread]), most=12)
         raise InputError(f"{self.name} has no column {name!r}. Its columns are {known}.")
 
     def numbers(self, name: str, needed: Booleans | None = None) -> Floats:
@@ -156,7 +164,7 @@ class Table:
         if not chosen:
             raise InputError(f"{self.name} has no column left to use.")
         used = {column.name for column in chosen} | {c.name for name in keys for c in self.matching(name)}
-        unused = dict.fromkeys(c.vector or c.name for c in self.columns if c.name not in used)
+        unused = dict.fromkeys([*(c.vector or c.name for c in self.columns if c.name not in used), *self.unread])
         aside = [column for column in self.columns if column.name not in used and column.kind == "text"]
         notes = self.notes + (f"left out {listing(unused)}",) * bool(unused)
-        return replace(self, contents=chosen, notes=notes, aside=[*self.aside, *aside])
+        return replace(self, contents=chosen, notes=notes, aside=[*self.aside, *aside], unread=())
