@@ -4,6 +4,8 @@
 they would leave out.
 """
 
+# ruff: noqa: E501
+
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -77,12 +77,12 @@ def test_long_whole_numbers_name_different_sets(run, r):
     assert run("matrix", "t.npz", "--set", "key", "--json")["names"] == [str(key) for key in keys[::10]]
 
 
-def test_a_pass_on_samples_too_far_apart_is_qualified(run, r):
+def test_a_gate_fails_on_samples_too_far_apart_to_measure(run, r):
     for name, mean in (("a", 0), ("b", 50)):
         np.save(name, r.normal(mean, size=(200, 2)))
     for method in ("classifier", "nn-risk", "knn"):
-        summary = run("compare", "a.npy", "b.npy", "--divergence", "kl", "--method", method, "--fail-above", "100")
-        assert "the true value may be above it" in summary
+        flags = ("--divergence", "kl", "--method", method, "--fail-above", "100")
+        assert "Failed: kl is only a lower bound" in run("compare", "a.npy", "b.npy", *flags, code=1)
 
 
 @pytest.mark.parametrize("form", SAVERS)

@@ -30,7 +30,7 @@ def test_halves_of_one_table_with_text_and_an_identifier(run, r):
     table[150:].to_csv("b.csv", index=False)
     summary = run("compare", "a.csv", "b.csv")
     assert all(
-        part in summary for part in ("2 numeric, 1 text columns", "No difference beyond chance", "Left out 'id'")
+        part in summary for part in ("2 numeric, 1 text columns", "No difference beyond chance", "set aside ‘id’")
     )
 
 
@@ -131,7 +131,8 @@ def test_embeddings_show_the_text_of_their_typical_rows(run, r):
         texts = [f"{'a refund' if row < odd else 'hello'} {name}{row}" for row in range(150)]
         pd.DataFrame({"text": texts, "vector": vectors.tolist()}).to_parquet(f"{name}.parquet")
     for options in ((), ("--columns", "vector")):
-        assert run("compare", "a.parquet", "b.parquet", *options).count("a refund") == 3
+        assert run("compare", "a.parquet", "b.parquet", *options, "--show", "text").count("a refund") == 3
+        assert "refund" not in run("compare", "a.parquet", "b.parquet", *options)
 
 
 def test_changes_follow_the_unit(run, r):
@@ -153,9 +154,9 @@ def test_copies_are_reported_and_fail_a_gate(run, r):
     assert "Failed: rows were copied" in run(*arguments, "--fail-above", "0.1", code=1)
 
 
-def test_a_gate_that_passes_on_a_lower_bound_says_so(run, r):
+def test_a_gate_never_passes_on_a_lower_bound(run, r):
     np.save("a", r.normal(size=400) + 10 * (r.random(400) < 0.15))
     np.save("b", r.normal(size=400))
-    said = run("compare", "a.npy", "b.npy", "--divergence", "kl", "--fail-above", "3")
+    said = run("compare", "a.npy", "b.npy", "--divergence", "kl", "--fail-above", "3", code=1)
     assert "kl ≥" in said
-    assert "only a lower bound" in said.partition("Passed")[2]
+    assert "only a lower bound" in said.partition("Failed")[2]

@@ -130,3 +130,12 @@ def test_one_unlucky_fold_does_not_hide_a_plain_shift():
     r = np.random.default_rng(0)
     x, y = (np.column_stack([r.normal(shift, size=80), r.integers(0, 2, 80)]) for shift in (0, 1))
     assert min(fdiv.estimate(x, y, "js", rng=seed).value for seed in range(3)) > 0.02
+
+
+def test_a_classifier_whose_parameters_were_set_anew_is_fitted_anew(r):
+    from sklearn.tree import DecisionTreeClassifier
+
+    x, y = r.normal([[0], [1.5]], 1, (2, 300))
+    comparison, tree = fdiv.compare(x, y), DecisionTreeClassifier(min_samples_leaf=1000)
+    assert comparison.estimate(method=tree).value == 0
+    assert comparison.estimate(method=tree.set_params(min_samples_leaf=40)).value > 0.1

@@ -159,3 +159,11 @@ def test_rounding_in_one_sample_is_called_that(decimals, r):
     found = fdiv.compare(r.normal(size=2000), r.normal(size=2000).round(decimals))
     assert f"rounded to {0.1**decimals:g} in y only" in found.test(n_resamples=9).warnings[0]
     assert "vanished" not in found.changes()[0].summary
+
+
+@given(st.integers(1, 400), st.integers(1, 400), st.floats(0, 1), st.floats(0, 1))
+def test_a_split_has_the_pvalue_of_fishers_exact_test(n, m, p, q):
+    inside, sizes = np.array([int(p * n), int(q * m)]), np.array([n, m])
+    side = "less" if inside[0] / n <= inside[1] / m else "greater"
+    expected = stats.fisher_exact([inside, sizes - inside], side).pvalue
+    assert counts.split_pvalue(inside, sizes) == pytest.approx(min(1, 2 * expected), rel=1e-6)

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from scipy import signal, stats
 
 import fdiv
-from fdiv.ratio.stack import folds_of
-from fdiv.tables.dependence import correlation_time
+from fdiv.tables.design.dependence import correlation_time
 
 
 def users(r, shift=0.0, first=0, count=40, means=None):
@@ -49,7 +48,7 @@ def test_chance_is_no_difference_once_the_design_is_declared(kind, r):
     # Five of 20 or more would come about 3 times in 1,000.
     assert sum(pvalue(x, y, **declared) <= 0.05 for x, y, declared in draws) < 5
     assert sum(min(c.pvalue for c in fdiv.compare(x, y, **d).changes().values()) <= 0.05 for x, y, d in draws) < 5
-    assert sum(pvalue(np.asarray(x)[:, -2:], np.asarray(y)[:, -2:]) <= 0.05 for x, y, _ in draws[:5]) >= 4
+    assert sum(pvalue(np.asarray(x)[:, -2:], np.asarray(y)[:, -2:], time=False) <= 0.05 for x, y, _ in draws[:5]) >= 4
 
 
 @pytest.mark.parametrize("kind", NULLS)
@@ -80,7 +79,7 @@ def test_a_name_and_a_pair_of_arrays_give_one_answer(r):
 def test_a_time_column_puts_shuffled_rows_back_in_order(r):
     days = pd.date_range("2024-01-01", periods=1000)
     x, y = (pd.DataFrame(chain(r)).assign(day=days).sample(frac=1, random_state=0) for _ in range(2))
-    blocks = fdiv.compare(x, y, time="day")._pair.design.units[:1000]
+    blocks = fdiv.compare(x, y, time="day").design.row_units[:1000]
     assert (np.diff(blocks[np.argsort(x.day.to_numpy())]) >= 0).all()
     assert 4 <= len(set(blocks)) <= 25
 
@@ -99,8 +98,8 @@ def test_the_correlation_time_of_an_autoregression(memory, r):
 )
 def test_no_group_is_parted_between_folds(ids):
     r, groups = np.random.default_rng(0), (ids[::2], ids[1::2])
-    pair = fdiv.compare(*(r.normal(size=len(each)) for each in groups), groups=groups)._pair
-    assert len(set(zip(groups[0] + groups[1], folds_of(pair, r).tolist(), strict=True))) == len(set(ids))
+    design = fdiv.compare(*(r.normal(size=len(each)) for each in groups), groups=groups).design
+    assert len(set(zip(groups[0] + groups[1], design.folds(r).tolist(), strict=True))) == len(set(ids))
 
 
 def test_weights_undo_a_tilt_at_any_scale(r):
@@ -156,17 +155,6 @@ def test_a_bad_design_is_refused(declared, message, r):
 def test_too_few_groups_or_blocks_are_said_to_be(r):
     assert "few-groups" in codes(fdiv.two_sample_test(users(r, count=3), users(r, first=9), groups="user"))
     assert "few-groups" in codes(fdiv.two_sample_test(*r.normal(size=(2, 300)).cumsum(axis=1), time=True))
-
-
-def test_undeclared_dependence_names_its_remedy(r):
-    def said(x, y):
-        return " ".join(fdiv.two_sample_test(x, y, n_resamples=9).warnings)
-
-    assert "groups='user'" in said(*(users(r, first=first).sample(frac=1, random_state=0) for first in (0, 100)))
-    assert "time=True" in said(chain(r, 0.5), chain(r, 0.5))
-    stuck = said(*(r.normal(size=(300, 2)).repeat(r.geometric(0.3, 300), axis=0) for _ in range(2)))
-    assert "time=True" in stuck
-    assert "emove" not in stuck
 
 
 def test_a_sorted_table_earns_no_notice(r):

@@ -70,9 +70,11 @@ def test_information_between_gaussians_whatever_their_maps(r):
 
 
 def test_information_between_categories_with_gaps_and_an_identifier(r):
-    a = r.choice(["x", "y", None], 900)
-    b = np.where(r.random(900) < 0.7, a, r.choice(["x", "y", None], 900))
-    found = fdiv.mutual_information(pd.DataFrame({"c": a, "id": [f"u{i}" for i in range(900)]}), pd.DataFrame({"c": b}))
+    a = r.choice(["x", "y", None], 2700)
+    b = np.where(r.random(2700) < 0.7, a, r.choice(["x", "y", None], 2700))
+    found = fdiv.mutual_information(
+        pd.DataFrame({"c": a, "id": [f"u{i}" for i in range(2700)]}), pd.DataFrame({"c": b})
+    )
     assert found.value == pytest.approx(fdiv.exact([0.8, 0.1, 0.1], [1 / 3] * 3), abs=0.07)
     assert [notice.code for notice in found.warnings] == ["identifier"]
 

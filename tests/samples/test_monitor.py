@@ -136,3 +136,8 @@ def test_a_monitor_can_be_sent_to_another_process(monitor, r):
 def test_a_report_needs_checks(checks, monitor, tmp_path):
     with pytest.raises(fdiv.InputError, match=r"results of Monitor\.check"):
         monitor.report(tmp_path / "page.html", checks)
+
+
+def test_a_batch_of_nothing_but_the_word_none_is_ordinary(r):
+    reference = pd.DataFrame({"cover": r.permutation(["None"] * 990 + ["full"] * 10)})
+    assert not fdiv.Monitor(reference).check(pd.DataFrame({"cover": ["None"] * 100})).alarm

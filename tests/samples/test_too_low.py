@@ -80,4 +80,4 @@ def test_the_test_sees_a_shift_between_near_copies(r):
 )
 def test_the_headline_never_contradicts_the_number(pvalue, value, low, said):
     fields = {"compared": "xy", "inputs": "xy", "changes": {}, "segments": [], "columns": {}}
-    assert said in Summary(fields | {"pvalue": pvalue, "value": value, "interval": [low, 1]}, KL, {}).finding()
+    assert said in Summary(fields | {"pvalue": pvalue, "value": value, "interval": [low, 1]}, KL, {}, []).finding()

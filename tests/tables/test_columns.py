@@ -69,12 +69,12 @@ def test_an_identifier_is_left_out_and_named(identifiers, method, r):
     table = pd.DataFrame({"a": r.normal(size=400), **identifiers})
     result = fdiv.estimate(table[:200], table[200:], "js", method=method)
     assert result.value == fdiv.estimate(table.a[:200], table.a[200:], "js", method=method).value
-    assert f"Left out {next(iter(identifiers))!r}" in result.warnings[0]
+    assert f"set aside ‘{next(iter(identifiers))}’" in repr(result)
 
 
-def test_a_timestamp_that_separates_the_tables_is_named(r):
+def test_a_timestamp_that_is_kept_and_separates_the_tables_is_named(r):
     table = pd.DataFrame({"a": r.normal(size=100), "at": pd.date_range("2024-01-01", periods=100, freq="h", tz="UTC")})
-    assert "'at' alone tells the samples apart" in fdiv.estimate(table[:50], table[50:]).warnings[0]
+    assert "'at' alone tells the samples apart" in fdiv.estimate(table[:50], table[50:], keep="at").warnings[0]
 
 
 def test_distinct_whole_measurements_are_kept(r):

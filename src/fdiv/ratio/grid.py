@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import rel_entr
 
 from fdiv._core.arrays import Booleans, Floats, Integers, offsets
 from fdiv._runtime.compiler import kernel
@@ -56,13 +57,18 @@ class Grid:
         before = np.column_stack([[0, 0], total[:, self.starts[1:-1] - 1]])
         return total - before[:, self.owners], total[:, self.starts[1:] - 1][:, self.owners] - total
 
-    def best_rule(self, residuals: Floats, variances: Floats, sums: Floats) -> tuple[list[Condition], float]:
-        """Up to three conditions whose rows the model gets most wrong, and the log likelihood to gain, net of cost."""
+    def best_rule(
+        self, residuals: Floats, variances: Floats, sums: Floats, chance: float | None = None
+    ) -> tuple[list[Condition], float]:
+        """Up to three conditions whose rows the model gets most wrong, and the log likelihood to gain, net of cost.
+
+        If the model gives every row one `chance`, that gain is known exactly, which favours a few rows of one label.
+        """
         whole = float(variances.sum())
 
         def best(given: list[Condition]) -> tuple[list[Condition], float]:
             inside = self.sums(residuals, variances, np.flatnonzero(self.meets(given))) if given else sums
-            condition, gain = self._best_condition(inside, whole)
+            condition, gain = self._best_condition(inside, whole, chance)
             return [*given, condition], gain - sum(each.cost for each in given)
 
         def grown(rule: list[Condition], gain: float) -> tuple[list[Condition], float]:
@@ -104,8 +110,11 @@ class Grid:
             if evidence[i] > 2
         ]
 
-    def _best_condition(self, sums: Floats, whole: float) -> tuple[Condition, float]:
+    def _best_condition(self, sums: Floats, whole: float, chance: float | None) -> tuple[Condition, float]:
         def gains(part: Floats) -> Floats:
+            if chance is not None:
+                rest = np.array([[0], [whole]]) - part
+                return _binomial_gain(part, chance) + _binomial_gain(rest, chance)
             # Bernstein's bound, since a few rows of a rare label are far from normal.
             return part[0] ** 2 / (2 * (np.maximum(part[1] * (1 - part[1] / whole), 0) + np.abs(part[0]) / 3) + 1e-9)
 
@@ -131,6 +140,13 @@ class Grid:
                     (Condition(feature, np.isin(np.arange(size), levels[: end + 1]), costs[end]), float(net[end]))
                 )
         return max(found, key=lambda each: each[1])
+
+
+def _binomial_gain(sums: Floats, chance: float) -> Floats:
+    """The log likelihood that rows with these sums of residuals and variances gain from a chance of their own."""
+    rows = np.maximum(sums[1], 0) / (chance * (1 - chance))
+    ones = np.clip(sums[0] + rows * chance, 0, rows)
+    return rel_entr(ones, rows * chance) + rel_entr(rows - ones, rows * (1 - chance))
 
 
 def residuals_of(targets: Floats, weights: Floats) -> tuple[Floats, Floats]:

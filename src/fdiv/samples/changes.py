@@ -19,6 +19,8 @@ from fdiv.samples.effects import mean_effect
 from fdiv.tables.design.design import Design
 
 LEVEL = 0.05
+# A change is measured again by itself only if chance gives it this seldom, so that choosing it adds next to no bias.
+_SURE = 0.005
 UNCHANGED = "no change beyond chance"
 _MOST_PAIRS, _SCREENED_ROWS = 12, 20_000
 # Columns' own values are measured a little low, so a joint value must exceed their sum by this share of itself.
@@ -79,6 +81,13 @@ class Changes:
             blame = value + sum(each.js for each in clear)
             found.append((-max(value, change.relation), -blame, index, change))
         return {names[index]: change for *_, index, change in sorted(found)}
+
+    def surely_changed(self) -> list[int]:
+        """The columns of the largest sure change, and of the others whose blocks are no longer than its own."""
+        own = [Relation((place,), each.js, each.js, each.pvalue) for place, each in enumerate(self.own)]
+        sure = sorted((each for each in (*own, *self.relations) if each.pvalue <= _SURE), key=lambda each: -each.js)
+        units = [sum(self.features.pair.design_for(each.columns).units) for each in sure]
+        return sorted({i for each, count in zip(sure, units, strict=True) if count >= units[0] for i in each.columns})
 
     def _tallied(self, binned: Sequence[Binned]) -> list[tuple[Any, np.ndarray]]:
         """Each one's table, and what judges it. That follows the units of its own columns."""

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence, Sized
 from copy import copy, deepcopy
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -243,32 +244,36 @@ class Comparison:
 
     def _read_otherwise(self, **changes: Any) -> "Comparison":
         """The same tables and settings, with another `Declared`."""
-        other = copy(self)
-        other._declared = self._declared._replace(**changes)
-        other._pair = Pair.of_tables(self._tables, self._options["nan_policy"], other._declared)
-        other._setting = self._setting._replace(features=other._features)
-        other._answers = {}
+        declared = self._declared._replace(**changes)
+        other = self._of_pair(Pair.of_tables(self._tables, self._options["nan_policy"], declared))
+        other._declared = declared
         return other
 
     def _of_column(self, name: str | int) -> "Comparison":
         """One compared column alone, with its rows taken as independent."""
+        place = [field.name for field in self._pair.fields].index(name)
+        return self._of_pair(self._pair.only([place], Design(self.design.sizes, row_weights=self.design.row_weights)))
+
+    def _of_pair(self, pair: Pair) -> "Comparison":
         other = copy(self)
-        schema = self._pair.schema
-        schema = schema.without(
-            [index for index in schema.used if schema.fields[index].name != name], "is not asked for"
-        )
-        other._pair = replace(
-            self._pair, schema=schema, design=Design(self.design.sizes, row_weights=self.design.row_weights)
-        )
+        other._pair, other._answers = pair, {}
         other._setting = self._setting._replace(features=other._features)
-        other._answers = {}
         return other
 
     def _estimate(self, method: PairMethod, divergence: Divergence) -> Estimate:
         found, design = self._fit(method).estimate(divergence), self.design
+        if method._takes_design and (part := self._once("changed part", self._changed_part)):
+            found = _at_least(found, part._fit(method).estimate(divergence))
         if design.set_aside or not design.is_plain:
             found = replace(found, details=found.details | {"reading": str(design)})
         return replace(found, warnings=(*found.warnings, *registry.design_notices(method, design)))
+
+    def _changed_part(self) -> "Comparison | None":
+        """The columns that surely changed, if they can have shorter blocks than the table's slowest column needs."""
+        if self.design.timeline is None or not (places := self._changes().surely_changed()):
+            return None
+        design = self._pair.design_for(places)
+        return None if design is self.design else self._of_pair(self._pair.only(places, design))
 
     def _test(self, n_resamples: int) -> TwoSampleTest:
         statistic, pvalue = permutation_test(self._features(), n_resamples, self._rng())
@@ -361,6 +366,19 @@ class Comparison:
             with single_threaded_blas():
                 self._answers[question] = answer()
         return self._answers[question]
+
+
+def _at_least(whole: Estimate, part: Estimate) -> Estimate:
+    """Columns together differ at least as much as some of them do, by the data-processing inequality."""
+    if part.value <= whole.value:
+        return whole
+    warnings = tuple(dict.fromkeys(whole.warnings + part.warnings))
+    return replace(part, warnings=warnings, _interval=partial(_reaching, whole, part))
+
+
+def _reaching(whole: Estimate, part: Estimate, level: float) -> tuple[float, float]:
+    low, high = part.confidence_interval(level)
+    return low, max(high, whole.confidence_interval(level)[1])
 
 
 def _state_of(method: PairMethod) -> object:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, chdtrc, gammaln, ndtr, rel_entr
+from scipy.special import chdtrc, gammaln, ndtr, rel_entr
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv.ratio.bins import REPEATS, Binned
@@ -76,9 +76,18 @@ def tail(beyond: float, variance: float) -> float:
 
 
 def split_pvalue(inside: Integers, sizes: Integers) -> float:
-    """That so many of each sample's rows fall in some part. The binomial's tail is heavier than the exact one."""
-    part = min(inside, sizes - inside, key=np.sum)
-    return min(1.0, 2 * float(bdtr(part, int(part.sum()), sizes / sizes.sum()).min()))
+    """That so many of each sample's rows fall in some part: twice the smaller tail of Fisher's exact test."""
+    side = int(np.argmin(inside / sizes))
+    own, other, drawn = int(sizes[side]), int(sizes[1 - side]), int(inside.sum())
+    # Further terms are over eight standard deviations beyond the first.
+    fewest = max(0, drawn - other, int(inside[side] - 8 * np.sqrt(drawn)) - 8)
+    as_few = np.arange(fewest, inside[side] + 1)
+    logs = _log_choose(own, as_few) + _log_choose(other, drawn - as_few) - _log_choose(own + other, drawn)
+    return min(1.0, 2 * float(np.exp(logs).sum()))
+
+
+def _log_choose(count: int, chosen: Integers | int) -> Floats:
+    return gammaln(count + 1) - gammaln(chosen + 1) - gammaln(count - chosen + 1)
 
 
 def split_js(inside: np.ndarray, sizes: np.ndarray) -> Floats:

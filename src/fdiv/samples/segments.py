@@ -76,7 +76,8 @@ def _choose(features: Features, rows: Integers) -> list[Rule]:
     while readable and len(rules) < _MOST_RULES and len(targets) and np.ptp(targets):
         grid = Grid(readable, codes)
         residuals, variances = residuals_of(targets, weights)
-        conditions, gain = grid.best_rule(residuals, variances, grid.sums(residuals, variances))
+        chance = None if features.pair.design.is_weighted else float(targets.mean())
+        conditions, gain = grid.best_rule(residuals, variances, grid.sums(residuals, variances), chance)
         # The other half of the rows will judge the first, however doubtful it is.
         if rules and gain < 0:
             break

@@ -74,7 +74,7 @@ class Field:
             return self.aspect.of(self.source.typed(column, table), ())
         if column.fault and not (self.kind == "text" and column.kind == "text"):
             raise InputError(f"{table}: column {self.name!r} {column.fault}")
-        if column.is_empty:
+        if column.is_empty and not (self.kind == "text" and column.text):
             return column.values
         if self.kind == "text":
             text, labels = labelled(column, self.declared, self.codes, self.spellings)

@@ -10,7 +10,7 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import Notice, advice
 from fdiv.tables.design.design import Design
 from fdiv.tables.design.reading import Declared, read
-from fdiv.tables.design.units import with_units
+from fdiv.tables.design.units import with_design_effect, with_units
 from fdiv.tables.field import Field
 from fdiv.tables.precision import rounding_notices
 from fdiv.tables.prepared import Prepared
@@ -49,6 +49,12 @@ class Pair(Prepared):
     def without(self, place: int) -> "Pair":
         """The same rows, less one of the compared columns."""
         return replace(self, schema=self.schema.without([self.schema.used[place]], "is the target"))
+
+    def only(self, places: Sequence[int], design: Design) -> "Pair":
+        """Some of the compared columns, under another design."""
+        others = set(self.schema.used) - {self.schema.used[place] for place in places}
+        part = replace(self, schema=self.schema.without(others, "is not asked for"))
+        return replace(part, design=with_design_effect(design, part))
 
     def design_for(self, places: Sequence[int]) -> Design:
         """For a statistic of these of the compared columns alone."""

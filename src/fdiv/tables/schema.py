@@ -174,7 +174,9 @@ def _decide(name: str | int, columns: Sequence[Column], tables: Sequence[Table])
             f"both as 2024-01-31 (in pandas' to_json, with date_format='iso'){or_leave_out()}"
         )
     if declared or "text" in where:
-        return _text_field(name, filled, declared, where.get("text")), []
+        # Read alone, a column of nothing but None is empty. Beside words, it is one of them.
+        worded = [(c.text, table.name) for c, table in zip(columns, tables, strict=True) if c.is_empty and c.text]
+        return _text_field(name, filled + worded, declared, where.get("text")), []
     orders = {column.date_order for column, _ in filled} - {None}
     order = orders.pop() if len(orders) == 1 else None
     notices = [

@@ -80,7 +80,7 @@ class Table:
     named: bool = True  # False if the columns are only numbered
     notes: tuple[str, ...] = ()  # what was skipped or left out
     positions: Integers | None = None  # of its rows in the file, if it is a part of one
-    aside: Sequence[Column] = ()  # text that was not selected, which may still say what a row is
+    aside: Sequence[Column] = ()  # those that were not selected, which may still say what a row is
     unread: tuple[str, ...] = ()  # the file's other columns, which nothing asked for
     row_names: Sequence[str] = ()  # of a square table: the cells to its left, as they were written
 
@@ -165,6 +165,6 @@ class Table:
             raise InputError(f"{self.name} has no column left to use.")
         used = {column.name for column in chosen} | {c.name for name in keys for c in self.matching(name)}
         unused = dict.fromkeys([*(c.vector or c.name for c in self.columns if c.name not in used), *self.unread])
-        aside = [column for column in self.columns if column.name not in used and column.kind == "text"]
+        aside = [column for column in self.columns if column.name not in used]
         notes = self.notes + (f"left out {listing(unused)}",) * bool(unused)
         return replace(self, contents=chosen, notes=notes, aside=[*self.aside, *aside], unread=())

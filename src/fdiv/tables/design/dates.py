@@ -76,7 +76,7 @@ def sound_times(pair: Sequence[Floats]) -> list[Floats]:
 
 
 def relate_to_time(draft: Draft, time: int, times: Sequence[Floats]) -> None:
-    """Another date or a number may only restate the time. A date that moves with it is counted from it."""
+    """Another date may only restate the time. One that moves with it is counted from it."""
     for index in _dates(draft):
         dates = draft.values(index)
         if _names_periods(dates, times):
@@ -86,6 +86,9 @@ def relate_to_time(draft: Draft, time: int, times: Sequence[Floats]) -> None:
             since = Since(time, draft.fields[time], counts_days)
             offsets = _offsets(dates, [since.start(own) for own in times])
             draft.redefine(index, replace(draft.fields[index], is_duration=True, since=since), offsets)
+
+
+def set_aside_rescaled(draft: Draft, times: Sequence[Floats]) -> None:
     for index in draft.undecided:
         if draft.fields[index].kind == "numeric" and _is_rescaled(draft.values(index), times):
             draft.set_aside(index, RESTATES_TIME)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, gammainc
 
 from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv.tables.field import Field
@@ -84,6 +84,22 @@ def excess_variance_pvalue(centred: Floats, units: Integers, strata: Integers) -
     cross_products = (by_unit**2 - np.add.reduceat(squares**2, units, axis=1)) @ finite_population
     freedom = expected**2 / np.maximum(cross_products, 1e-9)
     return np.where(ratio > _WEAKEST_EXCESS, chdtrc(freedom, ratio * freedom), 1.0)
+
+
+def clumping_pvalue(values: Floats, units: Integers) -> float:
+    """Whether equal values share a unit more often than in shuffled rows, among those too rare for one to a unit."""
+    _, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
+    is_rare = (counts > 1) & (counts <= units[-1] + 1)
+    if not is_rare.any():
+        return 1.0
+    rows = is_rare[levels]
+    together = np.unique(levels[rows] * (units[-1] + 1) + units[rows], return_counts=True)[1]
+    sizes = np.bincount(units)
+    chance = (sizes * (sizes - 1)).sum() / (len(units) * (len(units) - 1))
+    pairs = (together * (together - 1)).sum() / 2
+    expected = chance * (counts[is_rare] * (counts[is_rare] - 1)).sum() / 2
+    # Three of a kind make three pairs, so pairs vary up to three times as much as a Poisson count.
+    return float(gammainc(pairs / 3, expected / 3)) if pairs > 1.5 * expected else 1.0
 
 
 def is_locally_alike(values: Floats, strata: Integers) -> bool:

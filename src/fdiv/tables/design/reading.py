@@ -138,6 +138,7 @@ class _Bookkeeping:
 
     def _read_counters(self, has_groups: bool) -> None:
         if self.times:
+            dates.set_aside_rescaled(self.draft, self.times)
             counters.set_aside_calendar(self.draft, self.times)
         else:
             self.time = counters.find_periods(self.draft, has_groups)
@@ -164,6 +165,8 @@ def _filled(times: Floats) -> Floats:
 
 def _places(schema: Schema, tables: Sequence[Table], name: Any) -> list[int]:
     """Of a column in the schema, or of all those of a vector."""
+    if isinstance(schema.fields[0].name, int) and str(name).isdigit() and int(name) < len(schema.fields):
+        return [int(name)]
     table = next((each for each in tables if each.named), tables[0])
     wanted = {column.name for column in table.matching(str(name)) or [table.column(str(name))]}
     return [index for index, column in enumerate(schema.columns_of(table)) if column.name in wanted]

@@ -16,8 +16,9 @@ from fdiv.tables.sample import Sample
 
 # Independent rows are taken for a series this often.
 _LEVEL = 0.005
-# A column counts as dependent in a sample below the first p-value, if the other agrees, and as free above the second.
-_SUSPECT, _FREE = 0.05, 0.1
+# Two samples of one law show its dependence about equally: the weaker p-value is below this power of the stronger,
+# which is a z of just over half. It never has to be below the first of these, nor may it be above the second.
+_AGREEMENT, _SURE, _SUSPECT = 1 / 3, 1e-4, 0.05
 # Blocks of so many correlation times hide about 12% of a variance, and a gap of half of one between them leaves 4%.
 _BLOCK_TIMES, FEWEST_BLOCKS = 4, 4
 # Days whose correlation time is below this are hard to tell from independent ones, and up to so many stay single.
@@ -26,6 +27,8 @@ _SHORT_MEMORY, _SINGLE_STEPS = 1.5, 24
 _FEWEST_STEPS = 8
 # Dependence is looked for in at most so many columns, rows and cells, taken in stretches of so many rows.
 _MOST_COLUMNS, _MOST_ROWS, _MOST_CELLS, _STRETCH = 100, 100_000, 400_000, 64
+# Rare values are looked at in stretches of so many rows, with a tenth of the level that the signals have.
+_CLUMP_ROWS, _CLUMP_PRICE = 16, 10
 # Fewer rows cannot show whether they are alike.
 FEWEST_ROWS = 30
 # A variance is judged from at least so many sums.
@@ -74,17 +77,13 @@ class Series(NamedTuple):
     def step_count(self) -> int:
         return int(self.steps[-1]) + 1
 
-    @property
-    def has_ties(self) -> bool:
-        return bool(2 * self.step_count <= self.members[-1] + 1)
-
 
 class Evidence(NamedTuple):
     """For each of some columns."""
 
     columns: list[int]
     is_dependent: Booleans
-    is_free: Booleans  # one sample plainly has no memory there, so what the other has is a difference between them
+    is_free: Booleans  # one sample shows no memory there, so what the other has is a difference between them
     is_local: Booleans  # its dependence shows all along, as a series' does, rather than in a trend or a few steps
 
     @classmethod
@@ -94,17 +93,20 @@ class Evidence(NamedTuple):
         glances = [each.part(_glance(len(each.rows), len(columns))) for each in series]
         rows = [sample.matrix(each.rows, columns) for sample, each in zip(pair.samples, glances, strict=True)]
         signals = [Signals.of(fields, own) for own in rows]
-        pvalues = np.array([_pvalues(*each, len(columns)) for each in zip(signals, glances, strict=True)])
+        of_signals = [_pvalues(*each, len(columns)) for each in zip(signals, glances, strict=True)]
+        of_values = [_clump_pvalues(*each) for each in zip(rows, glances, strict=True)]
+        pvalues = np.minimum(1, np.minimum(of_signals, np.multiply(_CLUMP_PRICE, of_values)))
 
         level = _LEVEL / len(columns)
         by_fisher = chdtrc(2 * len(series), -2 * np.log(pvalues.clip(min=1e-300)).sum(axis=0))
-        in_both = (pvalues.max(axis=0) < _SUSPECT) & (by_fisher < level)
+        agree = pvalues.max(axis=0) < np.clip(pvalues.min(axis=0) ** _AGREEMENT, _SURE, _SUSPECT)
+        in_both = agree & (by_fisher < level)
         is_local = np.zeros(len(columns), bool)
         for own_rows, own_signals, glance, own_pvalues in zip(rows, signals, glances, pvalues, strict=True):
             is_suspect = (own_pvalues < level) | in_both | _is_finely_sorted(glance)
             is_local |= _local_columns(own_rows, own_signals, glance, is_suspect)
         is_dependent = in_both | is_local
-        return cls(columns, is_dependent, ~is_dependent & (pvalues.max(axis=0) > _FREE), is_local)
+        return cls(columns, is_dependent, ~(is_dependent | agree), is_local)
 
 
 class Blocks(NamedTuple):
@@ -249,6 +251,16 @@ def _pvalues(signals: Signals, series: Series, columns: int) -> Floats:
     if not found:
         return np.ones(columns)
     return signals.least_by_column(len(found) * np.min(found, axis=0), columns)
+
+
+def _clump_pvalues(rows: Floats, series: Series) -> Floats:
+    """For each column, whether its rare values come together, as a coach party's agent does. No signal shows that."""
+    member_starts = run_starts(series.members)
+    steps = _numbered(series.steps[member_starts])
+    units = steps if 2 * steps[-1] < len(steps) else steps // _CLUMP_ROWS
+    if series.strata[0] != series.strata[-1] or units[-1] < _FEWEST_SUMS:
+        return np.ones(rows.shape[1])
+    return np.array([dependence.clumping_pvalue(column, units) for column in rows[member_starts].T])
 
 
 def _local_columns(rows: Floats, signals: Signals, series: Series, is_suspect: Booleans) -> Booleans:

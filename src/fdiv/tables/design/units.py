@@ -69,12 +69,16 @@ def with_units(design: Design, pair: Prepared, structure: Structure) -> tuple[De
     if design.is_plain:
         return design, notices
     design = replace(design, copies=design.copies if design.row_units is None else None)
+    weights = np.split(design.weights(np.arange(sum(design.sizes))), design.sizes[:1])
+    return with_design_effect(design, pair), [*notices, *_few_units(pair, design), *_steep(pair, weights)]
+
+
+def with_design_effect(design: Design, pair: Prepared) -> Design:
     effects = _design_effects(pair, design)
     if design.timeline:
-        effects = np.compress([design.timeline.memory[index] > 0 for index in searched_columns(pair)], effects)
-    weights = design.weights(np.arange(sum(design.sizes)))
-    design = replace(design, design_effect=float(effects.max(initial=np.mean(weights**2))))
-    return design, [*notices, *_few_units(pair, design), *_steep(pair, np.split(weights, design.sizes[:1]))]
+        effects = np.compress([design.timeline.memory.get(index, 1) > 0 for index in searched_columns(pair)], effects)
+    of_weights = np.mean(design.weights(np.arange(sum(design.sizes))) ** 2)
+    return replace(design, design_effect=float(effects.max(initial=of_weights)))
 
 
 def _normalised(weights: Sequence[Floats] | None) -> Floats | None:
