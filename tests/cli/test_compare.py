@@ -137,7 +137,7 @@ def test_embeddings_show_the_text_of_their_typical_rows(run, r):
 
 def test_changes_follow_the_unit(run, r):
     for name, shift in (("a", 0), ("b", 1)):
-        pd.DataFrame({"u": r.normal(shift, size=150)}).to_csv(f"{name}.csv", index=False)
+        pd.DataFrame({"u": r.normal(shift, size=400)}).to_csv(f"{name}.csv", index=False)
     nats, bits = (run("compare", "a.csv", "b.csv", "--json", *unit) for unit in ((), ("--bits",)))
     assert bits["changes"]["u"]["value"] * np.log(2) == pytest.approx(nats["changes"]["u"]["value"])
     assert bits["segments"][0]["value"] * np.log(2) == pytest.approx(nats["segments"][0]["value"])

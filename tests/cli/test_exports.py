@@ -52,9 +52,17 @@ def test_a_gate_stops_where_its_verdict_hangs_on_a_doubtful_column(run, r):
 
 def test_a_gate_does_not_pass_a_fault_in_one_stretch_of_a_series(run, r):
     level = signal.lfilter([1], [1, -0.8], r.normal(size=2000))
-    level[1420:1580] += 100
     save(r, 1000, level=level)
-    assert "‘level’ alone differs" in run(*GATE[:-1], "0.04", code=2)
+    assert "Passed" in run(*GATE)
+    level[1420:1680] += 100
+    save(r, 1000, level=level)
+    assert "Failed" in run(*GATE, code=1)
+
+
+def test_a_gate_stops_where_a_series_may_only_have_wandered(run, r):
+    save(r, 1000, level=signal.lfilter([1], [1, -0.98], r.normal(size=2000)))
+    limit = run(*GATE[:3], "--json")["value"] + 0.001
+    assert "‘level’ alone differs" in run(*GATE[:-1], str(limit), code=2)
 
 
 def test_a_gate_does_not_pass_on_too_few_groups(run, r):

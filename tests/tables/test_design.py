@@ -264,6 +264,17 @@ def test_random_halves_of_one_series_are_independent_rows(r):
     assert fdiv.compare(table[to_x], table[~to_x]).design.units == (to_x.sum(), 2000 - to_x.sum())
 
 
+def test_a_course_that_both_samples_take_cancels(r):
+    season = 5 * np.sin(np.arange(1000) / 300)
+    x, y = (
+        pd.DataFrame({"ts": pd.date_range(year, periods=1000, freq="h"), "price": season + series(r, 0.3)})
+        for year in ("2023", "2024")
+    )
+    assert "matched pairs" in str(fdiv.compare(x, y).design)
+    low, high = fdiv.compare(x, y.assign(price=y.price + 0.5)).changes()["price"].effect.confidence_interval(0.99)
+    assert 0.2 < low < 0.5 < high < 0.8
+
+
 def test_stacked_clusters_are_taken_to_be_sorted_with_a_notice(r):
     x, y = r.normal(size=(2, 600, 2)) + 6 * np.repeat([[0, 0], [1, 0], [0, 1]], 200, axis=0)
     found = fdiv.compare(x, y)

@@ -173,6 +173,12 @@ class Effect:
         margin = float(stdtrit(self._degrees_of_freedom, (1 + level) / 2)) * self.standard_error
         return self.value - margin, self.value + margin
 
+    @property
+    def _pvalue(self) -> float:
+        from scipy.special import stdtr
+
+        return 2 * float(stdtr(self._degrees_of_freedom, -abs(self.value) / max(self.standard_error, 1e-300)))
+
     def to_dict(self) -> dict[str, Any]:
         """The attributes and the 95% `interval`, as plain Python values."""
         sizes = {key: getattr(self, key) for key in ("value", "standard_error", "relative", "standardized")}

@@ -129,7 +129,7 @@ class Ratio:
         pair = self.features.pair
         rows, scores = (self.fitted, self._of_fitted) if self.capped else (np.arange(len(self.folds)), self.held_out)
         design = pair.design
-        units = None if design.inseparable is None else design.inseparable[rows]
+        units = None if design.is_plain and design.copies is None else design.units_of(rows)
         weights = None if design.is_plain else design.weights(rows)
         return Scores(rows < pair.sizes[0], scores, units, self._hidden_variance, weights, design.design_effect)
 

@@ -48,6 +48,7 @@ class Changes:
             kept.append(judge.of_feature(binned, table))
         own = [counts.best_of(each) if each else Finding(0.0, 0.0, 1.0) for each in found]
         self.own = [each._replace(pvalue=min(1.0, each.pvalue * width * (1 + (width > 1)))) for each in own]
+        self._judge_paired_means()
         joint = [(columns, counts.best_of(each), len(residuals)) for columns, each in residuals.items()]
         joint += [(columns, each, width * (width - 1) // 2) for columns, each in self._of_pairs(rng)]
         relations = (
@@ -88,6 +89,15 @@ class Changes:
         sure = sorted((each for each in (*own, *self.relations) if each.pvalue <= _SURE), key=lambda each: -each.js)
         units = [sum(self.features.pair.design_for(each.columns).units) for each in sure]
         return sorted({i for each, count in zip(sure, units, strict=True) if count >= units[0] for i in each.columns})
+
+    def _judge_paired_means(self) -> None:
+        """A few pairs of blocks cannot make any count sure, but their means are long sums, fit for a t-test."""
+        pair = self.features.pair
+        numbers = [place for place, field in enumerate(pair.fields) if field.kind != "text"]
+        for place in numbers:
+            if pair.design_for([place]).has_paired_blocks and (effect := mean_effect(pair, place)):
+                pvalue = min(self.own[place].pvalue, 2 * len(numbers) * effect._pvalue)
+                self.own[place] = self.own[place]._replace(pvalue=pvalue)
 
     def _tallied(self, binned: Sequence[Binned]) -> list[tuple[Any, np.ndarray]]:
         """Each one's table, and what judges it. That follows the units of its own columns."""

@@ -10,8 +10,8 @@ from fdiv._core.checks import generator, salted
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Estimate
 from fdiv.samples.comparison import Comparison
+from fdiv.tables.design.evidence import is_series
 from fdiv.tables.design.reading import Declared
-from fdiv.tables.design.series import is_series
 from fdiv.tables.frames import as_table
 from fdiv.tables.prepared import Prepared
 from fdiv.tables.scaling import centre_and_spread, varying_columns

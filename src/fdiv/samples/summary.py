@@ -238,8 +238,9 @@ class Summary:
 
         def row(name: str) -> tuple[str, ...]:
             low, high = effects[name]["interval"]
-            is_sure = name in self.changed and not low <= 0 <= high
-            return name, *effect_in_words(effects[name], name in self._durations), "yes" if is_sure else "no"
+            # Among many columns, some intervals miss 0 by chance.
+            is_beyond = "no" if low <= 0 <= high else "yes" if name in self.changed else "maybe"
+            return name, *effect_in_words(effects[name], name in self._durations), is_beyond
 
         header = ("Largest effects", "Mean", "95% interval", "Beyond chance")
         return Listing("How the means changed", header, list(map(row, names)), (1, 2))

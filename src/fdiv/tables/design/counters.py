@@ -83,6 +83,9 @@ def _acts_like_time(name: str | int, values: Sequence[Floats], has_groups: bool)
     # A patient's days since enrolment start from 0 in both samples, and so can be compared.
     if not is_in_order or (has_groups and starts[0] == starts[1]):
         return False
+    ends = [own.max(initial=-np.inf) for own in map(shapes.spread_out, values)]
+    if words_in(name) == ("year",) and starts[0] == starts[1] and ends[0] == ends[1]:
+        return False
     return not may_name_a_measurement(name) or any(shapes.is_even(own) for own in values)
 
 

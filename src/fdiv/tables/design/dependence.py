@@ -46,7 +46,7 @@ def signals(field: Field, values: Floats) -> dict[str, Floats]:
     missing = np.isnan(values)
     if field.kind == "text":
         scores = np.random.default_rng(0).random(len(field.words) + 1)
-        found = {"level": scores[np.nan_to_num(values, nan=-1).astype(np.intp)]}
+        found = {"level": scores[np.nan_to_num(values, nan=-1).astype(np.intp)], "gaps": missing}
     else:
         some = np.sort(values[:: 1 + len(values) // 2048])
         edges = some[~np.isnan(some)][len(some) // 64 :: 1 + len(some) // 32]

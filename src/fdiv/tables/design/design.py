@@ -11,7 +11,7 @@ from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv._core.notices import advice
 from fdiv._core.text import first_few, named
 from fdiv.tables.design.draft import Doubt
-from fdiv.tables.design.series import Timeline
+from fdiv.tables.design.timeline import Memory, Timeline
 
 FOLDS = 5
 Role = str | int | bool | None
@@ -92,6 +92,10 @@ class Design:
     def is_weighted(self) -> bool:
         return self.row_weights is not None and bool(np.ptp(self.row_weights))
 
+    @property
+    def has_paired_blocks(self) -> bool:
+        return self.edges is not None and bool(self.totals.all())
+
     @cached_property
     def is_x(self) -> Booleans:
         return np.repeat([True, False], self.sizes)
@@ -138,7 +142,7 @@ class Design:
             folds[order[np.lexsort([-self.totals.sum(axis=0)[order], kinds[order]])]] = np.arange(len(kinds)) % FOLDS
         else:
             # Stretches of time touch in few places.
-            for kind in (1, 2):
+            for kind in np.unique(kinds):
                 count = np.count_nonzero(kinds == kind)
                 folds[kinds == kind] = np.arange(count) * FOLDS // count
         return np.unique(folds, return_inverse=True)[1].astype(np.int8)[self.units_of(np.arange(sum(self.sizes)))]
@@ -155,20 +159,21 @@ class Design:
 
     def for_columns(self, columns: Collection[int]) -> "Design":
         """The design for a statistic of these columns of the schema alone, whose memory may be shorter."""
-        if self.timeline is None:
+        if self.timeline is None or not all(index in self.timeline.of_samples for index in columns):
             return self
-        memory = max(self.timeline.memory.get(index, np.inf) for index in columns)
-        # Rounded up to a power of two, so that columns share a few designs.
-        memory = memory and 2.0 ** np.ceil(np.log2(memory))
-        if memory >= self.timeline.longest:
+        memory = self.timeline.memory(columns)
+        if memory.steps:
+            # Rounded up to a half-octave, so that columns share a few designs.
+            memory = memory._replace(steps=2 ** (np.ceil(2 * np.log2(memory.steps)) / 2))
+        if memory.steps >= self.timeline.longest.steps:
             return self
         if memory not in self._finer:
-            units, edges = self.timeline.blocks(memory) if memory else (self.members, None)
+            units, edges = self.timeline.blocks(memory) if memory.steps else (self.members, None)
             self._finer[memory] = replace(self, row_units=units, edges=edges, timeline=None)
         return self._finer[memory]
 
     @cached_property
-    def _finer(self) -> dict[float, "Design"]:
+    def _finer(self) -> dict[Memory, "Design"]:
         return {}
 
     def _units_in_words(self) -> str:
@@ -177,6 +182,7 @@ class Design:
         counts = "{:,} and {:,}".format(*self.units)
         if self.timeline is None:
             return f"in {counts} groups" + ("" if self.groups is True else f" by {named(self.groups)}")
+        counts = f"{self.units[0]:,} matched pairs of" if self.has_paired_blocks else counts
         return f"in {counts} blocks of " + ("neighbouring rows" if self.time is True else f"time by {named(self.time)}")
 
 

@@ -59,6 +59,10 @@ def find_groups(draft: Draft, is_wanted: bool) -> Groups | None:
     if not candidates:
         return None
     best = max(candidates, key=lambda each: each.merit) if len(candidates) > 1 else candidates[0]
+    for each in candidates:
+        # Other whole numbers that go with the groups may be measurements of them.
+        if each is not best and each not in named and each.is_name_or_count:
+            draft.set_aside(each.index, IDENTIFIER, "groups" if each.is_doubtful else None)
     draft.set_aside(best.index, GROUPS, "groups" if best.is_doubtful and best not in named else None)
     return Groups(best.index, best.unit_labels)
 
@@ -113,6 +117,10 @@ class _Label:
         if self.hint is Hint.PERSON:
             return False
         return self.hint is Hint.NONE or self.most < _MANY_LEVELS or not (self.is_id_by_name or self.shared <= _OWN)
+
+    @property
+    def is_name_or_count(self) -> bool:
+        return self.shared <= _OWN and (self.field.kind == "text" or self._is_dense)
 
     @property
     def repeats(self) -> bool:

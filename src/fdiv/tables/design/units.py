@@ -12,16 +12,9 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice, advice
 from fdiv.tables.design import dependence
 from fdiv.tables.design.design import Design
-from fdiv.tables.design.series import (
-    FEWEST_BLOCKS,
-    FEWEST_ROWS,
-    Evidence,
-    Series,
-    Timeline,
-    cancels_between_samples,
-    has_enough_steps,
-    searched_columns,
-)
+from fdiv.tables.design.evidence import FEWEST_ROWS, Evidence, cancels_between_samples
+from fdiv.tables.design.series import Series, has_enough_steps, searched_columns
+from fdiv.tables.design.timeline import FEWEST_BLOCKS, Timeline
 from fdiv.tables.prepared import Prepared
 from fdiv.tables.roles import spelt
 from fdiv.tables.sample import Sample
@@ -76,7 +69,9 @@ def with_units(design: Design, pair: Prepared, structure: Structure) -> tuple[De
 def with_design_effect(design: Design, pair: Prepared) -> Design:
     effects = _design_effects(pair, design)
     if design.timeline:
-        effects = np.compress([design.timeline.memory.get(index, 1) > 0 for index in searched_columns(pair)], effects)
+        effects = np.compress(
+            [design.timeline.of_samples.get(index, 0) > 0 for index in searched_columns(pair)], effects
+        )
     of_weights = np.mean(design.weights(np.arange(sum(design.sizes))) ** 2)
     return replace(design, design_effect=float(effects.max(initial=of_weights)))
 
@@ -115,7 +110,7 @@ def _in_time(design: Design, pair: Prepared, structure: Structure) -> tuple[Desi
             return design, []
 
     timeline = Timeline.of(pair, series, evidence)
-    room = timeline.block_count(timeline.longest)
+    room = timeline.block_count(max([1.0, *timeline.of_samples.values()]))
     if times is None and room < _FEWEST_UNTIMED_BLOCKS and not evidence.is_local.any():
         return design, [_stacked_notice(pair, evidence)]
     units, edges = timeline.blocks(timeline.longest)
@@ -229,8 +224,9 @@ def _few_units(pair: Prepared, design: Design) -> list[Notice]:
     fewest = int(np.argmin(design.effective_units))
     slow = []
     if timeline := design.timeline:
-        is_slow = {i: timeline.block_count(own) < 0.75 * FEWEST_BLOCKS for i, own in timeline.memory.items() if own}
-        slow = [pair.schema.fields[index].name for index in is_slow if is_slow[index]]
+        memories = {index: timeline.memory([index]).steps for index in timeline.of_samples}
+        too_long = (i for i, steps in memories.items() if steps and timeline.block_count(steps) < 0.75 * FEWEST_BLOCKS)
+        slow = [pair.schema.fields[index].name for index in too_long]
     if not slow and design.effective_units[fewest] >= _FEW_UNITS - 0.5:
         return []
     if design.timeline:
