@@ -11,7 +11,7 @@ from fdiv._core.version import __version__ as __version__
 
 # Names load on first use, so that `import fdiv` costs nothing and each user pays only for their part.
 _HOMES = {
-    "BatchCheck": "samples.monitor",
+    "BatchCheck": "streams.monitor",
     "Change": "_core.results",
     "Classifier": "methods.classifier",
     "Comparison": "samples.comparison",
@@ -30,7 +30,7 @@ _HOMES = {
     "LogitComparison": "densities.logit_summary",
     "Loss": "theory.loss",
     "Model": "densities.models",
-    "Monitor": "samples.monitor",
+    "Monitor": "streams.monitor",
     "NNBound": "methods.nn_bound",
     "NNRisk": "methods.nn_risk",
     "NearestSets": "_core.results",
@@ -111,8 +111,6 @@ if _TYPE_CHECKING:
     from fdiv.samples.functions import risk_curve as risk_curve
     from fdiv.samples.functions import two_sample_test as two_sample_test
     from fdiv.samples.information import mutual_information as mutual_information
-    from fdiv.samples.monitor import BatchCheck as BatchCheck
-    from fdiv.samples.monitor import Monitor as Monitor
     from fdiv.sets.clustering import SetClustering as SetClustering
     from fdiv.sets.groups import group_test as group_test
     from fdiv.sets.kernel import DivergenceKernel as DivergenceKernel
@@ -120,6 +118,8 @@ if _TYPE_CHECKING:
     from fdiv.sets.questions import embed as embed
     from fdiv.sets.questions import nearest_sets as nearest_sets
     from fdiv.sets.questions import outlier_scores as outlier_scores
+    from fdiv.streams.monitor import BatchCheck as BatchCheck
+    from fdiv.streams.monitor import Monitor as Monitor
     from fdiv.tables.design.design import Design as Design
     from fdiv.theory.divergence import Divergence as Divergence
     from fdiv.theory.loss import Loss as Loss

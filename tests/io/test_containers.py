@@ -19,7 +19,7 @@ from fdiv.io.batches import Cutting, read_batches
 from fdiv.io.files import read_table
 from fdiv.io.folders import list_folder
 from fdiv.io.options import ReadOptions, Selection
-from fdiv.tables.frames import as_table
+from fdiv.tables.values.frames import as_table
 from tests.io.typed import typed
 
 pytestmark = pytest.mark.usefixtures("on_the_command_line")

@@ -1,4 +1,4 @@
-from fdiv.tables.schema import Schema
+from fdiv.tables.meaning.schema import Schema
 
 
 def typed(table, text=True):

@@ -10,7 +10,7 @@ from fdiv.ratio import logistic
 from fdiv.ratio.bins import bin_column
 from fdiv.ratio.grid import Grid
 from fdiv.ratio.views import Rows
-from fdiv.tables.schema import Field
+from fdiv.tables.meaning.field import Field
 
 
 @given(arrays(float, st.integers(2, 700), elements=st.floats(-1e300, 1e300, allow_subnormal=False) | st.just(np.nan)))

@@ -11,7 +11,7 @@ import pytest
 import fdiv
 from fdiv.ratio.features import Features
 from fdiv.ratio.model import Ratio
-from fdiv.tables.schema import Schema
+from fdiv.tables.meaning.schema import Schema
 
 
 def shops(r, n, late):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import signal, stats
 
 import fdiv
-from fdiv.tables.design.dependence import correlation_time
+from fdiv.tables.dependence import correlation_time
 
 
 def users(r, shift=0.0, first=0, count=40, means=None):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import fdiv
-from fdiv.tables.frames import as_table
+from fdiv.tables.values.frames import as_table
 from tests.oracle import P, Q
 
 

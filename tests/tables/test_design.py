@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import signal, stats
 
 import fdiv
-from fdiv.tables import coded_dates
-from fdiv.tables.design import dependence
+from fdiv.tables import dependence
+from fdiv.tables.values import coded_dates
 
 ROWS = 400
 APART = np.log(2)

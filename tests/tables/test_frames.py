@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 import pytest
 
 import fdiv
-from fdiv.tables.frames import as_table
-from fdiv.tables.schema import Schema
+from fdiv.tables.meaning.schema import Schema
+from fdiv.tables.values.frames import as_table
 from tests.io.typed import typed
 
 

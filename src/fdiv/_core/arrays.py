@@ -169,3 +169,10 @@ def real_numbers(name: str, value: object) -> Floats:
         return array if array.dtype.kind == "f" else array.astype(float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a rectangular array of real numbers: {error}.") from None
+
+
+def standardised(columns: Floats) -> Floats:
+    """With a mean of 0 and a variance of 1 down each column. One that does not vary becomes 0."""
+    centred = columns - columns.mean(axis=0)
+    spread = centred.std(axis=0)
+    return centred / np.where(spread > 1e-9, spread, np.inf)

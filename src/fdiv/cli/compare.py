@@ -73,7 +73,8 @@ def compare(
     from fdiv.cli.gate import Gate
     from fdiv.io.compared import read_compared, short_names
     from fdiv.io.files import read_table
-    from fdiv.samples.summary import Summary
+    from fdiv.report.comparison import Summary
+    from fdiv.report.findings import write_page
 
     with terminal.working():
         selection = options.chosen_columns(given)
@@ -89,7 +90,7 @@ def compare(
             fields |= gate.verdict(fields)
         summary = Summary(fields, divergence, names, farthest._pair.fields)
         if report:
-            farthest._write(report, summary, options.settings_in_words())
+            write_page(farthest, report, summary, options.settings_in_words())
         if given["scores"]:
             from fdiv.io.scores import write_scores
 

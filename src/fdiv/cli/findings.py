@@ -9,12 +9,13 @@ from fdiv.cli import options, terminal
 from fdiv.cli.gate import Gate
 from fdiv.cli.options import Unit
 from fdiv.cli.terminal import say
+from fdiv.report.comparison import Summary, describe_inputs
+from fdiv.report.findings import headline as headline_of
 from fdiv.samples.changes import LEVEL
 from fdiv.samples.comparison import Comparison
 from fdiv.samples.copies import copies_among
-from fdiv.samples.summary import Summary, describe_inputs
 from fdiv.tables.design.reading import Declared
-from fdiv.tables.table import Table
+from fdiv.tables.values.table import Table
 from fdiv.theory.divergence import Divergence
 
 
@@ -32,7 +33,7 @@ def compare_pairs(
     settings = [given[key] for key in ("target", "method", "scale", "nan_policy", "seed", "jobs", "device")]
     for pair in pairs:
         comparison = Comparison(pair, declared, *settings)
-        found = terminal.in_unit(comparison._headline(divergence), unit)
+        found = terminal.in_unit(headline_of(comparison, divergence), unit)
         # Bonferroni's correction: the more pairs, the likelier that one differs by chance.
         found["pvalue"] = min(1.0, found["pvalue"] * len(pairs))
         listed.append({key: found[key] for key in ("compared", "value", "interval", "pvalue", "warnings")})

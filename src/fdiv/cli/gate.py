@@ -5,8 +5,8 @@ from typing import Any
 from fdiv._core.notices import InputError
 from fdiv._core.text import named
 from fdiv.cli.options import ROW_ORDER, Unit
+from fdiv.report.comparison import is_lower_bound
 from fdiv.samples.comparison import Comparison
-from fdiv.samples.summary import is_lower_bound
 from fdiv.theory.divergence import Divergence
 
 # Copies lower a divergence, so they fail a gate too, at a level that an honest generator seldom meets.

@@ -13,7 +13,7 @@ import click
 
 if TYPE_CHECKING:
     from fdiv.io.options import ReadOptions, Selection
-    from fdiv.tables.table import Table
+    from fdiv.tables.values.table import Table
     from fdiv.theory.divergence import Divergence
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]

@@ -14,7 +14,7 @@ from fdiv.cli import options
 
 if TYPE_CHECKING:
     from fdiv.io.named_sets import NamedSets
-    from fdiv.tables.table import Table
+    from fdiv.tables.values.table import Table
 
 DISTANCES = ("mmd", "state-space", "nn-separation", "nn-separation-stratified")
 _CONNECT_SECONDS = 5

@@ -9,7 +9,7 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
 from fdiv.io.options import ReadOptions, check_width, unreadable
 from fdiv.io.sources import Source
-from fdiv.tables.table import Table, in_native_order
+from fdiv.tables.values.table import Table, in_native_order
 
 
 def load_arrays(source: Source, wanted: str | None) -> dict[str, np.ndarray]:

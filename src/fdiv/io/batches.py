@@ -15,10 +15,10 @@ from fdiv._core.text import count
 from fdiv.io.commit_logs import committed
 from fdiv.io.files import read_table
 from fdiv.io.options import ReadOptions, Selection
-from fdiv.tables.columns import read_columns
+from fdiv.tables.design.roles import take_roles
 from fdiv.tables.periods import joined
-from fdiv.tables.roles import take_roles
-from fdiv.tables.table import Column, Table, place
+from fdiv.tables.values.columns import read_columns
+from fdiv.tables.values.table import Column, Table, place
 
 _UNITS = {"hour": "h", "day": "D", "week": "D", "fortnight": "D", "month": "M", "quarter": "M", "year": "Y"}
 _LENGTHS = {"week": 7, "fortnight": 14, "quarter": 3}

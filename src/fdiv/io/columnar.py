@@ -18,10 +18,10 @@ from fdiv._runtime.memory import check_fits
 from fdiv.io.commit_logs import committed
 from fdiv.io.options import ReadOptions, check_names, unreadable
 from fdiv.io.sources import Source, load
-from fdiv.tables.arrow_types import plain
-from fdiv.tables.columns import Packed
-from fdiv.tables.frames import STORED_INDEX
-from fdiv.tables.table import Table
+from fdiv.tables.values.arrow_types import plain
+from fdiv.tables.values.columns import Packed
+from fdiv.tables.values.frames import STORED_INDEX
+from fdiv.tables.values.table import Table
 
 _INDEX_NAME = re.compile(f"{STORED_INDEX.pattern}|Unnamed: 0")
 _BATCH_CELLS, _BATCH_COLUMNS = 2**22, 5000

@@ -10,8 +10,8 @@ from fdiv._core.text import count, fold
 from fdiv.io.files import read_table, read_table_or_sets
 from fdiv.io.options import ReadOptions, Selection
 from fdiv.io.sources import STANDARD_INPUT
-from fdiv.tables.markers import MISSING
-from fdiv.tables.table import Table
+from fdiv.tables.values.markers import MISSING
+from fdiv.tables.values.table import Table
 
 # Their 28 pairs are about as many as 999 permutations can tell from chance.
 _MOST_GROUPS = 8

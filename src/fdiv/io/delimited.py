@@ -16,8 +16,8 @@ from fdiv.io.grids import HEAD_ROWS, Grid, head_of, is_blank, trimmed
 from fdiv.io.layout import Layout, Row, find_layout
 from fdiv.io.options import ReadOptions
 from fdiv.io.whole_lines import WholeLines
-from fdiv.tables.cells import kind_of, likely_type
-from fdiv.tables.table import Table
+from fdiv.tables.values.cells import kind_of, likely_type
+from fdiv.tables.values.table import Table
 
 _HEAD_BYTES = 2**20
 # Room for the last rows of a table of a few hundred columns, in which notes are looked for.

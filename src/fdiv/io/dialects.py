@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from fdiv._core.notices import InputError
 from fdiv.io.options import ReadOptions
-from fdiv.tables.cells import kind_of
+from fdiv.tables.values.cells import kind_of
 
 Line = TypeVar("Line")
 LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")

@@ -15,7 +15,7 @@ from fdiv.io.options import ReadOptions
 from fdiv.io.records import read_json, records_of
 from fdiv.io.sources import STANDARD_INPUT, Source, as_utf8, load
 from fdiv.io.workbooks import read_workbook
-from fdiv.tables.table import Table
+from fdiv.tables.values.table import Table
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
 SUFFIXES: tuple[str, ...] = (

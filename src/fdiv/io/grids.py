@@ -18,8 +18,8 @@ from fdiv._core.text import count
 from fdiv.io.footers import ends_in_totals
 from fdiv.io.layout import Layout, Row
 from fdiv.io.options import ReadOptions, check_names, check_width
-from fdiv.tables.columns import Mixed, Packed
-from fdiv.tables.table import Table
+from fdiv.tables.values.columns import Mixed, Packed
+from fdiv.tables.values.table import Table
 
 # The header is looked for among so many rows that are not empty, or fewer if they are very wide.
 HEAD_ROWS, _HEAD_CELLS = 100, 200_000

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fdiv._core.text import count, shortened
 from fdiv.io.dialects import Dialect, lower, usual_width
-from fdiv.tables.cells import kind_of
+from fdiv.tables.values.cells import kind_of
 
 _VALUES = ("number", "time")
 

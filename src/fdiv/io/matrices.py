@@ -10,8 +10,8 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
 from fdiv._core.text import fold
 from fdiv._runtime.output import from_text
-from fdiv.tables.cells import kind_of
-from fdiv.tables.table import Column, Table
+from fdiv.tables.values.cells import kind_of
+from fdiv.tables.values.table import Column, Table
 
 
 def as_matrix(table: Table) -> tuple[list[str], Floats]:

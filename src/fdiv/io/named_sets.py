@@ -15,7 +15,7 @@ from fdiv.io import files, recordings
 from fdiv.io.folders import list_folder
 from fdiv.io.matrices import as_matrix
 from fdiv.io.options import ReadOptions, Selection
-from fdiv.tables.table import Table
+from fdiv.tables.values.table import Table
 
 
 @dataclass(frozen=True)

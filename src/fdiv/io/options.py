@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, advice
 from fdiv._core.text import fold
-from fdiv.tables.columns import Notation, read_columns
-from fdiv.tables.table import Table
+from fdiv.tables.values.columns import Notation, read_columns
+from fdiv.tables.values.table import Table
 
 _MOST_COLUMNS = 20_000
 

@@ -12,8 +12,8 @@ import pyarrow as pa
 from fdiv._core.notices import InputError
 from fdiv._core.text import fold
 from fdiv.io.options import ReadOptions, check_names, check_width
-from fdiv.tables.columns import Mixed
-from fdiv.tables.table import Table
+from fdiv.tables.values.columns import Mixed
+from fdiv.tables.values.table import Table
 
 _SPACE = re.compile(r"[\s,]*")
 _BATCH = 5000

@@ -10,7 +10,7 @@ from pyarrow import csv, parquet
 from fdiv._core.arrays import Floats
 from fdiv._core.text import printable
 from fdiv._runtime.output import as_text, replacing
-from fdiv.tables.table import Table
+from fdiv.tables.values.table import Table
 
 
 def write_scores(path: Path, tables: Sequence[Table], scores: Sequence[Floats]) -> None:

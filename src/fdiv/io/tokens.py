@@ -12,7 +12,7 @@ from fdiv._core.notices import InputError
 from fdiv._core.text import fold
 from fdiv.io.files import read_table_or_records
 from fdiv.io.options import ReadOptions
-from fdiv.tables.table import Column, Table
+from fdiv.tables.values.table import Column, Table
 
 
 class Tokens(NamedTuple):

@@ -13,7 +13,7 @@ import pyarrow.csv
 from fdiv._runtime.threads import run
 from fdiv.io.dialects import LINE, Dialect
 from fdiv.io.sources import one_string
-from fdiv.tables.markers import BLANKS
+from fdiv.tables.values.markers import BLANKS
 
 # A part this small stays in cache, and Arrow's memory for it serves the next.
 _PART_BYTES = 2**21

@@ -18,7 +18,7 @@ from fdiv.io.layout import Row, find_layout
 from fdiv.io.options import ReadOptions, unreadable
 from fdiv.io.sheets import fill_merged, mend_durations, merges_of
 from fdiv.io.sources import Source
-from fdiv.tables.table import Table
+from fdiv.tables.values.table import Table
 
 
 def read_workbook(source: Source, options: ReadOptions) -> Table:

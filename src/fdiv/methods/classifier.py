@@ -19,8 +19,8 @@ from fdiv.ratio.model import Ratio, Scores
 from fdiv.ratio.reach import beyond_reach, cut_off, far_out
 from fdiv.ratio.views import Rows
 from fdiv.tables.design.design import FOLDS
+from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.pair import Pair
-from fdiv.tables.sample import Sample
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.loss import Loss

@@ -7,7 +7,8 @@ from fdiv._core.results import Estimate
 from fdiv.methods.base import PairMethod, SetMethod, Setting
 from fdiv.methods.noise import Splittable, noise_warnings, split_noise
 from fdiv.tables.pair import Pair
-from fdiv.tables.scaling import scale_sets
+from fdiv.tables.points.encoding import encoded
+from fdiv.tables.points.scaling import scale_sets
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.reporting import estimate_of
 from fdiv.theory.weights import Weight
@@ -20,7 +21,7 @@ class NeighborMethod(PairMethod, SetMethod, Splittable):
 
 class NeighborFit:
     def __init__(self, method: NeighborMethod, pair: Pair, setting: Setting) -> None:
-        matrices, notices = pair.encoded()
+        matrices, notices = encoded(pair)
         self.method, self.setting, self.notices = method, setting, pair.notices + notices
         self.x, self.y = scale_sets(matrices, None, setting.scale, setting.hardware.threads)
 

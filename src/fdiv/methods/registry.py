@@ -15,7 +15,7 @@ from fdiv.methods.nn_risk import NNRisk
 from fdiv.methods.separation import Separation
 from fdiv.methods.state_space import StateSpace
 from fdiv.tables.design.design import Design
-from fdiv.tables.sample import Sample
+from fdiv.tables.meaning.sample import Sample
 
 _BY_NAME: dict[str, Method] = {
     **{each.name: each for each in (Classifier(), NNRisk(), NNBound(), KNN(), Codebook())},

@@ -14,7 +14,7 @@ from fdiv._core.page import Picture
 from fdiv._core.results import Explanation, Frontier
 from fdiv._core.text import count, duration_unit, shortened
 from fdiv.plot import style
-from fdiv.tables.field import Field
+from fdiv.tables.meaning.field import Field
 from fdiv.tables.pair import Pair
 from fdiv.theory.risk_curve import RiskCurve
 

@@ -15,7 +15,7 @@ from scipy.special import ndtri
 from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.compiler import kernel
 from fdiv.ratio.views import Rows, View
-from fdiv.tables.field import Field
+from fdiv.tables.meaning.field import Field
 
 # A step between bins of 1/128 of the rows hides under 1% of the signal in a threshold, and far less of a smooth one.
 _BINS = 128

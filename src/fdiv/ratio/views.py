@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv.tables.encoding import Encoder
-from fdiv.tables.field import Field
-from fdiv.tables.scaling import centre_and_spread, varying_columns
+from fdiv.tables.meaning.field import Field
+from fdiv.tables.points.encoding import Encoder
+from fdiv.tables.points.scaling import centre_and_spread, varying_columns
 
 # Wider tables also get a view of this many principal components, for learners that need few columns.
 NARROW = 12
@@ -147,12 +147,6 @@ class Views:
 def bumps(ranks: Floats, count: int) -> Floats:
     """Rows by columns by `count` overlapping tents along each column's ranks."""
     return np.maximum(0, 1 - np.abs(ranks[..., None] * (count - 1) - np.arange(count)))
-
-
-def standardised(columns: Floats) -> Floats:
-    centred = columns - columns.mean(axis=0)
-    spread = centred.std(axis=0)
-    return centred / np.where(spread > 1e-9, spread, np.inf)
 
 
 def squared_distances(first: Floats, second: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence, Sized
 from copy import copy, deepcopy
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,8 +12,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Seed, real_numbers
 from fdiv._core.checks import check_choice, check_count, check_priors, generator, salted
-from fdiv._core.notices import InputError, Notice, emit, notice_fields
-from fdiv._core.page import Page
+from fdiv._core.notices import InputError, Notice, emit
 from fdiv._core.results import Change, Estimate, Explanation, Frontier, Segment, TargetShift, TwoSampleTest
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.methods import registry
@@ -30,21 +29,19 @@ from fdiv.samples.frontier import frontier_of
 from fdiv.samples.permutation import RESAMPLES, permutation_test, rows_permuted
 from fdiv.samples.segments import find_segments
 from fdiv.samples.shares import column_shares
-from fdiv.samples.summary import Summary, describe_inputs, shown_column, text_of_rows
 from fdiv.samples.target import target_shift
 from fdiv.tables.design.design import FOLDS, Design
 from fdiv.tables.design.reading import Declared
-from fdiv.tables.frames import as_table
-from fdiv.tables.missing import gaps
+from fdiv.tables.design.roles import with_target
+from fdiv.tables.meaning.missing import gaps
 from fdiv.tables.pair import Pair
-from fdiv.tables.roles import with_target
-from fdiv.tables.scaling import SCALES
-from fdiv.tables.table import Table
+from fdiv.tables.points.scaling import SCALES
+from fdiv.tables.values.frames import as_table
+from fdiv.tables.values.table import Column, Table
 from fdiv.theory import catalogue
 from fdiv.theory import loss as losses
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.loss import Loss
-from fdiv.theory.reporting import is_in_nats
 from fdiv.theory.risk_curve import DEFAULT_PRIORS, RiskCurve
 from fdiv.theory.weights import log_odds, prior_of
 
@@ -87,9 +84,7 @@ class Comparison:
         if _target is not None:
             self._tables, self._target = with_target(_tables, _target)
         self._declared = _declared if self._target is None else _declared._replace(keep=[*_declared.keep, self._target])
-        self._shown = (
-            [shown_column(table, _declared.show) for table in self._tables] if _declared.show is not None else []
-        )
+        self._shown = [] if _declared.show is None else [_any_column(each, _declared.show) for each in self._tables]
         self._pair = Pair.of_tables(self._tables, _nan_policy, self._declared)
         self._method = registry.for_pair(_method, min(self._pair.sizes) if self.design.is_plain else FOLDS)
         self._chosen(None)
@@ -208,39 +203,26 @@ class Comparison:
 
     def to_dict(self, divergence: str | Divergence = "js") -> dict[str, Any]:
         """All the answers as plain values, under the keys of `fdiv compare --json`."""
-        fields: dict[str, Any] = self._headline(divergence) | {"columns": {}, "typical_rows": [[], []]}
-        fields |= {"typical_text": [[], []], "frontier": None}
-        if self._can_explain:
-            fields["frontier"] = {"precision": self.frontier().precision, "recall": self.frontier().recall}
-            explained = self.explain(divergence)
-            typical = list(zip(self._tables, (explained.typical_x, explained.typical_y), strict=True))
-            if self._shown:
-                fields["typical_text"] = [
-                    text_of_rows(own, rows) for own, (_, rows) in zip(self._shown, typical, strict=True)
-                ]
-            fields["columns"] = {str(name): part for name, part in explained.columns.items()}
-            fields["typical_rows"] = [(1 + table.file_rows(rows)).tolist() for table, rows in typical]
-        fields["changes"] = {str(name): change.to_dict() for name, change in self.changes().items()}
-        fields["segments"] = [asdict(each) | {"columns": [*map(str, each.columns)]} for each in self.segments()]
-        if self._target is not None:
-            fields["target_shift"] = {"target": str(self._target)} | self.target_shift().to_dict()
-        return fields | {"design": self.design.to_dict(), "inputs": describe_inputs(self._tables, self._pair.schema)}
+        from fdiv.report.findings import findings
+
+        return findings(self, divergence)
 
     def report(
         self, path: str | os.PathLike[str], divergence: str | Divergence = "js", *, names: Sequence[str] = ("x", "y")
     ) -> None:
         """Write the findings and their pictures as one HTML page, which needs no network and runs no script."""
-        if isinstance(names, str) or len(names) != 2:
-            raise InputError(f"names must be a pair, one for each sample; got {names!r}.")
-        summary = self._summary(divergence, dict(zip((t.name for t in self._tables), map(str, names), strict=True)))
-        self._write(Path(path), summary, self._options)
+        from fdiv.report.findings import write_report
+
+        write_report(self, Path(path), divergence, names)
 
     def __repr__(self) -> str:
         (n, m), width = self._pair.sizes, len(self._pair.fields)
         return f"Comparison({n:,} rows against {m:,}, {width:,} column{'s' * (width > 1)}, method {self._method.name})"
 
     def _repr_html_(self) -> str:
-        return self._summary("js", {}).html()
+        from fdiv.report.findings import summary_of
+
+        return summary_of(self, "js", {}).html()
 
     def _read_otherwise(self, **changes: Any) -> "Comparison":
         """The same tables and settings, with another `Declared`."""
@@ -305,33 +287,6 @@ class Comparison:
     def _changes(self) -> Changes:
         return self._once("changes", lambda: Changes(self._features(), self._rng()))
 
-    def _headline(self, divergence: str | Divergence) -> dict[str, Any]:
-        estimate, test = self.estimate(divergence), self.test()
-        return estimate.to_dict() | {
-            **notice_fields(dict.fromkeys(estimate.warnings + test.warnings)),
-            "unit": "nats" if is_in_nats(catalogue.get(divergence)) else None,
-            "pvalue": test.pvalue,
-            "compared": [table.name for table in self._tables],
-        }
-
-    def _summary(self, divergence: str | Divergence, names: dict[str, str]) -> Summary:
-        return Summary(self.to_dict(divergence), catalogue.get(divergence), names, self._pair.fields)
-
-    def _write(self, path: Path, summary: Summary, settings: dict[str, str]) -> None:
-        from fdiv.plot.of_samples import comparison_pictures
-        from fdiv.plot.report import write_report
-
-        page: Page = summary.page(settings)
-        if self._can_explain:
-            curve = self._ratio.curve(losses.get("square"), np.linspace(*DEFAULT_PRIORS, 101))
-            explained = self.explain(summary.divergence)
-            page = page._replace(
-                pictures=comparison_pictures(
-                    self._pair, explained, curve, self.frontier(), summary.names, summary.differs
-                )
-            )
-        write_report(path, page)
-
     @property
     def _can_explain(self) -> bool:
         return min(self._pair.sizes) >= Classifier()._fewest_rows
@@ -379,6 +334,11 @@ def _at_least(whole: Estimate, part: Estimate) -> Estimate:
 def _reaching(whole: Estimate, part: Estimate, level: float) -> tuple[float, float]:
     low, high = part.confidence_interval(level)
     return low, max(high, whole.confidence_interval(level)[1])
+
+
+def _any_column(table: Table, name: str | int) -> Column:
+    """It may be one that was not selected."""
+    return replace(table, contents=[*table.columns, *table.aside]).column(str(name))
 
 
 def _state_of(method: PairMethod) -> object:

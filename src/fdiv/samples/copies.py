@@ -18,13 +18,13 @@ from fdiv._core.results import Copying
 from fdiv._runtime.threads import run, single_threaded_blas, thread_count
 from fdiv.ratio.views import squared_distances
 from fdiv.tables.design.reading import Declared, read
-from fdiv.tables.encoding import Encoder
-from fdiv.tables.frames import as_table
-from fdiv.tables.identifiers import IDENTIFIER
-from fdiv.tables.prepared import Prepared, check_comparable
-from fdiv.tables.scaling import centre_and_spread, varying_columns
-from fdiv.tables.schema import Schema
-from fdiv.tables.table import Table
+from fdiv.tables.meaning.identifiers import IDENTIFIER
+from fdiv.tables.meaning.prepared import Prepared, check_comparable
+from fdiv.tables.meaning.schema import Schema
+from fdiv.tables.points.encoding import Encoder
+from fdiv.tables.points.scaling import centre_and_spread, varying_columns
+from fdiv.tables.values.frames import as_table
+from fdiv.tables.values.table import Table
 
 LEVEL = 0.05
 # The test looks at these shares of the generated rows, from the closest on.

@@ -9,9 +9,9 @@ from fdiv._core.results import Estimate, Explanation, TwoSampleTest
 from fdiv.samples.comparison import Comparison
 from fdiv.samples.permutation import RESAMPLES
 from fdiv.tables.design.reading import Declared
-from fdiv.tables.frames import as_table
-from fdiv.tables.roles import is_name
-from fdiv.tables.table import Table
+from fdiv.tables.design.roles import is_name
+from fdiv.tables.values.frames import as_table
+from fdiv.tables.values.table import Table
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.loss import Loss
 from fdiv.theory.risk_curve import DEFAULT_PRIORS, RiskCurve

@@ -12,10 +12,10 @@ from fdiv._core.results import Estimate
 from fdiv.samples.comparison import Comparison
 from fdiv.tables.design.evidence import is_series
 from fdiv.tables.design.reading import Declared
-from fdiv.tables.frames import as_table
-from fdiv.tables.prepared import Prepared
-from fdiv.tables.scaling import centre_and_spread, varying_columns
-from fdiv.tables.table import Column, Table
+from fdiv.tables.meaning.prepared import Prepared
+from fdiv.tables.points.scaling import centre_and_spread, varying_columns
+from fdiv.tables.values.frames import as_table
+from fdiv.tables.values.table import Column, Table
 from fdiv.theory.divergence import Divergence
 
 # Rows swap partners only within blocks of so many, which are then independent of one another.

@@ -8,10 +8,10 @@ would not be, since each depends on the other rows' labels.
 import numpy as np
 from scipy.special import logsumexp
 
-from fdiv._core.arrays import Floats
+from fdiv._core.arrays import Floats, standardised
 from fdiv._runtime.threads import run
 from fdiv.ratio.features import Features
-from fdiv.ratio.views import Views, standardised
+from fdiv.ratio.views import Views
 from fdiv.samples.relabelling import Labels, Scheme
 from fdiv.samples.statistics import of_bins, of_moments, of_shapes
 from fdiv.tables.pair import Pair

@@ -13,7 +13,7 @@ from fdiv.samples.changes import LEVEL
 from fdiv.samples.clustered import Clusters
 from fdiv.samples.counts import split_js, split_pvalue
 from fdiv.samples.sentences import spelt
-from fdiv.tables.field import Field
+from fdiv.tables.meaning.field import Field
 
 _MOST_RULES = 4
 # A rule that holds under this share of what the first does is not worth reading.

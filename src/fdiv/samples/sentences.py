@@ -9,8 +9,8 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers
 from fdiv._core.text import count, duration_unit, percent, shortened
 from fdiv.samples.counts import split_js, split_pvalue
-from fdiv.tables.aspects import Collapse
-from fdiv.tables.field import Field
+from fdiv.tables.meaning.aspects import Collapse
+from fdiv.tables.meaning.field import Field
 
 # The column is known to have changed. A detail is told if it would come about by chance less often than this.
 _DETAIL_LEVEL = 0.002

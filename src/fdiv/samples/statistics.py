@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from fdiv._core.arrays import Floats, Integers, distinct_rows
+from fdiv._core.arrays import Floats, Integers, distinct_rows, standardised
 from fdiv.ratio import generative
 from fdiv.ratio.bins import REPEATS, Binned
 from fdiv.ratio.grid import normal_equivalent
-from fdiv.ratio.views import Rows, Views, nearest_rows, standardised
+from fdiv.ratio.views import Rows, Views, nearest_rows
 from fdiv.samples.relabelling import Labels
 
 _MOST_MULTIPLIED, _MOST_CUBED, _MOST_GRIDDED = 32, 12, 8

@@ -11,13 +11,13 @@ from scipy.special import expit, logsumexp, ndtri
 from scipy.stats import rankdata
 from threadpoolctl import threadpool_limits
 
-from fdiv._core.arrays import Floats, Integers
+from fdiv._core.arrays import Floats, Integers, standardised
 from fdiv._core.notices import Notice
 from fdiv._core.results import Estimate, TargetShift
 from fdiv._runtime.threads import run
 from fdiv.ratio import logistic
 from fdiv.ratio.model import Ratio
-from fdiv.ratio.views import Views, bumps, standardised
+from fdiv.ratio.views import Views, bumps
 from fdiv.tables.pair import Pair
 from fdiv.theory import catalogue
 from fdiv.theory.reporting import estimate_of

@@ -20,8 +20,8 @@ from fdiv.sets.measure import Measure, Measured
 from fdiv.sets.population import Population
 from fdiv.sets.sketches import prepare
 from fdiv.sets.spectrum import affinity, coordinates
-from fdiv.tables.frames import as_tables
-from fdiv.tables.table import Table
+from fdiv.tables.values.frames import as_tables
+from fdiv.tables.values.table import Table
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 

@@ -15,8 +15,8 @@ from fdiv._runtime.memory import check_matrix_fits
 from fdiv.neighbors import Hardware
 from fdiv.sets.sketches import prepare
 from fdiv.sets.views import Sketched
-from fdiv.tables.frames import as_table, as_tables
-from fdiv.tables.sample import Sample
+from fdiv.tables.meaning.sample import Sample
+from fdiv.tables.values.frames import as_table, as_tables
 
 
 def group_test(

@@ -17,7 +17,7 @@ from fdiv.sets.matrix import ScaledSets, Settings, without_infinities
 from fdiv.sets.precomputed import checked_distances
 from fdiv.sets.reference import Reference
 from fdiv.sets.spectrum import affinity
-from fdiv.tables.frames import as_tables
+from fdiv.tables.values.frames import as_tables
 from fdiv.theory.divergence import Divergence
 
 # Eigenvalues under this share of the largest are rounding noise.

@@ -8,7 +8,7 @@ import numpy as np
 from fdiv._core.arrays import Booleans, Integers
 from fdiv._core.checks import check_count
 from fdiv._core.notices import Notice, one_of_each_kind
-from fdiv.tables.table import Table
+from fdiv.tables.values.table import Table
 
 # "auto" takes this many landmarks, or so many a cluster if that is more, once the sets are so many times as many.
 _USUAL, _PER_CLUSTER, _WORTHWHILE = 1000, 20, 4

@@ -18,9 +18,10 @@ from fdiv.methods.nn_risk import NNRisk
 from fdiv.neighbors import Hardware
 from fdiv.sets.sketches import prepare
 from fdiv.sets.views import Sketched
-from fdiv.tables.frames import as_tables
-from fdiv.tables.prepared import Prepared
-from fdiv.tables.scaling import scale_sets
+from fdiv.tables.meaning.prepared import Prepared
+from fdiv.tables.points.encoding import encoded
+from fdiv.tables.points.scaling import scale_sets
+from fdiv.tables.values.frames import as_tables
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.reporting import reported
@@ -132,7 +133,7 @@ class ScaledSets:
             return cls(new or fitted, new and fitted, divergence, chosen, hardware, notes, prepared, sketched)
         prepared = Prepared.of(tables, settings.nan_policy, 0 if others is None else count)
         registry.check_sizes(chosen, prepared.samples)
-        values, notices = prepared.encoded()
+        values, notices = encoded(prepared)
         with single_threaded_blas():
             values = scale_sets(values[:count], values[count:] or None, settings.scale, hardware.threads)
         notes = prepared.notices + notices

@@ -14,8 +14,8 @@ from fdiv.sets.matrix import ScaledSets, Settings, without_infinities
 from fdiv.sets.precomputed import checked_distances
 from fdiv.sets.reference import Reference
 from fdiv.sets.views import Sketched
-from fdiv.tables.frames import as_tables
-from fdiv.tables.table import Table
+from fdiv.tables.values.frames import as_tables
+from fdiv.tables.values.table import Table
 
 # A pair of rows costs a neighbour search its columns and about 20 more. This much takes about ten seconds on two cores.
 _AFFORDABLE = 2e12

@@ -15,7 +15,7 @@ from fdiv.sets import views
 from fdiv.sets.sketches import Sketches, prepare
 from fdiv.sets.spectrum import coordinates
 from fdiv.sets.views import Sketched
-from fdiv.tables.frames import as_tables
+from fdiv.tables.values.frames import as_tables
 
 _STRIP_CELLS = 2**21
 _OUTLIER_NEIGHBOURS = 5

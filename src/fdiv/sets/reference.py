@@ -10,8 +10,8 @@ from fdiv._core.arrays import Floats
 from fdiv._core.notices import Notice
 from fdiv.neighbors import Hardware
 from fdiv.sets.matrix import ScaledSets, Settings
-from fdiv.tables.frames import as_tables
-from fdiv.tables.table import Table
+from fdiv.tables.values.frames import as_tables
+from fdiv.tables.values.table import Table
 
 
 class Reference(NamedTuple):

@@ -13,11 +13,11 @@ from fdiv.methods.codebook import Centres
 from fdiv.neighbors import Hardware
 from fdiv.sets import moments
 from fdiv.sets.moments import Moments
-from fdiv.tables.prepared import Prepared
-from fdiv.tables.sample import Sample
-from fdiv.tables.scaling import whitener
-from fdiv.tables.standardiser import Standardiser, stacked
-from fdiv.tables.table import Table
+from fdiv.tables.meaning.prepared import Prepared
+from fdiv.tables.meaning.sample import Sample
+from fdiv.tables.points.scaling import whitener
+from fdiv.tables.points.standardiser import Standardiser, stacked
+from fdiv.tables.values.table import Table
 
 _CENTRES = (16, 64, 256)
 # The rows that the units and centres are fitted on, and those in hand at one time, whose weights stay in cache.

@@ -11,10 +11,10 @@ from fdiv._core.arrays import Floats
 from fdiv._core.notices import Notice
 from fdiv.neighbors import Hardware
 from fdiv.sets.sketches import Sketcher, Sketches
-from fdiv.tables.missing import usable
-from fdiv.tables.prepared import Prepared
-from fdiv.tables.sample import Sample
-from fdiv.tables.table import Table
+from fdiv.tables.meaning.missing import usable
+from fdiv.tables.meaning.prepared import Prepared
+from fdiv.tables.meaning.sample import Sample
+from fdiv.tables.values.table import Table
 
 # A small set's overlap with others is raised by at most this factor, since its noise is raised too.
 _MOST_CORRECTION = 2.0

@@ -10,13 +10,13 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import Notice, advice
 from fdiv.tables.design.design import Design
 from fdiv.tables.design.reading import Declared, read
+from fdiv.tables.design.repeats import find_repeats
 from fdiv.tables.design.units import with_design_effect, with_units
-from fdiv.tables.field import Field
-from fdiv.tables.precision import rounding_notices
-from fdiv.tables.prepared import Prepared
-from fdiv.tables.repeats import find_repeats
-from fdiv.tables.sample import Sample
-from fdiv.tables.table import Table
+from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.precision import rounding_notices
+from fdiv.tables.meaning.prepared import Prepared
+from fdiv.tables.meaning.sample import Sample
+from fdiv.tables.values.table import Table
 
 
 @dataclass(frozen=True, kw_only=True)

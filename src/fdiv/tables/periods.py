@@ -8,12 +8,12 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._core.notices import InputError
-from fdiv.tables.design.dependence import sort_keys
-from fdiv.tables.field import Field
-from fdiv.tables.frames import as_table, as_tables
-from fdiv.tables.roles import Roles
-from fdiv.tables.schema import Schema, typed_together
-from fdiv.tables.table import Column, Table
+from fdiv.tables.dependence import sort_keys
+from fdiv.tables.design.roles import Roles
+from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.schema import Schema, typed_together
+from fdiv.tables.values.frames import as_table, as_tables
+from fdiv.tables.values.table import Column, Table
 
 
 def joined(data: Any, name: str) -> tuple[Table, Integers | None]:

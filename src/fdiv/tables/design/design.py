@@ -10,7 +10,7 @@ import numpy as np
 from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv._core.notices import advice
 from fdiv._core.text import first_few, named
-from fdiv.tables.design.draft import Doubt
+from fdiv.tables.bookkeeping.draft import Doubt
 from fdiv.tables.design.timeline import Memory, Timeline
 
 FOLDS = 5

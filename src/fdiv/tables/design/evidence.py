@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import chdtrc
 
 from fdiv._core.arrays import Booleans, Floats
-from fdiv.tables.design import dependence
-from fdiv.tables.design.dependence import Means, Signals, centred_within, run_starts
+from fdiv.tables import dependence
+from fdiv.tables.dependence import Means, Signals, centred_within, run_starts
 from fdiv.tables.design.series import FEWEST_STEPS, Series, glance, numbered, searched_columns
-from fdiv.tables.prepared import Prepared
+from fdiv.tables.meaning.prepared import Prepared
 
 # Independent rows are taken for a series this often.
 _LEVEL = 0.01

@@ -7,18 +7,18 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError, Notice
-from fdiv.tables.design import contents, counters, dates, ids, shapes
-from fdiv.tables.design.checks import check_aspects
+from fdiv.tables.bookkeeping import contents, counters, dates, ids, shapes
+from fdiv.tables.bookkeeping.checks import check_aspects
+from fdiv.tables.bookkeeping.draft import Draft
 from fdiv.tables.design.design import Design, Role
-from fdiv.tables.design.draft import Draft
+from fdiv.tables.design.roles import is_name, is_off, roles_of
 from fdiv.tables.design.units import Structure
-from fdiv.tables.field import DECLARED
-from fdiv.tables.identifiers import IDENTIFIER
-from fdiv.tables.prepared import check_comparable
-from fdiv.tables.roles import is_name, is_off, roles_of
-from fdiv.tables.sample import Sample
-from fdiv.tables.schema import Schema
-from fdiv.tables.table import Table
+from fdiv.tables.meaning.field import DECLARED
+from fdiv.tables.meaning.identifiers import IDENTIFIER
+from fdiv.tables.meaning.prepared import check_comparable
+from fdiv.tables.meaning.sample import Sample
+from fdiv.tables.meaning.schema import Schema
+from fdiv.tables.values.table import Table
 
 _DECLARED_REASONS = {"groups": ids.GROUPS, "time": dates.TIME, "weights": "holds the weights"}
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv.tables.design import dependence
-from fdiv.tables.design.dependence import run_starts
-from fdiv.tables.prepared import Prepared
-from fdiv.tables.sample import Sample
+from fdiv.tables import dependence
+from fdiv.tables.dependence import run_starts
+from fdiv.tables.meaning.prepared import Prepared
+from fdiv.tables.meaning.sample import Sample
 
 # A time with fewer values than this only parts the rows roughly, and their own order says more.
 FEWEST_STEPS = 8

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Booleans, Floats, Integers
-from fdiv.tables.design import dependence
-from fdiv.tables.design.dependence import centred_within, run_starts
+from fdiv.tables import dependence
+from fdiv.tables.dependence import centred_within, run_starts
 from fdiv.tables.design.evidence import Evidence
 from fdiv.tables.design.series import Series, numbered
-from fdiv.tables.prepared import Prepared
+from fdiv.tables.meaning.prepared import Prepared
 
 # Blocks of so many correlation times hide about 12% of a variance, and a gap of half of one between them leaves 4%.
 _BLOCK_TIMES, FEWEST_BLOCKS = 4, 4

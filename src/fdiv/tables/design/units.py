@@ -10,14 +10,14 @@ from scipy.special import chdtri
 from fdiv._core.arrays import Floats, Integers
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice, advice
-from fdiv.tables.design import dependence
+from fdiv.tables import dependence
 from fdiv.tables.design.design import Design
 from fdiv.tables.design.evidence import FEWEST_ROWS, Evidence, cancels_between_samples
+from fdiv.tables.design.roles import spelt
 from fdiv.tables.design.series import Series, has_enough_steps, searched_columns
 from fdiv.tables.design.timeline import FEWEST_BLOCKS, Timeline
-from fdiv.tables.prepared import Prepared
-from fdiv.tables.roles import spelt
-from fdiv.tables.sample import Sample
+from fdiv.tables.meaning.prepared import Prepared
+from fdiv.tables.meaning.sample import Sample
 
 # With fewer units a side, even samples that never meet cannot reach a p-value of 0.01.
 _FEW_UNITS = 5

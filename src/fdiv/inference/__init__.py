@@ -1,0 +1,1 @@
+"""Held-out predictions and resampling tests, for any model and any statistic."""

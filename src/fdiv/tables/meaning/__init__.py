@@ -1,0 +1,1 @@
+"""What each column means, decided over all the tables together."""

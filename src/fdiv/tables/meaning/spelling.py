@@ -1,0 +1,67 @@
+"""Points out categories that may be one value spelt two ways. Only the user knows whether Oslo is OSLO."""
+
+import re
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import product
+
+import numpy as np
+
+from fdiv._core.arrays import Integers
+from fdiv._core.checks import listing
+from fdiv._core.notices import Notice
+from fdiv._core.text import fold
+from fdiv.tables.meaning.sample import Sample
+from fdiv.tables.meaning.schema import Schema
+
+
+def spelling_notices(schema: Schema, samples: Sequence[Sample]) -> list[Notice]:
+    found = {}
+    for index in schema.used:
+        if (field := schema.fields[index]).kind == "text":
+            parts = [sample.columns[index] for sample in samples]
+            codes = [part[~np.isnan(part)].astype(np.intp) for part in parts]
+            if pair := _respelt(field.words, codes) or _replaced(field.words, codes):
+                found[field.name] = pair
+    if not found:
+        return []
+    first, second, *_ = next(iter(found.values()))
+    sentence = (
+        f"Column {listing(found)} has values that may differ only in spelling or encoding, such as {first[:40]!r} and "
+        f"{second[:40]!r}. They count as different values; if they mean the same, write them one way."
+    )
+    return [Notice("spelling", sentence)]
+
+
+def _respelt(words: Sequence[str], codes: list[Integers]) -> list[str]:
+    """Spellings of one word, of which some sample has only a part."""
+    spellings: dict[str, set[int]] = {}
+    for code, word in enumerate(words):
+        spellings.setdefault(fold(word).rstrip("."), set()).add(code)
+    varied = [each for each in spellings.values() if len(each) > 1]
+    held = [set(np.unique(part).tolist()) for part in codes] if varied else []
+    uneven = (each for each in varied if any(0 < len(each & own) < len(each) for own in held))
+    return [words[code] for code in sorted(next(uneven, ()))]
+
+
+def _replaced(words: Sequence[str], codes: list[Integers]) -> list[str]:
+    """Common values that look alike, one from each of two samples, which the other sample never has."""
+    if len(codes) != 2:
+        return []
+    counts = [np.bincount(part, minlength=len(words)) for part in codes]
+    private = (
+        np.flatnonzero((own >= max(8, 0.02 * own.sum())) & (other == 0)).tolist()
+        for own, other in (counts, counts[::-1])
+    )
+    pairs = ([words[first], words[second]] for first, second in product(*private))
+    return next((pair for pair in pairs if _look_alike(*pair)), [])
+
+
+def _look_alike(first: str, second: str) -> bool:
+    if re.search("[0-9]", first + second) and first.isascii() and second.isascii():
+        # In a code, such as E13 or SKU-A1, every letter and digit counts.
+        return re.findall("[a-z]|[0-9]+", fold(first)) == re.findall("[a-z]|[0-9]+", fold(second))
+    if re.findall("[0-9]+", first) != re.findall("[0-9]+", second):
+        return False
+    # In the wrong encoding, no letter beyond ASCII stays as it was.
+    return not (first.isascii() or second.isascii()) or SequenceMatcher(None, first[:40], second[:40]).ratio() > 0.7

@@ -1,0 +1,1 @@
+"""Typed rows to finite points in common units."""

@@ -1,0 +1,1 @@
+"""Stored cells to columns of numbers, dates or words, each table by itself."""

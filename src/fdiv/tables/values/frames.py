@@ -1,0 +1,190 @@
+"""Turns a user's array, list or data frame into a `Table`."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from fdiv._core.arrays import to_numpy
+from fdiv._core.notices import InputError
+from fdiv.tables.values.table import Table, in_native_order
+
+# What pandas and Dask call an index with no name when they store it as a column.
+STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+
+
+def as_table(data: Any, name: str) -> Table:
+    """One dimension means one column. Whatever names its columns keeps those names."""
+    if isinstance(data, Table):
+        return data
+    if not isinstance(data, np.ndarray | list | tuple):
+        data = data.compute() if hasattr(type(data), "__dask_graph__") else data
+        if (table := _of_frame(data, name)) is not None:
+            return table
+        if isinstance(data, Mapping):
+            raise InputError(f"{name} is a {type(data).__name__}. Pass a data frame, an array or a list of rows.")
+        if hasattr(data, "toarray"):
+            raise InputError(f"{name} is a sparse matrix; pass {name}.toarray().")
+        if hasattr(data, "categories"):
+            return _of_column(name, _of_objects(data, f"{name}: column 0"))
+        data = to_numpy(data)
+    if isinstance(data, list | tuple) and _are_records(data):
+        return _of_records(data, name)
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise InputError(f"{name} has rows of different lengths; every row needs the same columns.") from None
+    if array.ndim == 1 and array.dtype == object and _are_records(array):
+        return _of_records(array, name)
+    if array.ndim == 1 and array.dtype.names:
+        fields = data if np.ma.isMaskedArray(data) else array
+        return _of_named(name, [(key, _of_array(fields[key], f"{name}: column {key!r}")) for key in array.dtype.names])
+    if array.ndim == 2 and len(keys := list(map(str, getattr(data, "columns", ())))) == array.shape[1] > 0:
+        columns = zip(keys, array.T, strict=True)
+        return _of_named(name, [(key, _of_array(cells, f"{name}: column {key!r}")) for key, cells in columns])
+    if array.ndim not in (1, 2):
+        kind = type(data).__name__
+        raise InputError(f"{name} must be a table with one row an observation; got a {kind} of shape {array.shape}.")
+    if array.dtype.kind == "U" and not isinstance(data, np.ndarray):
+        array = np.array(data, dtype=object)
+    array = array[:, None] if array.ndim == 1 else array
+    too_long = array.dtype.kind in "iu" and array.size and max(-int(array.min()), int(array.max())) > 2**53
+    if array.dtype.kind not in "biuf" or too_long:
+        stored = [(str(i), _of_array(cells, f"{name}: column {i}")) for i, cells in enumerate(array.T)]
+        return _of_stored(name, stored, False)
+    array = in_native_order(array)
+    values = array if array.dtype == np.float32 else array.astype(float, copy=False)
+    if np.ma.is_masked(data):
+        values = np.where(np.ma.getmaskarray(data).reshape(values.shape), np.nan, values)
+    return Table(name, values, named=False)
+
+
+def as_tables(sets: Any, argument: str) -> list[Table]:
+    """A sequence of samples, or a mapping from names to samples."""
+    if type(sets).__name__.endswith("GroupBy"):
+        raise InputError(
+            f"{argument} is a group-by; pass {{key: table}} with the key's column dropped from each table."
+        )
+    if hasattr(sets, "columns") or (isinstance(sets, np.ndarray) and sets.ndim == 2):
+        raise InputError(
+            f"{argument} must be a sequence of samples, but it is one table. Split it into one table a set; "
+            f"if each row is a set of single numbers, pass list({argument})."
+        )
+    if isinstance(sets, str | bytes) or not isinstance(sets, Iterable):
+        raise InputError(f"{argument} must be a sequence of samples; got a {type(sets).__name__}.")
+    named = sets.items() if isinstance(sets, Mapping) else enumerate(sets)
+    tables = [as_table(data, f"{argument}[{key!r}]") for key, data in named]
+    if not tables:
+        raise InputError(f"{argument} is empty; it needs at least one sample.")
+    return tables
+
+
+def _of_frame(data: Any, name: str) -> Table | None:
+    """Of a frame, lazy or not, a series, or anything that gives Arrow data."""
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(data, allow_series=True, pass_through=True)
+        frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    except nw.exceptions.DuplicateError:
+        raise _repeated_name(name) from None
+    if isinstance(frame, nw.DataFrame):
+        return _of_named(name, [(str(each.name), _stored(each, name)) for each in frame.iter_columns()])
+    if isinstance(frame, nw.Series):
+        return _of_column(name, _stored(frame, name))
+    if not (hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")):
+        return None
+    import pyarrow as pa
+
+    return _of_column(name, pa.chunked_array(data) if hasattr(data, "__arrow_c_stream__") else pa.array(data))
+
+
+def _of_column(name: str, cells: Any) -> Table:
+    """A column of structs is how Arrow passes a whole table."""
+    import pyarrow as pa
+
+    if isinstance(cells, pa.Array | pa.ChunkedArray) and pa.types.is_struct(cells.type):
+        return _of_named(name, [(field.name, part) for field, part in zip(cells.type, cells.flatten(), strict=True)])
+    return _of_stored(name, [("0", cells)], False)
+
+
+def _are_records(rows: Sequence[Any] | np.ndarray) -> bool:
+    return len(rows) > 0 and all(isinstance(row, Mapping) or hasattr(row, "_asdict") for row in rows)
+
+
+def _of_records(rows: Iterable[Any], name: str) -> Table:
+    """Rows that are dictionaries or named tuples."""
+    records = [row if isinstance(row, Mapping) else row._asdict() for row in rows]
+    keys = dict.fromkeys(key for record in records for key in record)
+    columns = {key: [record.get(key) for record in records] for key in keys}
+    return _of_named(name, [(str(key), _of_objects(columns[key], f"{name}: column {key!r}")) for key in keys])
+
+
+def _of_named(name: str, stored: list[tuple[str, Any]]) -> Table:
+    if len({key for key, _ in stored}) < len(stored):
+        raise _repeated_name(name)
+    return _of_stored(name, [(key, cells) for key, cells in stored if not STORED_INDEX.fullmatch(key)], True)
+
+
+def _repeated_name(name: str) -> InputError:
+    return InputError(f"{name} has more than one column with the same name. Rename them.")
+
+
+def _of_stored(name: str, stored: list[tuple[str, Any]], named: bool) -> Table:
+    from fdiv.tables.values.columns import Notation, read_columns, rows_of
+
+    if stored and rows_of(stored[0][1]) == 0:
+        return Table(name, np.empty((0, len(stored))), named=False)
+    return Table(name, read_columns(stored, Notation()), named)
+
+
+def _stored(series: Any, name: str) -> Any:
+    native = series.to_native()
+    if not series.implementation.is_pandas_like():
+        return _of_arrow_series(series, name)
+    if isinstance(native.dtype, np.dtype) and native.dtype.kind in "biufmM":
+        return native.to_numpy()
+    return _of_objects(native, f"{name}: column {series.name!r}")
+
+
+def _of_arrow_series(series: Any, name: str) -> Any:
+    import narwhals as nw
+
+    if series.dtype == nw.Object:
+        return _of_objects(series.to_native().to_list(), name)
+    # Arrow has no integers so wide.
+    return (series.cast(nw.String) if series.dtype in (nw.Int128, nw.UInt128) else series).to_arrow()
+
+
+def _of_array(cells: np.ndarray, where: str) -> Any:
+    """One column, or a field of a structured array, which may be masked or hold a vector in each row."""
+    if cells.ndim == 1 and cells.dtype.kind in "biufmM" and not np.ma.is_masked(cells):
+        return np.asarray(cells)
+    return _of_objects(cells.tolist() if cells.ndim > 1 or np.ma.isMaskedArray(cells) else cells, where)
+
+
+def _of_objects(cells: Any, where: str) -> Any:
+    """As an Arrow array. Cells of mixed or unusual types go as they would be written to a file."""
+    import pyarrow as pa
+
+    from fdiv.tables.values.columns import Mixed
+
+    try:
+        array = pa.array(cells, from_pandas=True)
+        is_period = getattr(array.type, "extension_name", None) == "pandas.period"
+        if is_period or not isinstance(getattr(array.type, "value_type", array.type), pa.ExtensionType):
+            return array
+    except (pa.ArrowException, OverflowError, TypeError):
+        pass
+    if any(isinstance(cell, complex | dict | list | set | np.ndarray) for cell in cells):
+        raise InputError(f"{where} does not hold real numbers, dates or text.")
+    text = pa.array([None if _is_missing(cell) else str(cell) for cell in cells], pa.large_string())
+    if str(getattr(cells, "dtype", "")) == "category":
+        return text.dictionary_encode()
+    return Mixed(text, np.array([cell if isinstance(cell, float | np.floating) else np.nan for cell in cells], float))
+
+
+def _is_missing(value: Any) -> bool:
+    return type(value).__name__ in ("NoneType", "NAType", "NaTType") or (isinstance(value, Number) and value != value)
