@@ -5,7 +5,7 @@ from scipy import integrate, stats
 from sklearn.mixture import GaussianMixture
 
 import fdiv
-from fdiv.densities.models import adapt
+from fdiv.densities.models.adapters import adapt
 
 RUNS, DRAWS = 1000, 1000
 

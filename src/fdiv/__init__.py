@@ -27,9 +27,9 @@ _HOMES = {
     "GroupTest": "_core.results",
     "InputError": "_core.notices",
     "KNN": "methods.knn",
-    "LogitComparison": "densities.logit_summary",
+    "LogitComparison": "densities.tokens.logit_summary",
     "Loss": "theory.loss",
-    "Model": "densities.models",
+    "Model": "densities.models.adapters",
     "Monitor": "streams.monitor",
     "NNBound": "methods.nn_bound",
     "NNRisk": "methods.nn_risk",
@@ -42,27 +42,27 @@ _HOMES = {
     "TwoSampleTest": "_core.results",
     "Weight": "theory.weights",
     "compare": "samples.functions",
-    "compare_logits": "densities.logit_summary",
+    "compare_logits": "densities.tokens.logit_summary",
     "copying": "samples.copies",
     "embed": "sets.questions",
     "estimate": "samples.functions",
-    "exact": "densities.exact_values",
-    "exact_risk_curve": "densities.exact_values",
+    "exact": "densities.exact.values",
+    "exact_risk_curve": "densities.exact.values",
     "explain": "samples.functions",
     "from_counts": "densities.counts",
-    "from_log_probs": "densities.log_probs",
-    "from_top_log_probs": "densities.top_tokens",
+    "from_log_probs": "densities.draws.log_probs",
+    "from_top_log_probs": "densities.tokens.top_tokens",
     "group_test": "sets.groups",
-    "mixture_bounds": "densities.mixture_kl",
-    "monte_carlo": "densities.sampling",
+    "mixture_bounds": "densities.exact.mixture_bounds",
+    "monte_carlo": "densities.draws.monte_carlo",
     "mutual_information": "samples.information",
     "nearest_sets": "sets.questions",
     "outlier_scores": "sets.questions",
     "pairwise": "sets.matrix",
-    "pointwise": "densities.training",
+    "pointwise": "densities.draws.pointwise",
     "risk_curve": "samples.functions",
     "two_sample_test": "samples.functions",
-    "upper_bound": "densities.exact_values",
+    "upper_bound": "densities.exact.values",
 }
 _SUBMODULES = ("audio", "datasets", "distances", "divergences", "losses", "plot")
 
@@ -88,17 +88,17 @@ if _TYPE_CHECKING:
     from fdiv._core.results import TargetShift as TargetShift
     from fdiv._core.results import TwoSampleTest as TwoSampleTest
     from fdiv.densities.counts import from_counts as from_counts
-    from fdiv.densities.exact_values import exact as exact
-    from fdiv.densities.exact_values import exact_risk_curve as exact_risk_curve
-    from fdiv.densities.exact_values import upper_bound as upper_bound
-    from fdiv.densities.log_probs import from_log_probs as from_log_probs
-    from fdiv.densities.logit_summary import LogitComparison as LogitComparison
-    from fdiv.densities.logit_summary import compare_logits as compare_logits
-    from fdiv.densities.mixture_kl import mixture_bounds as mixture_bounds
-    from fdiv.densities.models import Model as Model
-    from fdiv.densities.sampling import monte_carlo as monte_carlo
-    from fdiv.densities.top_tokens import from_top_log_probs as from_top_log_probs
-    from fdiv.densities.training import pointwise as pointwise
+    from fdiv.densities.draws.log_probs import from_log_probs as from_log_probs
+    from fdiv.densities.draws.monte_carlo import monte_carlo as monte_carlo
+    from fdiv.densities.draws.pointwise import pointwise as pointwise
+    from fdiv.densities.exact.mixture_bounds import mixture_bounds as mixture_bounds
+    from fdiv.densities.exact.values import exact as exact
+    from fdiv.densities.exact.values import exact_risk_curve as exact_risk_curve
+    from fdiv.densities.exact.values import upper_bound as upper_bound
+    from fdiv.densities.models.adapters import Model as Model
+    from fdiv.densities.tokens.logit_summary import LogitComparison as LogitComparison
+    from fdiv.densities.tokens.logit_summary import compare_logits as compare_logits
+    from fdiv.densities.tokens.top_tokens import from_top_log_probs as from_top_log_probs
     from fdiv.methods.classifier import Classifier as Classifier
     from fdiv.methods.knn import KNN as KNN
     from fdiv.methods.nn_bound import NNBound as NNBound

@@ -4,8 +4,8 @@ from scipy import stats
 
 import fdiv
 from fdiv import exact, from_log_probs
-from fdiv.densities import log_prob_blocks
-from fdiv.densities.diagnostics import pareto_shape
+from fdiv.densities.draws import blocks as log_prob_blocks
+from fdiv.densities.draws.diagnostics import pareto_shape
 from tests.oracle import CATALOGUE, P, Q
 
 norm = stats.norm

@@ -9,7 +9,7 @@ import pytest
 from scipy.special import log_softmax
 
 import fdiv
-from fdiv.densities import vectors
+from fdiv.densities.vectors import dispatch as vectors
 
 torch = pytest.importorskip("torch")
 from fdiv.densities import logit_loss  # noqa: E402

@@ -9,7 +9,7 @@ import pytest
 from scipy.special import log_softmax, softmax
 
 import fdiv
-from fdiv.densities import logit_summary
+from fdiv.densities.tokens import logit_summary
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from sklearn.neighbors import KernelDensity
 
 import fdiv
 from fdiv import exact, monte_carlo
-from fdiv.densities.models import adapt
+from fdiv.densities.models.adapters import adapt
 from tests.oracle import CATALOGUE, P, Q
 
 norm, normal = stats.norm, stats.multivariate_normal

@@ -11,7 +11,7 @@ from fdiv.cli.terminal import say
 
 if TYPE_CHECKING:
     from fdiv._core.results import Estimate
-    from fdiv.densities.log_prob_blocks import Sequences
+    from fdiv.densities.draws.blocks import Sequences
     from fdiv.io.tokens import Tokens, TopTokens
     from fdiv.theory.divergence import Divergence
 
@@ -73,7 +73,7 @@ def logprobs(
     proposal = sampled_from.lower() if sampled_from.lower() in ("p", "q") else "r"
     columns = [p_column, q_column, {"p": p_column, "q": q_column, "r": sampled_from}[proposal]]
 
-    from fdiv.densities.log_probs import from_sequences
+    from fdiv.densities.draws.log_probs import from_sequences
     from fdiv.io.tokens import TopTokens, read_tokens
 
     with terminal.working():
@@ -114,8 +114,8 @@ def logprobs(
 
 
 def _lower_bound(tokens: "TopTokens", divergence: "Divergence") -> "Estimate":
-    from fdiv.densities.top_listings import sequences_of
-    from fdiv.densities.top_tokens import from_top_log_probs
+    from fdiv.densities.tokens.top_listings import sequences_of
+    from fdiv.densities.tokens.top_tokens import from_top_log_probs
 
     sides: list[Any] = tokens.cells[:2]
     if tokens.sequences:
@@ -136,7 +136,7 @@ def _pieces(tokens: "Tokens", columns: list[str], mask: str | None) -> list["Seq
     """One piece for each length of sequence, so that nothing is padded."""
     import numpy as np
 
-    from fdiv.densities.log_prob_blocks import Sequences
+    from fdiv.densities.draws.blocks import Sequences
 
     table = tokens.table
     used = table.numbers(mask) if mask else None

@@ -1,1 +1,1 @@
-"""Known densities: exact values and Monte Carlo. Nothing here loads numba or scikit-learn."""
+"""Known laws: exact values, Monte Carlo, language models and counts. Nothing here loads scikit-learn."""

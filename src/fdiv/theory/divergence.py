@@ -12,8 +12,8 @@ import numpy as np
 from fdiv._core.arrays import Array, Floats, as_arrays
 from fdiv._core.checks import check_priors
 from fdiv._core.notices import InputError
-from fdiv.theory.from_generator import part_from_generator
-from fdiv.theory.from_weight import part_from_weight, user_weight
+from fdiv.theory.numerical.from_generator import part_from_generator
+from fdiv.theory.numerical.from_weight import part_from_weight, user_weight
 from fdiv.theory.parts import Part, Ratio, integrand, limits
 from fdiv.theory.weights import Weight, combined, restricted
 

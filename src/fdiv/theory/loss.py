@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import as_name, check_priors
 from fdiv._core.notices import InputError
-from fdiv.theory import loss_operator
 from fdiv.theory.divergence import Divergence
-from fdiv.theory.from_generator import NotConvex, elementwise, part_from_generator
-from fdiv.theory.from_weight import part_from_weight
+from fdiv.theory.numerical import loss_operator
+from fdiv.theory.numerical.from_generator import NotConvex, elementwise, part_from_generator
+from fdiv.theory.numerical.from_weight import part_from_weight
 from fdiv.theory.weights import (
     Weight,
     combined,

@@ -9,8 +9,8 @@ from array_api_compat import is_jax_array
 from fdiv._core.arrays import Array, Namespace, as_arrays, is_tensor
 from fdiv._core.checks import check_choice
 from fdiv._core.notices import InputError
-from fdiv.densities.log_prob_checks import check_are_logs, check_mask, check_shapes, check_values
-from fdiv.densities.terms import extended_terms, kl_direction
+from fdiv.densities.draws.checks import check_are_logs, check_mask, check_shapes, check_values
+from fdiv.densities.draws.terms import extended_terms, kl_direction
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from fdiv._core.arrays import Array, Floats
 from fdiv._runtime.threads import run
-from fdiv.densities.log_prob_checks import check_mask, check_values
+from fdiv.densities.draws.checks import check_mask, check_values
+from fdiv.densities.draws.tally import OF_P, OF_Q, TERM, Tally, draw_values, top
+from fdiv.densities.draws.terms import kl_direction, terms
 from fdiv.densities.series import excess
-from fdiv.densities.tally import OF_P, OF_Q, TERM, Tally, draw_values, top
-from fdiv.densities.terms import kl_direction, terms
 from fdiv.theory.divergence import Divergence
 
 _BLOCK = 2**18

@@ -13,10 +13,10 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice, notice_fields
 from fdiv._core.results import Estimate
 from fdiv._core.text import count
-from fdiv.densities import vectors
-from fdiv.densities.log_prob_checks import check_mask, looks_like_probabilities
-from fdiv.densities.logit_rows import row_blocks
-from fdiv.densities.tally import mean_by_sequence
+from fdiv.densities.draws.checks import check_mask, looks_like_probabilities
+from fdiv.densities.draws.tally import mean_by_sequence
+from fdiv.densities.vectors import dispatch as vectors
+from fdiv.densities.vectors.logit_formula import row_blocks
 from fdiv.theory import catalogue
 from fdiv.theory.reporting import estimate_of
 

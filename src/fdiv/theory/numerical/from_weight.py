@@ -12,9 +12,9 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError
-from fdiv.theory.from_generator import elementwise
+from fdiv.theory.numerical.from_generator import elementwise
+from fdiv.theory.numerical.piecewise import Table, tabulate
 from fdiv.theory.parts import Part
-from fdiv.theory.tables import Table, tabulate
 from fdiv.theory.weights import Piece, PowerTails, Weight, log_odds, log_prior, mirrored, prior_of, restricted
 
 # Beyond these log odds a prior is too close to 1 for float64 to hand to a user's function.

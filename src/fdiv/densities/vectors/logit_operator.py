@@ -12,8 +12,8 @@ import torch
 
 from fdiv._core.arrays import Array, as_arrays
 from fdiv._runtime.threads import thread_count
-from fdiv.densities.logit_rows import JEFFREYS, JS, KERNEL_CELLS, KERNEL_WIDTH, row_blocks
-from fdiv.densities.ratios import ratio_of, total
+from fdiv.densities.vectors.general import ratio_of, total
+from fdiv.densities.vectors.logit_formula import JEFFREYS, JS, KERNEL_CELLS, KERNEL_WIDTH, row_blocks
 from fdiv.theory import catalogue
 
 _NAMES = ("kl", "jeffreys", "js")

@@ -13,7 +13,7 @@ from fdiv._core.arrays import Floats
 from fdiv._runtime.compiler import inlined, kernel
 from fdiv._runtime.lanes import LANES, as_exponent, filled, least, load, maximum, store, total, where
 from fdiv._runtime.threads import run
-from fdiv.densities.logit_rows import JEFFREYS, JS, row_blocks
+from fdiv.densities.vectors.logit_formula import JEFFREYS, JS, row_blocks
 
 Lanes = Any
 _JOB_CELLS = 2**19

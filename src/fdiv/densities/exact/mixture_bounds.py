@@ -8,8 +8,9 @@ import numpy as np
 from fdiv._core.arrays import Floats, real_numbers, to_numpy
 from fdiv._core.notices import InputError
 from fdiv._runtime.threads import single_threaded_blas
-from fdiv.densities import gaussians, mixtures
-from fdiv.densities.exact_values import exact
+from fdiv.densities.exact import gaussians
+from fdiv.densities.exact.values import exact
+from fdiv.densities.models import mixtures
 
 _POWERS = np.array([1, 0.7, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05, 0.02])[:, None]
 

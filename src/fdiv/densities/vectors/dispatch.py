@@ -9,9 +9,9 @@ from fdiv._core.arrays import Array, Namespace, gathered, surely, widened
 from fdiv._core.checks import check_choice
 from fdiv._core.notices import InputError, Notice, emit
 from fdiv._runtime.threads import run, thread_count
-from fdiv.densities.logit_kl import fill_with_kl
-from fdiv.densities.logit_rows import KERNEL_CELLS, KERNEL_WIDTH, KL, fused_form, row_blocks
-from fdiv.densities.ratios import ratio_of, total
+from fdiv.densities.vectors.general import ratio_of, total
+from fdiv.densities.vectors.logit_formula import KERNEL_CELLS, KERNEL_WIDTH, KL, fused_form, row_blocks
+from fdiv.densities.vectors.logit_numpy import fill_with_kl
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.renyi import Renyi
 
@@ -78,7 +78,7 @@ def of_aligned(
     first, second = (q, p) if swaps else (p, q)
     if xp is not np:
         if kind is not None and "torch" in xp.__name__:
-            from fdiv.densities import logit_loss
+            from fdiv.densities.vectors import logit_operator as logit_loss
 
             if logit_loss.serves(p, q):
                 values = logit_loss.values(first, second, kind, n_jobs)
@@ -91,7 +91,7 @@ def of_aligned(
     # However many cores there are, the threads' scratch stays small beside the input.
     threads = min(thread_count(n_jobs), max(2, p.size // (20 * _BLOCK)))
     if kind is not None and dtype is np.float32 and p.size >= KERNEL_CELLS and p.shape[-1] >= KERNEL_WIDTH:
-        from fdiv.densities import logit_kernel
+        from fdiv.densities.vectors import logit_kernel
 
         values = logit_kernel.values(first, second, kind, thread_count(n_jobs))
         values *= factor

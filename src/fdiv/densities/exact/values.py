@@ -8,14 +8,17 @@ from numpy.typing import ArrayLike
 
 from fdiv._core.arrays import Array, to_numpy
 from fdiv._core.notices import InputError
-from fdiv.densities import gaussians, line, ratios, vectors
-from fdiv.densities.models import is_from_torch
-from fdiv.densities.univariate import Univariate, as_univariate
+from fdiv.densities.exact import gaussians
+from fdiv.densities.exact import quadrature as line
+from fdiv.densities.models.adapters import is_from_torch
+from fdiv.densities.models.univariate import Univariate, as_univariate
+from fdiv.densities.vectors import dispatch as vectors
+from fdiv.densities.vectors import general as ratios
 from fdiv.theory import branches, catalogue
 from fdiv.theory import loss as losses
 from fdiv.theory.divergence import Divergence
-from fdiv.theory.from_weight import tangent_part
 from fdiv.theory.loss import Loss
+from fdiv.theory.numerical.from_weight import tangent_part
 from fdiv.theory.parts import Part, Ratio
 from fdiv.theory.renyi import Renyi
 from fdiv.theory.risk_curve import RiskCurve
@@ -58,7 +61,7 @@ def exact(
     if not _are_distributions(p, q):
         return vectors.between_vectors(p, q, divergence, given, axis, n_jobs)
     if any(is_from_torch(each) for each in (p, q)):
-        from fdiv.densities.torch_forms import between_distributions
+        from fdiv.densities.exact.torch_forms import between_distributions
 
         return between_distributions(p, q, divergence)
 

@@ -11,11 +11,11 @@ from fdiv._core.arrays import Floats, Seed
 from fdiv._core.checks import check_choice, check_count
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Estimate
-from fdiv.densities import diagnostics
-from fdiv.densities.log_prob_checks import check_are_logs
-from fdiv.densities.models import Adapted, adapt
-from fdiv.densities.tally import TERM, Tally, draw_values, tail_length, top
-from fdiv.densities.terms import kl_direction, terms
+from fdiv.densities.draws import diagnostics
+from fdiv.densities.draws.checks import check_are_logs
+from fdiv.densities.draws.tally import TERM, Tally, draw_values, tail_length, top
+from fdiv.densities.draws.terms import kl_direction, terms
+from fdiv.densities.models.adapters import Adapted, adapt
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.renyi import Renyi

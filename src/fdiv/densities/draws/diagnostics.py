@@ -11,7 +11,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import Notice
-from fdiv.densities.tally import OF_P, OF_Q, TERM, Tally, tail_length
+from fdiv.densities.draws.tally import OF_P, OF_Q, TERM, Tally, tail_length
 
 # Three standard errors, as a level.
 _LEVEL = 0.99865

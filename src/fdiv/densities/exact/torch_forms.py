@@ -1,6 +1,5 @@
 """Exact values between PyTorch distributions, as tensors with gradients."""
 
-import copy
 import math
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +8,8 @@ import torch
 from torch import distributions as families
 
 from fdiv._core.notices import InputError
-from fdiv.densities.vectors import between_vectors
+from fdiv.densities.models.torch_parameters import converted, has_given_probabilities, safe_log
+from fdiv.densities.vectors.dispatch import between_vectors
 from fdiv.theory import branches, catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.renyi import Renyi
@@ -45,7 +45,7 @@ def between_distributions(p: Any, q: Any, divergence: Divergence) -> torch.Tenso
         dtypes.append(tensor.dtype)
         return tensor if tensor.is_mps else tensor.double()
 
-    p, q = (_copied(each, widened) for each in (p, q))
+    p, q = (converted(each, widened) for each in (p, q))
     try:
         value = _closed_form(p, q, divergence)
     except NotImplementedError:
@@ -58,56 +58,6 @@ def between_distributions(p: Any, q: Any, divergence: Divergence) -> torch.Tenso
     return value.clamp_min(0).to(torch.float64 if torch.float64 in dtypes else torch.float32)
 
 
-def keeping_zeros(model: Any) -> Any:
-    """A copy in which a probability of 0 stays impossible. PyTorch raises it to its float type's epsilon."""
-    return _copied(model, lambda tensor: tensor)
-
-
-def devices_of(model: Any) -> list[torch.device]:
-    """Those that hold its parameters, other than the CPU."""
-    found, seen, waiting = set(), set(), [model]
-    while waiting:
-        if isinstance(each := waiting.pop(), torch.Tensor):
-            found.add(each.device)
-        elif id(each) not in seen:
-            seen.add(id(each))
-            if isinstance(each, families.Distribution | families.Transform | torch.nn.Module):
-                waiting += vars(each).values()
-            elif isinstance(each, list | tuple | dict):
-                waiting += each.values() if isinstance(each, dict) else each
-    return [device for device in found if device.type != "cpu"]
-
-
-def _copied(model: Any, convert: Callable[[torch.Tensor], torch.Tensor]) -> Any:
-    twin = copy.copy(model)
-    for key, value in vars(model).items():
-        if isinstance(value, families.Distribution):
-            vars(twin)[key] = _copied(value, convert)
-        elif isinstance(value, torch.Tensor) and value.is_floating_point():
-            vars(twin)[key] = convert(value)
-    if _has_given_probabilities(model) and isinstance(
-        model, families.Categorical | families.Bernoulli | families.Binomial
-    ):
-        logs = _log(twin.probs)
-        # The other two multiply their logits by 0.
-        twin.logits = (
-            logs if isinstance(model, families.Categorical) else (logs - _log(1 - twin.probs)).clamp(-1e30, 1e30)
-        )
-        twin._param = twin.probs
-    elif "_param" in vars(twin) and "logits" in vars(twin) and model._param is model.logits:
-        twin._param = twin.logits
-    return twin
-
-
-def _has_given_probabilities(model: Any) -> bool:
-    return "probs" in vars(model) and getattr(model, "_param", None) is model.probs
-
-
-def _log(probabilities: torch.Tensor) -> torch.Tensor:
-    """With a gradient of 0 at 0."""
-    return torch.where(probabilities == 0, -math.inf, torch.where(probabilities == 0, 1, probabilities).log())
-
-
 def _are_finite(p: Any, q: Any) -> bool:
     return any(isinstance(p, family) and isinstance(q, family) for family in _FINITE)
 
@@ -115,9 +65,9 @@ def _are_finite(p: Any, q: Any) -> bool:
 def _logits(model: Any) -> torch.Tensor:
     model = getattr(model, "_categorical", model)
     if not isinstance(model, families.Bernoulli):
-        return _log(model.probs) if _has_given_probabilities(model) else model.logits
-    if _has_given_probabilities(model):
-        return _log(torch.stack([1 - model.probs, model.probs], -1))
+        return safe_log(model.probs) if has_given_probabilities(model) else model.logits
+    if has_given_probabilities(model):
+        return safe_log(torch.stack([1 - model.probs, model.probs], -1))
     return torch.nn.functional.logsigmoid(torch.stack([-model.logits, model.logits], -1))
 
 
@@ -153,7 +103,7 @@ def _trials(p: Any, q: Any) -> tuple[Any, Any, Any] | None:
     if type(p) is families.Multinomial:
         return p.total_count, p._categorical, q._categorical
     first, second = (
-        families.Bernoulli(e.probs) if _has_given_probabilities(e) else families.Bernoulli(logits=e.logits)
+        families.Bernoulli(e.probs) if has_given_probabilities(e) else families.Bernoulli(logits=e.logits)
         for e in (p, q)
     )
     return p.total_count, first, second

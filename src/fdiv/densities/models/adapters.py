@@ -10,8 +10,8 @@ import numpy as np
 
 from fdiv._core.arrays import Array, Floats, to_numpy
 from fdiv._core.notices import InputError
-from fdiv.densities import mixtures
-from fdiv.densities.univariate import as_univariate, is_discrete, is_periodic
+from fdiv.densities.models import mixtures
+from fdiv.densities.models.univariate import as_univariate, is_discrete, is_periodic
 
 # PyTorch draws from one generator for the whole process.
 _torch_generator = threading.Lock()
@@ -147,7 +147,7 @@ def _from_scipy(model: Any, name: str) -> Adapted:
 def _from_torch(model: Any, name: str) -> Adapted:
     import torch
 
-    from fdiv.densities.torch_forms import devices_of, keeping_zeros
+    from fdiv.densities.models.torch_parameters import devices_of, keeping_zeros
 
     if model.batch_shape.numel() != 1:
         raise InputError(

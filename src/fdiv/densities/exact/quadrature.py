@@ -13,7 +13,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError, Notice, emit
-from fdiv.densities.univariate import Univariate
+from fdiv.densities.models.univariate import Univariate
 from fdiv.theory.parts import Part, Ratio, integrand
 from fdiv.theory.weights import legendre
 

@@ -15,8 +15,8 @@ from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Estimate
 from fdiv._core.text import count
-from fdiv.densities.tally import mean_by_sequence
-from fdiv.densities.top_listings import Listing, sequences_of
+from fdiv.densities.draws.tally import mean_by_sequence
+from fdiv.densities.tokens.top_listings import Listing, sequences_of
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.parts import Ratio, integrand, limits

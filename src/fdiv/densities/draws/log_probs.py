@@ -11,11 +11,11 @@ from fdiv._core.checks import check_choice
 from fdiv._core.notices import InputError, Notice, advice, option
 from fdiv._core.results import Estimate
 from fdiv._runtime.threads import single_threaded_blas, thread_count
-from fdiv.densities import diagnostics
-from fdiv.densities.log_prob_blocks import Sequences, Summer
-from fdiv.densities.log_prob_checks import check_are_logs, check_shapes, looks_like_probabilities
-from fdiv.densities.tally import STRETCHES, TERM, Tally, tail_length
-from fdiv.densities.terms import kl_direction
+from fdiv.densities.draws import diagnostics
+from fdiv.densities.draws.blocks import Sequences, Summer
+from fdiv.densities.draws.checks import check_are_logs, check_shapes, looks_like_probabilities
+from fdiv.densities.draws.tally import STRETCHES, TERM, Tally, tail_length
+from fdiv.densities.draws.terms import kl_direction
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.reporting import estimate_of

@@ -9,8 +9,8 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError
+from fdiv.theory.numerical.piecewise import REACH, Function, Table, tabulate
 from fdiv.theory.parts import Part
-from fdiv.theory.tables import REACH, Function, Table, tabulate
 from fdiv.theory.weights import Piece, PowerTails, Weight, combined, log_prior, mirrored, prior_of
 
 _ROUNDING = 16 * np.finfo(float).eps

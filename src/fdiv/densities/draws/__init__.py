@@ -1,0 +1,1 @@
+"""Monte Carlo estimates, from draws that are made here or were made elsewhere."""

@@ -1,0 +1,1 @@
+"""Exact values: closed forms, quadrature, and bounds between mixtures."""

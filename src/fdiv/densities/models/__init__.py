@@ -1,0 +1,1 @@
+"""One interface to the distributions of SciPy, PyTorch and scikit-learn."""

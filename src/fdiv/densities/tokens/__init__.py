@@ -1,0 +1,1 @@
+"""Two language models on one text: from whole logits, or from the top tokens alone."""

@@ -1,0 +1,1 @@
+"""Divergences between arrays of probabilities or logits."""

@@ -1,0 +1,1 @@
+"""Generators and weights that have no closed form, and are tabulated."""
