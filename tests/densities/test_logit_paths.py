@@ -12,7 +12,7 @@ import fdiv
 from fdiv.densities.vectors import dispatch as vectors
 
 torch = pytest.importorskip("torch")
-from fdiv.densities import logit_loss  # noqa: E402
+from fdiv.densities.vectors import logit_operator as logit_loss  # noqa: E402
 
 NAMES = ["kl", "reverse-kl", "js", "jeffreys"]
 

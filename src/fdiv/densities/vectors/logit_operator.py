@@ -81,7 +81,7 @@ def _gradients(p: Array, q: Array, kind: int, n_jobs: int, factors: Array, *want
 def _blocks(p: Array, q: Array, dtype: Any) -> Iterator[tuple[Any, Array, Array, Any]]:
     kernel: Any = None
     if p.is_cpu and dtype == torch.float32 and p.numel() >= KERNEL_CELLS and p.shape[-1] >= KERNEL_WIDTH:
-        from fdiv.densities import logit_kernel as kernel
+        from fdiv.densities.vectors import logit_kernel as kernel
     cells = _KERNEL_BLOCK if kernel else _SMALL_BLOCK if p.is_cpu else _LARGE_BLOCK
     for at in row_blocks(p.shape, p.numel() if kernel and p.dtype == q.dtype == dtype else cells):
         yield at, p[at].detach().to(dtype), q[at].detach().to(dtype), kernel
