@@ -7,8 +7,9 @@ from pathlib import Path
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError, emit
 from fdiv._runtime.threads import thread_count
-from fdiv.io import folders, recordings
-from fdiv.io.sound_features import autoregressive_features
+from fdiv.io.inputs import folders
+from fdiv.io.sound import recordings
+from fdiv.io.sound.features import autoregressive_features
 
 __all__ = ["autoregressive_features", "load"]
 

@@ -7,7 +7,7 @@ import pytest
 from pyarrow import parquet
 
 from fdiv.cli.options import read_options
-from fdiv.io import columnar
+from fdiv.io.formats import columnar
 
 QUICK = ("--method", "nn-risk", "--json")
 

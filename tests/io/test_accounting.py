@@ -13,9 +13,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fdiv import InputError
-from fdiv.io import delimited, files, whole_lines
+from fdiv.io import files
+from fdiv.io.contents import FileContents
+from fdiv.io.delimited import reader as delimited
+from fdiv.io.delimited import whole_lines
 from fdiv.io.options import ReadOptions
-from fdiv.io.sources import Source
 
 WORDS = ["red", "dark blue", 'a "b"', "x,y;z", "é|ü", "#3", "two\nlines", "-"]
 CELLS = {
@@ -30,7 +32,7 @@ CELLS = {
 
 
 def read(content, kind="text"):
-    return files._table(Source(content, "t", kind, None), ReadOptions())
+    return files._table(FileContents(content, "t", kind, None), ReadOptions())
 
 
 def values(table):

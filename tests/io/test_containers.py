@@ -14,10 +14,10 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 from pyarrow import parquet
 
 from fdiv import InputError
-from fdiv.io import columnar
-from fdiv.io.batches import Cutting, read_batches
 from fdiv.io.files import read_table
-from fdiv.io.folders import list_folder
+from fdiv.io.formats import columnar
+from fdiv.io.inputs.batches import Cutting, read_batches
+from fdiv.io.inputs.folders import list_folder
 from fdiv.io.options import ReadOptions, Selection
 from fdiv.tables.values.frames import as_table
 from tests.io.typed import typed

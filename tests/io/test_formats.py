@@ -14,7 +14,6 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from fdiv.io import sources
 from fdiv.io.files import read_table, read_table_or_sets
 from fdiv.io.options import ReadOptions, Selection
 from tests.io.typed import typed
@@ -135,7 +134,7 @@ def zipped():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_broken_file_names_the_cause(name, content, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "_MOST_UNPACKED", 10**6)
+    monkeypatch.setattr("fdiv.io.contents._MOST_UNPACKED", 10**6)
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match=message):
         contents(tmp_path / name)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 
-def fold(text: str) -> str:
-    """What names are matched by."""
+def normalize_name(text: str) -> str:
+    """The form in which names are matched: without regard to letter case, Unicode variants or runs of spaces."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 

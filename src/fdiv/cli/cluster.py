@@ -64,7 +64,7 @@ def cluster(
     import numpy as np
 
     from fdiv._runtime.output import write_csv
-    from fdiv.io.named_sets import labels_in_names
+    from fdiv.io.inputs.named_sets import labels_in_names
     from fdiv.sets.clustering import SetClustering
     from fdiv.sets.groups import group_test
 

@@ -71,8 +71,8 @@ def compare(
 
     from fdiv.cli.findings import compare_pairs, say_summary, with_copying
     from fdiv.cli.gate import Gate
-    from fdiv.io.compared import read_compared, short_names
     from fdiv.io.files import read_table
+    from fdiv.io.inputs.compared import read_compared, short_names
     from fdiv.report.comparison import Summary
     from fdiv.report.findings import write_page
 

@@ -12,7 +12,7 @@ from fdiv.cli.terminal import say
 if TYPE_CHECKING:
     from fdiv._core.results import Estimate
     from fdiv.densities.draws.blocks import Sequences
-    from fdiv.io.tokens import Tokens, TopTokens
+    from fdiv.io.inputs.tokens import Tokens, TopTokens
     from fdiv.theory.divergence import Divergence
 
 
@@ -74,7 +74,7 @@ def logprobs(
     columns = [p_column, q_column, {"p": p_column, "q": q_column, "r": sampled_from}[proposal]]
 
     from fdiv.densities.draws.log_probs import from_sequences
-    from fdiv.io.tokens import TopTokens, read_tokens
+    from fdiv.io.inputs.tokens import TopTokens, read_tokens
 
     with terminal.working():
         (how,) = options.read_options(reading, sequence)

@@ -42,7 +42,7 @@ def monitor(reference: Path, data: tuple[Path, ...], report: Path | None, as_jso
 
     from fdiv._core.notices import InputError, notice_fields
     from fdiv._core.text import count
-    from fdiv.io.batches import Cutting, read_batches, read_reference
+    from fdiv.io.inputs.batches import Cutting, read_batches, read_reference
     from fdiv.report.batches import batches_finding, batches_listing, batches_page
     from fdiv.streams.monitor import Monitor
 

@@ -203,14 +203,16 @@ def read_options(given: dict[str, Any], *keys: str | None, files: int = 1) -> li
 
 
 def chosen_columns(given: dict[str, Any]) -> "Selection":
-    from fdiv._core.text import fold
+    from fdiv._core.text import normalize_name
     from fdiv.io.options import Selection
 
     # These columns have to be read, whatever else is.
     roles = [given[key] for key in ("subject", "time", "weights", "target") if given.get(key) not in (None, ROW_ORDER)]
     roles += given.get("keep", ())
-    only, ignored = given["columns"] and (*given["columns"], *roles), set(map(fold, roles))
-    return Selection(only, [name for name in given["ignore"] if fold(name) not in ignored], given["categories"])
+    only, ignored = given["columns"] and (*given["columns"], *roles), set(map(normalize_name, roles))
+    return Selection(
+        only, [name for name in given["ignore"] if normalize_name(name) not in ignored], given["categories"]
+    )
 
 
 def chosen_roles(given: dict[str, Any], table: "Table") -> dict[str, Any]:

@@ -13,7 +13,7 @@ from fdiv._runtime.extras import require
 from fdiv.cli import options
 
 if TYPE_CHECKING:
-    from fdiv.io.named_sets import NamedSets
+    from fdiv.io.inputs.named_sets import NamedSets
     from fdiv.tables.values.table import Table
 
 DISTANCES = ("mmd", "state-space", "nn-separation", "nn-separation-stratified")
@@ -51,7 +51,7 @@ def settings(*first_methods: str) -> options.Decorator:
 def read(path: Path, given: dict[str, Any], label: str | None = None) -> "NamedSets":
     """The sets that the options of `source` and `settings` describe."""
     from fdiv._runtime.threads import thread_count
-    from fdiv.io.named_sets import SetOptions, read_sets
+    from fdiv.io.inputs.named_sets import SetOptions, read_sets
 
     selection = options.chosen_columns(given)
     wanted = SetOptions(selection, given["key"], label, given["features"], given["rate"], given["skip_bad"])
@@ -92,7 +92,7 @@ def measure(arguments: dict[str, Any], method: str) -> str:
 
 
 def summary(path: Path, sets: "NamedSets") -> str:
-    from fdiv.io.sources import name_of
+    from fdiv.io.contents import name_of
 
     if sets.matrix is not None:
         return f"{name_of(path)}: " + "; ".join([f"a matrix of {count(len(sets.names), 'set')}", *sets.notes])

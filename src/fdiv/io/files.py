@@ -8,13 +8,13 @@ from typing import Any
 
 from fdiv._core.notices import InputError
 from fdiv._runtime.memory import check_fits
-from fdiv.io import arrays
-from fdiv.io.columnar import read_columnar, read_partitioned
-from fdiv.io.delimited import read_delimited
+from fdiv.io.contents import STANDARD_INPUT, FileContents, as_utf8, load
+from fdiv.io.delimited.reader import read_delimited
+from fdiv.io.formats import arrays
+from fdiv.io.formats.columnar import read_columnar, read_partitioned
+from fdiv.io.formats.records import read_json, records_of
+from fdiv.io.formats.workbooks import read_workbook
 from fdiv.io.options import ReadOptions
-from fdiv.io.records import read_json, records_of
-from fdiv.io.sources import STANDARD_INPUT, Source, as_utf8, load
-from fdiv.io.workbooks import read_workbook
 from fdiv.tables.values.table import Table
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
@@ -50,38 +50,38 @@ def read_table_or_records(
     """The objects of JSON Lines as they are, if one of the first few is wanted so."""
     if path != STANDARD_INPUT and path.is_dir():
         return read_partitioned(path, options)
-    if (source := load(path)).kind == "text" and _JSON.match((text := _text(source, options))[:1000]):
-        records = records_of(str(text, "utf-8"), source.name)
+    if (contents := load(path)).kind == "text" and _JSON.match((text := _text(contents, options))[:1000]):
+        records = records_of(str(text, "utf-8"), contents.name)
         if any(map(wanted, head := list(islice(records, 20)))):
             return [*head, *records]
-    return _table(source, options)
+    return _table(contents, options)
 
 
 def read_table_or_sets(path: Path, options: ReadOptions) -> Table | dict[str, Table]:
     """Sets if the file holds a 3-D array, or several 2-D ones."""
-    if (source := load(path)).kind != "arrays":
-        return _table(source, options)
-    found = arrays.load_arrays(source, options.array)
-    return arrays.as_sets(found, source, options) or arrays.as_table(found, source, options)
+    if (contents := load(path)).kind != "arrays":
+        return _table(contents, options)
+    found = arrays.load_arrays(contents, options.array)
+    return arrays.as_sets(found, contents, options) or arrays.as_table(found, contents, options)
 
 
-def _table(source: Source, options: ReadOptions) -> Table:
-    if source.kind == "arrays":
-        return arrays.as_table(arrays.load_arrays(source, options.array), source, options)
-    if source.kind == "workbook":
-        return read_workbook(source, options)
-    if source.kind != "text":
-        return read_columnar(source, options)
-    text = _text(source, options)
+def _table(contents: FileContents, options: ReadOptions) -> Table:
+    if contents.kind == "arrays":
+        return arrays.as_table(arrays.load_arrays(contents, options.array), contents, options)
+    if contents.kind == "workbook":
+        return read_workbook(contents, options)
+    if contents.kind != "text":
+        return read_columnar(contents, options)
+    text = _text(contents, options)
     if _JSON.match(text[:1000]):
-        return read_json(str(text, "utf-8"), source.name, options)
+        return read_json(str(text, "utf-8"), contents.name, options)
     for start, fault in _OTHER_TEXT.items():
         if not options.skip and re.match(start, text[:50_000]):
             first = str(text[:1000], "utf-8", "ignore").strip().partition("\n")[0][:40]
-            raise InputError(f"{source.name} {fault.format(first=first)}.")
-    return read_delimited(text, source.name, options)
+            raise InputError(f"{contents.name} {fault.format(first=first)}.")
+    return read_delimited(text, contents.name, options)
 
 
-def _text(source: Source, options: ReadOptions) -> memoryview:
-    check_fits(2 * len(source.data), f"Reading {source.name}", "Use a sample of it, or save it as Parquet.")
-    return as_utf8(source, options.encoding)
+def _text(contents: FileContents, options: ReadOptions) -> memoryview:
+    check_fits(2 * len(contents.data), f"Reading {contents.name}", "Use a sample of it, or save it as Parquet.")
+    return as_utf8(contents, options.encoding)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, advice
-from fdiv._core.text import fold
+from fdiv._core.text import normalize_name
 from fdiv.tables.values.columns import Notation, read_columns
 from fdiv.tables.values.table import Table
 
@@ -41,10 +41,10 @@ class ReadOptions:
         needed = _with_parents([*self.needed, *self.keys])
         chosen = _with_parents(self.only)
         # As in `Table.matching`, another letter case counts only if no column has the very name.
-        inexact = {fold(name) for name in self.ignored if name not in names}
-        ignored = {name for name in names if name in self.ignored or fold(name) in inexact}
-        unchosen = {name for name in names if self.only and fold(name) not in chosen}
-        return {name for name in ignored | unchosen if fold(name) not in needed}
+        inexact = {normalize_name(name) for name in self.ignored if name not in names}
+        ignored = {name for name in names if name in self.ignored or normalize_name(name) in inexact}
+        unchosen = {name for name in names if self.only and normalize_name(name) not in chosen}
+        return {name for name in ignored | unchosen if normalize_name(name) not in needed}
 
     @property
     def notation(self) -> Notation:
@@ -59,7 +59,7 @@ class ReadOptions:
 
 
 def _with_parents(names: Sequence[str]) -> set[str]:
-    return {fold(name[: end.start()]) for name in names for end in re.finditer(r"[.\[]|$", name)}
+    return {normalize_name(name[: end.start()]) for name in names for end in re.finditer(r"[.\[]|$", name)}
 
 
 class Selection(NamedTuple):
@@ -71,7 +71,9 @@ class Selection(NamedTuple):
 
     def of(self, tables: Sequence[Table], keys: Sequence[str] = ()) -> list[Table]:
         for name in (*self.ignored, *self.categories):
-            if not any(table.matching(name) or fold(name) in map(fold, table.unread) for table in tables):
+            if not any(
+                table.matching(name) or normalize_name(name) in map(normalize_name, table.unread) for table in tables
+            ):
                 tables[0].column(name)
         return [table.select(self.only, self.ignored, keys) for table in tables]
 

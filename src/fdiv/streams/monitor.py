@@ -13,7 +13,7 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers, Seed
 from fdiv._core.checks import generator, listing
 from fdiv._core.notices import InputError, Notice, notice_fields
-from fdiv._core.text import count, fold, named
+from fdiv._core.text import count, named, normalize_name
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.report.batches import USUAL, batches_page
 from fdiv.samples import sentences
@@ -223,8 +223,8 @@ class Monitor:
     def _extra_columns(self, table: Table) -> list[str]:
         if not (table.named and self._reference.named):
             return []
-        known = {fold(column.name) for column in self._reference.columns}
-        return [column.name for column in table.columns if fold(column.name) not in known]
+        known = {normalize_name(column.name) for column in self._reference.columns}
+        return [column.name for column in table.columns if normalize_name(column.name) not in known]
 
     def _shared(self, table: Table, extra: Sequence[str]) -> list[Table]:
         """Without the columns that are not monitored."""

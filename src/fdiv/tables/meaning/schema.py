@@ -10,7 +10,7 @@ import numpy as np
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice, advice
-from fdiv._core.text import fold
+from fdiv._core.text import normalize_name
 from fdiv.tables.meaning import precision
 from fdiv.tables.meaning.field import DECLARED, EMPTY, NOUNS, Field, labelled, value_of
 from fdiv.tables.meaning.sample import Sample
@@ -88,8 +88,8 @@ class Schema:
             self._check_width(table)
             return table.columns
         exact, wanted = {column.name: column for column in table.columns}, set(names)
-        folded = {fold(name): column for name, column in exact.items() if name not in wanted}
-        found = [exact.pop(str(name), None) or folded.pop(fold(str(name)), None) for name in names]
+        folded = {normalize_name(name): column for name, column in exact.items() if name not in wanted}
+        found = [exact.pop(str(name), None) or folded.pop(normalize_name(str(name)), None) for name in names]
         lacking = [name for name, column in zip(names, found, strict=True) if column is None]
         extra = exact.keys() - {column.name for column in found if column}
         if lacking or extra:
@@ -135,7 +135,7 @@ def typed_together(columns: Sequence[Column], tables: Sequence[Table]) -> tuple[
 
 
 def _named(table: Table, name: str, reference: str) -> Column:
-    if not (found := [c for c in table.matching(name) if fold(c.name) == fold(name)]):
+    if not (found := [c for c in table.matching(name) if normalize_name(c.name) == normalize_name(name)]):
         raise _no_column(table.name, [name], reference, [column.name for column in table.columns])
     return found[0]._replace(name=name)
 
@@ -143,16 +143,18 @@ def _named(table: Table, name: str, reference: str) -> Column:
 def _no_column(lacks: str, names: Sequence[str], has: str, unmatched: Sequence[str]) -> InputError:
     """`unmatched` are the columns that it has instead."""
     sentence = f"{lacks} has no column {listing(names)}, which {has} has. Columns are matched by name."
-    candidates = {fold(name): name for name in unmatched}
+    candidates = {normalize_name(name): name for name in unmatched}
     for name in names[:5]:
-        if close := get_close_matches(fold(name), candidates, n=1):
+        if close := get_close_matches(normalize_name(name), candidates, n=1):
             return InputError(f"{sentence} If {candidates[close[0]]!r} is {name!r}, rename it.")
     return InputError(sentence)
 
 
 def _check_one_order(tables: Sequence[Table]) -> None:
     unnamed = next((table.name for table in tables if not table.named), None)
-    orders = {tuple(fold(c.name) for c in table.columns): table.name for table in tables if unnamed and table.named}
+    orders = {
+        tuple(normalize_name(c.name) for c in table.columns): table.name for table in tables if unnamed and table.named
+    }
     if len(orders) > 1 and len(set(map(frozenset, orders))) == 1:
         first, second, *_ = orders.values()
         raise InputError(

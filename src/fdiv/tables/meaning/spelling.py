@@ -10,7 +10,7 @@ import numpy as np
 from fdiv._core.arrays import Integers
 from fdiv._core.checks import listing
 from fdiv._core.notices import Notice
-from fdiv._core.text import fold
+from fdiv._core.text import normalize_name
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.meaning.schema import Schema
 
@@ -37,7 +37,7 @@ def _respelt(words: Sequence[str], codes: list[Integers]) -> list[str]:
     """Spellings of one word, of which some sample has only a part."""
     spellings: dict[str, set[int]] = {}
     for code, word in enumerate(words):
-        spellings.setdefault(fold(word).rstrip("."), set()).add(code)
+        spellings.setdefault(normalize_name(word).rstrip("."), set()).add(code)
     varied = [each for each in spellings.values() if len(each) > 1]
     held = [set(np.unique(part).tolist()) for part in codes] if varied else []
     uneven = (each for each in varied if any(0 < len(each & own) < len(each) for own in held))
@@ -60,7 +60,7 @@ def _replaced(words: Sequence[str], codes: list[Integers]) -> list[str]:
 def _look_alike(first: str, second: str) -> bool:
     if re.search("[0-9]", first + second) and first.isascii() and second.isascii():
         # In a code, such as E13 or SKU-A1, every letter and digit counts.
-        return re.findall("[a-z]|[0-9]+", fold(first)) == re.findall("[a-z]|[0-9]+", fold(second))
+        return re.findall("[a-z]|[0-9]+", normalize_name(first)) == re.findall("[a-z]|[0-9]+", normalize_name(second))
     if re.findall("[0-9]+", first) != re.findall("[0-9]+", second):
         return False
     # In the wrong encoding, no letter beyond ASCII stays as it was.

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fdiv._core.text import fold
+from fdiv._core.text import normalize_name
 from fdiv.tables.values import times
 from fdiv.tables.values.columns import Notation
 from fdiv.tables.values.markers import BLANKS, MISSING_NUMBERS
@@ -35,7 +35,7 @@ def likely_type(name: str, head: Sequence[str], notation: Notation) -> Any:
     words = set(head) - BLANKS
     if 4 * len(words) < len(head):
         return pa.dictionary(pa.int32(), pa.string())
-    if fold(name) not in map(fold, notation.categories):
+    if normalize_name(name) not in map(normalize_name, notation.categories):
         if all(_WHOLE.fullmatch(word) for word in words):
             return pa.int64()
         if notation.decimal != "," and all(is_number(word, ".") for word in words):

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import advice
-from fdiv._core.text import fold
+from fdiv._core.text import normalize_name
 from fdiv._runtime.threads import run
 from fdiv.tables.values import times
 from fdiv.tables.values.arrow_types import plain
@@ -62,10 +62,10 @@ class _Text(NamedTuple):
 
 def read_columns(stored: Iterable[tuple[str, Any]], notation: Notation) -> list[Column]:
     """From names and Arrow arrays, or NumPy arrays of numbers or times."""
-    declared = set(map(fold, notation.categories))
+    declared = set(map(normalize_name, notation.categories))
 
     def read(column: tuple[str, Any]) -> list[Column | _Text]:
-        return list(_read(*column, bool(declared) and fold(column[0]) in declared, notation))
+        return list(_read(*column, bool(declared) and normalize_name(column[0]) in declared, notation))
 
     # Arrow parses text without the GIL. Columns that are yet to be loaded come in turn, to spare memory.
     if notation.in_file and isinstance(stored, list) and rows_of(stored[0][1]) > _MANY_ROWS:

@@ -10,7 +10,7 @@ import numpy as np
 from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, advice
-from fdiv._core.text import fold
+from fdiv._core.text import normalize_name
 
 Kind = Literal["numeric", "date", "text"]
 
@@ -104,12 +104,14 @@ class Table:
         if exact := [column for column in self.columns if name in (column.name, column.vector)]:
             return exact
         return [
-            column for column in self.columns if fold(name) in (fold(column.name), fold(column.vector or column.name))
+            column
+            for column in self.columns
+            if normalize_name(name) in (normalize_name(column.name), normalize_name(column.vector or column.name))
         ]
 
     def column(self, name: str) -> Column:
         found = self.matching(name)
-        if found and fold(found[0].name) == fold(name):
+        if found and normalize_name(found[0].name) == normalize_name(name):
             return found[0]
         if found:
             raise InputError(f"{self.name}: column {name!r} holds a list in each row, but one value a row is needed.")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fdiv._core.text import count, shortened
-from fdiv.io.layout import Layout
+from fdiv.io.layout.header import Layout
 from fdiv.tables.values.cells import kind_of
 from fdiv.tables.values.table import Table
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
-from fdiv._core.text import count, fold
+from fdiv._core.text import count, normalize_name
+from fdiv.io.contents import STANDARD_INPUT
 from fdiv.io.files import read_table, read_table_or_sets
 from fdiv.io.options import ReadOptions, Selection
-from fdiv.io.sources import STANDARD_INPUT
 from fdiv.tables.values.markers import MISSING
 from fdiv.tables.values.table import Table
 
@@ -52,7 +52,7 @@ def short_names(tables: Sequence[Table], by: str | None) -> dict[str, str]:
 def _check_headers(first: Table, second: Table) -> None:
     """In a table of nothing but text, a first row of data may pass for a header."""
     if first.named and second.named and first.shape[1] == second.shape[1]:
-        names = [[fold(column.name) for column in table.columns] for table in (first, second)]
+        names = [[normalize_name(column.name) for column in table.columns] for table in (first, second)]
         is_text = all(column.kind == "text" for table in (first, second) for column in table.columns)
         if is_text and 2 * len(set(names[0]) & set(names[1])) <= len(names[0]):
             raise InputError(
@@ -72,7 +72,7 @@ def _groups(table: Table, by: str, wanted: Sequence[str]) -> list[Table]:
             f"--by needs a column with from two values to {_MOST_GROUPS}, but {by!r} has {len(groups):,}: "
             f"{listing(groups)}. Choose some with --groups A,B. To see which of many are alike, use fdiv cluster."
         )
-    if not wanted and len(set(map(fold, groups))) < len(groups):
+    if not wanted and len(set(map(normalize_name, groups))) < len(groups):
         raise InputError(
             f"Column {by!r} has values that differ only in letter case or spaces: {listing(groups, _MOST_GROUPS)}. "
             "Spell them alike, or name those to compare with --groups."
@@ -88,6 +88,6 @@ def _groups(table: Table, by: str, wanted: Sequence[str]) -> list[Table]:
 
 def _one_of(values: list[str], name: str, by: str) -> str:
     for value in [name] if name in values else values:
-        if fold(value).removesuffix(".0") == fold(name).removesuffix(".0"):
+        if normalize_name(value).removesuffix(".0") == normalize_name(name).removesuffix(".0"):
             return value
     raise InputError(f"No row has {by} {name!r}. Its values are {listing(values, 12)}.")

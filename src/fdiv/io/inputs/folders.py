@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
-from fdiv.io.commit_logs import committed
+from fdiv.io.formats.commit_logs import committed
 
 
 class Listing(NamedTuple):

@@ -43,7 +43,7 @@ _OTHER_FORMATS = {
 _MOST_UNPACKED = 16 * 10**9
 
 
-class Source(NamedTuple):
+class FileContents(NamedTuple):
     data: Any  # bytes, or a file mapped into memory
     name: str  # for messages
     kind: str  # "text", or a key of _SIGNATURES
@@ -58,7 +58,7 @@ def name_of(path: Path) -> str:
     return "standard input" if path == STANDARD_INPUT else str(path)
 
 
-def load(path: Path) -> Source:
+def load(path: Path) -> FileContents:
     name, is_plain = name_of(path), path != STANDARD_INPUT and path.is_file()
     with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
         is_large = is_plain and path.stat().st_size > 2**20
@@ -69,28 +69,30 @@ def load(path: Path) -> Source:
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise InputError(f"{name} is a damaged gzip file: {error}.") from None
     signed = (kind for kind, signature in _SIGNATURES.items() if re.match(signature, data[:300], re.DOTALL))
-    return Source(
+    return FileContents(
         data, name, next(signed, _BINARY_SUFFIXES.get(path.suffix.lower(), "text")), path if is_plain else None
     )
 
 
-def as_utf8(source: Source, encoding: str) -> memoryview:
+def as_utf8(contents: FileContents, encoding: str) -> memoryview:
     """Without a byte-order mark."""
     try:
-        data = source.data if encoding.startswith("utf-8") else str(source.data, encoding).encode()
+        data = contents.data if encoding.startswith("utf-8") else str(contents.data, encoding).encode()
         one_string(data).cast(pa.large_string())
         if (nul := data.find(b"\0")) < 0:
             return memoryview(data)[3 * (data[:3] == b"\xef\xbb\xbf") :]
     except (UnicodeError, pa.ArrowInvalid):
         nul = 0
     for signature, what in _OTHER_FORMATS.items():
-        if re.match(signature, source.data[:300], re.DOTALL):
-            raise InputError(f"{source.name} is {what}.")
+        if re.match(signature, contents.data[:300], re.DOTALL):
+            raise InputError(f"{contents.name} is {what}.")
     # Text in UTF-16 may pass for UTF-8, but has NULs from its first line on.
     if nul and (lines_above := data[:nul].count(b"\n")):
-        raise InputError(f"{source.name}: line {lines_above + 1} has a NUL character, which text never has. Remove it.")
+        raise InputError(
+            f"{contents.name}: line {lines_above + 1} has a NUL character, which text never has. Remove it."
+        )
     raise InputError(
-        f"{source.name} is not {encoding.removesuffix('-sig')} text. If it is a text file, pass its encoding, "
+        f"{contents.name} is not {encoding.removesuffix('-sig')} text. If it is a text file, pass its encoding, "
         "such as --encoding cp1252 or --encoding utf-16; for two files that differ, --encoding cp1252,utf-8. "
         "Otherwise it is damaged, or in a format that fdiv does not read: save it as CSV or Parquet."
     )

@@ -11,10 +11,11 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.text import columns_in_words
 from fdiv._runtime.threads import run
-from fdiv.io import files, recordings
-from fdiv.io.folders import list_folder
-from fdiv.io.matrices import as_matrix
+from fdiv.io import files
+from fdiv.io.inputs.folders import list_folder
+from fdiv.io.inputs.matrices import as_matrix
 from fdiv.io.options import ReadOptions, Selection
+from fdiv.io.sound import recordings
 from fdiv.tables.values.table import Table
 
 

@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError
 from fdiv._core.text import count
-from fdiv.io.footers import ends_in_totals
-from fdiv.io.layout import Layout, Row
+from fdiv.io.layout.footers import ends_in_totals
+from fdiv.io.layout.header import Layout, Row
 from fdiv.io.options import ReadOptions, check_names, check_width
 from fdiv.tables.values.columns import Mixed, Packed
 from fdiv.tables.values.table import Table

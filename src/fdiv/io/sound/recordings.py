@@ -11,7 +11,7 @@ from fdiv._core.checks import check_choice, check_count, listing
 from fdiv._core.notices import InputError, Notice, option
 from fdiv._runtime.extras import require
 from fdiv._runtime.threads import run, single_threaded_blas
-from fdiv.io.sound_features import autoregressive_set, mfcc_set
+from fdiv.io.sound.features import autoregressive_set, mfcc_set
 
 SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff")
 _FEATURES = {"mfcc": mfcc_set, "autoregressive": autoregressive_set}

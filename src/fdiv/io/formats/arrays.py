@@ -7,14 +7,14 @@ import pyarrow as pa
 
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
+from fdiv.io.contents import FileContents
 from fdiv.io.options import ReadOptions, check_width, unreadable
-from fdiv.io.sources import Source
 from fdiv.tables.values.table import Table, in_native_order
 
 
-def load_arrays(source: Source, wanted: str | None) -> dict[str, np.ndarray]:
+def load_arrays(contents: FileContents, wanted: str | None) -> dict[str, np.ndarray]:
     remedy = "Save numbers with numpy.save."
-    with unreadable(source.name, "NPY", remedy), source.open() as file:
+    with unreadable(contents.name, "NPY", remedy), contents.open() as file:
         try:
             loaded = np.load(file, allow_pickle=False)
             names = [""] if isinstance(loaded, np.ndarray) else [name for name in loaded if wanted in (None, name)]
@@ -22,29 +22,29 @@ def load_arrays(source: Source, wanted: str | None) -> dict[str, np.ndarray]:
         except ValueError as error:
             # NumPy's own advice, to allow pickles, does not apply here.
             cause = "it holds Python objects, or is no array at all" if "pickle" in str(error) else error
-            raise InputError(f"{source.name} is not a plain NPY array ({cause}). {remedy}") from None
+            raise InputError(f"{contents.name} is not a plain NPY array ({cause}). {remedy}") from None
     if not all(isinstance(array, np.ndarray) for array in arrays.values()):
-        raise InputError(f"{source.name} is a zip archive. Unpack it.")
+        raise InputError(f"{contents.name} is a zip archive. Unpack it.")
     if not arrays:
-        raise InputError(f"{source.name} has no array{f' {wanted!r}, only {listing(loaded)}' if wanted else 's'}.")
+        raise InputError(f"{contents.name} has no array{f' {wanted!r}, only {listing(loaded)}' if wanted else 's'}.")
     return {name: in_native_order(array) for name, array in arrays.items()}
 
 
-def as_sets(arrays: dict[str, np.ndarray], source: Source, options: ReadOptions) -> dict[str, Table]:
+def as_sets(arrays: dict[str, np.ndarray], contents: FileContents, options: ReadOptions) -> dict[str, Table]:
     """The layers of a 3-D array, or several 2-D arrays. Nothing if these are neither."""
     if len(arrays) == 1 and (stack := next(iter(arrays.values()))).ndim == 3:
         arrays = {str(position): points for position, points in enumerate(stack)}
     if len(arrays) < 2 or any(array.ndim != 2 for array in arrays.values()):
         return {}
     return {
-        key: as_table({key: array}, source._replace(name=f"{source.name}, set {key}"), options)
+        key: as_table({key: array}, contents._replace(name=f"{contents.name}, set {key}"), options)
         for key, array in arrays.items()
     }
 
 
-def as_table(arrays: dict[str, np.ndarray], source: Source, options: ReadOptions) -> Table:
+def as_table(arrays: dict[str, np.ndarray], contents: FileContents, options: ReadOptions) -> Table:
     """One array, or several side by side, of which one may have many columns."""
-    name, array = source.name, next(iter(arrays.values()))
+    name, array = contents.name, next(iter(arrays.values()))
     shapes_fit = len({each.shape[:1] for each in arrays.values()}) == 1 and all(a.ndim < 3 for a in arrays.values())
     wide = sum(each.ndim != 1 for each in arrays.values())
     if len(arrays) == 1 and array.dtype.names:

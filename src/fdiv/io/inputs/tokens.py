@@ -9,7 +9,7 @@ import numpy as np
 
 from fdiv._core.arrays import Integers, offsets
 from fdiv._core.notices import InputError
-from fdiv._core.text import fold
+from fdiv._core.text import normalize_name
 from fdiv.io.files import read_table_or_records
 from fdiv.io.options import ReadOptions
 from fdiv.tables.values.table import Column, Table
@@ -71,7 +71,11 @@ def _cell(row: Any, name: str, missing: Any = None) -> Any:
     """A key in any letter case, or parent.child."""
     if not isinstance(row, dict):
         return missing
-    if (key := name if name in row else next((each for each in row if fold(each) == fold(name)), None)) is not None:
+    if (
+        key := name
+        if name in row
+        else next((each for each in row if normalize_name(each) == normalize_name(name)), None)
+    ) is not None:
         return row[key]
     parent, dot, child = name.partition(".")
     return _cell(_cell(row, parent), child, missing) if dot else missing

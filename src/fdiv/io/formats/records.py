@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from fdiv._core.notices import InputError
-from fdiv._core.text import fold
+from fdiv._core.text import normalize_name
 from fdiv.io.options import ReadOptions, check_names, check_width
 from fdiv.tables.values.columns import Mixed
 from fdiv.tables.values.table import Table
@@ -100,7 +100,7 @@ class _Columns:
         spellings: dict[str, str] = {}
         for label, column in self.cells.items():
             column += [None] * (self.rows - len(column))
-            other = spellings.setdefault(fold(label), label)
+            other = spellings.setdefault(normalize_name(label), label)
             if other != label and all(a is None or b is None for a, b in zip(column, self.cells[other], strict=True)):
                 raise InputError(
                     f"{self.file} has the key {other!r} in some rows and {label!r} in others. Spell them alike."

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from xml.etree import ElementTree
 
-from fdiv.io.sources import Source
+from fdiv.io.contents import FileContents
 
 # The first and last cell of a range, each as a row and a column from 0.
 Merge = tuple[tuple[int, int], tuple[int, int]]
@@ -16,11 +16,11 @@ _DAY_0, _DAY_0_FROM_MARCH, _MARCH = dt.datetime(1899, 12, 31), dt.datetime(1899,
 _DAY_0_ON_MAC = dt.datetime(1904, 1, 1)
 
 
-def merges_of(sheet: Any, source: Source) -> list[Merge]:
+def merges_of(sheet: Any, contents: FileContents) -> list[Merge]:
     """Calamine reports those of .xlsx and .xls files only."""
     if sheet.merged_cell_ranges is not None:
         return sheet.merged_cell_ranges
-    with source.open() as file, zipfile.ZipFile(file) as archive:
+    with contents.open() as file, zipfile.ZipFile(file) as archive:
         content = archive.read("content.xml") if "content.xml" in archive.namelist() else b""
     return list(_open_document_merges(content, sheet.name)) if b"number-rows-spanned" in content else []
 

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fdiv._core.notices import InputError
-from fdiv.io.dialects import LINE, Dialect, SplitError, find_dialect
-from fdiv.io.footers import TAIL_ROWS, notes_start, skipped_notes
-from fdiv.io.grids import HEAD_ROWS, Grid, head_of, is_blank, trimmed
-from fdiv.io.layout import Layout, Row, find_layout
+from fdiv.io.delimited.dialects import LINE, Dialect, SplitError, find_dialect
+from fdiv.io.delimited.whole_lines import WholeLines
+from fdiv.io.layout.footers import TAIL_ROWS, notes_start, skipped_notes
+from fdiv.io.layout.grid import HEAD_ROWS, Grid, head_of, is_blank, trimmed
+from fdiv.io.layout.header import Layout, Row, find_layout
 from fdiv.io.options import ReadOptions
-from fdiv.io.whole_lines import WholeLines
 from fdiv.tables.values.cells import kind_of, likely_type
 from fdiv.tables.values.table import Table
 

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from fdiv._core.notices import InputError
 from fdiv._core.text import count
-from fdiv.io.commit_logs import committed
 from fdiv.io.files import read_table
+from fdiv.io.formats.commit_logs import committed
 from fdiv.io.options import ReadOptions, Selection
 from fdiv.tables.design.roles import take_roles
 from fdiv.tables.periods import joined

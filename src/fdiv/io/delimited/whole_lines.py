@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fdiv._runtime.threads import run
-from fdiv.io.dialects import LINE, Dialect
-from fdiv.io.sources import one_string
+from fdiv.io.contents import one_string
+from fdiv.io.delimited.dialects import LINE, Dialect
 from fdiv.tables.values.markers import BLANKS
 
 # A part this small stays in cache, and Arrow's memory for it serves the next.

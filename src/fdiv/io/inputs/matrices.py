@@ -8,7 +8,7 @@ import numpy as np
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
-from fdiv._core.text import fold
+from fdiv._core.text import normalize_name
 from fdiv._runtime.output import from_text
 from fdiv.tables.values.cells import kind_of
 from fdiv.tables.values.table import Column, Table
@@ -48,9 +48,9 @@ def _in_order_of_rows(table: Table) -> list[Column] | None:
     texts = (column for column in table.columns if column.kind == "text" and not np.isnan(column.values).any())
     spelt = ([column.words[int(code)] for code in column.values] for column in texts)
     exact = {column.name: column for column in table.columns}
-    folded = {fold(column.name): column for column in table.columns}
+    folded = {normalize_name(column.name): column for column in table.columns}
     for labels in chain([table.row_names], spelt):
-        found = [column for label in labels if (column := exact.get(label) or folded.get(fold(label)))]
+        found = [column for label in labels if (column := exact.get(label) or folded.get(normalize_name(label)))]
         if len({column.name for column in found}) == len(table):
             return found
     return None

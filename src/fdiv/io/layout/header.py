@@ -3,11 +3,14 @@
 import re
 from collections import Counter
 from itertools import chain, zip_longest
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from fdiv._core.text import count, shortened
-from fdiv.io.dialects import Dialect, lower, usual_width
+from fdiv.io.layout.rows import lower, usual_width
 from fdiv.tables.values.cells import kind_of
+
+if TYPE_CHECKING:
+    from fdiv.io.delimited.dialects import Dialect
 
 _VALUES = ("number", "time")
 
@@ -37,7 +40,7 @@ class Layout(NamedTuple):
         return any(kind_of(cell) == self.kinds.get(position) for position, cell in enumerate(cells))
 
 
-def find_layout(head: list[Row], has_header: bool | None, dialect: Dialect) -> Layout:
+def find_layout(head: list[Row], has_header: bool | None, dialect: "Dialect") -> Layout:
     """`head` is the first rows that are not empty, with their cells trimmed."""
     rows = [row.cells for row in head]
     body = lower(rows)
@@ -62,7 +65,7 @@ def find_layout(head: list[Row], has_header: bool | None, dialect: Dialect) -> L
     return Layout(names[:width], width, head[first - 1].line + 1, kinds, notes, head[header].line)
 
 
-def _header(head: list[Row], table: Layout, is_certain: bool, dialect: Dialect) -> int | None:
+def _header(head: list[Row], table: Layout, is_certain: bool, dialect: "Dialect") -> int | None:
     rows = [row.cells for row in head]
     body = lower(rows)
     usual = sorted(map(_filled, body))[(len(body) - 1) // 2]
@@ -160,7 +163,7 @@ def _is_fraction(cell: str) -> bool:
     return kind_of(cell) == "number" and ("." in cell or "," in cell)
 
 
-def _lacks_row_names(rows: list[list[str]], table: Layout, dialect: Dialect) -> bool:
+def _lacks_row_names(rows: list[list[str]], table: Layout, dialect: "Dialect") -> bool:
     """R's write.table starts each row with its name, and leaves that column out of the header, the first row here."""
     names, *below = rows
     if not all(names) or not all(len(row) == len(names) + 1 for row in below) or not any(row[-1] for row in below):

@@ -15,9 +15,9 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, advice
 from fdiv._core.text import count
 from fdiv._runtime.memory import check_fits
-from fdiv.io.commit_logs import committed
+from fdiv.io.contents import FileContents, load
+from fdiv.io.formats.commit_logs import committed
 from fdiv.io.options import ReadOptions, check_names, unreadable
-from fdiv.io.sources import Source, load
 from fdiv.tables.values.arrow_types import plain
 from fdiv.tables.values.columns import Packed
 from fdiv.tables.values.frames import STORED_INDEX
@@ -44,8 +44,8 @@ class _Part(NamedTuple):
     keys: dict[str, str | None]  # from folders with names such as year=2024
 
 
-def read_columnar(source: Source, options: ReadOptions) -> Table:
-    return _table([_part(source, {}, options)], source.name, options, [])
+def read_columnar(contents: FileContents, options: ReadOptions) -> Table:
+    return _table([_part(contents, {}, options)], contents.name, options, [])
 
 
 def read_partitioned(folder: Path, options: ReadOptions) -> Table:
@@ -58,8 +58,8 @@ def read_partitioned(folder: Path, options: ReadOptions) -> Table:
         keys = {unquote(key): None if value == _NO_PARTITION else unquote(value) for key, value in pairs}
         # A monitor cuts its batches by these.
         options = replace(options, needed=tuple(dict.fromkeys([*options.needed, *keys])))
-        if (source := load(path)).kind in _FORMATS:
-            parts.append(_part(source._replace(data=None) if source.path else source, keys, options))
+        if (contents := load(path)).kind in _FORMATS:
+            parts.append(_part(contents._replace(data=None) if contents.path else contents, keys, options))
         elif keys:
             raise InputError(f"{path} is in a partition, but is not a Parquet file. Convert it, or move it.")
         else:
@@ -82,15 +82,15 @@ def _files(folder: Path) -> Iterator[Path]:
             yield from _files(folder / name) if (folder / name).is_dir() else [folder / name]
 
 
-def _part(source: Source, keys: dict[str, str | None], options: ReadOptions) -> _Part:
-    with unreadable(source.name, _FORMATS[source.kind]), source.open() as file:
-        schema, rows, fetch = (_open_parquet if source.kind == "parquet" else _open_arrow)(file)
+def _part(contents: FileContents, keys: dict[str, str | None], options: ReadOptions) -> _Part:
+    with unreadable(contents.name, _FORMATS[contents.kind]), contents.open() as file:
+        schema, rows, fetch = (_open_parquet if contents.kind == "parquet" else _open_arrow)(file)
         types = dict(zip(schema.names, schema.types, strict=True))
     if len(types) < len(schema):
-        check_names(schema.names, source.name, options)
+        check_names(schema.names, contents.name, options)
 
     def read(names: list[str]) -> dict[str, Any]:
-        with unreadable(source.name, _FORMATS[source.kind]), source.open() as file:
+        with unreadable(contents.name, _FORMATS[contents.kind]), contents.open() as file:
             found = fetch(file, names).select(names)
             found.validate(full=True)
             if names and len(found) != rows:

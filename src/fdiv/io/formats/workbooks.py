@@ -10,29 +10,29 @@ import pyarrow.compute as pc
 
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
-from fdiv._core.text import fold
-from fdiv.io.dialects import Dialect
-from fdiv.io.footers import TAIL_ROWS, notes_start, skipped_notes
-from fdiv.io.grids import Grid, head_of, trimmed
-from fdiv.io.layout import Row, find_layout
+from fdiv._core.text import normalize_name
+from fdiv.io.contents import FileContents
+from fdiv.io.delimited.dialects import Dialect
+from fdiv.io.formats.sheets import fill_merged, mend_durations, merges_of
+from fdiv.io.layout.footers import TAIL_ROWS, notes_start, skipped_notes
+from fdiv.io.layout.grid import Grid, head_of, trimmed
+from fdiv.io.layout.header import Row, find_layout
 from fdiv.io.options import ReadOptions, unreadable
-from fdiv.io.sheets import fill_merged, mend_durations, merges_of
-from fdiv.io.sources import Source
 from fdiv.tables.values.table import Table
 
 
-def read_workbook(source: Source, options: ReadOptions) -> Table:
+def read_workbook(contents: FileContents, options: ReadOptions) -> Table:
     from python_calamine import CalamineWorkbook
 
     with (
-        unreadable(source.name, "a workbook", "Save it as CSV; or, if it is an archive, unpack it."),
-        source.open() as file,
+        unreadable(contents.name, "a workbook", "Save it as CSV; or, if it is an archive, unpack it."),
+        contents.open() as file,
     ):
-        sheet = _sheet(CalamineWorkbook.from_filelike(file), source.name, options.sheet)
+        sheet = _sheet(CalamineWorkbook.from_filelike(file), contents.name, options.sheet)
         top, left = sheet.start or (0, 0)
         stored = sheet.to_python()
-        merges = merges_of(sheet, source)
-    name = f"{source.name}, sheet {sheet.name}" if options.sheet else source.name
+        merges = merges_of(sheet, contents)
+    name = f"{contents.name}, sheet {sheet.name}" if options.sheet else contents.name
 
     def rows(first_line: int) -> Iterator[Row]:
         return (Row(line, list(map(_written, row))) for line, row in enumerate(stored, top + 1) if line >= first_line)
@@ -71,10 +71,12 @@ def _sheet(book: Any, file: str, wanted: str | None) -> Any:
 
     names = book.sheet_names
     if wanted:
-        known = {str(number): name for number, name in enumerate(names, 1)} | {fold(name): name for name in names}
-        if fold(wanted) not in known:
+        known = {str(number): name for number, name in enumerate(names, 1)} | {
+            normalize_name(name): name for name in names
+        }
+        if normalize_name(wanted) not in known:
             raise InputError(f"{file} has no sheet {wanted!r}. Its sheets are {listing(names, 12)}.")
-        return book.get_sheet_by_name(known[fold(wanted)])
+        return book.get_sheet_by_name(known[normalize_name(wanted)])
     shown = (
         book.get_sheet_by_name(each.name)
         for each in book.sheets_metadata

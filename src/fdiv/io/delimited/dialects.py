@@ -4,14 +4,14 @@ import csv
 import importlib.util
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from fdiv._core.notices import InputError
+from fdiv.io.layout.rows import lower, usual_width
 from fdiv.io.options import ReadOptions
 from fdiv.tables.values.cells import kind_of
 
-Line = TypeVar("Line")
 LINE = re.compile(rb"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 
 
@@ -92,16 +92,6 @@ def _delimiter(lines: list[str], file: str, quotes: bool) -> str:
             f"Pass --delimiter ';' for the first, or --delimiter {best!r} for the second."
         )
     return best
-
-
-def usual_width(rows: Iterable[Sequence[str]]) -> int:
-    widths = Counter(map(len, rows))
-    return max(widths, key=lambda width: (widths[width], width))
-
-
-def lower(rows: list[Line]) -> list[Line]:
-    """Those below any title."""
-    return rows[len(rows) // 2 :]
 
 
 def _regularity(rows: list[list[str]]) -> float:

@@ -1,0 +1,1 @@
+"""CSV and its relatives: from text to rows of cells."""

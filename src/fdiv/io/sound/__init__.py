@@ -1,0 +1,1 @@
+"""Recordings as sets of feature vectors."""
