@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from fdiv.methods.noise import Noise
+from fdiv.methods.neighbor.noise import Noise
 
 os.environ["MPLBACKEND"] = "agg"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -19,4 +19,4 @@ def r():
 @pytest.fixture
 def values_only(monkeypatch):
     """Skips the standard error, on which a small neighbour estimate spends most of its time."""
-    monkeypatch.setattr("fdiv.methods.neighbor_method.split_noise", lambda *_: Noise(np.inf, 1))
+    monkeypatch.setattr("fdiv.methods.neighbor.neighbor_method.split_noise", lambda *_: Noise(np.inf, 1))

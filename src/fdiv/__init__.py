@@ -26,18 +26,18 @@ _HOMES = {
     "Frontier": "_core.results",
     "GroupTest": "_core.results",
     "InputError": "_core.notices",
-    "KNN": "methods.knn",
+    "KNN": "methods.neighbor.knn",
     "LogitComparison": "densities.tokens.logit_summary",
     "Loss": "theory.loss",
     "Model": "densities.models.adapters",
     "Monitor": "streams.monitor",
-    "NNBound": "methods.nn_bound",
-    "NNRisk": "methods.nn_risk",
+    "NNBound": "methods.neighbor.nn_bound",
+    "NNRisk": "methods.neighbor.nn_risk",
     "NearestSets": "_core.results",
     "Notice": "_core.notices",
     "RiskCurve": "theory.risk_curve",
     "Segment": "_core.results",
-    "SetClustering": "sets.clustering",
+    "SetClustering": "sets.clusters.clustering",
     "TargetShift": "_core.results",
     "TwoSampleTest": "_core.results",
     "Weight": "theory.weights",
@@ -100,9 +100,9 @@ if _TYPE_CHECKING:
     from fdiv.densities.tokens.logit_summary import compare_logits as compare_logits
     from fdiv.densities.tokens.top_tokens import from_top_log_probs as from_top_log_probs
     from fdiv.methods.classifier import Classifier as Classifier
-    from fdiv.methods.knn import KNN as KNN
-    from fdiv.methods.nn_bound import NNBound as NNBound
-    from fdiv.methods.nn_risk import NNRisk as NNRisk
+    from fdiv.methods.neighbor.knn import KNN as KNN
+    from fdiv.methods.neighbor.nn_bound import NNBound as NNBound
+    from fdiv.methods.neighbor.nn_risk import NNRisk as NNRisk
     from fdiv.samples.comparison import Comparison as Comparison
     from fdiv.samples.copies import copying as copying
     from fdiv.samples.functions import compare as compare
@@ -111,7 +111,7 @@ if _TYPE_CHECKING:
     from fdiv.samples.functions import risk_curve as risk_curve
     from fdiv.samples.functions import two_sample_test as two_sample_test
     from fdiv.samples.information import mutual_information as mutual_information
-    from fdiv.sets.clustering import SetClustering as SetClustering
+    from fdiv.sets.clusters.clustering import SetClustering as SetClustering
     from fdiv.sets.groups import group_test as group_test
     from fdiv.sets.kernel import DivergenceKernel as DivergenceKernel
     from fdiv.sets.matrix import pairwise as pairwise

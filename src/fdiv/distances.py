@@ -14,9 +14,9 @@ from fdiv._core.arrays import Floats, Seed
 from fdiv._core.checks import generator
 from fdiv._core.notices import InputError, emit
 from fdiv.methods.base import Distance
-from fdiv.methods.mmd import MMD
-from fdiv.methods.separation import Separation
-from fdiv.methods.state_space import StateSpace
+from fdiv.methods.for_sets.mmd import MMD
+from fdiv.methods.for_sets.separation import Separation
+from fdiv.methods.for_sets.state_space import StateSpace
 from fdiv.sets.matrix import ScaledSets, Settings
 
 __all__ = ["mmd", "nn_separation", "state_space"]

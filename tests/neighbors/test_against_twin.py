@@ -10,9 +10,13 @@ from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
 
 import fdiv
-from fdiv.neighbors import bands, many_sets, searches, set_blocks, set_tiles, tiles, tree
+from fdiv.neighbors import many_sets, searches
+from fdiv.neighbors.blocks import set_blocks, set_tiles
+from fdiv.neighbors.blocks.set_scores import Scores
 from fdiv.neighbors.hardware import Hardware
-from fdiv.neighbors.set_scores import Scores
+from fdiv.neighbors.tiles import bands
+from fdiv.neighbors.tiles import cloud as tiles
+from fdiv.neighbors.trees import tree
 from fdiv.neighbors.two_samples import kth_neighbors, run_lengths
 from tests import twin
 

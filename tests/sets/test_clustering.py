@@ -6,8 +6,8 @@ from sklearn.base import clone
 from sklearn.metrics import silhouette_score
 
 import fdiv
-from fdiv.sets import cuts, spectrum
 from fdiv.sets.scoring import clustering_error
+from fdiv.sets.spectral import cuts, spectrum
 
 
 def groups(counts, draw):

@@ -13,7 +13,7 @@ from scipy.stats import hypergeom, norm
 
 import fdiv
 from fdiv import distances
-from fdiv.methods import state_space
+from fdiv.methods.for_sets import state_space
 from fdiv.neighbors.set_splits import mean_split_errors
 from fdiv.sets.scoring import clustering_error
 from tests import twin

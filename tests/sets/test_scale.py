@@ -13,10 +13,11 @@ from click.testing import CliRunner
 import fdiv
 from fdiv._runtime import threads as _threads
 from fdiv.cli import main
-from fdiv.methods import nn_risk, thinning
+from fdiv.methods.neighbor import nn_risk, thinning
 from fdiv.neighbors import many_sets
-from fdiv.sets import landmarks, sketches
+from fdiv.sets.clusters import landmarks
 from fdiv.sets.scoring import clustering_error
+from fdiv.sets.sketching import sketches
 
 
 @pytest.fixture

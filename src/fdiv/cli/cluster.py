@@ -65,7 +65,7 @@ def cluster(
 
     from fdiv._runtime.output import write_csv
     from fdiv.io.inputs.named_sets import labels_in_names
-    from fdiv.sets.clustering import SetClustering
+    from fdiv.sets.clusters.clustering import SetClustering
     from fdiv.sets.groups import group_test
 
     with terminal.working(), set_source.on_cluster(given["scheduler"]):

@@ -9,7 +9,7 @@ from fdiv.cli import terminal
 from fdiv.cli.terminal import say
 
 if TYPE_CHECKING:
-    from fdiv.sets.clustering import SetClustering
+    from fdiv.sets.clusters.clustering import SetClustering
 
 _SHOWN = 4
 

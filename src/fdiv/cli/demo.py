@@ -15,7 +15,7 @@ _PAPER_BEST = 0.0741
 def demo(seed: int, as_json: bool) -> None:
     """Cluster the built-in speech recordings by speaker."""
     from fdiv.datasets import load_japanese_vowels
-    from fdiv.sets.clustering import SetClustering
+    from fdiv.sets.clusters.clustering import SetClustering
 
     sets, speakers = load_japanese_vowels()
     truth = [str(speaker) for speaker in speakers]

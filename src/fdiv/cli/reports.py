@@ -10,7 +10,7 @@ from fdiv._core.page import Listing, Page, Picture
 from fdiv._core.text import count
 from fdiv.cli import clusters_view, options
 from fdiv.plot.report import write_report
-from fdiv.sets.clustering import SetClustering
+from fdiv.sets.clusters.clustering import SetClustering
 
 _MOST_LISTED = 5000
 

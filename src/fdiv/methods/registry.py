@@ -7,13 +7,13 @@ from fdiv._core.checks import as_name
 from fdiv._core.notices import InputError, Notice, option
 from fdiv.methods.base import Method, PairMethod, SetMethod
 from fdiv.methods.classifier import Classifier
-from fdiv.methods.codebook import Codebook
-from fdiv.methods.knn import KNN
-from fdiv.methods.mmd import MMD
-from fdiv.methods.nn_bound import NNBound
-from fdiv.methods.nn_risk import NNRisk
-from fdiv.methods.separation import Separation
-from fdiv.methods.state_space import StateSpace
+from fdiv.methods.for_sets.codebook import Codebook
+from fdiv.methods.for_sets.mmd import MMD
+from fdiv.methods.for_sets.separation import Separation
+from fdiv.methods.for_sets.state_space import StateSpace
+from fdiv.methods.neighbor.knn import KNN
+from fdiv.methods.neighbor.nn_bound import NNBound
+from fdiv.methods.neighbor.nn_risk import NNRisk
 from fdiv.tables.design.design import Design
 from fdiv.tables.meaning.sample import Sample
 

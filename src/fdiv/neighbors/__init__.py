@@ -14,10 +14,11 @@ the tile size and thread count.
 - `many_sets` needs no list for a pair of sets: one tile gives every row and every column a count and a minimum.
 """
 
+from fdiv.neighbors.blocks.set_scores import Scores
 from fdiv.neighbors.hardware import Hardware
 from fdiv.neighbors.many_sets import pair_sums
+from fdiv.neighbors.rows import nearest_rows, squared_distances
 from fdiv.neighbors.set_ranks import sum_over_kth_neighbors
-from fdiv.neighbors.set_scores import Scores
 from fdiv.neighbors.set_splits import mean_split_errors
 from fdiv.neighbors.two_samples import KthNeighbors, Runs, kth_neighbors, run_lengths
 
@@ -28,7 +29,9 @@ __all__ = [
     "Scores",
     "kth_neighbors",
     "mean_split_errors",
+    "nearest_rows",
     "pair_sums",
     "run_lengths",
+    "squared_distances",
     "sum_over_kth_neighbors",
 ]

@@ -15,10 +15,10 @@ from fdiv._core.arrays import Array, Floats, Integers
 from fdiv._core.notices import InputError, advice
 from fdiv._runtime.compiler import Function
 from fdiv._runtime.threads import checkpoint
-from fdiv.neighbors.search import Lists
-from fdiv.neighbors.set_blocks import Block
-from fdiv.neighbors.set_tiles import Tally
-from fdiv.neighbors.tiles import TIE, Cloud
+from fdiv.neighbors.blocks.set_blocks import Block
+from fdiv.neighbors.blocks.set_tiles import Tally
+from fdiv.neighbors.tiles.cloud import TIE, Cloud
+from fdiv.neighbors.tiles.search import Lists
 
 # The cells of one tile, on an accelerator and on the CPU. With its flags and copies a cell takes about 20 bytes,
 # and up to 64 where nearly all are tied.

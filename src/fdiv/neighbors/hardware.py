@@ -7,8 +7,8 @@ from fdiv._core.notices import InputError
 from fdiv._runtime.cluster import spread
 from fdiv._runtime.extras import require
 from fdiv._runtime.threads import Job, Result, stream, thread_count
-from fdiv.neighbors import search
-from fdiv.neighbors.tiles import Cloud
+from fdiv.neighbors.tiles import search
+from fdiv.neighbors.tiles.cloud import Cloud
 
 # Each thread holds a tile on the device, and a few are enough to keep it busy.
 _DEVICE_THREADS = 4

@@ -7,12 +7,12 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.threads import checkpoint, run
-from fdiv.neighbors import tiles
+from fdiv.neighbors.blocks.set_blocks import Block, pack
+from fdiv.neighbors.blocks.set_scores import Scores, Table, score_runs
+from fdiv.neighbors.blocks.set_tiles import Tally, reduce_tiles
 from fdiv.neighbors.hardware import Hardware
-from fdiv.neighbors.set_blocks import Block, pack
-from fdiv.neighbors.set_scores import Scores, Table, score_runs
-from fdiv.neighbors.set_tiles import Tally, reduce_tiles
-from fdiv.neighbors.tiles import Frame, prepare
+from fdiv.neighbors.tiles import cloud as tiles
+from fdiv.neighbors.tiles.cloud import Frame, prepare
 
 # A job's tallies have at most this many cells, so they stay in cache.
 _TALLY_CELLS = 2**17

@@ -8,10 +8,11 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers, distinct_rows
 from fdiv._runtime.lanes import LANES
 from fdiv._runtime.threads import run
-from fdiv.neighbors import search, tree, tree_counts, tree_search
 from fdiv.neighbors.hardware import Hardware
-from fdiv.neighbors.search import Lists
-from fdiv.neighbors.tiles import TIE, Frame, prepare
+from fdiv.neighbors.tiles import search
+from fdiv.neighbors.tiles.cloud import TIE, Frame, prepare
+from fdiv.neighbors.tiles.search import Lists
+from fdiv.neighbors.trees import tree, tree_counts, tree_search
 
 # Trees are tried from this many pairs of rows, which repay compiling them, and up to this many columns.
 TREE_PAIRS = 2**24

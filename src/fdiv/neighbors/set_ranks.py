@@ -8,7 +8,7 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers, distinct_rows, offsets
 from fdiv._runtime.threads import run
 from fdiv.neighbors.hardware import Hardware
-from fdiv.neighbors.tiles import prepare
+from fdiv.neighbors.tiles.cloud import prepare
 from fdiv.neighbors.two_samples import KthNeighbors
 
 

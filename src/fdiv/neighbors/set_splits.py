@@ -13,8 +13,8 @@ from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv._runtime.cluster import spread
 from fdiv._runtime.compiler import kernel
 from fdiv._runtime.lanes import LANES
-from fdiv.neighbors.set_blocks import Block, distances_to_set, lay_out, own_distances
-from fdiv.neighbors.tiles import TIE, prepare
+from fdiv.neighbors.blocks.set_blocks import Block, distances_to_set, lay_out, own_distances
+from fdiv.neighbors.tiles.cloud import TIE, prepare
 
 # Each neighbour about halves the chance that the walk goes on, so those after this many add only rounding.
 _DECIDING = 64

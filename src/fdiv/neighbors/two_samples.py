@@ -11,7 +11,7 @@ from fdiv._runtime.threads import Result, stream
 from fdiv.neighbors.hardware import Hardware
 from fdiv.neighbors.searches import Search, choose
 from fdiv.neighbors.ties import spread_run
-from fdiv.neighbors.tiles import TIE
+from fdiv.neighbors.tiles.cloud import TIE
 
 
 class Runs(NamedTuple):

@@ -14,7 +14,7 @@ from fdiv._core.notices import InputError
 from fdiv.plot import style
 
 if TYPE_CHECKING:
-    from fdiv.sets.clustering import SetClustering
+    from fdiv.sets.clusters.clustering import SetClustering
 
 _MOST_NAMES = 24
 _MOST_IN_LEGEND = 12

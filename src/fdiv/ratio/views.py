@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from fdiv._core.arrays import Floats, Integers
 from fdiv.tables.meaning.field import Field
 from fdiv.tables.points.encoding import Encoder
-from fdiv.tables.points.scaling import centre_and_spread, varying_columns
+from fdiv.tables.points.scaler import centre_and_spread, varying_columns
 
 # Wider tables also get a view of this many principal components, for learners that need few columns.
 NARROW = 12

@@ -18,7 +18,7 @@ from fdiv._runtime.threads import single_threaded_blas
 from fdiv.methods import registry
 from fdiv.methods.base import PairMethod, Setting
 from fdiv.methods.classifier import Classifier, ClassifierFit
-from fdiv.methods.nn_risk import NNRisk
+from fdiv.methods.neighbor.nn_risk import NNRisk
 from fdiv.neighbors import Hardware
 from fdiv.ratio.features import Features
 from fdiv.ratio.functionals import held_out_pvalue

@@ -22,7 +22,7 @@ from fdiv.tables.meaning.identifiers import IDENTIFIER
 from fdiv.tables.meaning.prepared import Prepared, check_comparable
 from fdiv.tables.meaning.schema import Schema
 from fdiv.tables.points.encoding import Encoder
-from fdiv.tables.points.scaling import centre_and_spread, varying_columns
+from fdiv.tables.points.scaler import centre_and_spread, varying_columns
 from fdiv.tables.values.frames import as_table
 from fdiv.tables.values.table import Table
 

@@ -13,7 +13,7 @@ from fdiv.samples.comparison import Comparison
 from fdiv.tables.design.evidence import is_series
 from fdiv.tables.design.reading import Declared
 from fdiv.tables.meaning.prepared import Prepared
-from fdiv.tables.points.scaling import centre_and_spread, varying_columns
+from fdiv.tables.points.scaler import centre_and_spread, varying_columns
 from fdiv.tables.values.frames import as_table
 from fdiv.tables.values.table import Column, Table
 from fdiv.theory.divergence import Divergence

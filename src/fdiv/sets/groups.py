@@ -13,8 +13,8 @@ from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import GroupTest
 from fdiv._runtime.memory import check_matrix_fits
 from fdiv.neighbors import Hardware
-from fdiv.sets.sketches import prepare
-from fdiv.sets.views import Sketched
+from fdiv.sets.sketching.sketches import prepare
+from fdiv.sets.sketching.views import Sketched
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.values.frames import as_table, as_tables
 

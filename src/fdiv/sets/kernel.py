@@ -12,11 +12,11 @@ from fdiv._core.checks import as_name, check_width
 from fdiv._core.notices import emit
 from fdiv._runtime.memory import check_matrix_fits
 from fdiv.methods.base import SetMethod
-from fdiv.methods.knn import KNN
+from fdiv.methods.neighbor.knn import KNN
 from fdiv.sets.matrix import ScaledSets, Settings, without_infinities
 from fdiv.sets.precomputed import checked_distances
 from fdiv.sets.reference import Reference
-from fdiv.sets.spectrum import affinity
+from fdiv.sets.spectral.spectrum import affinity
 from fdiv.tables.values.frames import as_tables
 from fdiv.theory.divergence import Divergence
 

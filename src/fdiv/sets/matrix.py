@@ -13,11 +13,11 @@ from fdiv._runtime.threads import single_threaded_blas
 from fdiv.methods import registry
 from fdiv.methods.base import SetMethod
 from fdiv.methods.caps import size_warnings
-from fdiv.methods.codebook import Codebook
-from fdiv.methods.nn_risk import NNRisk
+from fdiv.methods.for_sets.codebook import Codebook
+from fdiv.methods.neighbor.nn_risk import NNRisk
 from fdiv.neighbors import Hardware
-from fdiv.sets.sketches import prepare
-from fdiv.sets.views import Sketched
+from fdiv.sets.sketching.sketches import prepare
+from fdiv.sets.sketching.views import Sketched
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.points.encoding import encoded
 from fdiv.tables.points.scaling import scale_sets

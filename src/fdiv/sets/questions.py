@@ -11,10 +11,10 @@ from fdiv._core.notices import InputError, Notice, emit
 from fdiv._core.results import NearestSets
 from fdiv._runtime.memory import check_matrix_fits
 from fdiv.neighbors import Hardware
-from fdiv.sets import views
-from fdiv.sets.sketches import Sketches, prepare
-from fdiv.sets.spectrum import coordinates
-from fdiv.sets.views import Sketched
+from fdiv.sets.sketching import views
+from fdiv.sets.sketching.sketches import Sketches, prepare
+from fdiv.sets.sketching.views import Sketched
+from fdiv.sets.spectral.spectrum import coordinates
 from fdiv.tables.values.frames import as_tables
 
 _STRIP_CELLS = 2**21

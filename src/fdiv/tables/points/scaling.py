@@ -5,13 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from fdiv._core.arrays import Booleans, Floats, Integers, column_ranges, distinct_rows, offsets
+from fdiv._core.arrays import Floats, Integers, distinct_rows, offsets
 from fdiv._core.checks import check_choice
 from fdiv._runtime.threads import run
+from fdiv.tables.points.scaler import centre_and_spread, varying_columns
 
 SCALES = ("auto", None)
-# The share of each tail that is pulled in before a spread is measured, so that a few outliers cannot flatten a column.
-_TAIL = 0.01
 # Where a column is constant in the reference sets, any other value lies this many spreads away.
 _OFF_SUPPORT = 100.0
 # No direction is taken to vary by less than this share of a column's variance.
@@ -43,11 +42,6 @@ def scale_sets(
     return [points[start:stop] for start, stop in pairwise(offsets(sizes).tolist())]
 
 
-def varying_columns(points: Floats) -> Booleans:
-    early = (points[:64] != points[0]).any(axis=0)
-    return early if early.all() else np.not_equal(*column_ranges(points))
-
-
 def _fit_and_apply(points: Floats, first: int, sizes: Integers, threads: int) -> Floats:
     """Fit on the sets of these sizes that begin at row `first`. Overwrites `points`."""
     fitted = varying_columns(points[first:])
@@ -73,23 +67,6 @@ def _fit_and_apply(points: Floats, first: int, sizes: Integers, threads: int) ->
     whitening = whitener(points[first:], sizes, threads)
     run(lambda part: np.copyto(part, part @ whitening), parts, threads, _STAGE)
     return points if len(one_copy) == count else points[one_copy[identity]]
-
-
-def centre_and_spread(points: Floats) -> tuple[Floats, Floats]:
-    # Sorting first also makes the sums independent of the order of the rows.
-    columns = np.array(points.T, order="C")
-    columns.sort()
-    count = len(points)
-    centre = columns[:, count // 2].copy()
-    columns -= centre[:, None]
-    cut = int(np.ceil(_TAIL * count)) if count >= 20 else 0
-    low, high = columns[:, cut], columns[:, count - 1 - cut]
-    # A column whose only variation is in its tails, such as a rare flag, keeps them.
-    low, high = np.where(low < high, low, columns[:, 0]), np.where(low < high, high, columns[:, -1])
-    np.clip(columns, low[:, None], high[:, None], out=columns)
-    # Dividing by the range first keeps the squares from overflowing.
-    columns /= (high - low)[:, None]
-    return centre, (high - low) * columns.std(axis=1)
 
 
 def whitener(points: Floats, sizes: Integers, threads: int) -> Floats:

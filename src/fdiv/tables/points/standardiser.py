@@ -11,7 +11,8 @@ from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.meaning.schema import Schema
 from fdiv.tables.points.encoding import Encoder
-from fdiv.tables.points.scaling import SCALES, centre_and_spread, varying_columns
+from fdiv.tables.points.scaler import centre_and_spread, varying_columns
+from fdiv.tables.points.scaling import SCALES
 
 # Beyond this many spreads a value grows only by its logarithm, so that one wild row cannot rule a set's mean.
 _REACH = 5.0

@@ -8,8 +8,8 @@ from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv._runtime.compiler import kernel
 from fdiv._runtime.lanes import LANES, as_float32, filled, least, load, maximum, minimum, store, where
 from fdiv._runtime.threads import checkpoint
-from fdiv.neighbors.bands import pack_panels
-from fdiv.neighbors.tiles import Cloud
+from fdiv.neighbors.tiles.bands import pack_panels
+from fdiv.neighbors.tiles.cloud import Cloud
 
 # Own distances kept for each point: a power of two in this range, the largest that keeps them all in so many numbers.
 KEPT = (64, 256)

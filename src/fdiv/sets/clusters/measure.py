@@ -9,11 +9,11 @@ import numpy as np
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import Notice
 from fdiv.neighbors import Hardware
-from fdiv.sets import views
 from fdiv.sets.matrix import ScaledSets, Settings, without_infinities
 from fdiv.sets.precomputed import checked_distances
 from fdiv.sets.reference import Reference
-from fdiv.sets.views import Sketched
+from fdiv.sets.sketching import views
+from fdiv.sets.sketching.views import Sketched
 from fdiv.tables.values.frames import as_tables
 from fdiv.tables.values.table import Table
 

@@ -9,11 +9,11 @@ import numpy as np
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import check_priors
 from fdiv._core.notices import InputError, Notice, advice, emit, option
-from fdiv.methods import thinning
 from fdiv.methods.base import Setting
 from fdiv.methods.caps import cap_warnings, matrix_cap_warnings, shared_row_warnings
-from fdiv.methods.neighbor_method import NeighborFit, NeighborMethod, neighbor_weight
-from fdiv.methods.noise import OutOfReach
+from fdiv.methods.neighbor import thinning
+from fdiv.methods.neighbor.neighbor_method import NeighborFit, NeighborMethod, neighbor_weight
+from fdiv.methods.neighbor.noise import OutOfReach
 from fdiv.neighbors import Hardware, pair_sums, run_lengths
 from fdiv.tables.pair import Pair
 from fdiv.theory import catalogue, weights

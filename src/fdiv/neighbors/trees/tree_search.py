@@ -26,9 +26,9 @@ from fdiv._runtime.lanes import (
     total,
     where,
 )
-from fdiv.neighbors.leaves import from_lane, move_to_leaf
-from fdiv.neighbors.tiles import TIE, squared_distance
-from fdiv.neighbors.tree import CHILD, START, STOP, Tree
+from fdiv.neighbors.tiles.cloud import TIE, squared_distance
+from fdiv.neighbors.trees.leaves import from_lane, move_to_leaf
+from fdiv.neighbors.trees.tree import CHILD, START, STOP, Tree
 
 # Up to so many queries go through a leaf one at a time.
 _FEW = 8

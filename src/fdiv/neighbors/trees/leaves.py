@@ -12,7 +12,7 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv._runtime.compiler import inlined, kernel
 from fdiv._runtime.lanes import LANES, as_float32, filled, load, store
-from fdiv.neighbors.bands import aligned
+from fdiv.neighbors.tiles.bands import aligned
 
 ROUNDING = 2.0**-24
 # Added to a margin, to cover squares that underflow.

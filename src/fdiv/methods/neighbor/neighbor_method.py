@@ -5,7 +5,7 @@ from copy import deepcopy
 from fdiv._core.notices import InputError, Notice, option
 from fdiv._core.results import Estimate
 from fdiv.methods.base import PairMethod, SetMethod, Setting
-from fdiv.methods.noise import Splittable, noise_warnings, split_noise
+from fdiv.methods.neighbor.noise import Splittable, noise_warnings, split_noise
 from fdiv.tables.pair import Pair
 from fdiv.tables.points.encoding import encoded
 from fdiv.tables.points.scaling import scale_sets

@@ -14,9 +14,9 @@ from scipy.optimize import nnls
 from scipy.spatial.distance import pdist, squareform
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv.sets.cuts import silhouette
-from fdiv.sets.moments import PRIOR_ROWS, Moments
-from fdiv.sets.spectrum import coordinates
+from fdiv.sets.sketching.moments import PRIOR_ROWS, Moments
+from fdiv.sets.spectral.cuts import silhouette
+from fdiv.sets.spectral.spectrum import coordinates
 
 _DRAWS, _MOST_SETS, _DIRECTIONS, _MOST_CLUSTERS = 30, 300, 24, 25
 # Populations are seldom quite normal. On the benchmark's uniform and skewed ones the gap stays under so many standard

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.threads import run
-from fdiv.sets.spectrum import (
+from fdiv.sets.spectral.spectrum import (
     Spectrum,
     candidate_widths,
     graph,

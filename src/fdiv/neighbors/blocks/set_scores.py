@@ -21,10 +21,10 @@ from fdiv._runtime.lanes import (
     store,
     where,
 )
-from fdiv.neighbors.set_blocks import Block, distances_to_set, own_distances
-from fdiv.neighbors.set_tiles import INFINITY_BITS, Tally
+from fdiv.neighbors.blocks.set_blocks import Block, distances_to_set, own_distances
+from fdiv.neighbors.blocks.set_tiles import INFINITY_BITS, Tally
 from fdiv.neighbors.ties import spread_run
-from fdiv.neighbors.tiles import TIE
+from fdiv.neighbors.tiles.cloud import TIE
 
 # Rounding to float32 moves a value by less than this share of it, plus the second, where it underflows.
 _ROUNDING, _UNDERFLOW = 2.0**-23, 2.0**-125

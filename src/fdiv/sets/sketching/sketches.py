@@ -9,10 +9,10 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv._runtime.threads import checkpoint, run, single_threaded_blas, single_threaded_openmp
-from fdiv.methods.codebook import Centres
+from fdiv.methods.for_sets.codebook import Centres
 from fdiv.neighbors import Hardware
-from fdiv.sets import moments
-from fdiv.sets.moments import Moments
+from fdiv.sets.sketching import moments
+from fdiv.sets.sketching.moments import Moments
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.points.scaling import whitener

@@ -28,10 +28,10 @@ from fdiv._runtime.lanes import (
     total,
     where,
 )
-from fdiv.neighbors.leaves import MARGIN_FLOOR, ROUNDING, from_lane, move_to_leaf
-from fdiv.neighbors.tiles import TIE, squared_distance
-from fdiv.neighbors.tree import CHILD, START, STOP, Tree
-from fdiv.neighbors.tree_search import gather
+from fdiv.neighbors.tiles.cloud import TIE, squared_distance
+from fdiv.neighbors.trees.leaves import MARGIN_FLOOR, ROUNDING, from_lane, move_to_leaf
+from fdiv.neighbors.trees.tree import CHILD, START, STOP, Tree
+from fdiv.neighbors.trees.tree_search import gather
 
 # Up to so many queries go through a leaf one at a time.
 _FEW = 6

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv.sets.views import Sketched
+from fdiv.sets.sketching.views import Sketched
 
 # A mark is a difference of this many standard deviations between sets, and of this many standard errors.
 _LEAST_EFFECT, _LEAST_ERRORS, _MOST_MARKS = 1.0, 3.0, 3

@@ -25,9 +25,9 @@ from fdiv._runtime.lanes import (
     where,
 )
 from fdiv._runtime.threads import checkpoint
-from fdiv.neighbors.bands import BAND, multiply_band, side_and_buffer, start_tile
-from fdiv.neighbors.set_blocks import Block
-from fdiv.neighbors.tiles import left_factor
+from fdiv.neighbors.blocks.set_blocks import Block
+from fdiv.neighbors.tiles.bands import BAND, multiply_band, side_and_buffer, start_tile
+from fdiv.neighbors.tiles.cloud import left_factor
 
 INFINITY_BITS = np.uint32(0x7F800000)
 # Products in one call of the kernel, which keeps Ctrl-C prompt.

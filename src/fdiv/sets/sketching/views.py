@@ -10,7 +10,7 @@ import numpy as np
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import Notice
 from fdiv.neighbors import Hardware
-from fdiv.sets.sketches import Sketcher, Sketches
+from fdiv.sets.sketching.sketches import Sketcher, Sketches
 from fdiv.tables.meaning.missing import usable
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.meaning.sample import Sample

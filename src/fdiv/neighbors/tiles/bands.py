@@ -9,8 +9,8 @@ import numpy as np
 from fdiv._core.arrays import Floats
 from fdiv._runtime.compiler import inlined, kernel
 from fdiv._runtime.lanes import LANES, load, store
-from fdiv.neighbors import tiles
-from fdiv.neighbors.tiles import multiply
+from fdiv.neighbors.tiles import cloud as tiles
+from fdiv.neighbors.tiles.cloud import multiply
 
 # With six rows, the sums fill twelve of AVX2's sixteen registers.
 BAND = 6

@@ -7,7 +7,7 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv._runtime.compiler import kernel
 from fdiv._runtime.threads import checkpoint
-from fdiv.neighbors.leaves import Leaves, pack_leaves
+from fdiv.neighbors.trees.leaves import Leaves, pack_leaves
 
 # The most rows in a leaf, in up to so many columns; in more, twice as many.
 LEAF, _FEW_COLUMNS = 64, 4

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv.sets.cuts import k_means, modularity, silhouette, widest_gap, without_hubs, without_set_effects
-from fdiv.sets.population import Gap, Population
-from fdiv.sets.spectrum import Spectrum, graph, graph_neighbours, graph_spectrum
+from fdiv.sets.spectral.cuts import k_means, modularity, silhouette, widest_gap, without_hubs, without_set_effects
+from fdiv.sets.spectral.population import Gap, Population
+from fdiv.sets.spectral.spectrum import Spectrum, graph, graph_neighbours, graph_spectrum
 
 # A relative eigengap above this settles the number of clusters, and so does a silhouette, in the sets' moments.
 DECISIVE = 0.5

@@ -13,13 +13,14 @@ from fdiv._core.text import count, first_few
 from fdiv._runtime.memory import check_matrix_fits
 from fdiv._runtime.threads import single_threaded_blas, single_threaded_openmp, thread_count
 from fdiv.methods.base import SetMethod
-from fdiv.sets import counting, cuts, landmarks, marks
-from fdiv.sets.assignment import Assignment
+from fdiv.sets.clusters import landmarks, marks
+from fdiv.sets.clusters.assignment import Assignment
+from fdiv.sets.clusters.measure import Measure, Measured
 from fdiv.sets.matrix import Settings
-from fdiv.sets.measure import Measure, Measured
-from fdiv.sets.population import Population
-from fdiv.sets.sketches import prepare
-from fdiv.sets.spectrum import affinity, coordinates
+from fdiv.sets.sketching.sketches import prepare
+from fdiv.sets.spectral import counting, cuts
+from fdiv.sets.spectral.population import Population
+from fdiv.sets.spectral.spectrum import affinity, coordinates
 from fdiv.tables.values.frames import as_tables
 from fdiv.tables.values.table import Table
 from fdiv.theory import catalogue

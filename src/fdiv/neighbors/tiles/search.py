@@ -12,9 +12,9 @@ from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.compiler import inlined, kernel
 from fdiv._runtime.lanes import LANES, any_of, load, maximum
 from fdiv._runtime.threads import checkpoint, stream
-from fdiv.neighbors import tiles
-from fdiv.neighbors.bands import BAND, multiply_band, pack_panels, side_and_buffer, start_tile
-from fdiv.neighbors.tiles import (
+from fdiv.neighbors.tiles import cloud as tiles
+from fdiv.neighbors.tiles.bands import BAND, multiply_band, pack_panels, side_and_buffer, start_tile
+from fdiv.neighbors.tiles.cloud import (
     TIE,
     Cloud,
     left_factor,

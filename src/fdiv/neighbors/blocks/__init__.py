@@ -1,0 +1,1 @@
+"""Kernels for many small sets, packed together in blocks."""

@@ -1,0 +1,1 @@
+"""Exact search by k-d trees, for many rows in few dimensions."""

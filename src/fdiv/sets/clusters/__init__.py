@@ -1,0 +1,1 @@
+"""The `SetClustering` estimator, and what it says of its clusters."""

@@ -1,0 +1,1 @@
+"""Sets to summaries of fixed length, and the distances between those."""
