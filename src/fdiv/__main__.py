@@ -29,7 +29,7 @@ def run() -> None:
         sys.stdout, sys.stderr = streams.forgiving(sys.stdout), streams.forgiving(sys.stderr)
         main(prog_name="fdiv")
     except Exception:
-        # Python would exit with 1, which a pipeline takes for --fail-above.
+        # Python would exit with 1, which a pipeline takes for a failed gate.
         if not received:
             traceback.print_exc()
         sys.exit(_INTERNAL_ERROR)

@@ -1,10 +1,11 @@
 import pytest
 
-from fdiv._core.notices import command_flags
+from fdiv.cli.compare import compare
+from fdiv.cli.flags import FlagSpeller
+from fdiv.report import spelling
 
 
 @pytest.fixture
 def on_the_command_line():
-    token = command_flags.set(frozenset({"--ignore", "--categories"}))
-    yield
-    command_flags.reset(token)
+    with spelling(FlagSpeller(compare)):
+        yield

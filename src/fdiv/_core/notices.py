@@ -1,12 +1,8 @@
-"""Doubts and refusals, with advice in the words of whoever is calling."""
+"""Doubts and refusals."""
 
 import warnings
 from collections.abc import Iterable, Sequence
-from contextvars import ContextVar
 from typing import Any
-
-# The flags of the command that is running, or None when fdiv is called from Python.
-command_flags: ContextVar[frozenset[str] | None] = ContextVar("command_flags", default=None)
 
 
 class InputError(ValueError):
@@ -79,15 +75,3 @@ def notice_fields(notices: Iterable[Notice]) -> dict[str, Any]:
     """The keys under which JSON holds them."""
     notices = list(notices)
     return {"warnings": notices, "notices": [{"code": each.code, "message": str(each)} for each in notices]}
-
-
-def advice(in_python: str, on_command_line: str, needs: str | None = None) -> str:
-    """Whichever the caller can follow. A command that lacks the flag `needs` is told nothing."""
-    flags = command_flags.get()
-    return in_python if flags is None else on_command_line if needs is None or needs in flags else ""
-
-
-def option(name: str, value: object) -> str:
-    """A keyword argument as the caller would write it: nan_policy='omit', or --nan-policy omit."""
-    flag = "--" + name.removeprefix("n_").replace("_", "-")
-    return advice(f"{name}={value!r}", flag if value is True else f"{flag} {value}")

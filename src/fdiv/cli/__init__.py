@@ -5,15 +5,17 @@ from typing import Any
 import click
 
 from fdiv import __version__
-from fdiv._core.notices import InputError, command_flags
+from fdiv._core.notices import InputError
 from fdiv._core.text import printable
 from fdiv._runtime.extras import MissingExtra
 from fdiv.cli.cluster import cluster
 from fdiv.cli.compare import compare
 from fdiv.cli.demo import demo
+from fdiv.cli.flags import FlagSpeller
 from fdiv.cli.logprobs import logprobs
 from fdiv.cli.matrix import matrix
 from fdiv.cli.monitor import monitor
+from fdiv.report import spelling
 
 INTERRUPTED = 130
 
@@ -24,7 +26,6 @@ class _BadInput(click.ClickException):
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        outer = command_flags.set(frozenset())
         try:
             return super().invoke(ctx)
         except (InputError, MissingExtra) as error:
@@ -41,8 +42,6 @@ class _Commands(click.Group):
             raise _BadInput(
                 printable(f"{error.filename}: {error.strerror}." if error.filename else str(error))
             ) from None
-        finally:
-            command_flags.reset(outer)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -51,7 +50,7 @@ class _Commands(click.Group):
 def main(context: click.Context) -> None:
     """How different are two distributions, and can you trust that number?"""
     command = main.commands[context.invoked_subcommand or ""]
-    command_flags.set(frozenset(flag for option in command.params for flag in option.opts))
+    context.with_resource(spelling(FlagSpeller(command)))
 
 
 for _command in (demo, compare, monitor, cluster, matrix, logprobs):

@@ -4,7 +4,8 @@ from typing import Any
 
 from fdiv._core.notices import InputError
 from fdiv._core.text import named
-from fdiv.cli.options import ROW_ORDER, Unit
+from fdiv.cli.flags import ROW_ORDER
+from fdiv.cli.options import Unit
 from fdiv.report.comparison import is_lower_bound
 from fdiv.samples.comparison import Comparison
 from fdiv.theory.divergence import Divergence

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from fdiv.cli import options, terminal
+from fdiv.cli.flags import ROW_ORDER
 from fdiv.cli.terminal import say
 
 _PERIODS = ("hour", "day", "week", "fortnight", "month", "quarter", "year")
@@ -36,7 +37,7 @@ def monitor(reference: Path, data: tuple[Path, ...], report: Path | None, as_jso
     """
     if sum(bool(given[key]) for key in ("batch", "rows", "every")) > 1:
         raise click.UsageError("Give only one of --batch, --rows and --every.")
-    if given["every"] and given["time"] in (None, options.ROW_ORDER):
+    if given["every"] and given["time"] in (None, ROW_ORDER):
         raise click.UsageError("--every needs --time COLUMN, with dates.")
     options.check_outputs({"--report": report}, [reference, *data])
 
@@ -49,7 +50,7 @@ def monitor(reference: Path, data: tuple[Path, ...], report: Path | None, as_jso
     with terminal.working():
         selection = options.chosen_columns(given)
         (how,) = options.read_options(given, given["batch"], given["subject"], *selection.categories)
-        time = None if given["time"] == options.ROW_ORDER else given["time"]
+        time = None if given["time"] == ROW_ORDER else given["time"]
         cutting = Cutting(given["batch"], given["rows"], given["every"], time)
         usual = read_reference(reference, cutting, selection, how)
         first = usual[0] if isinstance(usual, list) else usual

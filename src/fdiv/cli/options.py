@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from fdiv.cli.flags import ROW_ORDER
+
 if TYPE_CHECKING:
     from fdiv.io.options import ReadOptions, Selection
     from fdiv.tables.values.table import Table
@@ -20,7 +22,6 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 FILE = click.Path(exists=True, allow_dash=True, path_type=Path)
 # Options that say where things are or go, which the reader of a page cannot use.
-ROW_ORDER = "row"
 _UNLISTED = {"a", "b", "reference", "data", "source", "output", "report", "scores", "as_json", "jobs", "scheduler"}
 _ALWAYS_LISTED = {"divergence_name", "method", "scale", "nan_policy", "seed"}
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fdiv._core.notices import InputError, Notice, advice
+from fdiv._core.notices import InputError, Notice
+from fdiv._core.spelling import can_pass
 from fdiv._core.text import count
 from fdiv._runtime.extras import require
 from fdiv.cli import options
@@ -120,6 +121,6 @@ def _label_like_warnings(samples: list["Table"]) -> list[Notice]:
         return []
     sentence = (
         f"Column {listing(suspects)} never varies within a set, so it alone keeps sets apart. If it is a label "
-        f"or an identifier, pass it to {advice('', '--label or ', needs='--label')}--ignore."
+        f"or an identifier, pass it to {'--label or ' if can_pass('label') else ''}--ignore."
     )
     return [Notice("separating-column", sentence)]

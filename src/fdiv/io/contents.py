@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from fdiv._core.notices import InputError
+from fdiv._core.spelling import option
 from fdiv._runtime.memory import check_fits
 
 STANDARD_INPUT = Path("-")
@@ -93,7 +94,8 @@ def as_utf8(contents: FileContents, encoding: str) -> memoryview:
         )
     raise InputError(
         f"{contents.name} is not {encoding.removesuffix('-sig')} text. If it is a text file, pass its encoding, "
-        "such as --encoding cp1252 or --encoding utf-16; for two files that differ, --encoding cp1252,utf-8. "
+        f"such as {option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}; for two files that differ, "
+        f"{option('encoding', 'cp1252,utf-8')}. "
         "Otherwise it is damaged, or in a format that fdiv does not read: save it as CSV or Parquet."
     )
 

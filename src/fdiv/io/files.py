@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fdiv._core.notices import InputError
+from fdiv._core.spelling import option
 from fdiv._runtime.memory import check_fits
 from fdiv.io.contents import STANDARD_INPUT, FileContents, as_utf8, load
 from fdiv.io.delimited.reader import read_delimited
@@ -32,7 +33,7 @@ _JSON = re.compile(rb"""\s*(\[\s*)?(\{\s*["'}]|\[\s*-?\d[-+.\deE]*\s*[,\]])""")
 # Text that could be split into cells, but not rightly.
 _OTHER_TEXT = {
     rb'\s*\S.*\n\s*\{\s*"[^"]+"\s*:': "has {first!r} above its JSON Lines. Remove what is not JSON",
-    rb"(?i)(\s*%.*\n)*\s*@relation\s": "is in Weka's ARFF format. Save it as CSV, or --skip the lines down to @data",
+    rb"(?i)(\s*%.*\n)*\s*@relation\s": "is in Weka's ARFF format. Save it as CSV, or {skip} the lines down to @data",
     rb"(?i)\s*<(\?xml|!doctype|html|table)": "is XML or HTML. Save the table as CSV",
     rb"(\S+( +(qid|\d+):[-+.\deE]+){2,} *\r?\n){2}": "is in LIBSVM's sparse format. Save it as CSV or NPY",
     rb"version https://git-lfs": "is only a pointer to a file in Git LFS. Fetch that with git lfs pull",
@@ -78,7 +79,7 @@ def _table(contents: FileContents, options: ReadOptions) -> Table:
     for start, fault in _OTHER_TEXT.items():
         if not options.skip and re.match(start, text[:50_000]):
             first = str(text[:1000], "utf-8", "ignore").strip().partition("\n")[0][:40]
-            raise InputError(f"{contents.name} {fault.format(first=first)}.")
+            raise InputError(f"{contents.name} {fault.format(skip=option('skip'), first=first)}.")
     return read_delimited(text, contents.name, options)
 
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fdiv._core.checks import listing
-from fdiv._core.notices import InputError, advice
+from fdiv._core.notices import InputError
+from fdiv._core.spelling import can_pass, option
 from fdiv._core.text import normalize_name
 from fdiv.tables.values.columns import Notation, read_columns
 from fdiv.tables.values.table import Table
@@ -93,7 +94,7 @@ def check_names(names: Sequence[str], file: str, options: ReadOptions, otherwise
     used = [name for name in names if name not in unused]
     check_width(len(used), file)
     if repeated := [name for name, times in Counter(used).items() if times > 1]:
-        remedy = advice("Rename them.", "Rename them, or leave them out with --ignore.", needs="--ignore")
+        remedy = f"Rename them, or leave them out with {option('ignore')}." if can_pass("ignore") else "Rename them."
         raise InputError(f"{file} has more than one column named {listing(repeated)}. {remedy}{otherwise}")
 
 

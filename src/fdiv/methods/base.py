@@ -7,8 +7,9 @@ from typing import ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from fdiv._core.arrays import Floats
-from fdiv._core.notices import InputError, Notice, option
+from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Estimate
+from fdiv._core.spelling import option
 from fdiv.neighbors import Hardware
 from fdiv.ratio.features import Features
 from fdiv.tables.pair import Pair

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, distinct_rows
-from fdiv._core.notices import Notice, advice, option
+from fdiv._core.notices import Notice
+from fdiv._core.spelling import function, option
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.reporting import reported, unbounded_sides
 
@@ -86,11 +87,11 @@ def size_warnings(matrix: Floats, row_sizes: Integers, column_sizes: Integers, a
     ranks = [np.sort(each).searchsorted(each) + np.sort(each).searchsorted(each, "right") for each in (noise, entries)]
     if (correlation := abs(np.corrcoef(np.array(ranks))[0, 1])) < 0.8:
         return []
-    remedy = advice("`fdiv.nearest_sets` and the default `SetClustering` allow", "The default of fdiv cluster allows")
+    remedy = f"The default of {function('SetClustering')} allows for size, and so does {function('nearest_sets')}."
     sentence = (
         f"The entries mostly follow the sets' sizes (rank correlation {correlation:.2f}), not how the sets differ."
     )
-    return [Notice("size-decides", f"{sentence} {remedy} for size.")]
+    return [Notice("size-decides", f"{sentence} {remedy}")]
 
 
 def shared_row_warnings(raw: Floats, sets: Sequence[Floats], others: Sequence[Floats] | None) -> list[Notice]:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from fdiv._core.checks import as_name
-from fdiv._core.notices import InputError, Notice, option
+from fdiv._core.notices import InputError, Notice
+from fdiv._core.spelling import option
 from fdiv.methods.base import Method, PairMethod, SetMethod
 from fdiv.methods.classifier import Classifier
 from fdiv.methods.for_sets.codebook import Codebook

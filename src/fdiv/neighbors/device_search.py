@@ -12,7 +12,8 @@ import numpy as np
 import torch
 
 from fdiv._core.arrays import Array, Floats, Integers
-from fdiv._core.notices import InputError, advice
+from fdiv._core.notices import InputError
+from fdiv._core.spelling import option
 from fdiv._runtime.compiler import Function
 from fdiv._runtime.threads import checkpoint
 from fdiv.neighbors.blocks.set_blocks import Block
@@ -36,7 +37,7 @@ def _within_memory(function: Function) -> Function:
             pass  # Raising here would keep the failed call's tensors alive in the traceback.
         raise InputError(
             "The device ran out of memory. It needs 16 bytes for each number in the samples, and about 200 MB a "
-            f"thread. Free some, {advice('pass n_jobs=1', 'use fewer rows')}, or leave the device out to use the CPU."
+            f"thread. Free some, pass {option('n_jobs', 1)}, or leave the device out to use the CPU."
         )
 
     return cast(Function, guarded)

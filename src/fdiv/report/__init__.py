@@ -1,1 +1,5 @@
-"""Results to sentences and pages."""
+"""Results as sentences and pages."""
+
+from fdiv._core.spelling import Speller, spelling
+
+__all__ = ["Speller", "spelling"]

@@ -146,7 +146,7 @@ class Summary:
         return [f"{how}: {relation}. In those columns alone, {inputs}."]
 
     def gate(self) -> list[str]:
-        """The outcome of --fail-above, if it was given."""
+        """The gate's verdict, if a limit was given."""
         return [self.fields["verdict"]] if "verdict" in self.fields else []
 
     def inputs(self) -> list[str]:

@@ -202,7 +202,7 @@ class Comparison:
         return np.nan_to_num(x.in_table(weights))
 
     def to_dict(self, divergence: str | Divergence = "js") -> dict[str, Any]:
-        """All the answers as plain values, under the keys of `fdiv compare --json`."""
+        """All the answers as plain values, under the keys that the command line prints as JSON."""
         from fdiv.report.findings import findings
 
         return findings(self, divergence)

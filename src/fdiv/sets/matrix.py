@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Floats
-from fdiv._core.notices import Notice, advice, emit
+from fdiv._core.notices import Notice, emit
+from fdiv._core.spelling import can_pass
 from fdiv._runtime.memory import check_matrix_fits
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.methods import registry
@@ -121,8 +122,10 @@ class ScaledSets:
         count = len(tables)
         if others is not None:
             tables += as_tables(others, "others")
-        way_round = advice("Compare the sets with a few hundred of them, passed as `others`, or", "Compare")
-        way_round += " a part at a time. Clustering needs no whole matrix: it goes through landmark sets."
+        way_round = "Compare a part at a time."
+        if can_pass("others"):
+            way_round = "Compare the sets with a few hundred of them, passed as `others`, or a part at a time."
+        way_round += " Clustering needs no whole matrix: it goes through landmark sets."
         check_matrix_fits(count, len(tables) - count or count, 2 if isinstance(chosen, NNRisk) else 5, way_round)
         if isinstance(chosen, Codebook):
             prepared = prepare(tables, settings.nan_policy, 0 if others is None else count)

@@ -8,7 +8,8 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import listing
-from fdiv._core.notices import Notice, option
+from fdiv._core.notices import Notice
+from fdiv._core.spelling import option
 from fdiv._core.text import percent
 from fdiv.streams.measures import Profiles
 

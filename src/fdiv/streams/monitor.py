@@ -13,6 +13,7 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers, Seed
 from fdiv._core.checks import generator, listing
 from fdiv._core.notices import InputError, Notice, notice_fields
+from fdiv._core.spelling import option
 from fdiv._core.text import count, named, normalize_name
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.report.batches import USUAL, batches_page
@@ -22,7 +23,7 @@ from fdiv.streams.limits import Limit, limit_of, periods_needed
 from fdiv.streams.measures import Profiles
 from fdiv.tables import periods
 from fdiv.tables.design.reading import Declared
-from fdiv.tables.design.roles import spelt, take_roles
+from fdiv.tables.design.roles import take_roles
 from fdiv.tables.meaning.aspects import Gaps
 from fdiv.tables.meaning.identifiers import IDENTIFIER
 from fdiv.tables.meaning.missing import gaps
@@ -161,7 +162,7 @@ class Monitor:
             sentence = (
                 f"Dates in {listing(dates)} raised an alarm. If they move on with every batch, name the column as"
             )
-            notices += (Notice("separating-column", f"{sentence} {spelt('time')}, or leave it out."),)
+            notices += (Notice("separating-column", f"{sentence} {option('time')}, or leave it out."),)
         if extra := self._extra_columns(table):
             said.append(f"new column {listing(extra)}")
             notices += (
@@ -281,5 +282,5 @@ def _without(prepared: Prepared, marking: Mapping[int, str]) -> Prepared:
     for place, role in marking.items():
         fields[schema.used[place]] = replace(column := prepared.fields[place], left_out=IDENTIFIER)
         sentence = f"Left out {column.name!r}: each period has values of its own there, so every batch would be new."
-        notices.append(Notice("identifier", f"{sentence} Name it as {spelt(role)}, or leave it out."))
+        notices.append(Notice("identifier", f"{sentence} Name it as {option(role)}, or leave it out."))
     return replace(prepared, schema=replace(schema, fields=fields), notices=notices)

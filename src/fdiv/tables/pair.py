@@ -7,7 +7,8 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, column_ranges
 from fdiv._core.checks import listing
-from fdiv._core.notices import Notice, advice
+from fdiv._core.notices import Notice
+from fdiv._core.spelling import can_pass, option
 from fdiv.tables.design.design import Design
 from fdiv.tables.design.reading import Declared, read
 from fdiv.tables.design.repeats import find_repeats
@@ -115,9 +116,10 @@ def _separator_notices(pair: Prepared) -> list[Notice]:
     if not 0 < apart.sum() < len(used):
         return []
     names = listing(field.name for field, alone in zip(pair.fields, apart, strict=True) if alone)
+    how = f" with {option('ignore')}" if can_pass("ignore") else ""
     sentence = (
         f"Column {names} alone tells the samples apart, and so decides the value. Each other column is still judged "
-        f"by itself. To measure them together, leave it out{advice('', ' with --ignore')}."
+        f"by itself. To measure them together, leave it out{how}."
     )
     return [Notice("separating-column", sentence)]
 

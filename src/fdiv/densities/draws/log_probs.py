@@ -8,8 +8,9 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, real_numbers, to_numpy
 from fdiv._core.checks import check_choice
-from fdiv._core.notices import InputError, Notice, advice, option
+from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Estimate
+from fdiv._core.spelling import function, option
 from fdiv._runtime.threads import single_threaded_blas, thread_count
 from fdiv.densities.draws import diagnostics
 from fdiv.densities.draws.blocks import Sequences, Summer
@@ -213,9 +214,7 @@ def _warnings(summer: Summer, pieces: list[Sequences], tally: Tally, glance: tup
     )
     warnings = []
     if fault:
-        exactly = (
-            advice("", "in Python, ") + "fdiv.exact on the whole logits, or fdiv.monte_carlo, which draws from both"
-        )
+        exactly = f"{function('exact')} on the whole logits, or {function('monte_carlo')}, which draws from both"
         plain = (
             f"{option('estimator', 'k1')}, " if direction == summer.proposal and summer.estimator == "extended" else ""
         )

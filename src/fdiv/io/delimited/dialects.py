@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from fdiv._core.notices import InputError
+from fdiv._core.spelling import option
 from fdiv.io.layout.rows import lower, usual_width
 from fdiv.io.options import ReadOptions
 from fdiv.tables.values.cells import kind_of
@@ -54,7 +55,7 @@ def find_dialect(lines: list[str], file: str, options: ReadOptions) -> Dialect:
     if options.delimiter is None:
         delimiter = _delimiter(lines, file, quotes)
     elif len(delimiter := options.delimiter.replace("\\t", "\t")) != 1 or delimiter in '"\r\n':
-        raise InputError(f"--delimiter must be one character, and no quote; got {options.delimiter!r}.")
+        raise InputError(f"{option('delimiter')} must be one character, and no quote; got {options.delimiter!r}.")
     dialect = Dialect(delimiter, quotes, all(line.startswith('"') for line in lines))
     return dialect._replace(is_padded=delimiter == " " and _is_padded(lines, dialect))
 
@@ -89,7 +90,7 @@ def _delimiter(lines: list[str], file: str, quotes: bool) -> str:
     ):
         raise InputError(
             f"{file} may be one column with decimal commas or grouped thousands, or several columns. "
-            f"Pass --delimiter ';' for the first, or --delimiter {best!r} for the second."
+            f"Pass {option('delimiter', ';')} for the first, or {option('delimiter', best)} for the second."
         )
     return best
 

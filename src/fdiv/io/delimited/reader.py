@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fdiv._core.notices import InputError
+from fdiv._core.spelling import option
 from fdiv.io.delimited.dialects import LINE, Dialect, SplitError, find_dialect
 from fdiv.io.delimited.whole_lines import WholeLines
 from fdiv.io.layout.footers import TAIL_ROWS, notes_start, skipped_notes
@@ -22,9 +23,11 @@ from fdiv.tables.values.table import Table
 _HEAD_BYTES = 2**20
 # Room for the last rows of a table of a few hundred columns, in which notes are looked for.
 _TAIL_BYTES = 2**17
-_QUOTE_REMEDY = (
-    'Close the quote, or write it as "" inside a quoted cell. If quotes are only letters here, pass --no-quotes'
-)
+
+
+def _quote_remedy() -> str:
+    as_letters = f"If quotes are only letters here, pass {option('quotes', False)}"
+    return f'Close the quote, or write it as "" inside a quoted cell. {as_letters}'
 
 
 class _Notes(NamedTuple):
@@ -127,7 +130,7 @@ def _records(text: memoryview, dialect: Dialect, name: str, skip: int) -> Iterat
             taken.clear()
     except SplitError:
         raise InputError(
-            f"{name}: line {number} has a quote that opens a cell, but none that ends it. {_QUOTE_REMEDY}."
+            f"{name}: line {number} has a quote that opens a cell, but none that ends it. {_quote_remedy()}."
         ) from None
 
 
@@ -137,7 +140,7 @@ def _rows(text: memoryview, dialect: Dialect, layout: Layout, name: str, options
         if len(lines) > 1 and not options.quotes and (is_short or _are_rows(lines, dialect, layout)):
             raise InputError(
                 f"{name}: line {row.line} has a quote that joins it to line {row.line + len(lines) - 1}, though the "
-                f"lines look like rows. {_QUOTE_REMEDY}; if one cell does span these lines, --quotes."
+                f"lines look like rows. {_quote_remedy()}; if one cell does span these lines, {option('quotes', True)}."
             )
         # pandas writes a missing value between spaces as nothing at all.
         if options.delimiter == " " and len(row.cells) < layout.width == len(cells := lines[0].split(" ")):

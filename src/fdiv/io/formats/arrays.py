@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
+from fdiv._core.spelling import option
 from fdiv.io.contents import FileContents
 from fdiv.io.options import ReadOptions, check_width, unreadable
 from fdiv.tables.values.table import Table, in_native_order
@@ -58,7 +59,9 @@ def as_table(arrays: dict[str, np.ndarray], contents: FileContents, options: Rea
         return options.table(name, ((str(i), _stored(values)) for i, values in enumerate(matrix.T)), named=False)
     elif not shapes_fit or (wide > 1 and not options.whole_lists):
         shapes = listing(f"{key} {each.shape}" for key, each in arrays.items())
-        raise InputError(f"{name} holds arrays that do not make one table: {shapes}. Choose one with --array NAME.")
+        raise InputError(
+            f"{name} holds arrays that do not make one table: {shapes}. Choose one with {option('array', ...)}."
+        )
 
     for key, each in arrays.items():
         _check_shape(each, f"{name}: {key!r}")

@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from fdiv._core.checks import listing
-from fdiv._core.notices import InputError, advice
+from fdiv._core.notices import InputError
+from fdiv._core.spelling import can_pass, function, option
 from fdiv._core.text import count
 from fdiv._runtime.memory import check_fits
 from fdiv.io.contents import FileContents, load
@@ -29,7 +30,6 @@ _WORTH_PACKING = 10_000
 # These take four bytes a cell once read, and the others eight.
 _NARROW = (pa.float32(), pa.string(), pa.large_string(), None)
 _FORMATS = {"parquet": "Parquet", "arrow": "Arrow"}
-_SMALLER = "Use a sample of it, or choose some columns with --columns."
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -67,7 +67,8 @@ def read_partitioned(folder: Path, options: ReadOptions) -> Table:
     if not parts:
         raise InputError(
             f"{folder} holds no Parquet files, and only those make one table of a folder. Name a file; or, to take "
-            "each file as a set, use fdiv cluster or fdiv matrix without --set."
+            f"each file as a set, use {function('SetClustering')} or {function('pairwise')} "
+            f"without {option('set_column')}."
         )
     notes = [count(len(parts), "file"), *([f"left out {listing(others, 3)}"] if others else [])]
     if len(paths) < len(found):
@@ -144,11 +145,8 @@ def _table(parts: Sequence[_Part], name: str, options: ReadOptions, notes: list[
     unread = tuple(label.strip() for label in named if label.strip() in unused and label != labels[0])
     rows = sum(part.rows for part in parts)
     narrow = sum(parts[0].types.get(label) in _NARROW for label in labels)
-    check_fits(
-        rows * (8 * len(labels) - 4 * narrow),
-        f"Reading {name}",
-        advice("Use a sample of it.", _SMALLER, needs="--columns"),
-    )
+    or_fewer = f", or choose some columns with {option('columns')}" if can_pass("columns") else ""
+    check_fits(rows * (8 * len(labels) - 4 * narrow), f"Reading {name}", f"Use a sample of it{or_fewer}.")
     if len(named) < len(found):
         notes.append("left out the unnamed index column")
     if partial := [label for label in labels if not all(label in p.types or label in p.keys for p in parts)]:

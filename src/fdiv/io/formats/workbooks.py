@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
+from fdiv._core.spelling import option
 from fdiv._core.text import normalize_name
 from fdiv.io.contents import FileContents
 from fdiv.io.delimited.dialects import Dialect
@@ -85,7 +86,7 @@ def _sheet(book: Any, file: str, wanted: str | None) -> Any:
     filled = [sheet for sheet in shown if sheet.height]
     if len(filled) > 1:
         raise InputError(
-            f"{file} has the sheets {listing((s.name for s in filled), 12)}. Choose one with --sheet NAME."
+            f"{file} has the sheets {listing((s.name for s in filled), 12)}. Choose one with {option('sheet', ...)}."
         )
     if not filled:
         raise InputError(f"{file} is empty.")

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from fdiv._core.notices import InputError
+from fdiv._core.spelling import option, place
 from fdiv._core.text import count
 from fdiv.io.files import read_table
 from fdiv.io.formats.commit_logs import committed
@@ -18,7 +19,7 @@ from fdiv.io.options import ReadOptions, Selection
 from fdiv.tables.design.roles import take_roles
 from fdiv.tables.periods import joined
 from fdiv.tables.values.columns import read_columns
-from fdiv.tables.values.table import Column, Table, place
+from fdiv.tables.values.table import Column, Table
 
 _UNITS = {"hour": "h", "day": "D", "week": "D", "fortnight": "D", "month": "M", "quarter": "M", "year": "Y"}
 _LENGTHS = {"week": 7, "fortnight": 14, "quarter": 3}
@@ -65,7 +66,10 @@ class Cutting(NamedTuple):
         """A period with no rows is an empty batch, since that is news too."""
         times, unit, length = self._times(table), _UNITS[every], _LENGTHS.get(every, 1)
         if table.column(str(self.time)).kind != "date":
-            raise InputError(f"--every needs dates, but column {self.time!r} holds plain numbers. Use --rows N.")
+            raise InputError(
+                f"{option('every')} needs dates, but column {self.time!r} holds plain numbers. "
+                f"Use {option('rows', ...)}."
+            )
         # Weeks start on Mondays, and the first of those in 1970 was day 4.
         start = 4 * (unit == "D" and length > 1)
         steps = (np.floor(times).astype("datetime64[s]").astype(f"datetime64[{unit}]").astype(int) - start) // length

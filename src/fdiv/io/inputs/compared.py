@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
+from fdiv._core.spelling import function, option
 from fdiv._core.text import count, normalize_name
 from fdiv.io.contents import STANDARD_INPUT
 from fdiv.io.files import read_table, read_table_or_sets
@@ -34,7 +35,7 @@ def read_compared(
     else:
         arrays = {} if paths[0].is_dir() else read_table_or_sets(paths[0], options[0])
         if isinstance(arrays, Table) or len(arrays) != 2:
-            raise InputError("Give two files, or one file and --by COLUMN.")
+            raise InputError(f"Give two files, or one file and {option('by', ...)}.")
         tables = list(arrays.values())
     chosen = selection.of(tables, keys=[by] if by else [])
     _check_headers(*chosen[:2])
@@ -57,7 +58,8 @@ def _check_headers(first: Table, second: Table) -> None:
         if is_text and 2 * len(set(names[0]) & set(names[1])) <= len(names[0]):
             raise InputError(
                 f"{first.name} has the columns {listing(c.name for c in first.columns)}, but {second.name} has "
-                f"{listing(c.name for c in second.columns)}. Name them alike; or, if these are data, pass --no-header."
+                f"{listing(c.name for c in second.columns)}. Name them alike; or, if these are data, "
+                f"pass {option('header', False)}."
             )
 
 
@@ -69,16 +71,19 @@ def _groups(table: Table, by: str, wanted: Sequence[str]) -> list[Table]:
         groups = {value: rows for value, rows in groups.items() if value.casefold() not in MISSING}
     if not 2 <= len(groups) <= _MOST_GROUPS:
         raise InputError(
-            f"--by needs a column with from two values to {_MOST_GROUPS}, but {by!r} has {len(groups):,}: "
-            f"{listing(groups)}. Choose some with --groups A,B. To see which of many are alike, use fdiv cluster."
+            f"{option('by')} needs a column with from two values to {_MOST_GROUPS}, but {by!r} has {len(groups):,}: "
+            f"{listing(groups)}. Choose some with {option('levels', ...)}. To see which of many are alike, "
+            f"use {function('SetClustering')}."
         )
     if not wanted and len(set(map(normalize_name, groups))) < len(groups):
         raise InputError(
             f"Column {by!r} has values that differ only in letter case or spaces: {listing(groups, _MOST_GROUPS)}. "
-            "Spell them alike, or name those to compare with --groups."
+            f"Spell them alike, or name those to compare with {option('levels')}."
         )
     if lone := [value for value, rows in groups.items() if len(rows) < 2]:
-        raise InputError(f"Only one row has {by} {listing(lone)}. Correct it, or choose the others with --groups A,B.")
+        raise InputError(
+            f"Only one row has {by} {listing(lone)}. Correct it, or choose the others with {option('levels', ...)}."
+        )
     tables = [table.rows(f"{by} = {value}", rows) for value, rows in groups.items()]
     notes = table.notes
     if unassigned := len(table) - sum(map(len, tables)):

@@ -8,6 +8,7 @@ import numpy as np
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
+from fdiv._core.spelling import option
 from fdiv._core.text import normalize_name
 from fdiv._runtime.output import from_text
 from fdiv.tables.values.cells import kind_of
@@ -67,5 +68,6 @@ def _check_numbers(table: Table, columns: Sequence[Column]) -> None:
 def _not_a_matrix(table: Table, more: str) -> InputError:
     known = listing((column.name for column in table.columns), most=12)
     return InputError(
-        f"Pass --set COLUMN to say which set each row of {table.name} is in. Its columns are {known}.{more}"
+        f"Pass {option('set_column', ...)} to say which set each row of {table.name} is in. "
+        f"Its columns are {known}.{more}"
     )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice
+from fdiv._core.spelling import can_pass, option
 from fdiv._core.text import columns_in_words
 from fdiv._runtime.threads import run
 from fdiv.io import files
@@ -54,7 +55,8 @@ def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int
             return _of_matrix(found, wanted)
         tables = found
     if wanted.features != "auto" or wanted.rate or wanted.skip_bad:
-        raise InputError(f"--features, --rate and --skip-bad are for a folder of recordings, and {path} is not one.")
+        given = f"{option('features')}, {option('rate')} and {option('skip_bad')}"
+        raise InputError(f"{given} are for a folder of recordings, and {path} is not one.")
 
     labels = [_one_label(table, wanted.label) for table in tables.values()] if wanted.label else None
     keys = [*filter(None, (wanted.key, wanted.label))]
@@ -68,16 +70,25 @@ def labels_in_names(names: Sequence[str], pattern: re.Pattern[str]) -> list[str]
     """The pattern's first group in each name, or its whole match if it has no group."""
     matches = {name: pattern.search(name) for name in names}
     if unmatched := [name for name, match in matches.items() if not match]:
-        raise InputError(f"--label-pattern {pattern.pattern!r} finds nothing in the set named {listing(unmatched, 3)}.")
+        raise InputError(
+            f"{option('label_pattern')} {pattern.pattern!r} finds nothing in the set named {listing(unmatched, 3)}."
+        )
     return [match[min(1, pattern.groups)] or "" for match in matches.values() if match]
+
+
+def _no_columns(things: str) -> str:
+    naming = f"{option('columns')}, {option('ignore')} or {option('categories')}"
+    if not can_pass("label"):
+        return f"no columns for {naming} to name."
+    return (
+        f"no columns for {option('label')}, {naming} to name. "
+        f"{option('label_pattern')} takes labels from the {things}' names."
+    )
 
 
 def _of_recordings(paths: dict[str, Path], wanted: SetOptions, notes: list[str], threads: int) -> NamedSets:
     if wanted.label or any(wanted.selection):
-        raise InputError(
-            "Recordings have no columns for --label, --columns, --ignore or --categories to name. "
-            "--label-pattern takes labels from the files' names."
-        )
+        raise InputError(f"Recordings have {_no_columns('files')}")
     found = recordings.read_recordings(paths, wanted.features, wanted.rate, wanted.skip_bad, threads)
     sets = [Table(str(paths[name]), points, named=False) for name, points in found.sets.items()]
     return NamedSets(list(found.sets), sets, None, found.columns, notes, found.warnings)
@@ -95,10 +106,7 @@ def _of_one_file(path: Path, key: str | None, options: ReadOptions) -> dict[str,
 def _of_matrix(table: Table, wanted: SetOptions) -> NamedSets:
     names, matrix = as_matrix(table)
     if wanted.label or any(wanted.selection):
-        raise InputError(
-            f"{table.name} is a matrix, with no columns for --label, --columns, --ignore or --categories to name. "
-            "--label-pattern takes labels from the sets' names."
-        )
+        raise InputError(f"{table.name} is a matrix, with {_no_columns('sets')}")
     return NamedSets(names, [], None, "", list(table.notes), [], matrix)
 
 

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError
+from fdiv._core.spelling import option
 from fdiv._core.text import count
 from fdiv.io.layout.footers import ends_in_totals
 from fdiv.io.layout.header import Layout, Row
@@ -101,7 +102,7 @@ class Grid:
                 f"took the last cells of {count(len(short), 'short row')} as missing, first on line {short[0]}"
             )
         named = self._named(options, notes)
-        remedy = f" If line {self.layout.header_line} has data rather than names, pass --no-header."
+        remedy = f" If line {self.layout.header_line} has data rather than names, pass {option('header', False)}."
         check_names(list(named.values()), file, options, remedy)
 
         def first(rows: int) -> Table:
@@ -179,10 +180,11 @@ class Grid:
             f"the header names {self.layout.width}" if self.layout.names else f"the others have {self.layout.width}"
         )
         remedy = (
-            "Write NA for a missing value, and put quotes round one with a space in it; or pass --delimiter"
+            "Write NA for a missing value, and put quotes round one with a space in it"
             if is_aligned
-            else "Name every column, and put quotes round a value that holds the delimiter; or pass --delimiter"
+            else "Name every column, and put quotes round a value that holds the delimiter"
         )
+        remedy += f"; or pass {option('delimiter')}"
         return f"{self.file}: line {line} has {count(cells, 'cell')}, but {others}. {remedy}."
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import check_choice, check_count, listing
-from fdiv._core.notices import InputError, Notice, option
+from fdiv._core.notices import InputError, Notice
+from fdiv._core.spelling import option
 from fdiv._runtime.extras import require
 from fdiv._runtime.threads import run, single_threaded_blas
 from fdiv.io.sound.features import autoregressive_set, mfcc_set

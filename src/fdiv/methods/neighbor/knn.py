@@ -8,7 +8,8 @@ from scipy.special import digamma
 
 from fdiv._core.arrays import Booleans, Floats, Integers, distinct_rows
 from fdiv._core.checks import check_count
-from fdiv._core.notices import InputError, Notice, option
+from fdiv._core.notices import InputError, Notice
+from fdiv._core.spelling import option
 from fdiv.methods.caps import APART
 from fdiv.methods.neighbor.neighbor_method import NeighborMethod
 from fdiv.neighbors import Hardware, KthNeighbors, kth_neighbors, sum_over_kth_neighbors

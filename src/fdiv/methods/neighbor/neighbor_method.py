@@ -2,8 +2,9 @@
 
 from copy import deepcopy
 
-from fdiv._core.notices import InputError, Notice, option
+from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Estimate
+from fdiv._core.spelling import can_pass, option
 from fdiv.methods.base import PairMethod, SetMethod, Setting
 from fdiv.methods.neighbor.noise import Splittable, noise_warnings, split_noise
 from fdiv.tables.pair import Pair
@@ -43,8 +44,11 @@ class NeighborFit:
 def neighbor_weight(divergence: Divergence, method: str) -> Weight:
     w = divergence.neighbor_weight
     if w is None:
+        remedy = "Choose another divergence."
+        if can_pass("method", "classifier"):
+            remedy = f"For two samples, use {option('method', 'classifier')}."
         raise InputError(
             f"The {method} method cannot estimate {divergence.name}: it is no known mixture of square-loss "
-            f"risks. For two samples, use {option('method', 'classifier')}."
+            f"risks. {remedy}"
         )
     return w

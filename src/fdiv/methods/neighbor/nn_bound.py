@@ -8,7 +8,8 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import check_priors
-from fdiv._core.notices import InputError, Notice, option
+from fdiv._core.notices import InputError, Notice
+from fdiv._core.spelling import option
 from fdiv.methods.caps import cap_warnings, matrix_cap_warnings
 from fdiv.methods.neighbor.neighbor_method import NeighborMethod, neighbor_weight
 from fdiv.neighbors import Hardware

@@ -8,7 +8,8 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import check_priors
-from fdiv._core.notices import InputError, Notice, advice, emit, option
+from fdiv._core.notices import InputError, Notice, emit
+from fdiv._core.spelling import can_pass, option
 from fdiv.methods.base import Setting
 from fdiv.methods.caps import cap_warnings, matrix_cap_warnings, shared_row_warnings
 from fdiv.methods.neighbor import thinning
@@ -53,10 +54,12 @@ class NNRisk(NeighborMethod):
     def _check(self, divergence: Divergence) -> None:
         w = neighbor_weight(divergence, self.name)
         if weights.end_masses(w).masses:
+            remedy = f"{option('method', 'nn-bound')} for a lower bound"
+            if can_pass("method", "classifier"):
+                remedy = f"{option('method', 'classifier')}, or {remedy}"
             raise InputError(
                 f"The nn-risk method cannot estimate {divergence.name}: its weight lies at a prior of 0 or 1, "
-                f"where neighbour ranks say nothing. Use {option('method', 'classifier')}, or "
-                f"{option('method', 'nn-bound')} for a lower bound."
+                f"where neighbour ranks say nothing. Use {remedy}."
             )
         if weights.restricted(w, self.priors) == Weight():
             raise InputError(f"{divergence.name} has no weight in priors={self.priors}; widen the range.")
@@ -134,7 +137,7 @@ class NNRisk(NeighborMethod):
         return OutOfReach(
             f"{divergence.name} has no weight at the priors that {subject} can reach within {self.priors}. "
             "Samples of n and m rows reach from 1/(m+1) to n/(n+1): "
-            + advice("widen the range, or use more rows.", "use more rows.")
+            + ("widen the range, or use more rows." if can_pass("priors") else "use more rows.")
         )
 
 

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv._core.notices import InputError, Notice, option
+from fdiv._core.notices import InputError, Notice
+from fdiv._core.spelling import option
 from fdiv._runtime.threads import run
 from fdiv.neighbors import Hardware
 from fdiv.theory.divergence import Divergence

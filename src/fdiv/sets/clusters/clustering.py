@@ -8,7 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from fdiv._core.arrays import Booleans, Floats, Integers, Seed
 from fdiv._core.checks import as_name, check_count, check_width, generator
-from fdiv._core.notices import InputError, Notice, emit, one_of_each_kind, option
+from fdiv._core.notices import InputError, Notice, emit, one_of_each_kind
+from fdiv._core.spelling import option
 from fdiv._core.text import count, first_few
 from fdiv._runtime.memory import check_matrix_fits
 from fdiv._runtime.threads import single_threaded_blas, single_threaded_openmp, thread_count

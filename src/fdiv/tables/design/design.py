@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fdiv._core.arrays import Booleans, Floats, Integers
-from fdiv._core.notices import advice
+from fdiv._core.spelling import option
 from fdiv._core.text import first_few, named
 from fdiv.tables.bookkeeping.draft import Doubt
 from fdiv.tables.design.timeline import Memory, Timeline
@@ -74,10 +74,9 @@ class Design:
             parts.append(f"{first_few([*map(named, self.offsets)], 3)} counted from the time")
         if self.set_aside:
             parts.append(f"set aside {first_few([*map(named, self.set_aside)], 4)}")
-        in_python = {"groups": "groups=False", "time": "time=False", "keep": "keep="}
-        flags = {"groups": "--independent", "time": "--independent", "keep": "--keep"}
+        overruling = {"groups": False, "time": False, "keep": ...}
         inferred = {*self.overrulable, *(["time"] if self.are_blocks_inferred else [])}
-        ways = dict.fromkeys(advice(in_python[each], flags[each]) for each in flags if each in inferred)
+        ways = dict.fromkeys(option(each, value) for each, value in overruling.items() if each in inferred)
         return "; ".join(parts) + (f". Overrule with {' or '.join(ways)}." if ways else ".")
 
     def __repr__(self) -> str:

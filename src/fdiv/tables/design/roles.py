@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Floats
-from fdiv._core.notices import InputError, advice
+from fdiv._core.notices import InputError
+from fdiv._core.spelling import option, place
 from fdiv.tables.meaning.schema import typed_together
 from fdiv.tables.values.frames import as_table
-from fdiv.tables.values.table import Column, Table, place
-
-_FLAGS = {"groups": "--subject", "time": "--time", "weights": "--weights", "target": "--target"}
+from fdiv.tables.values.table import Column, Table
 
 
 class Roles(NamedTuple):
@@ -21,10 +20,6 @@ class Roles(NamedTuple):
     groups: list[Floats] | None = None
     time: list[Floats] | None = None
     weights: list[Floats] | None = None
-
-
-def spelt(role: str) -> str:
-    return advice(role, _FLAGS[role])
 
 
 def take_roles(tables: Sequence[Table], **given: Any) -> tuple[list[Table], Roles]:
@@ -91,14 +86,16 @@ def _checked(role: str, columns: Sequence[Column], tables: Sequence[Table]) -> l
     field, typed = typed_together(columns, tables)
     if role != "groups" and field.kind not in ("numeric", "date" if role == "time" else "numeric"):
         wanted = "numbers or dates" if role == "time" else "numbers"
-        raise InputError(f"{spelt(role)} needs {wanted}, but column {field.name!r} holds {field.kind}.")
+        raise InputError(f"{option(role)} needs {wanted}, but column {field.name!r} holds {field.kind}.")
     typed = [values.astype(float) + (field.origin if role == "weights" else 0) for values in typed]
     for table, values in zip(tables, typed, strict=True):
         faults = {"a missing or infinite": ~np.isfinite(values), "a negative": (values < 0) & (role == "weights")}
         for fault, rows in faults.items():
             if rows.any():
                 where = place(table.file_rows(np.flatnonzero(rows))[0])
-                raise InputError(f"{table.name} has {fault} value for {spelt(role)} {where}. Mend it, or drop the row.")
+                raise InputError(
+                    f"{table.name} has {fault} value for {option(role)} {where}. Mend it, or drop the row."
+                )
         if role == "weights" and np.count_nonzero(values) < 2:
             raise InputError(f"The weights of {table.name} are all zero, or all but one. At least 2 rows must count.")
     return typed

@@ -9,11 +9,11 @@ from scipy.special import chdtri
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._core.checks import listing
-from fdiv._core.notices import InputError, Notice, advice
+from fdiv._core.notices import InputError, Notice
+from fdiv._core.spelling import option
 from fdiv.tables import dependence
 from fdiv.tables.design.design import Design
 from fdiv.tables.design.evidence import FEWEST_ROWS, Evidence, cancels_between_samples
-from fdiv.tables.design.roles import spelt
 from fdiv.tables.design.series import Series, has_enough_steps, searched_columns
 from fdiv.tables.design.timeline import FEWEST_BLOCKS, Timeline
 from fdiv.tables.meaning.prepared import Prepared
@@ -185,7 +185,7 @@ def _better_of(
 
 def _stacked_notice(pair: Prepared, evidence: Evidence) -> Notice:
     names = listing((pair.schema.fields[i].name for i in np.compress(evidence.is_dependent, evidence.columns)), 3)
-    remedy = advice("time=True, or groups=", "--time row, or --subject COLUMN")
+    remedy = f"{option('time', True)}, or {option('groups', ...)}"
     sentence = (
         f"The rows come in a few long stretches that differ in column {names}. They were taken to be sorted. If they "
         f"are in time order, or come from a few sources, chance may look like a difference: pass {remedy}."
@@ -218,8 +218,9 @@ def _few_units(pair: Prepared, design: Design) -> list[Notice]:
     for sample, count in zip(pair.samples, design.units, strict=True):
         if count < 2:
             raise InputError(
-                f"All the rows of {sample.name} have one value of {spelt('time' if design.timeline else 'groups')}, so "
-                "nothing shows how much they vary by chance. It needs at least 2, and 5 or more to find a difference."
+                f"All the rows of {sample.name} have one value of {option('time' if design.timeline else 'groups')}, "
+                "so nothing shows how much they vary by chance. It needs at least 2, and 5 or more to find a "
+                "difference."
             )
     fewest = int(np.argmin(design.effective_units))
     slow = []

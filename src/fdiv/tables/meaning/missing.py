@@ -7,10 +7,11 @@ from scipy.special import bdtr, kolmogorov
 
 from fdiv._core.arrays import Booleans, Integers
 from fdiv._core.checks import check_choice, listing
-from fdiv._core.notices import InputError, Notice, advice, option
+from fdiv._core.notices import InputError, Notice
+from fdiv._core.spelling import can_pass, option, place
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.meaning.schema import Schema
-from fdiv.tables.values.table import Table, place
+from fdiv.tables.values.table import Table
 
 # nan_policy="auto" drops up to this share of the rows, and only if a column's gaps are as common in both samples as
 # chance would make them, at this level.
@@ -127,12 +128,12 @@ def _unlike_markers(
     for index, words in markers.items():
         if not all(words) and all(np.isnan(sample.columns[index]).any() for sample in samples):
             side = 0 if words[0] else 1
+            remedy = "give the column a categorical type"
+            if can_pass("categories"):
+                remedy = f"name the column in {option('categories')}"
             sentence = (
                 f"Column {schema.fields[index].name!r} holds {listing(words[side])} in {samples[side].name}, and empty "
-                f"cells in {samples[1 - side].name}. Both count as missing. If the word is a value, "
-                + advice(
-                    "give the column a categorical type.", "name the column in --categories.", needs="--categories"
-                )
+                f"cells in {samples[1 - side].name}. Both count as missing. If the word is a value, {remedy}."
             )
             return [Notice("spelling", sentence)]
     return []

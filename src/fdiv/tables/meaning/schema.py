@@ -9,7 +9,8 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import listing
-from fdiv._core.notices import InputError, Notice, advice
+from fdiv._core.notices import InputError, Notice
+from fdiv._core.spelling import can_pass, option
 from fdiv._core.text import normalize_name
 from fdiv.tables.meaning import precision
 from fdiv.tables.meaning.field import DECLARED, EMPTY, NOUNS, Field, labelled, value_of
@@ -207,9 +208,10 @@ def _text_field(name: str | int, filled: list[tuple[Column, str]], declared: boo
         _, labels = labelled(column, declared, words, spellings)
         if not declared and sum(label not in words for label in labels) > MOST_CODES:
             examples = listing([word for word in words if value_of(word) != value_of(word)], 3)
+            remedy = f"or name it in {option('categories')}" if can_pass("categories") else "which may be categorical"
             raise InputError(
-                f"Column {name!r} holds numbers in {table} but text, such as {examples}, in {wordy}. Give it one type"
-                + advice(", which may be categorical.", ", or name it in --categories.", needs="--categories")
+                f"Column {name!r} holds numbers in {table} but text, such as {examples}, in {wordy}. "
+                f"Give it one type, {remedy}."
             )
         spellings = {value: label for label in labels if (value := value_of(label)) == value} | spellings
         words |= dict.fromkeys(labels, 0)

@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fdiv._core.arrays import Floats
-from fdiv._core.notices import advice
+from fdiv._core.spelling import can_pass, option, place
 from fdiv._core.text import normalize_name
 from fdiv._runtime.threads import run
 from fdiv.tables.values import times
 from fdiv.tables.values.arrow_types import plain
 from fdiv.tables.values.markers import BLANKS, MISSING
 from fdiv.tables.values.numbers import TRUTH, as_arrow, is_number, number_readings, plain_readings
-from fdiv.tables.values.table import Column, in_native_order, or_leave_out, place
+from fdiv.tables.values.table import Column, in_native_order, or_leave_out
 
 # Up to so many different numbers may be codes, and so may sit among words. More are measurements.
 MOST_CODES = 10
@@ -280,7 +280,9 @@ def _settled(text: _Text, proven: set[str], notation: Notation) -> Column:
     mark, noun = (".", "point") if small == readings["."][row] else (",", "comma")
     if mark == "." and not notation.semicolons:
         return column._replace(values=readings["."])
-    remedy = advice("Convert the column to numbers.", "Pass --decimal , or --decimal . to say which.")
+    remedy = "Convert the column to numbers."
+    if can_pass("decimal"):
+        remedy = f"Pass {option('decimal', ',')} or {option('decimal', '.')} to say which."
     example = f"{large:,.0f}".replace(",", mark)
     fault = f"holds {example!r}, which may have a decimal {noun} or a {noun} between thousands. {remedy}"
     return column._replace(values=readings["."], fault=fault)

@@ -9,7 +9,8 @@ import numpy as np
 
 from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv._core.checks import listing
-from fdiv._core.notices import InputError, advice
+from fdiv._core.notices import InputError
+from fdiv._core.spelling import can_pass, option, place
 from fdiv._core.text import normalize_name
 
 Kind = Literal["numeric", "date", "text"]
@@ -61,16 +62,11 @@ def in_native_order(values: np.ndarray) -> np.ndarray:
     return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
 
 
-def place(row: int) -> str:
-    """A row's position, as the caller counts."""
-    return advice(f"at row index {row}", f"in data row {row + 1}")
-
-
 def or_leave_out() -> str:
     """The end of a sentence that says how to mend a column."""
-    in_python = ", or drop the column. If its values are categories, give it a categorical type"
-    flags = ", or leave the column out with --ignore. If its values are categories, name it in --categories"
-    return advice(in_python, flags, needs="--ignore") + "."
+    leave_out = f"leave the column out with {option('ignore')}" if can_pass("ignore") else "drop the column"
+    declare = f"name it in {option('categories')}" if can_pass("categories") else "give it a categorical type"
+    return f", or {leave_out}. If its values are categories, {declare}."
 
 
 @dataclass(frozen=True)
@@ -124,9 +120,10 @@ class Table:
         if column.fault or column.kind == "text":
             raise InputError(f"{self.name}: column {column.name!r} {column.fault or 'holds text, not numbers.'}")
         if (missing := np.flatnonzero(np.isnan(column.values) & (True if needed is None else needed))).size:
+            or_mask = f", or leave such draws out with {option('mask')}" if can_pass("mask") else ""
             raise InputError(
                 f"{self.name}: column {column.name!r} has no value {place(self.file_rows(missing)[0])}. "
-                f"Fill it in{advice('', ', or leave such draws out with --mask', needs='--mask')}."
+                f"Fill it in{or_mask}."
             )
         return column.values + column.origin if column.origin else column.values
 
