@@ -9,21 +9,21 @@ import pytest
 from scipy.special import log_softmax
 
 import fdiv
-from fdiv.densities.vectors import dispatch as vectors
+from fdiv.densities.vectors import dispatch, logit_formula
 
 torch = pytest.importorskip("torch")
-from fdiv.densities.vectors import logit_operator as logit_loss  # noqa: E402
+from fdiv.densities.vectors import logit_operator  # noqa: E402
 
 NAMES = ["kl", "reverse-kl", "js", "jeffreys"]
 
 
-@pytest.fixture(params=["kernel", "tensors"])
+@pytest.fixture(params=["kernel", "arrays"])
 def path(request, monkeypatch):
     """Sends small inputs down one fused path, in several blocks."""
-    monkeypatch.setattr(vectors, "_FEW", 0)
-    monkeypatch.setattr(logit_loss, "_SMALL_BLOCK", 2000)
-    for module in (vectors, logit_loss):
-        monkeypatch.setattr(module, "KERNEL_CELLS", 0 if request.param == "kernel" else math.inf)
+    monkeypatch.setattr(dispatch, "_FEW", 0)
+    monkeypatch.setattr(dispatch, "_BLOCK", 2000)
+    monkeypatch.setattr(logit_operator, "_CPU_BLOCK", 2000)
+    monkeypatch.setattr(logit_formula, "_KERNEL_CELLS", 0 if request.param == "kernel" else math.inf)
 
 
 def textbook(p, q, name):
@@ -45,7 +45,7 @@ def ours(p, q, name):
 def with_gradients(function, p, q, name):
     p, q = (each.detach().requires_grad_() for each in (p, q))
     values = function(p, q, name)
-    factors = torch.linspace(1, 2, values.numel(), dtype=values.dtype).reshape(values.shape)
+    factors = torch.linspace(1, 2, values.numel(), dtype=values.dtype, device=values.device).reshape(values.shape)
     return values.detach(), *torch.autograd.grad(values, (p, q), factors)
 
 
@@ -73,7 +73,7 @@ def test_masks_and_infinities_as_on_the_plain_path(name, absent, path, monkeypat
     p, q = logits((4, 37))
     p[0, 30:] = q[0, 30:] = p[1, -1] = q[2, 3] = absent
     found, as_arrays = with_gradients(ours, p, q, name), ours(p.numpy(), q.numpy(), name)
-    monkeypatch.setattr(vectors, "_FEW", math.inf)
+    monkeypatch.setattr(dispatch, "_FEW", math.inf)
     plain = with_gradients(ours, p.double(), q.double(), name)
     np.testing.assert_allclose(as_arrays, plain[0], rtol=1e-5)
     for each, expected in zip(found, plain, strict=True):
@@ -99,6 +99,23 @@ def test_half_precision_broadcasts_and_float64(path):
     np.testing.assert_allclose(of_q.float(), truth[2], rtol=1e-2, atol=1e-7)
     np.testing.assert_allclose(ours(p.double(), q, "js"), textbook(p.double(), q.double(), "js"), rtol=1e-12)
     np.testing.assert_allclose(ours(p[0], q[0], 2 * fdiv.divergences.get("kl")), 2 * textbook(p, q, "kl")[0], rtol=1e-5)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("float64", 1e-11), ("bfloat16", 1e-2)])
+@pytest.mark.parametrize(("apart", "offset"), [(0.01, 0), (0.7, 100)])
+def test_a_cuda_device_agrees_with_the_cpu(name, dtype, tolerance, apart, offset):
+    p, q = (each.to(getattr(torch, dtype))[:, :-1] for each in logits((2, 101, 50_257), apart, offset))
+    p[0, 0, 30:] = q[0, 0, 30:] = p[0, 1, -1] = q[0, 2, 3] = -math.inf
+    found, expected = with_gradients(ours, p.cuda(), q.cuda(), name), with_gradients(ours, p, q, name)
+    assert all(each.is_cuda for each in found)
+    np.testing.assert_allclose(found[0].cpu(), expected[0], rtol=min(tolerance, 1e-5))
+    for gradient, true in zip(found[1:], expected[1:], strict=True):
+        assert (gradient.cpu() - true).abs().max() < tolerance * true.abs().max()
+    q[1, 5, 7] = math.nan
+    with pytest.raises(fdiv.InputError, match=r"^q holds NaN"):
+        ours(p.cuda(), q.cuda(), name)
 
 
 def test_second_derivatives_and_transforms(path):

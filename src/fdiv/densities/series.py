@@ -1,27 +1,37 @@
-"""eᵈ − 1 − d in place, for the NumPy fast paths. `expm1` cancels for small d, and is slow."""
+"""eᵈ − 1 − d, the term of KL, worked out in place. `expm1(d) − d` cancels for small d, and is slow."""
 
 import math
 
 import numpy as np
 
-from fdiv._core.arrays import Floats
+from fdiv._core.arrays import Array, Floats, Namespace
 
-_SERIES_REACH = 1.0
+# From |d| = 1 on, the direct formula loses at most two bits.
+_DIRECT_FROM = 1.0
 
 
-def excess(d: Floats, out: Floats) -> Floats:
-    """Never negative, and accurate to a few roundings. Both arrays are contiguous; overflow gives infinity."""
-    largest = max(float(d.max()), -float(d.min()))
-    reach, eps = largest if largest < _SERIES_REACH else _SERIES_REACH, float(np.finfo(d.dtype).eps)
-    degree = next(k for k in range(3, 30) if reach ** (k - 1) / math.factorial(k + 1) < 2 * eps)
-    far = None if largest <= reach else np.flatnonzero(np.abs(d, out=out) > reach)
-
-    np.multiply(d, 1 / math.factorial(degree), out=out)
-    for k in range(degree - 1, 1, -1):
-        out += 1 / math.factorial(k)
+def taylor_series(d: Array, radius: float, out: Array, xp: Namespace) -> Array:
+    """With just enough terms to be accurate to a few roundings where |d| ≤ `radius`. For NumPy or PyTorch."""
+    eps = float(xp.finfo(d.dtype).eps)
+    degree = 3
+    # The first term left out, over d².
+    while radius ** (degree - 1) / math.factorial(degree + 1) >= 2 * eps:
+        degree += 1
+    xp.multiply(d, 1 / math.factorial(degree), out=out)
+    for power in range(degree - 1, 1, -1):
+        out += 1 / math.factorial(power)
         out *= d
     out *= d
-    if far is not None:
-        distant = d.reshape(-1)[far]
-        out.reshape(-1)[far] = np.exp(distant) - 1 - distant
+    return out
+
+
+def exp_remainder(d: Floats, out: Floats) -> Floats:
+    """Never negative, and accurate to a few roundings. Both arrays are contiguous; overflow gives infinity."""
+    largest = max(float(d.max()), -float(d.min()))
+    if largest <= _DIRECT_FROM:
+        return taylor_series(d, largest, out, np)
+    far = np.flatnonzero(np.abs(d, out=out) > _DIRECT_FROM)
+    taylor_series(d, _DIRECT_FROM, out, np)
+    distant = d.reshape(-1)[far]
+    out.reshape(-1)[far] = np.exp(distant) - 1 - distant
     return out

@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fdiv._core.arrays import Array, Namespace
-from fdiv.theory.branches import Branch
+from fdiv._core.arrays import Array, Floats, Namespace
+from fdiv.theory.branches import Alpha, Branch, Jeffreys
 from fdiv.theory.weights import Weight, mirrored
+
+# Above this, eˣ is about to overflow float32.
+_LARGE_EXPONENT = 80
 
 
 @dataclass(frozen=True)
@@ -17,15 +20,22 @@ class Part:
 
     below: Branch  # f, for p ≤ q
     above: Branch  # the dual of f, for p > q
-    gamma: Weight
-    w: Weight | None
+    gamma: Weight  # see `Divergence.weight`
+    w: Weight | None  # see `Divergence.neighbor_weight`
     factor: float = 1.0
 
     def dual(self) -> "Part":
-        return Part(self.above, self.below, mirrored(self.gamma), self.w and mirrored(self.w), self.factor)
+        w = None if self.w is None else mirrored(self.w)
+        return Part(self.above, self.below, mirrored(self.gamma), w, self.factor)
 
     def times(self, factor: float) -> "Part":
         return replace(self, factor=self.factor * factor)
+
+    def alpha_orders(self) -> tuple[float, ...]:
+        """The orders of the alpha divergences that add up to this generator, if any do. Those have closed forms."""
+        if isinstance(self.below, Alpha):
+            return (self.below.a,)
+        return (0.0, 1.0) if isinstance(self.below, Jeffreys) else ()
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,11 @@ class Ratio:
         log_p = xp.where(no_p, xp.where(no_q, xp.zeros_like(log_q), log_q), log_p)
         log_q = xp.where(no_q, log_p, log_q)
         larger = xp.where(log_p > log_q, log_p, log_q)
-        return cls(larger, log_p - log_q, no_q & ~no_p, no_p & ~no_q, no_p & no_q)
+        return cls(larger, log_p - log_q, only_p=no_q & ~no_p, only_q=no_p & ~no_q, neither=no_p & no_q)
+
+    @property
+    def has_zero(self) -> Array:
+        return self.only_p | self.only_q | self.neither
 
 
 def integrand(parts: tuple[Part, ...], ratio: Ratio, xp: Namespace) -> Array:
@@ -59,18 +73,24 @@ def integrand(parts: tuple[Part, ...], ratio: Ratio, xp: Namespace) -> Array:
             if part.below == part.above:
                 values = part.below(s, xp)
             else:
-                above, below = part.above(xp.where(p_larger, s, zero), xp), part.below(xp.where(p_larger, zero, s), xp)
+                above = part.above(xp.where(p_larger, s, zero), xp)
+                below = part.below(xp.where(p_larger, zero, s), xp)
                 values = xp.where(p_larger, above, below)
             exponent = ratio.log_larger
             if part.above.growth or part.below.growth:
                 exponent = exponent + xp.where(p_larger, part.above.growth * s, part.below.growth * s)
             # A factor that overflows must not turn a term of 0 into NaN.
-            exponent = xp.where((exponent > 80) & (values == 0), zero, exponent)
+            exponent = xp.where((exponent > _LARGE_EXPONENT) & (values == 0), zero, exponent)
             total = total + part.factor * xp.exp(exponent) * values
         for alone, limit in zip((ratio.only_q, ratio.only_p), limits(parts), strict=True):
             mass = xp.exp(xp.where(alone, ratio.log_larger, zero))
-            total = xp.where(alone, limit * mass if math.isfinite(limit) else zero + math.inf, total)
+            cost = limit * mass if math.isfinite(limit) else zero + math.inf
+            total = xp.where(alone, cost, total)
     return xp.where(ratio.neither, zero, total)
+
+
+def integrand_of_logs(parts: tuple[Part, ...], log_p: Floats, log_q: Floats) -> Floats:
+    return integrand(parts, Ratio.from_logs(log_p, log_q, np), np)
 
 
 def limits(parts: tuple[Part, ...]) -> tuple[float, float]:

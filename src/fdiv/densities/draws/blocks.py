@@ -11,7 +11,7 @@ from fdiv._runtime.threads import run
 from fdiv.densities.draws.checks import check_mask, check_values
 from fdiv.densities.draws.tally import OF_P, OF_Q, TERM, Tally, draw_values, top
 from fdiv.densities.draws.terms import kl_direction, terms
-from fdiv.densities.series import excess
+from fdiv.densities.series import exp_remainder
 from fdiv.theory.divergence import Divergence
 
 _BLOCK = 2**18
@@ -101,7 +101,7 @@ class Summer:
         if spread > _SPREAD_OUT:
             np.subtract(np.subtract(np.exp(d, out=values), 1, out=values), d, out=values)
         else:
-            excess(d, out=values)
+            exp_remainder(d, out=values)
         return values, np.add(d, values, out=d)
 
 

@@ -9,7 +9,8 @@ from torch import distributions as families
 
 from fdiv._core.notices import InputError
 from fdiv.densities.models.torch_parameters import converted, has_given_probabilities, safe_log
-from fdiv.densities.vectors.dispatch import between_vectors
+from fdiv.densities.vectors.dispatch import of_aligned
+from fdiv.densities.vectors.inputs import aligned
 from fdiv.theory import branches, catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.renyi import Renyi
@@ -36,7 +37,8 @@ def between_distributions(p: Any, q: Any, divergence: Divergence) -> torch.Tenso
             f"The batches of p, {tuple(p.batch_shape)}, and of q, {tuple(q.batch_shape)}, do not broadcast."
         )
     if _are_finite(p, q):
-        return between_vectors(_logits(p), _logits(q), divergence, "logits", -1, -1, whole=True)
+        xp, logits_p, logits_q, tolerance = aligned(_logits(p), _logits(q), "logits", axis=-1)
+        return of_aligned(logits_p, logits_q, divergence, "logits", tolerance, xp, n_jobs=-1)
 
     dtypes = [torch.float32]
 

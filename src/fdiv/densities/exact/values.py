@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from fdiv._core.arrays import Array, to_numpy
 from fdiv._core.notices import InputError
-from fdiv.densities.exact import gaussians
-from fdiv.densities.exact import quadrature as line
+from fdiv.densities.exact import gaussians, quadrature
 from fdiv.densities.models.adapters import is_from_torch
 from fdiv.densities.models.univariate import Univariate, as_univariate
-from fdiv.densities.vectors import dispatch as vectors
-from fdiv.densities.vectors import general as ratios
+from fdiv.densities.vectors import general
+from fdiv.densities.vectors.dispatch import between_vectors
+from fdiv.densities.vectors.inputs import aligned
 from fdiv.theory import branches, catalogue
 from fdiv.theory import loss as losses
 from fdiv.theory.divergence import Divergence
@@ -59,7 +59,7 @@ def exact(
     """
     divergence = catalogue.get(divergence)
     if not _are_distributions(p, q):
-        return vectors.between_vectors(p, q, divergence, given, axis, n_jobs)
+        return between_vectors(p, q, divergence, given, axis, n_jobs)
     if any(is_from_torch(each) for each in (p, q)):
         from fdiv.densities.exact.torch_forms import between_distributions
 
@@ -71,9 +71,9 @@ def exact(
     first, second = _on_a_line(p, q, divergence.name)
     if first.discrete != second.discrete:
         return divergence.maximum
-    value = min(line.integral(first, second, divergence._parts), divergence._ceiling)
+    value = min(quadrature.integral(first, second, divergence._parts), divergence._ceiling)
     if isinstance(divergence, Renyi) and value > 0.999 * divergence._ceiling:
-        return float(ratios.total(Ratio.from_logs(*line.discretised(first, second), np), divergence, np))
+        return float(general.total(Ratio.from_logs(*quadrature.discretised(first, second), np), divergence, np))
     return float(divergence._transform(value))
 
 
@@ -142,12 +142,12 @@ def exact_risk_curve(
     if grid.ndim != 1 or not grid.size or not ((grid > 0) & (grid < 1)).all():
         raise InputError("priors must be one or more numbers strictly between 0 and 1.")
     if _are_distributions(p, q):
-        ratio = Ratio.from_logs(*line.discretised(*_on_a_line(p, q, "the risk curve")), np)
+        ratio = Ratio.from_logs(*quadrature.discretised(*_on_a_line(p, q, "the risk curve")), np)
     else:
-        _, p, q, slack = vectors.aligned(to_numpy(p), to_numpy(q), given, -1)
+        _, p, q, slack = aligned(to_numpy(p), to_numpy(q), given, -1)
         if p.ndim != 1 or given == "masses":
             raise InputError("A risk curve takes one vector of probabilities or logits for each of p and q.")
-        ratio = ratios.ratio_of(p.astype(float), q.astype(float), given, slack, np)
+        ratio = general.ratio_of(p.astype(float), q.astype(float), given, slack, np)
 
     kept = ~ratio.neither & (ratio.log_larger > -50)
     d = np.select([ratio.only_p, ratio.only_q], [np.inf, -np.inf], ratio.log_ratio)[kept]

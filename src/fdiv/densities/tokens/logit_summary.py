@@ -15,7 +15,8 @@ from fdiv._core.results import Estimate
 from fdiv._core.text import count
 from fdiv.densities.draws.checks import check_mask, looks_like_probabilities
 from fdiv.densities.draws.tally import mean_by_sequence
-from fdiv.densities.vectors import dispatch as vectors
+from fdiv.densities.vectors.dispatch import of_aligned
+from fdiv.densities.vectors.inputs import aligned, truncation_warnings
 from fdiv.densities.vectors.logit_formula import row_blocks
 from fdiv.theory import catalogue
 from fdiv.theory.reporting import estimate_of
@@ -239,7 +240,7 @@ def _logits(p: Any, q: Any) -> tuple[Namespace, Array, Array]:
             f"p has shape {tuple(p.shape)} and q has shape {tuple(q.shape)}. They need the same positions and "
             "vocabulary. If one vocabulary is only padded, cut it to the other's length."
         )
-    xp, p, q, _ = vectors.aligned(p, q, "logits", -1)
+    xp, p, q, _ = aligned(p, q, "logits", -1)
     return (xp, p[None], q[None]) if p.ndim == 1 else (xp, p, q)
 
 
@@ -256,7 +257,7 @@ def _per_position(name: str, given: Any, shape: tuple[int, ...]) -> np.ndarray:
 def _measure(p: Array, q: Array, used: Booleans, tokens: Integers | None, xp: Namespace, n_jobs: int | None) -> _Rows:
     if not used.all():
         p, q = p[used], q[used]
-    values = to_numpy(vectors.of_aligned(p, q, catalogue.get("kl"), "logits", 0.0, xp, n_jobs))
+    values = to_numpy(of_aligned(p, q, catalogue.get("kl"), "logits", 0.0, xp, n_jobs))
     tops = [to_numpy(xp.argmax(each, axis=-1)) for each in (p, q)]
     logs = [np.empty(0) if tokens is None else _token_logs(each, tokens[used], xp) for each in (p, q)]
     return _Rows._make(map(np.ravel, (values, *tops, *logs)))
@@ -287,7 +288,7 @@ def _doubts(p: Array, q: Array, used: Booleans, tokens: Integers | None, xp: Nam
     for name, head in (("p", p[first]), ("q", q[first])):
         if looks_like_probabilities(head, xp) and np.allclose(to_numpy(xp.sum(head, axis=-1)), 1, atol=0.02):
             raise InputError(f"{name} holds probabilities, not logits: take its logarithm.")
-    notices = vectors.truncation_warnings(p[first], q[first], xp)
+    notices = truncation_warnings(p[first], q[first], xp)
     if tokens is not None and (pairs := used[..., :-1] & used[..., 1:]).sum() >= 10:
         *outer, position = at = tuple(np.argwhere(pairs)[:4096].T)
         given, following = (to_numpy(p[(*at, tokens[(*outer, position + step)])]).astype(float) for step in (0, 1))

@@ -1,10 +1,8 @@
-"""Divergences of PyTorch logits as one operator, which keeps nothing for its backward pass but its inputs.
+"""The formula of `logit_formula` as one PyTorch operator, which keeps only its inputs for the backward pass.
 
-It works a block of rows at a time, by the compiled kernel on the CPU and by tensor operations elsewhere.
-`logit_kernel` has the formulas.
+It hands a block of rows at a time to one of the two back ends.
 """
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,23 +10,20 @@ import torch
 
 from fdiv._core.arrays import Array, as_arrays
 from fdiv._runtime.threads import thread_count
-from fdiv.densities.vectors.general import ratio_of, total
-from fdiv.densities.vectors.logit_formula import JEFFREYS, JS, KERNEL_CELLS, KERNEL_WIDTH, row_blocks
+from fdiv.densities.vectors import general, logit_arrays
+from fdiv.densities.vectors.logit_formula import JEFFREYS, JS, KL, row_blocks, suits_kernel
 from fdiv.theory import catalogue
 
-_NAMES = ("kl", "jeffreys", "js")
-# The CPU wants a block that stays in cache, through the kernel or many tensor operations; other devices, few calls.
-_SMALL_BLOCK, _KERNEL_BLOCK, _LARGE_BLOCK = 2**17, 2**20, 2**22
-
-_library = torch.library.Library("fdiv", "FRAGMENT")
-_library.define("logit_values(Tensor p, Tensor q, int kind, int jobs) -> Tensor")
-_library.define(
-    "logit_gradients(Tensor p, Tensor q, int kind, int jobs, Tensor factors, bool of_p, bool of_q) -> (Tensor, Tensor)"
-)
+_NAMES = {KL: "kl", JEFFREYS: "jeffreys", JS: "js"}
+# Logits in a block. On the CPU it should stay in cache through many operations; other devices want few calls.
+_CPU_BLOCK = 2**17
+_DEVICE_BLOCK = 2**22
+# The kernel needs blocks only to widen half precision.
+_KERNEL_BLOCK = 2**20
 
 
 def serves(p: Array, q: Array) -> bool:
-    """The operator has no rules for `torch.func`, forward mode, tracing or subclasses. The plain path needs none."""
+    """The operator has no rules for `torch.func`, forward mode, tracing or subclasses. The general path needs none."""
     if torch._C._are_functorch_transforms_active() or torch.jit.is_tracing():
         return False
     return all(
@@ -40,120 +35,109 @@ def serves(p: Array, q: Array) -> bool:
 
 
 def values(p: Array, q: Array, kind: int, n_jobs: int | None) -> Array:
-    """NaN where a row holds NaN or +inf, or only −inf."""
     return torch.ops.fdiv.logit_values(p, q, kind, 1 if n_jobs is None else n_jobs)
 
 
 def _empty_values(p: Array, q: Array, *_: Any) -> Array:
-    return p.new_empty(p.shape[:-1], dtype=torch.float64 if torch.float64 in (p.dtype, q.dtype) else torch.float32)
+    dtype = torch.float64 if torch.float64 in (p.dtype, q.dtype) else torch.float32
+    return p.new_empty(p.shape[:-1], dtype=dtype)
 
 
-def _empty_gradients(p: Array, q: Array, _kind: int, _jobs: int, _factors: Array, *wanted: bool) -> tuple[Array, ...]:
-    return tuple(each.new_empty(each.shape if is_wanted else 0) for each, is_wanted in zip((p, q), wanted, strict=True))
+def _empty_gradients(
+    p: Array, q: Array, _kind: int, _jobs: int, _factors: Array, of_p: bool, of_q: bool
+) -> tuple[Array, Array]:
+    return p.new_empty(p.shape if of_p else 0), q.new_empty(q.shape if of_q else 0)
 
 
 def _values(p: Array, q: Array, kind: int, n_jobs: int) -> Array:
     found = _empty_values(p, q)
-    for at, a, b, kernel in _blocks(p, q, found.dtype):
-        if kernel:
-            found[at] = torch.from_numpy(kernel.values(a.numpy(), b.numpy(), kind, _threads(n_jobs)))
+    for at, a, b in _blocks(p, q, found.dtype):
+        if _uses_kernel(p, found.dtype):
+            from fdiv.densities.vectors import logit_kernel
+
+            found[at] = torch.from_numpy(logit_kernel.values(a.numpy(), b.numpy(), kind, _threads(n_jobs)))
         else:
-            found[at] = _terms(a, b, kind, slopes=False)[0]
+            found[at] = logit_arrays.values(a, b, kind, torch, _scratch(a))
     return found
 
 
-def _gradients(p: Array, q: Array, kind: int, n_jobs: int, factors: Array, *wanted: bool) -> tuple[Array, ...]:
+def _gradients(p: Array, q: Array, kind: int, n_jobs: int, factors: Array, *wanted: bool) -> tuple[Array, Array]:
+    """Each row's gradients times its factor. One that is not wanted is empty."""
     found = _empty_gradients(p, q, kind, n_jobs, factors, *wanted)
-    for at, a, b, kernel in _blocks(p, q, factors.dtype):
+    for at, a, b in _blocks(p, q, factors.dtype):
         outs = [each[at] if is_wanted else None for each, is_wanted in zip(found, wanted, strict=True)]
-        if kernel:
-            made = [out if out is None or out.dtype == a.dtype else a.new_empty(a.shape) for out in outs]
-            arrays = (None if each is None else each.numpy() for each in made)
-            kernel.gradients(a.numpy(), b.numpy(), kind, factors[at].numpy(force=True), *arrays, _threads(n_jobs))
-        else:
-            made = [each.mul_(factors[at][..., None]) for each in _terms(a, b, kind, slopes=True)]
-        for out, result in zip(outs, made, strict=True):
-            if out is not None and out is not result:
-                out.copy_(result)
+        if _uses_kernel(p, factors.dtype):
+            _fill_by_kernel(a, b, kind, factors[at], outs, _threads(n_jobs))
+            continue
+        gradients = logit_arrays.gradients(a, b, kind, torch, _scratch(a), wanted)
+        for out, gradient in zip(outs, gradients, strict=True):
+            if out is not None:
+                torch.mul(gradient, factors[at][..., None], out=out)
     return found
 
 
-def _blocks(p: Array, q: Array, dtype: Any) -> Iterator[tuple[Any, Array, Array, Any]]:
-    kernel: Any = None
-    if p.is_cpu and dtype == torch.float32 and p.numel() >= KERNEL_CELLS and p.shape[-1] >= KERNEL_WIDTH:
-        from fdiv.densities.vectors import logit_kernel as kernel
-    cells = _KERNEL_BLOCK if kernel else _SMALL_BLOCK if p.is_cpu else _LARGE_BLOCK
-    for at in row_blocks(p.shape, p.numel() if kernel and p.dtype == q.dtype == dtype else cells):
-        yield at, p[at].detach().to(dtype), q[at].detach().to(dtype), kernel
+def _fill_by_kernel(a: Array, b: Array, kind: int, factors: Array, outs: list[Array], threads: int) -> None:
+    from fdiv.densities.vectors import logit_kernel
+
+    # The kernel writes float32, so half precision goes through a buffer.
+    buffers = [out if out is None or out.dtype == a.dtype else a.new_empty(a.shape) for out in outs]
+    of_p, of_q = (None if buffer is None else buffer.numpy() for buffer in buffers)
+    logit_kernel.gradients(a.numpy(), b.numpy(), kind, factors.numpy(force=True), of_p, of_q, threads)
+    for out, buffer in zip(outs, buffers, strict=True):
+        if out is not buffer:
+            out.copy_(buffer)
+
+
+def _uses_kernel(p: Array, dtype: Any) -> bool:
+    return p.is_cpu and dtype == torch.float32 and suits_kernel(p.shape)
+
+
+def _blocks(p: Array, q: Array, dtype: Any) -> Iterator[tuple[Any, Array, Array]]:
+    """Each block's index, and its rows of p and q in `dtype`."""
+    if not _uses_kernel(p, dtype):
+        cells = _CPU_BLOCK if p.is_cpu else _DEVICE_BLOCK
+    elif p.dtype == q.dtype == dtype:
+        cells = p.numel()
+    else:
+        cells = _KERNEL_BLOCK
+    for at in row_blocks(p.shape, cells):
+        yield at, p[at].detach().to(dtype), q[at].detach().to(dtype)
+
+
+def _scratch(block: Array) -> list[Array]:
+    return [block.new_empty(block.shape) for _ in range(3)]
 
 
 def _threads(n_jobs: int) -> int:
     return min(thread_count(n_jobs), torch.get_num_threads())
 
 
-def _terms(a: Array, b: Array, kind: int, slopes: bool) -> tuple[Array, ...]:
-    """The rows' values, or else their gradients in a and in b."""
-    top_a, top_b = a.amax(-1, True), b.amax(-1, True)
-    p, q = (a - top_a).exp_(), (b - top_b).exp_()
-    sum_p, sum_q = p.sum(-1, True), q.sum(-1, True)
-    p, q = p.div_(sum_p), q.div_(sum_q)
-    # Close logits subtract exactly, once any large offset is off the larger ones.
-    offset = (top_b - top_a).round_()
-    offset *= offset.abs() > 4
-    off_b = offset * (top_b.abs() > top_a.abs())
-    shift = (top_b - off_b) - (top_a + (offset - off_b)) + (sum_q / sum_p).log_()
-    d = (b - off_b).sub_(a + (offset - off_b)).sub_(shift)
-    infinite = None if kind == JS else d.isinf() if kind == JEFFREYS else d.isneginf()
-    d.nan_to_num_(0.0)
-    smaller_share = d.abs().neg_().expm1_()
-    gap = torch.maximum(p, q).mul_(smaller_share).copysign_(d)  # q − p, without cancelling
-
-    if kind == JS:
-        larger = smaller_share.mul_(0.5).log1p_().neg_()
-        g, h = (larger - d.clamp(min=0)).mul_(p).mul_(0.5), larger.add_(d.clamp(max=0)).mul_(q).mul_(0.5)
-    elif slopes:
-        g, h = (-(p * d + gap), q * d + gap) if kind == JEFFREYS else (-(p * d), gap)
-        g, h = g.masked_fill_(infinite, 0.0), h.masked_fill_(infinite, 0.0)
-    if slopes:
-        return g.addcmul_(p, g.sum(-1, True), value=-1), h.addcmul_(q, h.sum(-1, True), value=-1)
-
-    if kind == JEFFREYS:
-        terms = gap.mul_(d)
-    elif kind == JS:
-        close = (gap * d).add_(d.mul(0.5).tanh_().square_().neg_().log1p_().mul_(p + q)).mul_(0.25)
-        terms = torch.where(d.abs() < 1, close, g.add_(h))
-    else:
-        degree = 13 if d.dtype == torch.float64 else 7
-        series = d / math.factorial(degree)
-        for k in range(degree - 1, 1, -1):
-            series.add_(1 / math.factorial(k)).mul_(d)
-        terms = torch.where(d.abs() < 0.25, series.mul_(d).mul_(p), gap.addcmul_(p, d, value=-1))
-    sums = (terms if infinite is None else terms.masked_fill_(infinite, math.inf)).sum(-1)
-    return (sums + 0 * shift[..., 0],)  # NaN if the row is at fault
-
-
-def _remember(ctx: Any, inputs: tuple[Any, ...], output: Array) -> None:
-    ctx.save_for_backward(*inputs[:2])
-    ctx.settings = inputs[2:]
+def _save_inputs(ctx: Any, inputs: tuple[Any, ...], output: Array) -> None:
+    p, q, ctx.kind, ctx.n_jobs = inputs
+    ctx.save_for_backward(p, q)
 
 
 def _backward(ctx: Any, factors: Array) -> tuple[Array, ...]:
-    (p, q), wanted = ctx.saved_tensors, ctx.needs_input_grad[:2]
-    if not torch.is_grad_enabled():
-        found = torch.ops.fdiv.logit_gradients(p, q, *ctx.settings, factors, *wanted)
-        return *(each if is_wanted else None for each, is_wanted in zip(found, wanted, strict=True)), None, None
-    # The gradient is itself to be differentiated.
-    xp, (a, b) = as_arrays(p=p.view_as(p), q=q.view_as(q))
-    plain = total(ratio_of(a, b, "logits", 0.0, xp), catalogue.get(_NAMES[ctx.settings[0]]), xp)
-    inputs = [each for each, is_wanted in zip((a, b), wanted, strict=True) if is_wanted]
-    slopes = iter(torch.autograd.grad(plain, inputs, factors, create_graph=True))
-    return *(next(slopes) if is_wanted else None for is_wanted in wanted), None, None
+    p, q = ctx.saved_tensors
+    wants_p, wants_q = ctx.needs_input_grad[:2]
+    if torch.is_grad_enabled():
+        # The gradient is itself to be differentiated, which only the general path allows.
+        xp, (a, b) = as_arrays(p=p.view_as(p), q=q.view_as(q))
+        found = general.values(a, b, catalogue.get(_NAMES[ctx.kind]), "logits", 0.0, xp)
+        inputs = [each for each, is_wanted in ((a, wants_p), (b, wants_q)) if is_wanted]
+        gradients = torch.autograd.grad(found, inputs, factors, create_graph=True)
+    else:
+        gradients = torch.ops.fdiv.logit_gradients(p, q, ctx.kind, ctx.n_jobs, factors, wants_p, wants_q)
+    return gradients[0] if wants_p else None, gradients[-1] if wants_q else None, None, None
 
 
-for _name, _real, _fake in (
-    ("logit_values", _values, _empty_values),
-    ("logit_gradients", _gradients, _empty_gradients),
-):
-    _library.impl(_name, _real, "CompositeExplicitAutograd")
-    torch.library.register_fake(f"fdiv::{_name}", _fake, lib=_library)
-torch.library.register_autograd("fdiv::logit_values", _backward, setup_context=_remember, lib=_library)
+_library = torch.library.Library("fdiv", "FRAGMENT")
+_library.define("logit_values(Tensor p, Tensor q, int kind, int jobs) -> Tensor")
+_library.define(
+    "logit_gradients(Tensor p, Tensor q, int kind, int jobs, Tensor factors, bool of_p, bool of_q) -> (Tensor, Tensor)"
+)
+_library.impl("logit_values", _values, "CompositeExplicitAutograd")
+_library.impl("logit_gradients", _gradients, "CompositeExplicitAutograd")
+torch.library.register_fake("fdiv::logit_values", _empty_values, lib=_library)
+torch.library.register_fake("fdiv::logit_gradients", _empty_gradients, lib=_library)
+torch.library.register_autograd("fdiv::logit_values", _backward, setup_context=_save_inputs, lib=_library)
