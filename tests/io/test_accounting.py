@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 from fdiv import InputError
 from fdiv.io import files
 from fdiv.io.contents import FileContents
-from fdiv.io.delimited import reader as delimited
-from fdiv.io.delimited import whole_lines
+from fdiv.io.delimited import by_arrow
 from fdiv.io.options import ReadOptions
 
 WORDS = ["red", "dark blue", 'a "b"', "x,y;z", "é|ü", "#3", "two\nlines", "-"]
@@ -131,9 +130,9 @@ def outcome(content):
 def test_both_splitters_agree_on_any_text(noise, file, at):
     lines = [*file[0], *file[1][:at], noise, *file[1][at:]] if file else [noise]
     content = "".join(lines).encode()
-    with mock.patch.object(delimited, "_by_arrow", return_value=False):
+    with mock.patch.object(by_arrow, "fill_grid", return_value=False):
         careful = outcome(content)
-    with mock.patch.object(whole_lines, "_PART_BYTES", 400):
+    with mock.patch.object(by_arrow, "_PART_BYTES", 400):
         np.testing.assert_equal(outcome(content), careful)
 
 

@@ -11,10 +11,15 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
 from fdiv._core.spelling import can_pass, option
 from fdiv._core.text import normalize_name
-from fdiv.tables.values.columns import Notation, read_columns
+from fdiv.tables.values.columns import read_columns
+from fdiv.tables.values.stored import Notation
 from fdiv.tables.values.table import Table
 
+# A wider file more likely has its rows and columns swapped, and each column costs time however short it is.
 _MOST_COLUMNS = 20_000
+# What pandas calls an index with no name when it reads one back from a CSV file.
+PANDAS_INDEX = "Unnamed: 0"
+INDEX_NOTE = "left out the unnamed index column"
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,13 @@ class ReadOptions:
 
     @property
     def notation(self) -> Notation:
-        return Notation(True, self.decimal, self.delimiter == ";", self.keys, self.whole_lists)
+        return Notation(
+            in_file=True,
+            decimal=self.decimal,
+            semicolons=self.delimiter == ";",
+            categories=self.keys,
+            whole_lists=self.whole_lists,
+        )
 
     def table(
         self, name: str, stored: Iterable[tuple[str, Any]], named: bool = True, notes: Sequence[str] = ()
@@ -72,11 +83,14 @@ class Selection(NamedTuple):
 
     def of(self, tables: Sequence[Table], keys: Sequence[str] = ()) -> list[Table]:
         for name in (*self.ignored, *self.categories):
-            if not any(
-                table.matching(name) or normalize_name(name) in map(normalize_name, table.unread) for table in tables
-            ):
+            if not any(_has_column(table, name) for table in tables):
+                # Raises the error that lists the columns.
                 tables[0].column(name)
         return [table.select(self.only, self.ignored, keys) for table in tables]
+
+
+def _has_column(table: Table, name: str) -> bool:
+    return bool(table.matching(name)) or normalize_name(name) in map(normalize_name, table.unread)
 
 
 def check_width(columns: int, file: str) -> None:

@@ -1,1 +1,1 @@
-"""CSV and its relatives: from text to rows of cells."""
+"""CSV and its relatives. `reader.read_delimited` has the steps; Arrow or the csv module does the splitting."""

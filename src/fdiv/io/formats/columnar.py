@@ -20,8 +20,8 @@ from fdiv.io.contents import FileContents, load
 from fdiv.io.formats.commit_logs import committed
 from fdiv.io.options import ReadOptions, check_names, unreadable
 from fdiv.tables.values.arrow_types import plain
-from fdiv.tables.values.columns import Packed
 from fdiv.tables.values.frames import STORED_INDEX
+from fdiv.tables.values.stored import Packed
 from fdiv.tables.values.table import Table
 
 _INDEX_NAME = re.compile(f"{STORED_INDEX.pattern}|Unnamed: 0")

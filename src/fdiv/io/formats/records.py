@@ -12,7 +12,7 @@ import pyarrow as pa
 from fdiv._core.notices import InputError
 from fdiv._core.text import normalize_name
 from fdiv.io.options import ReadOptions, check_names, check_width
-from fdiv.tables.values.columns import Mixed
+from fdiv.tables.values.stored import Mixed
 from fdiv.tables.values.table import Table
 
 _SPACE = re.compile(r"[\s,]*")

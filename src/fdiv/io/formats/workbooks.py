@@ -13,11 +13,11 @@ from fdiv._core.notices import InputError
 from fdiv._core.spelling import option
 from fdiv._core.text import normalize_name
 from fdiv.io.contents import FileContents
-from fdiv.io.delimited.dialects import Dialect
 from fdiv.io.formats.sheets import fill_merged, mend_durations, merges_of
 from fdiv.io.layout.footers import TAIL_ROWS, notes_start, skipped_notes
-from fdiv.io.layout.grid import Grid, head_of, trimmed
-from fdiv.io.layout.header import Row, find_layout
+from fdiv.io.layout.grid import Grid
+from fdiv.io.layout.header import find_layout
+from fdiv.io.layout.rows import Layout, Row, head_of, trimmed
 from fdiv.io.options import ReadOptions, unreadable
 from fdiv.tables.values.table import Table
 
@@ -38,19 +38,24 @@ def read_workbook(contents: FileContents, options: ReadOptions) -> Table:
     def rows(first_line: int) -> Iterator[Row]:
         return (Row(line, list(map(_written, row))) for line, row in enumerate(stored, top + 1) if line >= first_line)
 
-    layout = find_layout(head_of(rows(options.skip + 1), name), options.header, Dialect("\t"))
+    def survey() -> Layout:
+        return find_layout(head_of(rows(options.skip + 1), name), options.header)
+
+    layout = survey()
     tail_line = max(layout.first_line, top + len(stored) - TAIL_ROWS)
     tail = [trimmed(row.cells) for row in rows(tail_line)]
     if (start := notes_start(tail, layout)) is not None:
         del stored[len(stored) - len(tail) + start :]
-        layout = find_layout(head_of(rows(options.skip + 1), name), options.header, Dialect("\t"))
+        # In a short sheet the notes have had a say in the layout.
+        layout = survey()
         layout.notes.append(skipped_notes(tail[start:]))
-    above = max(0, layout.first_line - 1 - top)
-    fill_merged(stored[above:], (top + above, left), merges)
-    mend_durations(stored[above:])
+    rows_above_data = max(0, layout.first_line - 1 - top)
+    data = stored[rows_above_data:]
+    fill_merged(data, (top + rows_above_data, left), merges)
+    mend_durations(data)
 
     grid = Grid(name, layout)
-    grid.fill(rows(layout.first_line))
+    grid.fill_from_rows(rows(layout.first_line))
     _keep_numbers(grid, [stored[line - 1 - top] for line in grid.lines])
     return grid.table(options)
 
@@ -72,9 +77,8 @@ def _sheet(book: Any, file: str, wanted: str | None) -> Any:
 
     names = book.sheet_names
     if wanted:
-        known = {str(number): name for number, name in enumerate(names, 1)} | {
-            normalize_name(name): name for name in names
-        }
+        known = {str(number): name for number, name in enumerate(names, 1)}
+        known |= {normalize_name(name): name for name in names}
         if normalize_name(wanted) not in known:
             raise InputError(f"{file} has no sheet {wanted!r}. Its sheets are {listing(names, 12)}.")
         return book.get_sheet_by_name(known[normalize_name(wanted)])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fdiv._core.text import count, shortened
-from fdiv.io.layout.header import Layout
+from fdiv.io.layout.rows import Layout
 from fdiv.tables.values.cells import kind_of
 from fdiv.tables.values.table import Table
 
@@ -19,9 +19,11 @@ _LABEL = re.compile(
 )
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 # So many columns and rows show which columns vary, and whether the last row adds them up.
-_GLANCE = 100
-# A sum is exact but for floating point. One that says it is a total may be of numbers that were rounded for print.
-_EXACT, _ROUNDED = 1e-6, 1e-3
+_SAMPLED = 100
+# Relative tolerances. A sum is exact but for floating point; one that says it is a total may be of numbers that were
+# rounded for print.
+_EXACT = 1e-6
+_ROUNDED = 1e-3
 
 
 def notes_start(tail: Sequence[list[str]], layout: Layout) -> int | None:
@@ -32,8 +34,8 @@ def notes_start(tail: Sequence[list[str]], layout: Layout) -> int | None:
         if not row:
             continue
         above = [each for each in tail[:position] if each]
-        is_set_off = not tail[position - 1]
-        if above and _is_note(row, is_set_off, layout) and not _is_usual(row, above):
+        follows_gap = not tail[position - 1]
+        if above and _is_note(row, follows_gap, layout) and not _starts_like_data(row, above):
             start = position
         elif _may_be_data(row, layout):
             break
@@ -45,30 +47,37 @@ def skipped_notes(rows: Sequence[list[str]]) -> str:
     return f"skipped {lines} of notes under the table, from {shortened(' '.join(rows[0]).strip(), 30)!r}"
 
 
-def _is_note(row: list[str], is_set_off: bool, layout: Layout) -> bool:
+def _is_note(row: list[str], follows_gap: bool, layout: Layout) -> bool:
     first = row[0]
     # Comments are counted by themselves, wherever they are.
     if kind_of(first) != "word" or first.startswith("#"):
         return False
     is_labelled = bool(_LABEL.match(" ".join(row)))
     is_prose = " " in first or first.endswith(":")
-    is_foreign = layout.is_foreign(0, first)
-    is_lone = layout.width > 1 and not any(row[1:])
-    if not is_set_off:
-        return not _may_be_data(row, layout) and (is_labelled or (is_lone and is_foreign and is_prose))
-    if is_labelled and (is_foreign or ":" in first or not _may_be_data(row, layout)):
+    is_mismatch = layout.is_mismatch(0, first)
+    is_alone = layout.width > 1 and not any(row[1:])
+    may_be_data = _may_be_data(row, layout)
+    if not follows_gap:
+        return not may_be_data and (is_labelled or (is_alone and is_mismatch and is_prose))
+
+    # Below an empty line, less is needed.
+    if is_labelled and (":" in first or is_mismatch or not may_be_data):
         return True
-    return not layout.fits(row) and ((is_lone and is_prose) or (is_foreign and (is_prose or layout.width > 1)))
+    if layout.has_typed_value(row):
+        return False
+    if is_mismatch:
+        return is_prose or layout.width > 1
+    return is_prose and is_alone
 
 
 def _may_be_data(row: list[str], layout: Layout) -> bool:
-    if layout.fits(row):
-        return len(row) >= layout.width or not layout.strangers(row)
-    return not layout.strangers(row) and (kind_of(row[0]) != "word" or any(row[1:]) or layout.width == 1)
+    if layout.has_typed_value(row):
+        return len(row) >= layout.width or not layout.mismatches(row)
+    is_lone_word = layout.width > 1 and kind_of(row[0]) == "word" and not any(row[1:])
+    return not (is_lone_word or layout.mismatches(row))
 
 
-def _is_usual(row: list[str], above: Sequence[list[str]]) -> bool:
-    """Whether rows of data start so too."""
+def _starts_like_data(row: list[str], above: Sequence[list[str]]) -> bool:
     return any(other[0] == row[0] and any(other[1:]) for other in above)
 
 
@@ -82,16 +91,23 @@ def ends_in_totals(table: Table, last: Sequence[str], layout: Layout) -> bool:
         return False
     if any(_TOTAL.fullmatch(cell.strip()) for position, cell in enumerate(last) if position in layout.kinds):
         return True
-    numeric = (column.values for column in table.columns[:_GLANCE] if column.kind == "numeric")
-    varied = [values for values in numeric if len(set(values[:-1][:_GLANCE].tolist())) > 2]
-    says_so = any("total" in cell.casefold() for cell in last)
-    sums = sum(_ends_in_sum(values, _ROUNDED if says_so else _EXACT) for values in varied)
-    return sums > 0 if says_so else sums > 1 and 2 * sums >= len(varied)
+    numeric = (column.values for column in table.columns[:_SAMPLED] if column.kind == "numeric")
+    varied = [values for values in numeric if _varies(values[:-1])]
+    if any("total" in cell.casefold() for cell in last):
+        return any(_ends_in_sum(values, _ROUNDED) for values in varied)
+    sums = sum(_ends_in_sum(values, _EXACT) for values in varied)
+    return sums >= max(2, len(varied) / 2)
+
+
+def _varies(values: np.ndarray) -> bool:
+    """A column of 0 and 1 ends in its sum too easily."""
+    return len(set(values[:_SAMPLED].tolist())) > 2
 
 
 def _ends_in_sum(values: np.ndarray, tolerance: float) -> bool:
     with np.errstate(invalid="ignore", over="ignore"):
         total = values[:-1].sum()
-        # Leaving out the gaps takes a copy.
-        total = np.nansum(values[:-1]) if np.isnan(total) else total
+        if np.isnan(total):
+            # Only now, since it takes a copy.
+            total = np.nansum(values[:-1])
     return bool(values[-1]) and math.isclose(values[-1], total, rel_tol=tolerance)

@@ -17,175 +17,173 @@ from fdiv._core.notices import InputError
 from fdiv._core.spelling import option
 from fdiv._core.text import count
 from fdiv.io.layout.footers import ends_in_totals
-from fdiv.io.layout.header import Layout, Row
-from fdiv.io.options import ReadOptions, check_names, check_width
-from fdiv.tables.values.columns import Mixed, Packed
+from fdiv.io.layout.rows import Layout, Row, is_blank
+from fdiv.io.options import INDEX_NOTE, PANDAS_INDEX, ReadOptions, check_names
+from fdiv.tables.values.stored import Mixed, Packed
 from fdiv.tables.values.table import Table
 
-# The header is looked for among so many rows that are not empty, or fewer if they are very wide.
-HEAD_ROWS, _HEAD_CELLS = 100, 200_000
+# Python's strings take far more room than Arrow's, so rows are converted a batch at a time.
 _BATCH_CELLS = 200_000
-_INDEX_NAMES = ("", "Unnamed: 0", "__null_dask_index__")
-# Spaces, a drawn rule, or a Markdown fence.
-_BLANK = re.compile(r"[\s\x1a]*|```\w*\s*|(?=.*(---|===))[-=:+|\s]*")
+_FEWEST_BATCH_ROWS = 100
+_INDEX_NAMES = ("", PANDAS_INDEX, "__null_dask_index__")
+# All that the cells of a blank row can hold, a Markdown fence apart.
 _BLANK_LETTERS = " \t\u00a0\x1a-=:+|"
-
-
-def is_blank(cells: Sequence[str]) -> bool:
-    return not (cells and cells[0][:1].isalnum()) and bool(_BLANK.fullmatch(" ".join(cells)))
-
-
-def trimmed(cells: Sequence[str]) -> list[str]:
-    """No cells at all for an empty row."""
-    return [] if is_blank(cells) else [cell.strip() for cell in cells]
-
-
-def head_of(rows: Iterable[Row], file: str) -> list[Row]:
-    head, cells = [], 0
-    for line, row in islice((row for row in rows if not is_blank(row.cells)), HEAD_ROWS):
-        check_width(len(row), file)
-        head.append(Row(line, [cell.strip() for cell in row]))
-        if (cells := cells + len(row)) > _HEAD_CELLS:
-            break
-    if not head:
-        raise InputError(f"{file} is empty.")
-    return head
+_FENCE = "```"
 
 
 class Grid:
     """The cells of the data, a column at a time."""
 
     def __init__(self, file: str, layout: Layout) -> None:
-        self.file, self.layout = file, layout
+        self.file = file
+        self.layout = layout
         self.columns: list[Any] = []
         self.skipped: Counter[str] = Counter()
         self.short_lines: list[int] = []
-        self.lines = array("q")  # of the rows that `fill` took for data
+        self.lines = array("q")  # of the rows that `fill_from_rows` took for data
         self.numbers: dict[int, Floats] = {}  # by position, those that a workbook has stored among text
 
-    def fill(self, rows: Iterable[Row], is_aligned: bool = False) -> None:
+    def fill_from_rows(self, rows: Iterable[Row], is_aligned: bool = False) -> None:
         """In aligned columns a missing cell would shift those after it, so no row may be short."""
-        width, batches = self.layout.width, []
-        data = self._data(rows, is_aligned)
-        while batch := list(islice(data, 100 + _BATCH_CELLS // width)):
+        data = self._data_rows(rows, is_aligned)
+        batch_rows = _FEWEST_BATCH_ROWS + _BATCH_CELLS // self.layout.width
+        batches = []
+        while batch := list(islice(data, batch_rows)):
             batches.append([pa.array(column, pa.string()) for column in zip(*batch, strict=True)])
         self.columns = batches[0] if len(batches) == 1 else list(map(pa.chunked_array, zip(*batches, strict=True)))
 
-    def take(self, columns: list[Any]) -> bool:
-        """From columns in which every line is a whole row. False if some may not be data, which only text can show."""
-        first, names = columns[0], self.layout.names
-        rows = np.flatnonzero(_may_be_blank(first))
-        for column in columns[1:]:
-            rows = rows[_may_be_blank(column.take(rows))] if rows.size else rows
-        if not pa.types.is_primitive(first.type):
-            text = first.cast(pa.string())
-            is_odd = pc.or_(pc.starts_with(text, "```"), pc.equal(text, names[0] if names else "```"))
-            rows = np.union1d(rows, np.flatnonzero(is_odd.to_numpy()))
-        if rows.size and any(column.type != pa.string() for column in columns):
+    def fill_from_columns(self, columns: list[Any]) -> bool:
+        """False if some rows may not be data, which only columns of text can show."""
+        suspects = self._may_not_be_data(columns)
+        if not suspects.size:
+            self.columns = columns
+            return True
+        if any(column.type != pa.string() for column in columns):
             return False
-        parts = (column.take(rows).to_pylist() for column in columns if rows.size)
-        dropped = {row: why for row, *cells in zip(rows, *parts, strict=True) if (why := self._skips(cells))}
-        if dropped:
-            kept = pa.array(~np.isin(np.arange(len(first)), list(dropped)))
-            columns = [column.filter(kept) for column in columns]
-        self.columns = columns
-        self.skipped.update(dropped.values())
+
+        is_data = np.ones(len(columns[0]), bool)
+        suspect_cells = [column.take(suspects).to_pylist() for column in columns]
+        for row, *cells in zip(suspects, *suspect_cells, strict=True):
+            if reason := self._why_not_data(cells):
+                self.skipped[reason] += 1
+                is_data[row] = False
+        self.columns = columns if is_data.all() else [column.filter(is_data) for column in columns]
         return True
 
     def table(self, options: ReadOptions) -> Table:
-        file, names, notes = self.file, self.layout.names, list(self.layout.notes)
         if not self.columns or not len(self.columns[0]):
-            raise InputError(f"{file} has a header but no rows.")
-        notes += [f"skipped {count(number, what)}" for what, number in sorted(self.skipped.items())]
-        if short := self.short_lines:
-            notes.append(
-                f"took the last cells of {count(len(short), 'short row')} as missing, first on line {short[0]}"
-            )
-        named = self._named(options, notes)
+            raise InputError(f"{self.file} has a header but no rows.")
+        has_header = bool(self.layout.names)
+        notes = self._notes_on_rows()
+        names = self._names(options, notes) if has_header else self._numbers_as_names()
         remedy = f" If line {self.layout.header_line} has data rather than names, pass {option('header', False)}."
-        check_names(list(named.values()), file, options, remedy)
+        check_names(list(names.values()), self.file, options, remedy)
 
-        def first(rows: int) -> Table:
-            stored = [(name, self._stored(position, rows)) for position, name in named.items()]
-            return options.table(file, stored, bool(names), notes)
+        def read_first(rows: int) -> Table:
+            stored = [(name, self._stored(position, rows)) for position, name in names.items()]
+            return options.table(self.file, stored, has_header, notes)
 
-        table = first(len(self.columns[0]))
-        if ends_in_totals(table, [str(column[-1]) for column in self.columns], self.layout):
+        table = read_first(len(self.columns[0]))
+        last_row = [str(column[-1]) for column in self.columns]
+        if ends_in_totals(table, last_row, self.layout):
             notes.append("left out a last row of totals")
             # Read again, since its words must have no say in what the columns hold.
-            table = first(len(table) - 1)
-        if names and len(table) == len(self.columns) - 1:
-            return replace(table, row_names=_as_written(self.columns[0]))
-        return table
+            table = read_first(len(table) - 1)
+        may_be_matrix = has_header and len(table) == len(self.columns) - 1
+        return replace(table, row_names=_as_written(self.columns[0])) if may_be_matrix else table
 
-    def _named(self, options: ReadOptions, notes: list[str]) -> dict[int, str]:
-        """The names of the columns to read, by their positions."""
-        names, named = self.layout.names, {}
-        comment = r"^#\s*(?=.)" if options.delimiter == " " else r"^#\s+"
-        for position, column in enumerate(self.columns):
-            name = names[position] if names else ""
-            if not name and (example := _first_filled(column)) is None:
+    def _may_not_be_data(self, columns: list[Any]) -> np.ndarray:
+        """The rows that are worth showing to `_why_not_data`."""
+        first, *others = columns
+        rows = np.flatnonzero(_may_be_blank(first))
+        for column in others:
+            if rows.size:
+                rows = rows[_may_be_blank(column.take(rows))]
+        if pa.types.is_primitive(first.type):
+            return rows
+        text = first.cast(pa.string())
+        is_suspect = pc.starts_with(text, _FENCE)
+        if self.layout.names:
+            is_suspect = pc.or_(is_suspect, pc.equal(text, self.layout.names[0]))
+        return np.union1d(rows, np.flatnonzero(is_suspect.to_numpy()))
+
+    def _notes_on_rows(self) -> list[str]:
+        notes = list(self.layout.notes)
+        notes += [f"skipped {count(number, what)}" for what, number in sorted(self.skipped.items())]
+        if self.short_lines:
+            short_rows = count(len(self.short_lines), "short row")
+            notes.append(f"took the last cells of {short_rows} as missing, first on line {self.short_lines[0]}")
+        return notes
+
+    def _numbers_as_names(self) -> dict[int, str]:
+        filled = (position for position, column in enumerate(self.columns) if _first_filled(column) is not None)
+        return {position: str(position) for position in filled}
+
+    def _names(self, options: ReadOptions, notes: list[str]) -> dict[int, str]:
+        """Those of the columns to read, by their positions."""
+        # NumPy writes the header as a comment.
+        comment_mark = r"^#\s*(?=.)" if options.delimiter == " " else r"^#\s+"
+        names = {}
+        for position, name in enumerate(self.layout.names or []):
+            if not name and (example := _first_filled(self.columns[position])) is None:
                 continue
-            if not names:
-                named[position] = str(position)
-            elif position == 0 and name in _INDEX_NAMES:
-                notes.append("left out the unnamed index column")
-            elif not name and options.only:
+            if position == 0 and name in _INDEX_NAMES:
+                notes.append(INDEX_NOTE)
+            elif name:
+                names[position] = re.sub(comment_mark, "", name) if position == 0 else name
+            elif options.only:
                 notes.append(f"left out the unnamed column number {position + 1}")
-            elif not name:
+            else:
                 raise InputError(
                     f"{self.file}: column number {position + 1} has values but no name, such as {example!r}. Name it."
                 )
-            else:
-                named[position] = name if position else re.sub(comment, "", name)
-        return named
+        return names
 
     def _stored(self, position: int, rows: int) -> Any:
         cells = self.columns[position]
-        cells = cells if rows == len(cells) else cells[:rows]
+        if rows < len(cells):
+            cells = cells[:rows]
         if position in self.numbers:
             return Mixed(cells, self.numbers[position][:rows])
         return Packed(cells) if pa.types.is_dictionary(cells.type) else cells
 
-    def _data(self, rows: Iterable[Row], is_aligned: bool) -> Iterator[list[str]]:
+    def _data_rows(self, rows: Iterable[Row], is_aligned: bool) -> Iterator[list[str]]:
         width = self.layout.width
         for line, cells in rows:
             if line < self.layout.first_line:
                 continue
-            if why := self._skips(cells):
-                self.skipped[why] += 1
-            elif cells[0].startswith("#") and _is_comment(cells, width, is_aligned):
+            if reason := self._why_not_data(cells):
+                self.skipped[reason] += 1
+            elif cells[0].startswith("#") and _is_comment_among_data(cells, width, is_aligned):
                 self.skipped["comment"] += 1
             elif len(cells) == width:
                 self.lines.append(line)
                 yield cells
             elif is_aligned or "".join(cells[width:]).strip():
-                raise InputError(self._misfit(line, len(cells), is_aligned))
+                raise InputError(self._wrong_width(line, len(cells), is_aligned))
             else:
                 if len(cells) < width:
                     self.short_lines.append(line)
                 self.lines.append(line)
                 yield cells[:width] + [""] * (width - len(cells))
 
-    def _skips(self, cells: Sequence[str]) -> str | None:
-        """What a row is, if it is not data."""
+    def _why_not_data(self, cells: Sequence[str]) -> str | None:
         if is_blank(cells):
             return "empty row"
         names = self.layout.names or []
         is_copy = len(names) > 1 and cells[0] == names[0] and [cell.strip() for cell in cells[: len(names)]] == names
-        return "repeated header" if is_copy and self.layout.strangers(names) else None
+        # In a table of text, such a row may be data.
+        return "repeated header" if is_copy and self.layout.mismatches(names) else None
 
-    def _misfit(self, line: int, cells: int, is_aligned: bool) -> str:
-        others = (
-            f"the header names {self.layout.width}" if self.layout.names else f"the others have {self.layout.width}"
-        )
+    def _wrong_width(self, line: int, cells: int, is_aligned: bool) -> str:
+        others = "the header names" if self.layout.names else "the others have"
         remedy = (
             "Write NA for a missing value, and put quotes round one with a space in it"
             if is_aligned
             else "Name every column, and put quotes round a value that holds the delimiter"
         )
         remedy += f"; or pass {option('delimiter')}"
-        return f"{self.file}: line {line} has {count(cells, 'cell')}, but {others}. {remedy}."
+        return f"{self.file}: line {line} has {count(cells, 'cell')}, but {others} {self.layout.width}. {remedy}."
 
 
 def _may_be_blank(column: Any) -> np.ndarray:
@@ -194,10 +192,12 @@ def _may_be_blank(column: Any) -> np.ndarray:
     return pc.binary_length(pc.utf8_ltrim(column.cast(pa.string()), _BLANK_LETTERS)).to_numpy() == 0
 
 
-def _is_comment(cells: list[str], width: int, is_aligned: bool) -> bool:
-    """Rather than a row that starts with #3 or #N/A."""
-    is_set_off = not cells[0][1:2].strip()
-    return is_set_off or len(cells) != width if is_aligned else is_set_off and len(cells) < width
+def _is_comment_among_data(cells: list[str], width: int, is_aligned: bool) -> bool:
+    """Stricter than above the header: a row that starts with # is data if it could be."""
+    mark_stands_apart = not cells[0][1:2].strip()
+    if is_aligned:
+        return mark_stands_apart or len(cells) != width
+    return mark_stands_apart and len(cells) < width
 
 
 def _as_written(column: Any) -> list[str]:
@@ -205,7 +205,10 @@ def _as_written(column: Any) -> list[str]:
 
 
 def _first_filled(column: Any) -> str | None:
-    for part in (cells.cast(pa.string()) for cells in (column[:1], column)):
-        if len(filled := part.filter(pc.not_equal(pc.utf8_trim_whitespace(part), ""))):
+    # The first cell nearly always settles it, without a cast of the whole column.
+    for cells in (column[:1], column):
+        text = cells.cast(pa.string())
+        filled = text.filter(pc.not_equal(pc.utf8_trim_whitespace(text), ""))
+        if len(filled):
             return filled[0].as_py()[:40]
     return None

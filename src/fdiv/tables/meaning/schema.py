@@ -199,7 +199,7 @@ def _decide(name: str | int, columns: Sequence[Column], tables: Sequence[Table])
 
 
 def _text_field(name: str | int, filled: list[tuple[Column, str]], declared: bool, wordy: str | None) -> Field:
-    from fdiv.tables.values.columns import MOST_CODES
+    from fdiv.tables.values.categories import MOST_CODES
 
     words = {word: 0 for column, _ in filled if column.kind == "text" for word in column.words}
     numeric = [(column, table) for column, table in filled if column.kind != "text"]

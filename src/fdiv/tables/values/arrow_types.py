@@ -41,6 +41,15 @@ def plain(cells: Any, metadata: Mapping[bytes, bytes] | None = None) -> Any:
     return cells
 
 
+def is_number_type(kind: Any) -> bool:
+    """Booleans count, and so does the type of a column of nothing but nulls."""
+    return pa.types.is_floating(kind) or pa.types.is_integer(kind) or kind in (pa.bool_(), pa.null())
+
+
+def is_list(kind: Any) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
 def _uuid(cell: bytes | None) -> str | None:
     return None if cell is None else str(UUID(bytes=cell))
 
@@ -53,7 +62,8 @@ def _microseconds(interval: Any) -> int | None:
 
 def _period_starts(ordinals: Any, description: bytes) -> Any:
     """pandas stores a period as its number, counted from 1970, beside a frequency such as 2M or Q-MAR."""
-    unit, _, end = re.sub(r"^\d+", "", json.loads(description)["freq"]).partition("-")
+    frequency = json.loads(description)["freq"]
+    unit, _, end = re.sub(r"^\d+", "", frequency).partition("-")
     counts = ordinals.fill_null(0).to_numpy()
     if unit in _MONTHS_IN:
         # A fiscal year is numbered by the calendar year in which it ends.
@@ -68,5 +78,6 @@ def _period_starts(ordinals: Any, description: bytes) -> Any:
     else:
         starts = counts.astype(f"datetime64[{_UNITS[unit]}]")
         # Arrow has no unit between a second and a day.
-        starts = starts.astype("datetime64[s]") if _UNITS[unit] in ("h", "m") else starts
+        if _UNITS[unit] in ("h", "m"):
+            starts = starts.astype("datetime64[s]")
     return pa.chunked_array([pa.array(starts, mask=ordinals.is_null().to_numpy(zero_copy_only=False))])

@@ -9,10 +9,13 @@ import pyarrow as pa
 
 from fdiv._core.text import normalize_name
 from fdiv.tables.values import times
-from fdiv.tables.values.columns import Notation
 from fdiv.tables.values.markers import BLANKS, MISSING_NUMBERS
 from fdiv.tables.values.numbers import PLAIN, is_number, plain_readings
+from fdiv.tables.values.stored import Notation
 
+# A column is kept in a dictionary if each word has more than so many rows, on average.
+_ROWS_A_WORD = 4
+# With no leading zero, which a code would lose, and few enough digits for 64 bits.
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 
 
@@ -33,12 +36,19 @@ def _kind_of_other(cell: str) -> str:
 def likely_type(name: str, head: Sequence[str], notation: Notation) -> Any:
     """An Arrow type for a column of text that starts so. Cells that fit it mean the same, in less room."""
     words = set(head) - BLANKS
-    if 4 * len(words) < len(head):
+    if len(head) > _ROWS_A_WORD * len(words):
         return pa.dictionary(pa.int32(), pa.string())
-    if normalize_name(name) not in map(normalize_name, notation.categories):
-        if all(_WHOLE.fullmatch(word) for word in words):
-            return pa.int64()
-        if notation.decimal != "," and all(is_number(word, ".") for word in words):
-            proves_point = not all(is_number(word, ",") for word in words)
-            return pa.float64() if proves_point and plain_readings(pa.array(words), ".") else pa.string()
+    if normalize_name(name) in map(normalize_name, notation.categories):
+        return pa.string()
+    if all(_WHOLE.fullmatch(word) for word in words):
+        return pa.int64()
+    if notation.decimal != "," and _prove_decimal_point(words):
+        return pa.float64()
     return pa.string()
+
+
+def _prove_decimal_point(words: set[str]) -> bool:
+    """Whether they are numbers that Arrow can parse, and some point cannot be between thousands."""
+    if not all(is_number(word, ".") for word in words) or all(is_number(word, ",") for word in words):
+        return False
+    return bool(plain_readings(pa.array(words), "."))

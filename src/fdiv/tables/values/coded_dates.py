@@ -8,8 +8,9 @@ from fdiv._core.arrays import Floats
 _UNIX_UNITS = {"unix s": 1.0, "unix ms": 1e3, "unix us": 1e6, "unix ns": 1e9}
 # From 1980 to 2100. Smaller numbers are far more often amounts than times.
 _UNIX_RANGE = (3.2e8, 4.1e9)
-# Whatever follows the day's digits is a time of day.
+# What to divide by to leave the date's eight digits. The remainder is a time of day.
 _DIGITS = {"yyyymmdd": 1.0, "yyyymmddhhmmss": 1e6}
+# A convention: wide enough for most records, and narrow enough that few other numbers pass.
 _YEARS = (1850, 2100)
 # Of random eight-digit numbers in those years, 4% are dates. A column may be broken in nearly half of its rows.
 _MOSTLY = 0.6
@@ -42,8 +43,10 @@ def decoded(values: Floats, encoding: str) -> Floats:
     is_whole = (values == np.floor(values)) & (values > 0) & (values < 1e8 * _DIGITS[encoding])
     date, clock = np.divmod(np.where(is_whole, values, 0).astype(np.int64), int(_DIGITS[encoding]))
     year, month, day = date // 10_000, date // 100 % 100, date % 100
-    first = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
-    midnight = first + (day - 1).astype("timedelta64[D]")
-    is_date = is_whole & (month >= 1) & (month <= 12) & (midnight.astype("datetime64[M]") == first)
-    seconds = 3600 * (clock // 10_000) + 60 * (clock // 100 % 100) + clock % 100
+    hour, minute, second = clock // 10_000, clock // 100 % 100, clock % 100
+    month_start = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
+    midnight = month_start + (day - 1).astype("timedelta64[D]")
+    is_in_month = midnight.astype("datetime64[M]") == month_start
+    is_date = is_whole & (month >= 1) & (month <= 12) & is_in_month
+    seconds = 3600 * hour + 60 * minute + second
     return np.where(is_date, midnight.astype("datetime64[s]").astype(np.int64) + seconds, np.nan)

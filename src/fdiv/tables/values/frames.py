@@ -9,7 +9,8 @@ import numpy as np
 
 from fdiv._core.arrays import to_numpy
 from fdiv._core.notices import InputError
-from fdiv.tables.values.table import Table, in_native_order
+from fdiv.tables.values.stored import Mixed, Notation, row_count
+from fdiv.tables.values.table import EXACT_IN_FLOAT, Table, in_native_order
 
 # What pandas and Dask call an index with no name when they store it as a column.
 STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
@@ -20,7 +21,8 @@ def as_table(data: Any, name: str) -> Table:
     if isinstance(data, Table):
         return data
     if not isinstance(data, np.ndarray | list | tuple):
-        data = data.compute() if hasattr(type(data), "__dask_graph__") else data
+        if hasattr(type(data), "__dask_graph__"):
+            data = data.compute()
         if (table := _of_frame(data, name)) is not None:
             return table
         if isinstance(data, Mapping):
@@ -32,6 +34,10 @@ def as_table(data: Any, name: str) -> Table:
         data = to_numpy(data)
     if isinstance(data, list | tuple) and _are_records(data):
         return _of_records(data, name)
+    return _of_array_like(data, name)
+
+
+def _of_array_like(data: Any, name: str) -> Table:
     try:
         array = np.asarray(data)
     except ValueError:
@@ -41,24 +47,32 @@ def as_table(data: Any, name: str) -> Table:
     if array.ndim == 1 and array.dtype.names:
         fields = data if np.ma.isMaskedArray(data) else array
         return _of_named(name, [(key, _of_array(fields[key], f"{name}: column {key!r}")) for key in array.dtype.names])
-    if array.ndim == 2 and len(keys := list(map(str, getattr(data, "columns", ())))) == array.shape[1] > 0:
+    keys = list(map(str, getattr(data, "columns", ())))
+    if array.ndim == 2 and keys and len(keys) == array.shape[1]:
         columns = zip(keys, array.T, strict=True)
         return _of_named(name, [(key, _of_array(cells, f"{name}: column {key!r}")) for key, cells in columns])
     if array.ndim not in (1, 2):
         kind = type(data).__name__
         raise InputError(f"{name} must be a table with one row an observation; got a {kind} of shape {array.shape}.")
     if array.dtype.kind == "U" and not isinstance(data, np.ndarray):
+        # NumPy has made text of any numbers beside the words.
         array = np.array(data, dtype=object)
-    array = array[:, None] if array.ndim == 1 else array
-    too_long = array.dtype.kind in "iu" and array.size and max(-int(array.min()), int(array.max())) > 2**53
-    if array.dtype.kind not in "biuf" or too_long:
+    if array.ndim == 1:
+        array = array[:, None]
+    if not _fits_floats(array):
         stored = [(str(i), _of_array(cells, f"{name}: column {i}")) for i, cells in enumerate(array.T)]
-        return _of_stored(name, stored, False)
+        return _of_stored(name, stored, named=False)
     array = in_native_order(array)
     values = array if array.dtype == np.float32 else array.astype(float, copy=False)
     if np.ma.is_masked(data):
         values = np.where(np.ma.getmaskarray(data).reshape(values.shape), np.nan, values)
     return Table(name, values, named=False)
+
+
+def _fits_floats(array: np.ndarray) -> bool:
+    if array.dtype.kind in "iu" and array.size:
+        return max(-int(array.min()), int(array.max())) <= EXACT_IN_FLOAT
+    return array.dtype.kind in "biuf"
 
 
 def as_tables(sets: Any, argument: str) -> list[Table]:
@@ -107,7 +121,7 @@ def _of_column(name: str, cells: Any) -> Table:
 
     if isinstance(cells, pa.Array | pa.ChunkedArray) and pa.types.is_struct(cells.type):
         return _of_named(name, [(field.name, part) for field, part in zip(cells.type, cells.flatten(), strict=True)])
-    return _of_stored(name, [("0", cells)], False)
+    return _of_stored(name, [("0", cells)], named=False)
 
 
 def _are_records(rows: Sequence[Any] | np.ndarray) -> bool:
@@ -125,7 +139,7 @@ def _of_records(rows: Iterable[Any], name: str) -> Table:
 def _of_named(name: str, stored: list[tuple[str, Any]]) -> Table:
     if len({key for key, _ in stored}) < len(stored):
         raise _repeated_name(name)
-    return _of_stored(name, [(key, cells) for key, cells in stored if not STORED_INDEX.fullmatch(key)], True)
+    return _of_stored(name, [(key, cells) for key, cells in stored if not STORED_INDEX.fullmatch(key)], named=True)
 
 
 def _repeated_name(name: str) -> InputError:
@@ -133,9 +147,9 @@ def _repeated_name(name: str) -> InputError:
 
 
 def _of_stored(name: str, stored: list[tuple[str, Any]], named: bool) -> Table:
-    from fdiv.tables.values.columns import Notation, read_columns, rows_of
+    from fdiv.tables.values.columns import read_columns
 
-    if stored and rows_of(stored[0][1]) == 0:
+    if stored and row_count(stored[0][1]) == 0:
         return Table(name, np.empty((0, len(stored))), named=False)
     return Table(name, read_columns(stored, Notation()), named)
 
@@ -154,27 +168,30 @@ def _of_arrow_series(series: Any, name: str) -> Any:
 
     if series.dtype == nw.Object:
         return _of_objects(series.to_native().to_list(), name)
-    # Arrow has no integers so wide.
-    return (series.cast(nw.String) if series.dtype in (nw.Int128, nw.UInt128) else series).to_arrow()
+    if series.dtype in (nw.Int128, nw.UInt128):
+        # Arrow has no integers so wide.
+        series = series.cast(nw.String)
+    return series.to_arrow()
 
 
 def _of_array(cells: np.ndarray, where: str) -> Any:
     """One column, or a field of a structured array, which may be masked or hold a vector in each row."""
     if cells.ndim == 1 and cells.dtype.kind in "biufmM" and not np.ma.is_masked(cells):
         return np.asarray(cells)
-    return _of_objects(cells.tolist() if cells.ndim > 1 or np.ma.isMaskedArray(cells) else cells, where)
+    if cells.ndim > 1 or np.ma.isMaskedArray(cells):
+        return _of_objects(cells.tolist(), where)
+    return _of_objects(cells, where)
 
 
 def _of_objects(cells: Any, where: str) -> Any:
     """As an Arrow array. Cells of mixed or unusual types go as they would be written to a file."""
     import pyarrow as pa
 
-    from fdiv.tables.values.columns import Mixed
-
     try:
         array = pa.array(cells, from_pandas=True)
         is_period = getattr(array.type, "extension_name", None) == "pandas.period"
-        if is_period or not isinstance(getattr(array.type, "value_type", array.type), pa.ExtensionType):
+        value_type = getattr(array.type, "value_type", array.type)
+        if is_period or not isinstance(value_type, pa.ExtensionType):
             return array
     except (pa.ArrowException, OverflowError, TypeError):
         pass
@@ -183,7 +200,8 @@ def _of_objects(cells: Any, where: str) -> Any:
     text = pa.array([None if _is_missing(cell) else str(cell) for cell in cells], pa.large_string())
     if str(getattr(cells, "dtype", "")) == "category":
         return text.dictionary_encode()
-    return Mixed(text, np.array([cell if isinstance(cell, float | np.floating) else np.nan for cell in cells], float))
+    numbers = [cell if isinstance(cell, float | np.floating) else np.nan for cell in cells]
+    return Mixed(text, np.array(numbers, float))
 
 
 def _is_missing(value: Any) -> bool:

@@ -9,3 +9,8 @@ _PRINTED = {":", ".", "..", "...", "…", "-", "--", "–", "—", "n.a."}
 MISSING_NUMBERS = MISSING | _SPREADSHEET_ERRORS | _PRINTED | {"none", "\\n"}
 # Their usual spellings, for matching a whole column at once.
 BLANKS = frozenset({each for word in MISSING_NUMBERS for each in (word, word.upper(), word.title())} | {"NaN", "NaT"})
+
+
+def is_missing_number(word: str) -> bool:
+    """Whether it stands for no value, if the other words of its column are numbers or dates."""
+    return word in BLANKS or word.lower() in MISSING

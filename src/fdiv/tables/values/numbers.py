@@ -10,80 +10,107 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fdiv._core.arrays import Floats
+from fdiv.tables.values.table import EXACT_IN_FLOAT
 
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_GROUPING = "[{} '’\u00a0\u202f]"
-_NUMBER = {
-    mark: re.compile(
-        rf"([-+−]?)[$€£¥]?\s?([-+−]?)(?:(\d*(?:[{mark}]\d*)?(?:e[-+]?\d+)?|inf|infinity)"
-        rf"|([1-9]\d{{0,2}}(?:{_GROUPING.format(other)}\d{{3}})+(?:[{mark}]\d*)?"
-        # Lakhs and crores: 12,34,567.
-        rf"|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}}(?:[{mark}]\d*)?))\s?([$€£¥%]?)",
-        re.IGNORECASE | re.ASCII,
-    )
-    for mark, other in (".,", ",.")
-}
+PLAIN = re.compile(r"-?[0-9]+\.?[0-9]*")
 # Spaces that do not break, and the full-width digits and signs of East Asian keyboards.
 _AS_ASCII = str.maketrans("\u00a0\u202f０１２３４５６７８９．，＋－％＄￥", "  0123456789.,+-%$¥")
-PLAIN = re.compile(r"-?[0-9]+\.?[0-9]*")
 # Text shows itself in its first few cells, which saves trying the rest.
 _HEAD = 32
 
 
-def number_readings(cells: Any, marks: str) -> dict[str, Floats]:
-    """The values of a list or an Arrow array of text under each decimal mark that makes them all numbers."""
-    heads = {mark: head for mark in marks if (head := _by_word(cells[:_HEAD], mark)) is not None}
-    if len(cells) <= _HEAD or not heads:
-        return heads
-    cells = as_arrow(cells)
-    if len(heads) == 2 and not (_holds(cells, ",") or _holds(cells, ".")):
-        return dict.fromkeys(marks, found) if (found := _read(cells, ".")) is not None else {}
-    return {mark: found for mark in heads if (found := _read(cells, mark)) is not None}
+def _number_pattern(decimal_mark: str, thousands_mark: str) -> re.Pattern[str]:
+    fraction = rf"(?:[{decimal_mark}]\d*)?"
+    ungrouped = rf"\d*{fraction}(?:e[-+]?\d+)?|inf|infinity"
+    in_threes = rf"[1-9]\d{{0,2}}(?:[{thousands_mark} '’]\d{{3}})+{fraction}"
+    # Such as 12,34,567.
+    in_lakhs = rf"[1-9]\d?(?:[{thousands_mark}]\d\d)+[{thousands_mark}]\d{{3}}{fraction}"
+    # The sign may stand before the currency or after it.
+    start = r"([-+−]?)[$€£¥]?\s?([-+−]?)"
+    pattern = rf"{start}(?:({ungrouped})|({in_threes}|{in_lakhs}))\s?([$€£¥%]?)"
+    return re.compile(pattern, re.IGNORECASE | re.ASCII)
 
 
-def as_arrow(cells: Any) -> Any:
-    return pa.array(cells, pa.large_string()) if isinstance(cells, list) else cells
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+@lru_cache(maxsize=2**16)
+def number(word: str, mark: str) -> float:
+    """The value under a decimal mark, or NaN. Programmers' 1_0 and 0x1f are codes to everyone else."""
+    match = _NUMBER[mark].fullmatch(word.translate(_AS_ASCII))
+    if not match:
+        return np.nan
+    sign, later_sign, ungrouped, grouped, suffix = match.groups()
+    if sign and later_sign:
+        return np.nan
+    digits = re.sub(rf"[^\d{mark}]", "", grouped) if grouped else ungrouped
+    try:
+        value = float(digits.replace(",", "."))
+    except ValueError:
+        return np.nan
+    if (sign or later_sign) in ("-", "−"):
+        value = -value
+    return value / 100 if suffix == "%" else value
 
 
 def is_number(word: str, mark: str) -> bool:
     return not math.isnan(number(word, mark))
 
 
+def number_readings(cells: Any, marks: str) -> dict[str, Floats]:
+    """The values of a list or an Arrow array of text under each decimal mark that makes them all numbers."""
+    of_head = _where_read({mark: _parse_in_python(cells[:_HEAD], mark) for mark in marks})
+    if len(cells) <= _HEAD or not of_head:
+        return of_head
+    cells = as_arrow(cells)
+    if len(of_head) == 2 and not (_contains(cells, ",") or _contains(cells, ".")):
+        return _where_read(dict.fromkeys(marks, _parse(cells, ".")))
+    return _where_read({mark: _parse(cells, mark) for mark in of_head})
+
+
 def plain_readings(cells: Any, marks: str) -> dict[str, Floats]:
     """The quick way, for text that is all numbers as programs write them, with nothing to trim."""
-    if "." not in marks or (values := _by_arrow(cells)) is None:
+    values = _parse_in_arrow(cells) if "." in marks else None
+    if values is None:
         return {}
-    if "," in marks and _by_word(cells[:_HEAD], ",") is not None:
-        return {} if _holds(cells, ".") else dict.fromkeys(marks, values)
-    return {".": values}
+    if "," not in marks or _parse_in_python(cells[:_HEAD], ",") is None:
+        return {".": values}
+    # A point may then group thousands, which only `number_readings` can tell.
+    return {} if _contains(cells, ".") else dict.fromkeys(marks, values)
 
 
-@lru_cache(maxsize=2**16)
-def number(word: str, mark: str) -> float:
-    """NaN if it is none. Programmers' spellings, such as 1_0 and 0x1f, are codes to everyone else."""
-    if not (match := _NUMBER[mark].fullmatch(word.translate(_AS_ASCII))):
-        return np.nan
-    sign, later_sign, plain, grouped, suffix = match.groups()
-    try:
-        value = float((re.sub(rf"[^\d{mark}]", "", grouped) if grouped else plain).replace(",", "."))
-    except ValueError:
-        return np.nan
-    return (
-        np.nan
-        if sign and later_sign
-        else (-value if {sign, later_sign} & {"-", "−"} else value) / 100 ** (suffix == "%")
-    )
+def as_arrow(cells: Any) -> Any:
+    return pa.array(cells, pa.large_string()) if isinstance(cells, list) else cells
 
 
-def _read(cells: Any, mark: str) -> Floats | None:
-    if mark == "." or not _holds(cells, "."):
-        plain = cells if mark == "." else pc.replace_substring(cells, ",", ".")
-        if (values := _by_arrow(plain)) is not None:
-            return values
-    return _by_word(cells, mark)
+def as_floats(cells: Any) -> tuple[Floats, int]:
+    """Arrow's numbers less an origin, and that origin. It is 0 unless floats would round away their differences."""
+    origin = 0
+    if pa.types.is_integer(cells.type) and cells.null_count < len(cells):
+        low, high = (end.as_py() for end in pc.min_max(cells).values())
+        if max(-low, high) > EXACT_IN_FLOAT > high - low:
+            origin = low
+            cells = pc.subtract(cells, pa.scalar(low, cells.type))
+    if not pa.types.is_floating(cells.type):
+        cells = cells.cast(pa.float64(), safe=False)
+    return cells.to_numpy(zero_copy_only=False), origin
 
 
-def _by_arrow(cells: Any) -> Floats | None:
+def _where_read(readings: dict[str, Floats | None]) -> dict[str, Floats]:
+    return {mark: values for mark, values in readings.items() if values is not None}
+
+
+def _parse(cells: Any, mark: str) -> Floats | None:
+    values = None
+    if mark == ".":
+        values = _parse_in_arrow(cells)
+    elif not _contains(cells, "."):
+        values = _parse_in_arrow(pc.replace_substring(cells, ",", "."))
+    return _parse_in_python(cells, mark) if values is None else values
+
+
+def _parse_in_arrow(cells: Any) -> Floats | None:
     try:
         # A cast that fails is slow, so the head goes first.
         cells[:_HEAD].cast(pa.float64())
@@ -92,16 +119,18 @@ def _by_arrow(cells: Any) -> Floats | None:
         return None
 
 
-def _by_word(cells: Any, mark: str) -> Floats | None:
-    words, values = cells if isinstance(cells, list) else cells.to_pylist(), []
-    if mark == "." and all(map(PLAIN.fullmatch, filter(None, words))) and "" not in words:
+def _parse_in_python(cells: Any, mark: str) -> Floats | None:
+    words = cells if isinstance(cells, list) else cells.to_pylist()
+    if mark == "." and "" not in words and all(map(PLAIN.fullmatch, filter(None, words))):
         return np.array([np.nan if word is None else float(word) for word in words])
+    values = []
     for word in words:
-        values.append(value := np.nan if word is None else number(word, mark))
-        if value != value and word is not None:
+        value = np.nan if word is None else number(word, mark)
+        if word is not None and math.isnan(value):
             return None
+        values.append(value)
     return np.array(values, float)
 
 
-def _holds(cells: Any, letter: str) -> bool:
+def _contains(cells: Any, letter: str) -> bool:
     return bool(pc.any(pc.match_substring(cells, letter)).as_py())

@@ -14,6 +14,8 @@ from fdiv._core.spelling import can_pass, option, place
 from fdiv._core.text import normalize_name
 
 Kind = Literal["numeric", "date", "text"]
+# A float64 holds every whole number up to this one.
+EXACT_IN_FLOAT = 2**53
 
 
 class Column(NamedTuple):
@@ -35,6 +37,11 @@ class Column(NamedTuple):
     markers: tuple[str, ...] = ()  # words such as NA that were read as missing, though they may be categories
 
     @property
+    def stored_name(self) -> str:
+        """Its name in the file or the frame, where a whole vector has one."""
+        return self.vector or self.name
+
+    @property
     def is_empty(self) -> bool:
         return not self.fault and bool(np.isnan(self.values[0]) and np.isnan(self.values).all())
 
@@ -47,13 +54,12 @@ class Column(NamedTuple):
         return self._replace(values=self.values[rows], text=self.text and self.text.rows(rows), month_first=month_first)
 
     def as_text(self) -> "Column":
-        """Numbers are spelt as they were written, or else as shortly as their precision allows."""
+        """Numbers are as they were written, or else as short as their precision allows."""
         if self.kind == "text" or self.text:
             return self.text or self
         levels, codes = np.unique(self.values, return_inverse=True)
-        words = [
-            str(int(level) + self.origin) if level.is_integer() else str(level) for level in levels[~np.isnan(levels)]
-        ]
+        levels = levels[~np.isnan(levels)]
+        words = [str(int(level) + self.origin) if level.is_integer() else str(level) for level in levels]
         return Column(self.name, np.where(np.isnan(self.values), np.nan, codes), "text", words)
 
 
@@ -90,7 +96,8 @@ class Table:
     def shape(self) -> tuple[int, ...]:
         if isinstance(self.contents, np.ndarray):
             return self.contents.shape
-        return len(self.contents[0].values) if self.contents else 0, len(self.contents)
+        rows = len(self.contents[0].values) if self.contents else 0
+        return rows, len(self.contents)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -99,11 +106,8 @@ class Table:
         """The column of that name, or all those of that vector."""
         if exact := [column for column in self.columns if name in (column.name, column.vector)]:
             return exact
-        return [
-            column
-            for column in self.columns
-            if normalize_name(name) in (normalize_name(column.name), normalize_name(column.vector or column.name))
-        ]
+        wanted = normalize_name(name)
+        return [each for each in self.columns if wanted in map(normalize_name, (each.name, each.stored_name))]
 
     def column(self, name: str) -> Column:
         found = self.matching(name)
@@ -111,7 +115,7 @@ class Table:
             return found[0]
         if found:
             raise InputError(f"{self.name}: column {name!r} holds a list in each row, but one value a row is needed.")
-        known = listing(dict.fromkeys([*(each.vector or each.name for each in self.columns), *self.unread]), most=12)
+        known = listing(dict.fromkeys([*(each.stored_name for each in self.columns), *self.unread]), most=12)
         raise InputError(f"{self.name} has no column {name!r}. Its columns are {known}.")
 
     def numbers(self, name: str, needed: Booleans | None = None) -> Floats:
@@ -119,7 +123,9 @@ class Table:
         column = self.column(name)
         if column.fault or column.kind == "text":
             raise InputError(f"{self.name}: column {column.name!r} {column.fault or 'holds text, not numbers.'}")
-        if (missing := np.flatnonzero(np.isnan(column.values) & (True if needed is None else needed))).size:
+        is_missing = np.isnan(column.values)
+        missing = np.flatnonzero(is_missing if needed is None else is_missing & needed)
+        if missing.size:
             or_mask = f", or leave such draws out with {option('mask')}" if can_pass("mask") else ""
             raise InputError(
                 f"{self.name}: column {column.name!r} has no value {place(self.file_rows(missing)[0])}. "
@@ -143,27 +149,40 @@ class Table:
 
     def groups(self, key: str, skip_empty: bool = False) -> dict[str, Integers]:
         """The rows that hold each value of a column, in order of first appearance."""
-        if (column := self.column(key)).holds_lists:
+        column = self.column(key)
+        if column.holds_lists:
             raise InputError(f"{self.name}: column {key!r} holds a list in each row, but one value a row is needed.")
         column = column.as_text()
-        if (empty := np.isnan(column.values)).any() and not skip_empty:
+        empty = np.isnan(column.values)
+        if empty.any() and not skip_empty:
             row = self.file_rows(np.flatnonzero(empty))[0]
             raise InputError(f"{self.name}: column {column.name!r} is empty {place(row)}. Fill it in.")
+        # NaN sorts last.
         order = np.argsort(column.values, kind="stable")[: len(self) - empty.sum()]
         parts = np.split(order, 1 + np.flatnonzero(np.diff(column.values[order]))) if order.size else []
-        return {column.words[int(column.values[rows[0]])]: rows for rows in sorted(parts, key=lambda rows: rows[0])}
+        parts.sort(key=lambda rows: rows[0])
+        return {column.words[int(column.values[rows[0]])]: rows for rows in parts}
 
     def select(self, only: Sequence[str] = (), ignored: Sequence[str] = (), keys: Sequence[str] = ()) -> "Table":
         """The columns that hold data: `only` those if any are given, and none of the `ignored` or the `keys`."""
         if not (only or ignored or keys):
             return self
         dropped = {column.name for name in (*ignored, *keys) for column in self.matching(name)}
-        wanted = {c.name: c for name in only for c in self.matching(name) or [self.column(name)]}
-        chosen = [column for column in (wanted.values() if only else self.columns) if column.name not in dropped]
+        chosen = [column for column in self._named(only) or self.columns if column.name not in dropped]
         if not chosen:
             raise InputError(f"{self.name} has no column left to use.")
-        used = {column.name for column in chosen} | {c.name for name in keys for c in self.matching(name)}
-        unused = dict.fromkeys([*(c.vector or c.name for c in self.columns if c.name not in used), *self.unread])
+
+        used = {column.name for column in chosen}
+        used |= {column.name for name in keys for column in self.matching(name)}
         aside = [column for column in self.columns if column.name not in used]
-        notes = self.notes + (f"left out {listing(unused)}",) * bool(unused)
+        left_out = dict.fromkeys([*(column.stored_name for column in aside), *self.unread])
+        notes = (*self.notes, f"left out {listing(left_out)}") if left_out else self.notes
         return replace(self, contents=chosen, notes=notes, aside=[*self.aside, *aside], unread=())
+
+    def _named(self, names: Sequence[str]) -> list[Column]:
+        """Each once, in the order of the names. One that matches nothing is an error."""
+        found = {}
+        for name in names:
+            for column in self.matching(name) or [self.column(name)]:
+                found[column.name] = column
+        return list(found.values())

@@ -12,30 +12,31 @@ import pyarrow as pa
 
 from fdiv._core.arrays import Floats
 
-_MONTHS: tuple[str, ...] = ("january", "february", "march", "april", "may", "june")
-_MONTHS += ("july", "august", "september", "october", "november", "december")
+# Not the calendar module's, which follow the locale.
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 _MONTH = "(?P<month>(?:" + "|".join(name[:3] for name in _MONTHS) + r")[a-z]*)\.?"
-_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<year>\d{4}|\d\d)"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
 _TIME = r"(?P<hour>\d+):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?(?: ?(?P<half>[ap])\.?m\.?)?"
 _ZONE = r" ?(?P<zone>[a-z][a-z_/]*)?(?P<offset>[-+]\d\d?(?::?\d\d)?)?"
-_DATES = [
-    re.compile(rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?{date}", re.IGNORECASE | re.ASCII)
-    for date in (
-        *(
-            rf"{day}(?:(?:T|:|,? +| at ){_TIME}{_ZONE})?"
-            for day in (
-                r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
-                r"(?P<first>\d\d?)(?P<mark>[-/])(?P<next>\d\d?)(?P=mark)" + _YEAR,
-                # Between points, 1.2.10 is a version.
-                r"(?=\d\d\.\d\d\.|.*\.\d{4})(?P<first>\d\d?)\.(?P<next>\d\d?)\." + _YEAR,
-                rf"{_DAY}[-/. ]?{_MONTH}[-/., ]*{_YEAR}",
-                rf"{_MONTH}[-/ ]+{_DAY}[-/, ]+{_YEAR}",
-                rf"(?P<year>\d{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}",
-            )
-        ),
-        rf"{_MONTH} +{_DAY} {_TIME}{_ZONE} (?P<year>\d{{4}})",
-    )
-]
+# Of the groups `first` and `next`, either may be the day and the other the month.
+_CALENDAR_DAYS = (
+    r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",  # 2024-01-31
+    r"(?P<first>\d\d?)(?P<mark>[-/])(?P<next>\d\d?)(?P=mark)" + _YEAR,  # 31/1/24
+    r"(?=\d\d\.\d\d\.|.*\.\d{4})(?P<first>\d\d?)\.(?P<next>\d\d?)\." + _YEAR,  # 31.01.24, but not the version 1.2.10
+    rf"{_DAY}[-/. ]?{_MONTH}[-/., ]*{_YEAR}",  # 31 Jan 2024
+    rf"{_MONTH}[-/ ]+{_DAY}[-/, ]+{_YEAR}",  # January 31, 2024
+    rf"(?P<year>\d{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}",  # 2024-Jan-31
+)
+_DAYS_AND_TIMES = (
+    *(rf"{day}(?:(?:T|:|,? +| at ){_TIME}{_ZONE})?" for day in _CALENDAR_DAYS),
+    rf"{_MONTH} +{_DAY} {_TIME}{_ZONE} (?P<year>\d{{4}})",  # Jan 31 12:00:00 UTC 2024
+)
+_DATES = [re.compile(_WEEKDAY + pattern, re.IGNORECASE | re.ASCII) for pattern in _DAYS_AND_TIMES]
 # Durations as on a clock or from Python and pandas, and as in ISO 8601.
 _DURATIONS = (
     re.compile(rf"(?=.)(?:(?P<days>-?\d+) days?,? ?\+?)?(?:{_TIME})?", re.IGNORECASE | re.ASCII),
@@ -47,7 +48,10 @@ _DURATIONS = (
 # Hours east of UTC. Names with several meanings, such as BST, CST and IST, are left out, and so refused.
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
 _ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AEST": 10, "AEDT": 11}
-_GLANCE = 200
+# So many first words show whether a column holds times, which saves trying the rest.
+_HEAD = 200
+# No date is so long, and the patterns are slow on prose.
+_TOO_LONG = 80
 # Of codes such as 25:99, two in five cannot be on a clock. Of mistyped times, far fewer than this share.
 _MISTYPED_SHARE = 0.1
 
@@ -65,7 +69,7 @@ def iso_seconds(cells: Any) -> Floats | None:
     """The quick way, for an Arrow array that is all ISO 8601."""
     for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
         try:
-            cells[:_GLANCE].cast(kind)
+            cells[:_HEAD].cast(kind)
             return seconds(cells.cast(kind).to_numpy(zero_copy_only=False))
         except pa.ArrowInvalid:
             continue
@@ -73,9 +77,10 @@ def iso_seconds(cells: Any) -> Floats | None:
 
 
 def look_like_times(words: Sequence[str]) -> bool:
-    found = [parts for word in words[:_GLANCE] if (parts := _parts(word))]
+    """Whether most are written as dates or times, and few of those could be on no clock."""
+    found = [parts for word in words[:_HEAD] if (parts := _parts(word))]
     impossible = sum("year" not in parts and not _is_on_clock(parts) for parts in found)
-    return 2 * len(found) > len(words[:_GLANCE]) and impossible <= _MISTYPED_SHARE * len(found)
+    return 2 * len(found) > len(words[:_HEAD]) and impossible <= _MISTYPED_SHARE * len(found)
 
 
 def is_duration(word: str) -> bool:
@@ -99,7 +104,7 @@ def why_unreadable(word: str) -> str:
 
 @lru_cache(maxsize=2**12)
 def _parts(word: str) -> dict[str, Any] | None:
-    if len(word) >= 80 or not re.search(r"\d.*\d|\d day|PT\d", word):
+    if len(word) >= _TOO_LONG or not re.search(r"\d.*\d|\d day|PT\d", word):
         return None
     matches = (pattern.fullmatch(word) for pattern in (*_DATES, *_DURATIONS))
     return next((match.groupdict() for match in matches if match), None)
@@ -111,15 +116,19 @@ def _clock(parts: dict[str, Any]) -> list[float]:
 
 def _is_on_clock(parts: dict[str, Any]) -> bool:
     """A duration may have any number of hours, and in ISO 8601 of minutes too. 23:59:60 is a leap second."""
-    if "half" not in parts:
+    is_iso_duration = "half" not in parts
+    if is_iso_duration:
         return True
     hour, minute, second = _clock(parts)
-    last_hour = 12 if parts["half"] else 24 if "year" in parts else np.inf
-    return hour <= last_hour and minute < 60 and second < 61
+    if (parts["half"] and hour > 12) or ("year" in parts and hour > 24):
+        return False
+    return minute < 60 and second < 61
 
 
 def _readings(word: str) -> tuple[float, float]:
-    if (parts := _parts(word)) is None or not _is_on_clock(parts):
+    """With the day first, and with the month first."""
+    parts = _parts(word)
+    if parts is None or not _is_on_clock(parts):
         return np.nan, np.nan
     hour, minute, second = _clock(parts)
     if parts.get("half"):
@@ -127,14 +136,16 @@ def _readings(word: str) -> tuple[float, float]:
     clock = (hour * 60 + minute) * 60 + second
     if "year" not in parts:
         length = 86_400 * float(parts["days"] or 0) + clock
-        return (-length if parts.get("minus") else length,) * 2
+        signed = -length if parts.get("minus") else length
+        return signed, signed
 
     def utc(month: str, day: str) -> float:
         local = _midnight(parts["year"], month, day) + clock
         return local - 3600 * _hours_east(parts["zone"] or "Z", parts["offset"] or "", local)
 
     if "first" not in parts:
-        return (utc(parts["month"], parts["day"]),) * 2
+        moment = utc(parts["month"], parts["day"])
+        return moment, moment
     return utc(parts["next"], parts["first"]), utc(parts["first"], parts["next"])
 
 
@@ -145,9 +156,11 @@ def _hours_east(zone: str, offset: str, local: float) -> float:
         except (KeyError, OSError, OverflowError, ValueError):
             return np.nan
         return (then.utcoffset() or datetime.timedelta()).total_seconds() / 3600
+    if not offset:
+        return _ZONES.get(zone.upper(), np.nan)
     # EST+5 is west to POSIX, and east to everyone else.
-    if not offset or zone.upper() not in ("Z", "UTC", "GMT"):
-        return np.nan if offset else _ZONES.get(zone.upper(), np.nan)
+    if zone.upper() not in ("Z", "UTC", "GMT"):
+        return np.nan
     digits = offset[1:].replace(":", "")
     hours = int(digits) if len(digits) <= 2 else int(digits[:-2]) + int(digits[-2:]) / 60
     return -hours if offset[0] == "-" else hours
@@ -155,11 +168,22 @@ def _hours_east(zone: str, offset: str, local: float) -> float:
 
 @lru_cache(maxsize=2**16)
 def _midnight(year: str, month: str, day: str) -> float:
-    named = (number for number, name in enumerate(_MONTHS, 1) if name.startswith(month.lower()))
-    # POSIX's rule for a year of two digits.
-    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
     try:
-        date = datetime.date(century + int(year), int(month) if month.isdigit() else next(named, 0), int(day))
+        date = datetime.date(_full_year(year), _month_number(month), int(day))
     except ValueError:
         return np.nan
     return (date - datetime.date(1970, 1, 1)).total_seconds()
+
+
+def _full_year(year: str) -> int:
+    """Two digits are read by POSIX's rule."""
+    if len(year) == 4:
+        return int(year)
+    return int(year) + (2000 if int(year) < 69 else 1900)
+
+
+def _month_number(month: str) -> int:
+    """0 if it is no month's name."""
+    if month.isdigit():
+        return int(month)
+    return next((number for number, name in enumerate(_MONTHS, 1) if name.startswith(month.lower())), 0)

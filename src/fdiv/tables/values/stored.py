@@ -1,0 +1,38 @@
+"""What a reader knows of its cells, beyond their Arrow types."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from fdiv._core.arrays import Floats
+
+
+class Notation(NamedTuple):
+    """What is known of how a table was written."""
+
+    in_file: bool = False
+    decimal: str | None = None
+    semicolons: bool = False  # where they separate cells, a point may well group thousands
+    categories: Sequence[str] = ()  # columns that name things, and so stay as they are written
+    whole_lists: bool = False  # keep a list in its cell, rather than spread it over columns
+
+    @property
+    def decimal_marks(self) -> str:
+        """Those that numbers may have."""
+        return self.decimal or ".,"
+
+
+class Packed(NamedTuple):
+    """Text that is in an Arrow dictionary only to save memory, and so is not declared as categories."""
+
+    cells: Any
+
+
+class Mixed(NamedTuple):
+    """Cells of which some were stored as numbers, and so have no decimal mark to be in doubt about."""
+
+    cells: Any  # all of them, as text
+    numbers: Floats  # NaN where the cell is not a stored number
+
+
+def row_count(cells: Any) -> int:
+    return len(cells.cells if isinstance(cells, Packed | Mixed) else cells)
