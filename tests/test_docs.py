@@ -83,7 +83,8 @@ def test_the_reference_has_every_public_name_with_its_arguments():
 
 
 @pytest.mark.parametrize("name", PUBLIC)
-def test_every_public_name_has_an_example_that_runs(name):
+def test_every_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     pytest.importorskip(EXTRAS.get(name, "fdiv"))
     examples = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {}, name, None, None)
     assert examples.examples

@@ -7,6 +7,7 @@ Every other module is private.
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from fdiv._core.lazy import load as _load
 from fdiv._core.version import __version__ as __version__
 
 # Names load on first use, so that `import fdiv` costs nothing and each user pays only for their part.
@@ -29,6 +30,7 @@ _HOMES = {
     "KNN": "methods.neighbor.knn",
     "LogitComparison": "densities.tokens.logit_summary",
     "Loss": "theory.loss",
+    "MissingExtra": "_runtime.extras",
     "Model": "densities.models.adapters",
     "Monitor": "streams.monitor",
     "NNBound": "methods.neighbor.nn_bound",
@@ -64,15 +66,17 @@ _HOMES = {
     "two_sample_test": "samples.functions",
     "upper_bound": "densities.exact.values",
 }
-_SUBMODULES = ("audio", "datasets", "distances", "divergences", "losses", "plot")
+_SUBMODULES = ("audio", "datasets", "distances", "divergences", "io", "losses", "plot", "report")
 
 if _TYPE_CHECKING:
     from fdiv import audio as audio
     from fdiv import datasets as datasets
     from fdiv import distances as distances
     from fdiv import divergences as divergences
+    from fdiv import io as io
     from fdiv import losses as losses
     from fdiv import plot as plot
+    from fdiv import report as report
     from fdiv._core.notices import FdivWarning as FdivWarning
     from fdiv._core.notices import InputError as InputError
     from fdiv._core.notices import Notice as Notice
@@ -87,6 +91,7 @@ if _TYPE_CHECKING:
     from fdiv._core.results import Segment as Segment
     from fdiv._core.results import TargetShift as TargetShift
     from fdiv._core.results import TwoSampleTest as TwoSampleTest
+    from fdiv._runtime.extras import MissingExtra as MissingExtra
     from fdiv.densities.counts import from_counts as from_counts
     from fdiv.densities.draws.log_probs import from_log_probs as from_log_probs
     from fdiv.densities.draws.monte_carlo import monte_carlo as monte_carlo
@@ -131,9 +136,7 @@ else:
     def __getattr__(name: str) -> object:
         if name in _SUBMODULES:
             return _import_module(f"fdiv.{name}")
-        if name in _HOMES:
-            return getattr(_import_module(f"fdiv.{_HOMES[name]}"), name)
-        raise AttributeError(f"module 'fdiv' has no attribute {name!r}")
+        return _load(__name__, _HOMES, name)
 
     def __dir__() -> list[str]:
         return sorted(__all__)

@@ -6,8 +6,9 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from fdiv.cli.options import read_options
+from fdiv.cli.options import chosen_reading
 from fdiv.io.formats import columnar
+from fdiv.io.reading import options_of
 
 QUICK = ("--method", "nn-risk", "--json")
 
@@ -56,8 +57,7 @@ def test_a_name_that_is_not_there_is_still_told(run, fetched):
 
 
 def test_columns_to_keep_or_show_are_read():
-    given = dict.fromkeys(["delimiter", "decimal", "header", "quotes", "skip", "array", "encoding", "sheet"])
-    (options,) = read_options(given | {"columns": ("a",), "ignore": ("c",), "keep": ("b",), "show": "c"})
+    options = options_of(chosen_reading({"columns": ("a",), "ignore": ("c",), "keep": ("b",), "show": "c"}))
     assert options.unused(["a", "b", "c", "d"]) == {"d"}
 
 

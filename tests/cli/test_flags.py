@@ -11,6 +11,7 @@ from fdiv.cli import main
 from fdiv.cli.flags import FlagSpeller
 
 LIBRARY = [path for path in Path(fdiv.__file__).parent.rglob("*.py") if path.parent.name != "cli"]
+COMMAND_LINE = list(Path(fdiv.__file__).parent.glob("cli/*.py"))
 
 
 def advised_keywords():
@@ -58,3 +59,15 @@ def test_a_command_is_advised_only_what_it_offers_and_python_is_not_affected(run
     assert "classifier" not in message
     with pytest.raises(fdiv.InputError, match="method='classifier', or method='nn-bound'"):
         fdiv.estimate(range(30), range(5, 35), "chi2", method="nn-risk")
+
+
+def test_the_command_line_imports_only_public_names_and_touches_no_private_attribute():
+    public = {"fdiv": {*fdiv.__all__, "__version__"}}
+    public |= {f"fdiv.{name}": set(getattr(getattr(fdiv, name), "__all__", ())) for name in fdiv.__all__}
+    nodes = [node for path in COMMAND_LINE for node in ast.walk(ast.parse(path.read_text("utf-8")))]
+    imports = [(node.module, name.name) for node in nodes if isinstance(node, ast.ImportFrom) for name in node.names]
+    imports = [(module, name) for module, name in imports if re.match(r"fdiv(?!\.cli)", module)]
+    assert ("fdiv.report", "compare_samples") in imports
+    assert [(module, name) for module, name in imports if name not in public.get(module, ())] == []
+    foreign = [node for node in nodes if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") != "self"]
+    assert [node.attr for node in foreign if re.match("_[a-z]", node.attr)] == []

@@ -8,7 +8,7 @@ from scipy import stats
 
 import fdiv
 from fdiv.methods.normal_model import normal_value
-from fdiv.report.comparison import Summary
+from fdiv.report.comparison.summary import Summary
 
 KL = fdiv.divergences.get("kl")
 BEYOND = {

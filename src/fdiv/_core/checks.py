@@ -10,6 +10,7 @@ from fdiv._core.arrays import Seed
 from fdiv._core.notices import InputError
 from fdiv._core.text import first_few
 
+# Any fixed number would do: it only has to be one that a user is unlikely to seed with.
 _SALT = int.from_bytes(b"fdiv")
 
 

@@ -67,8 +67,10 @@ def emit(notices: Iterable[Notice], depth: int = 1) -> None:
 
 
 def one_of_each_kind(notices: Sequence[Notice]) -> list[Notice]:
-    first = {notice.code: notice for notice in reversed(notices)}
-    return [first[code] for code in dict.fromkeys(notice.code for notice in notices)]
+    first: dict[str, Notice] = {}
+    for notice in notices:
+        first.setdefault(notice.code, notice)
+    return list(first.values())
 
 
 def notice_fields(notices: Iterable[Notice]) -> dict[str, Any]:

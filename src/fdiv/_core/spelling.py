@@ -51,9 +51,11 @@ def spelling(speller: Speller) -> Iterator[None]:
         ...     def option(self, keyword, value=None):
         ...         return f"the {keyword} menu"
         >>> with spelling(Form()):
-        ...     fdiv.estimate([1, 2, 3], [2, 3, 4], "js", method="knn")
-        Traceback (most recent call last):
-        fdiv._core.notices.InputError: The knn method estimates only ... Try the method menu.
+        ...     try:
+        ...         fdiv.estimate([1, 2, 3], [2, 3, 4], "js", method="knn")
+        ...     except fdiv.InputError as error:
+        ...         print(error)
+        The knn method estimates only kl, reverse-kl and jeffreys, not js. Try the method menu.
     """
     token = _speller.set(speller)
     try:

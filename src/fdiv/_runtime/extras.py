@@ -5,7 +5,13 @@ from types import ModuleType
 
 
 class MissingExtra(ImportError):
-    """The command line reports this as it does bad input."""
+    """The `ImportError` for a package of an optional extra. The message says how to install it.
+
+    Examples:
+        >>> import fdiv
+        >>> issubclass(fdiv.MissingExtra, ImportError)
+        True
+    """
 
 
 def require(module: str, extra: str, purpose: str) -> ModuleType:

@@ -4,10 +4,7 @@ from typing import Any
 
 import click
 
-from fdiv import __version__
-from fdiv._core.notices import InputError
-from fdiv._core.text import printable
-from fdiv._runtime.extras import MissingExtra
+from fdiv import InputError, MissingExtra, __version__
 from fdiv.cli.cluster import cluster
 from fdiv.cli.compare import compare
 from fdiv.cli.demo import demo
@@ -15,8 +12,10 @@ from fdiv.cli.flags import FlagSpeller
 from fdiv.cli.logprobs import logprobs
 from fdiv.cli.matrix import matrix
 from fdiv.cli.monitor import monitor
-from fdiv.report import spelling
+from fdiv.cli.terminal import MOST_WIDTH
+from fdiv.report import printable, spelling
 
+# As a shell reports SIGINT: 128 + 2.
 INTERRUPTED = 130
 
 
@@ -39,12 +38,11 @@ class _Commands(click.Group):
             # click would take it for the end of a prompt, and exit with 1.
             raise RuntimeError(error) from error
         except OSError as error:
-            raise _BadInput(
-                printable(f"{error.filename}: {error.strerror}." if error.filename else str(error))
-            ) from None
+            message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            raise _BadInput(printable(message)) from None
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": MOST_WIDTH})
 @click.version_option(__version__, prog_name="fdiv")
 @click.pass_context
 def main(context: click.Context) -> None:

@@ -6,10 +6,7 @@ from typing import Any
 
 import click
 
-from fdiv._core.text import count
-from fdiv.cli import options, set_source, terminal
-from fdiv.cli.clusters_view import cluster_fields, say_clusters
-from fdiv.cli.terminal import say
+from fdiv.cli import options, outputs, set_source, terminal
 
 
 def _pattern(_context: click.Context, _option: click.Parameter, text: str | None) -> re.Pattern[str] | None:
@@ -34,90 +31,44 @@ def _pattern(_context: click.Context, _option: click.Parameter, text: str | None
 @click.option(
     "--label-pattern", callback=_pattern, metavar="REGEX", help="Or take them from the sets' names: the first group."
 )
-@options.output("-o", "--output", suffixes=(".csv", ".tsv"), help="Write each set's cluster to this CSV file.")
-@options.report
+@outputs.option("-o", "--output", suffixes=(".csv", ".tsv"), help="Write each set's cluster to this CSV file.")
+@outputs.report
 @set_source.settings("auto")
 @options.common
-def cluster(
-    source: Path,
-    clusters: int | None,
-    landmarks: int | None,
-    label: str | None,
-    label_pattern: re.Pattern[str] | None,
-    output: Path | None,
-    report: Path | None,
-    seed: int,
-    as_json: bool,
-    **given: Any,
-) -> None:
+def cluster(source: Path, output: Path | None, as_json: bool, **given: Any) -> None:
     """Group sets of rows that are alike.
 
     SOURCE is a table with --set, a folder with one table or recording a file, an NPY array
     of sets × rows × columns, or an NPZ file with one array a set; or a matrix that fdiv matrix saved.
     - is standard input.
     """
-    arguments = set_source.comparison(given)
-    options.check_outputs({"-o": output, "--report": report}, [source])
-    if label and label_pattern:
-        raise click.UsageError("Give --label or --label-pattern, not both.")
+    divergence = options.chosen_divergence(given)
+    outputs.check({"-o": output, "--report": given["report"]}, [source])
 
-    import numpy as np
+    from fdiv import SetClustering
+    from fdiv.io import connect, write_labels
+    from fdiv.report import cluster_sets
 
-    from fdiv._runtime.output import write_csv
-    from fdiv.io.inputs.named_sets import labels_in_names
-    from fdiv.sets.clusters.clustering import SetClustering
-    from fdiv.sets.groups import group_test
-
-    with terminal.working(), set_source.on_cluster(given["scheduler"]):
-        sets = set_source.read(source, given, label)
-        truth = labels_in_names(sets.names, label_pattern) if label_pattern else sets.labels
+    with terminal.working(), connect(given["scheduler"]):
+        sets = set_source.read(source, given)
         if sets.matrix is not None:
             _refuse_unused(source)
-            arguments |= {"divergence": "precomputed"}
-        model = SetClustering(clusters, n_landmarks=landmarks or "auto", random_state=seed, **arguments)
-        model.fit(sets.samples if sets.matrix is None else sets.matrix)
-        fields = cluster_fields(model, sets.names, truth)
-        tested = [truth[i] for i in model.landmarks_] if truth and sets.samples else []
-        if 1 < len(set(tested)) < len(tested):
-            shared = {key: arguments[key] for key in ("scale", "nan_policy", "n_jobs")}
-            test = group_test(
-                [sets.samples[i] for i in model.landmarks_],
-                np.unique(tested, return_inverse=True)[1],
-                rng=seed,
-                **shared,
-            )
-            fields["group_test"] = {"statistic": test.statistic, "pvalue": test.pvalue}
-            fields["warnings"] += [each for each in test.warnings if each.code == "sizes-matched"]
-            fields["group_test"]["too_few_sets"] = any(each.code == "few-sets" for each in test.warnings)
-    fields["warnings"] += sets.warnings
-    chosen = "" if clusters else ", a number chosen from the data"
-    through = f", through {len(model.landmarks_):,} landmark sets" * (len(model.landmarks_) < len(sets.names))
-    measure = set_source.measure(arguments, model.method_) if sets.samples else "the saved distances"
-    if model.views_:
-        measure = f"a blend of {', '.join(model.views_)}"
-    how = f"{count(model.n_clusters_, 'cluster')}{chosen}; {measure}{through}."
-    read = set_source.summary(source, sets)
-    if report:
-        from fdiv.cli.reports import write_clusters
-
-        write_clusters(report, model, fields, truth, label or "Label", how, read)
+        model = SetClustering(
+            given["clusters"],
+            divergence=divergence if sets.matrix is None else "precomputed",
+            n_landmarks=given["landmarks"] or "auto",
+            random_state=given["seed"],
+            **options.chosen_method(given),
+        )
+        report = cluster_sets(model, sets, label_name=given["label"] or "Label")
+    if given["report"]:
+        report.write(given["report"], options.settings_in_words())
     if output:
-        write_csv(output, [("set", "cluster"), *fields["labels"].items()])
-    if as_json:
-        terminal.print_json(fields | {"notes": sets.notes})
-        return
-
-    say(read, indent="  ")
-    say(how)
-    say()
-    say_clusters(fields, truth, label or "Label")
-    for path in filter(None, (output, report)):
-        say(f"Wrote {path}.")
-    terminal.say_warnings(fields["warnings"])
+        write_labels(output, report.fields["labels"])
+    terminal.show(report, as_json, output, given["report"])
 
 
 def _refuse_unused(source: Path) -> None:
-    context = click.get_current_context()
     for name in ("method", "divergence_name", "landmarks", "scale", "device", "scheduler"):
-        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+        if options.was_given(name):
             raise click.UsageError(f"{source} is a matrix already, so --{name.removesuffix('_name')} has no use.")

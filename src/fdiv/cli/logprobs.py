@@ -1,19 +1,11 @@
 """fdiv logprobs"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from fdiv._core.text import count, estimate_sentence
 from fdiv.cli import options, terminal
-from fdiv.cli.terminal import say
-
-if TYPE_CHECKING:
-    from fdiv._core.results import Estimate
-    from fdiv.densities.draws.blocks import Sequences
-    from fdiv.io.inputs.tokens import Tokens, TopTokens
-    from fdiv.theory.divergence import Divergence
 
 
 @click.command()
@@ -30,7 +22,11 @@ if TYPE_CHECKING:
     help="Where the draws came from, or their log-probabilities under a third model.",
 )
 @click.option(
-    "--per", type=click.Choice(["token", "sequence"], case_sensitive=False), default="token", show_default=True
+    "--per",
+    type=click.Choice(["token", "sequence"], case_sensitive=False),
+    default="token",
+    show_default=True,
+    help="The mean over tokens, or of each sequence's sum.",
 )
 @click.option(
     "--estimator",
@@ -43,22 +39,7 @@ if TYPE_CHECKING:
 @options.bits
 @options.reading
 @options.common
-def logprobs(
-    file: Path,
-    p_column: str,
-    q_column: str,
-    sequence: str | None,
-    mask: str | None,
-    sampled_from: str,
-    per: str,
-    estimator: str,
-    divergence_name: str,
-    order: float | None,
-    bits: bool,
-    seed: int,
-    as_json: bool,
-    **reading: Any,
-) -> None:
+def logprobs(file: Path, p_column: str, q_column: str, as_json: bool, **given: Any) -> None:
     """Estimate D(P‖Q) from log-probabilities.
 
     FILE has one row for each draw, such as each token that a language model generated;
@@ -68,81 +49,12 @@ def logprobs(
     or as its server returned them. The result is then a lower bound, and rows
     of one position each are one sequence unless --sequence groups them.
     """
-    divergence = options.chosen_divergence(divergence_name, order)
-    unit = options.chosen_unit(divergence, bits)
-    proposal = sampled_from.lower() if sampled_from.lower() in ("p", "q") else "r"
-    columns = [p_column, q_column, {"p": p_column, "q": q_column, "r": sampled_from}[proposal]]
+    divergence = options.chosen_divergence(given)
 
-    from fdiv.densities.draws.log_probs import from_sequences
-    from fdiv.io.inputs.tokens import TopTokens, read_tokens
+    from fdiv.report import estimate_log_probs
 
+    arguments = {key: given[key] for key in ("bits", "sequence", "mask", "sampled_from", "per", "estimator")}
     with terminal.working():
-        (how,) = options.read_options(reading, sequence)
-        tokens = read_tokens(file, [*columns, *filter(None, [mask])], sequence, how)
-        if isinstance(tokens, TopTokens):
-            if mask or (proposal, per, estimator) != ("p", "token", "extended"):
-                raise click.UsageError("--mask, --sampled-from, --per and --estimator do not apply to top tokens.")
-            result, name, notes, relation = _lower_bound(tokens, divergence), file.name, [], "≥"
-            size = count(result.details["positions"], "position"), count(result.details["sequences"], "sequence")
-            read = "top tokens at {} in {}".format(*size)
-            method = (
-                f"Per position. The listed tokens leave out {result.details['unseen_mass']:.2%} of the probability."
-            )
-        else:
-            name, notes, relation, grouped = (
-                tokens.table.name,
-                list(tokens.table.notes),
-                "=",
-                tokens.sequences is not None,
-            )
-            if per == "sequence" and not grouped:
-                raise click.UsageError("--per sequence needs --sequence COLUMN.")
-            result = from_sequences(_pieces(tokens, columns, mask), divergence, proposal, per, estimator, -1)
-            draws, source = result.details["draws"], sampled_from if proposal == "r" else proposal.upper()
-            read = f"{count(draws, 'token')} in {count(result.details['sequences'], 'sequence')}"
-            read = read if grouped else count(draws, "independent draw")
-            method = f"Per {per if grouped else 'draw'}, with draws from {source}. Estimator: {estimator}."
-    fields = terminal.in_unit(result.to_dict(), unit)
-    if as_json:
-        terminal.print_json(fields | {"notes": notes})
-        return
-    say(f"{name}: {'; '.join([read, *notes])}", indent="  ")
-    say()
-    say(estimate_sentence(fields, relation), bold=True)
-    say(method)
-    terminal.say_warnings(result.warnings)
-
-
-def _lower_bound(tokens: "TopTokens", divergence: "Divergence") -> "Estimate":
-    from fdiv.densities.tokens.top_listings import sequences_of
-    from fdiv.densities.tokens.top_tokens import from_top_log_probs
-
-    sides: list[Any] = tokens.cells[:2]
-    if tokens.sequences:
-        rows: dict[str, list[int]] = {}
-        for row, owner in enumerate(tokens.sequences):
-            rows.setdefault(owner, []).append(row)
-        sides = [
-            [
-                [each for part in sequences_of([cells[row] for row in group], name) for each in part]
-                for group in rows.values()
-            ]
-            for name, cells in zip("pq", sides, strict=True)
-        ]
-    return from_top_log_probs(sides[0], sides[1], divergence)
-
-
-def _pieces(tokens: "Tokens", columns: list[str], mask: str | None) -> list["Sequences"]:
-    """One piece for each length of sequence, so that nothing is padded."""
-    import numpy as np
-
-    from fdiv.densities.draws.blocks import Sequences
-
-    table = tokens.table
-    used = table.numbers(mask) if mask else None
-    log_p, log_q, log_r = (table.numbers(name, needed=None if used is None else used != 0) for name in columns)
-    by_length: dict[int, list[np.ndarray]] = {}
-    for rows in tokens.sequences or ():
-        by_length.setdefault(len(rows), []).append(rows)
-    layouts = [np.array(rows) for rows in by_length.values()] or [np.arange(len(table))[:, None]]
-    return [Sequences(log_p[at], log_q[at], log_r[at], None if used is None else used[at]) for at in layouts]
+        reading = options.chosen_reading(given)
+        report = estimate_log_probs(file, p_column, q_column, divergence, reading=reading, **arguments)
+    terminal.show(report, as_json)

@@ -1,22 +1,18 @@
-"""Options that several commands share, and what they mean."""
+"""Options that several commands share, and the library's arguments for them."""
 
-import codecs
-import math
-import os
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+import csv
+import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fdiv.cli.flags import ROW_ORDER
 
 if TYPE_CHECKING:
-    from fdiv.io.options import ReadOptions, Selection
-    from fdiv.tables.values.table import Table
-    from fdiv.theory.divergence import Divergence
+    from fdiv import Divergence
+    from fdiv.io import Reading
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -35,64 +31,14 @@ def together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def names(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
-    import csv
-
-    return tuple(name.strip() for row in csv.reader(values, skipinitialspace=True) for name in row if name.strip())
-
-
-def _encodings(_context: click.Context, _option: click.Parameter, value: str) -> list[str]:
-    try:
-        for name in value.split(","):
-            "".encode(name)
-    except LookupError:
-        raise click.BadParameter(f"{name!r} is not a known text encoding.") from None
-    return ["utf-8-sig" if codecs.lookup(name).name == "utf-8" else name for name in value.split(",")]
+def _names(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    """Each value is a line of CSV, so a name with a comma goes in quotes."""
+    cells = (cell.strip() for row in csv.reader(values, skipinitialspace=True) for cell in row)
+    return tuple(filter(None, cells))
 
 
-def output(*flags: str, suffixes: tuple[str, ...], **settings: Any) -> Decorator:
-    """A file to write, checked before the work starts."""
-
-    def check(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
-        if str(path) == "-":
-            raise click.BadParameter("give a file's name. For standard output, use --json.")
-        if path and not path.parent.is_dir():
-            raise click.BadParameter(f"the folder {str(path.parent)!r} does not exist.")
-        if path and path.suffix.lower() not in ("", ".txt", *suffixes):
-            raise click.BadParameter(f"fdiv does not write {path.suffix!r} here. Use {' or '.join(suffixes)}.")
-        return path
-
-    kind = click.Path(dir_okay=False, writable=True, path_type=Path)
-    return click.option(*flags, type=kind, callback=check, metavar="FILE", **settings)
-
-
-def check_outputs(outputs: dict[str, Path | None], sources: list[Path]) -> None:
-    written = {flag: path for flag, path in outputs.items() if path}
-    if len({path.resolve() for path in written.values()}) < len(written):
-        raise click.UsageError(f"{' and '.join(written)} name the same file.")
-    folders = [source.resolve() for source in sources if source.is_dir()]
-    for flag, path in written.items():
-        if path.is_file() and any(os.path.samestat(path.stat(), each) for each in _inputs(sources)):
-            raise click.UsageError(f"{flag} names an input file, which would be overwritten. Choose another.")
-        if not _is_page(path) and any(path.resolve().is_relative_to(folder) for folder in folders):
-            raise click.UsageError(
-                f"{flag} is inside the input folder, where it would be read as data. Choose another place."
-            )
-
-
-def _inputs(sources: list[Path]) -> Iterator[os.stat_result]:
-    for source in sources:
-        if str(source) == "-":
-            # Standard input need not be a real file.
-            with suppress(OSError, ValueError):
-                yield os.fstat(sys.stdin.fileno())
-        else:
-            files = (path for path in source.rglob("*") if not _is_page(path)) if source.is_dir() else [source]
-            yield from (path.stat() for path in files if path.exists())
-
-
-def _is_page(path: Path) -> bool:
-    return path.suffix.lower() in (".html", ".htm")
+def name_list(flag: str, description: str, metavar: str = "A,B") -> Decorator:
+    return click.option(flag, multiple=True, callback=_names, metavar=metavar, help=description)
 
 
 def divergence(default: str) -> Decorator:
@@ -134,18 +80,11 @@ def method(default: str, *others: str) -> Decorator:
     )
 
 
-report = output("--report", suffixes=(".html", ".htm"), help="Write the result as one HTML page.")
 bits = click.option("--bits", is_flag=True, help="Report bits instead of nats.")
 selection = together(
-    click.option("--columns", multiple=True, callback=names, metavar="A,B", help="Use only these columns."),
-    click.option("--ignore", multiple=True, callback=names, metavar="A,B", help="Leave these columns out."),
-    click.option(
-        "--categories",
-        multiple=True,
-        callback=names,
-        metavar="A,B",
-        help="Take these columns as text, just as written.",
-    ),
+    name_list("--columns", "Use only these columns."),
+    name_list("--ignore", "Leave these columns out."),
+    name_list("--categories", "Take these columns as text, just as written."),
 )
 dependence = together(
     click.option("--subject", metavar="COLUMN", help="Rows with one value here belong together, as a user's do."),
@@ -158,7 +97,6 @@ reading = together(
         "--encoding",
         default="utf-8",
         show_default=True,
-        callback=_encodings,
         metavar="NAME",
         help="The text encoding; or two, as A,B, for two files.",
     ),
@@ -167,13 +105,7 @@ reading = together(
         "--quotes/--no-quotes", default=None, help="Whether quotes enclose cells.  [default: yes, unless in doubt]"
     ),
     click.option("--skip", type=click.IntRange(min=0), default=0, metavar="N", help="Leave out the first N lines."),
-    click.option(
-        "--sheet",
-        multiple=True,
-        callback=names,
-        metavar="NAME",
-        help="A workbook's sheet; or two, as A,B, for two files.",
-    ),
+    name_list("--sheet", "A workbook's sheet; or two, as A,B, for two files.", "NAME"),
     click.option("--array", metavar="NAME", help="The array to take from an NPZ file."),
 )
 common = together(
@@ -182,89 +114,72 @@ common = together(
 )
 
 
-def read_options(given: dict[str, Any], *keys: str | None, files: int = 1) -> list["ReadOptions"]:
-    """The options of `reading` for each file, in which the columns `keys` stay as they are written."""
-    from fdiv.io.options import ReadOptions
+def chosen_reading(given: dict[str, Any]) -> "Reading":
+    """From the options of `reading` and `selection`, and whichever others of the command name a column."""
+    from fdiv.io import Reading
 
-    def for_each(option: str) -> list[Any]:
-        values = list(given[option] or [None])
-        if len(values) not in (1, files):
-            raise click.UsageError(f"--{option} takes one name, or one for each of two files to compare.")
-        return values * (files // len(values))
+    def named_by(*options: str) -> list[str]:
+        return [given[option] for option in options if given.get(option)]
 
-    overrides = {key: given[key] for key in ("delimiter", "decimal", "header", "quotes", "skip", "array")}
-    roles = [given.get(key) for key in ("subject", "time", "weights", "target", "key", "show")]
-    overrides["needed"] = (*filter(None, roles), *(given.get("keep") or ()), *(given.get("given") or ()))
-    overrides["only"] = given.get("columns", ())
-    overrides["ignored"] = given.get("ignore", ())
-    return [
-        ReadOptions(**overrides, encoding=encoding, sheet=sheet, keys=tuple(filter(None, keys)))
-        for encoding, sheet in zip(for_each("encoding"), for_each("sheet"), strict=True)
-    ]
+    needed = named_by("subject", "weights", "target") + list(given.get("keep", ()))
+    if given.get("time") not in (None, ROW_ORDER):
+        needed.append(given["time"])
+    # These options have the library's own names.
+    alike = ("columns", "ignore", "categories", "delimiter", "decimal", "encoding", "header", "quotes", "skip")
+    keywords = {key: given[key] for key in (*alike, "sheet", "array") if key in given}
+    return Reading(keys=named_by("subject"), needed=needed, aside=named_by("show"), **keywords)
 
 
-def chosen_columns(given: dict[str, Any]) -> "Selection":
-    from fdiv._core.text import normalize_name
-    from fdiv.io.options import Selection
-
-    # These columns have to be read, whatever else is.
-    roles = [given[key] for key in ("subject", "time", "weights", "target") if given.get(key) not in (None, ROW_ORDER)]
-    roles += given.get("keep", ())
-    only, ignored = given["columns"] and (*given["columns"], *roles), set(map(normalize_name, roles))
-    return Selection(
-        only, [name for name in given["ignore"] if normalize_name(name) not in ignored], given["categories"]
-    )
+def chosen_roles(given: dict[str, Any], table: Any) -> dict[str, Any]:
+    """From the options of `dependence`. A table from `fdiv.io` may have a column that is named as ROW_ORDER is."""
+    if given.get("independent"):
+        return {"groups": False, "time": False}
+    is_in_order = given["time"] == ROW_ORDER and not table.matching(ROW_ORDER)
+    return {"groups": given["subject"], "time": True if is_in_order else given["time"]}
 
 
-def chosen_roles(given: dict[str, Any], table: "Table") -> dict[str, Any]:
-    """As the library's keywords."""
-    time = True if given["time"] == ROW_ORDER and not table.matching(ROW_ORDER) else given["time"]
-    return {"groups": given["subject"], "time": time}
+def chosen_method(given: dict[str, Any]) -> dict[str, Any]:
+    """From the options of `method`."""
+    return {key: given[key] for key in ("method", "scale", "nan_policy", "device")} | {"n_jobs": given["jobs"]}
 
 
-def chosen_divergence(name: str, order: float | None) -> "Divergence":
-    from fdiv._core.checks import as_name
-    from fdiv.theory import catalogue
+def chosen_divergence(given: dict[str, Any]) -> "Divergence":
+    """From the options of `divergence`."""
+    from fdiv import InputError, divergences
 
-    family = {"alpha": catalogue.alpha, "renyi": catalogue.renyi}.get(name.lower())
-    if family and order is not None:
-        return family(order)
-    if family or order is not None:
+    name = given["divergence_name"]
+    family = {"alpha": divergences.alpha, "renyi": divergences.renyi}.get(name.lower())
+    if family and given["order"] is not None:
+        return family(given["order"])
+    if family or given["order"] is not None:
         raise click.UsageError("--order goes with --divergence alpha or renyi, and each needs the other.")
-    if as_name(name) not in catalogue.names():
-        raise click.UsageError(
-            f"--divergence must be one of {', '.join(catalogue.names())}, alpha or renyi; got {name!r}."
-        )
-    return catalogue.get(name)
+    try:
+        return divergences.get(name)
+    except InputError:
+        known = ", ".join(divergences.names())
+        raise click.UsageError(f"--divergence must be one of {known}, alpha or renyi; got {name!r}.") from None
 
 
-class Unit(NamedTuple):
-    name: str | None
-    per_nat: float
-
-
-def chosen_unit(of: "Divergence", in_bits: bool) -> Unit:
-    from fdiv.theory.reporting import is_in_nats
-
-    if not is_in_nats(of):
-        if in_bits:
-            raise click.UsageError(f"--bits is for logarithmic divergences, and {of.name} has no unit.")
-        return Unit(None, 1.0)
-    return Unit("bits", 1 / math.log(2)) if in_bits else Unit("nats", 1.0)
+def was_given(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) is not click.core.ParameterSource.DEFAULT
 
 
 def settings_in_words() -> dict[str, str]:
-    """The options that decide the result, and any others that were given."""
-    context, settings = click.get_current_context(), {}
+    """For a page: the options that decide the result, and any others that were given."""
+    context = click.get_current_context()
+    settings = {}
     for option in context.command.params:
         name = option.name or ""
-        given = context.get_parameter_source(name) != click.core.ParameterSource.DEFAULT
-        if name in _ALWAYS_LISTED or (given and name not in _UNLISTED):
-            value = context.params[name]
-            words = (
-                {True: "yes", False: "no", None: "none"}[value] if value is None or isinstance(value, bool) else value
-            )
-            settings[option.opts[-1]] = (
-                ", ".join(value) if isinstance(value, tuple) else str(getattr(words, "pattern", words))
-            )
+        if name in _ALWAYS_LISTED or (was_given(name) and name not in _UNLISTED):
+            settings[option.opts[-1]] = _value_in_words(context.params[name])
     return settings
+
+
+def _value_in_words(value: object) -> str:
+    if value is None:
+        return "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, tuple):
+        return ", ".join(value)
+    return value.pattern if isinstance(value, re.Pattern) else str(value)

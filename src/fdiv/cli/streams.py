@@ -9,6 +9,8 @@ from typing import Any
 _PLAIN = {"≤": "<=", "≥": ">=", "≈": "~", "≠": "!=", "±": "+/-", "×": "x", "→": "->", "‖": "||", "∞": "inf", "·": "."}
 _PLAIN |= dict.fromkeys("‘’", "'") | dict.fromkeys("“”", '"')
 _PLAIN |= dict.fromkeys("−–—─━", "-") | {"…": "..."}
+# Windows reports a closed pipe as an invalid argument.
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if os.name == "nt" else (errno.EPIPE,)
 
 
 class _Pipe(io.FileIO):
@@ -17,7 +19,7 @@ class _Pipe(io.FileIO):
         try:
             return super().write(data)
         except OSError as error:
-            if error.errno not in (errno.EPIPE, errno.EINVAL if os.name == "nt" else None):
+            if error.errno not in _CLOSED_PIPE:
                 raise
             return len(data)
 

@@ -1,96 +1,105 @@
-"""Prints summaries, JSON and progress. Users' text is shown as text, never as control codes or markup."""
+"""Prints reports and progress. Users' text is shown as text, never as control codes or markup."""
 
-import json
-import math
 import shutil
 import sys
 import textwrap
 import time
-from collections.abc import Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from fdiv._core.notices import notice_fields
-from fdiv._core.text import printable
+from fdiv import FdivWarning
+from fdiv.report import Listing, printable
 
 if TYPE_CHECKING:
-    from fdiv.cli.options import Unit
+    from fdiv.report import Report
 
 # Work that ends sooner than this many seconds shows no bar.
 _PATIENCE = 0.5
+# Longer lines are hard to read, however wide the terminal.
+MOST_WIDTH = 100
+
+
+def show(report: "Report", as_json: bool, *written: Path | None) -> None:
+    """Print a report, name the files that were `written`, and exit with 1 if it failed."""
+    if as_json:
+        click.echo(report.to_json())
+    else:
+        say_inputs(report)
+        say_sections(report)
+        say_warnings(report)
+        if report.verdict:
+            say()
+            say(report.verdict, bold=True, fg="red" if report.failed else "green")
+        if paths := [str(path) for path in written if path]:
+            say()
+            say(f"Wrote {' and '.join(paths)}.")
+    if report.failed:
+        raise click.exceptions.Exit(1)
 
 
 def say(text: str = "", indent: str = "", **style: Any) -> None:
-    width = min(shutil.get_terminal_size().columns, 100)
-    lines = textwrap.wrap(printable(text), width, subsequent_indent=indent, break_on_hyphens=False)
+    lines = textwrap.wrap(printable(text), _width(), subsequent_indent=indent, break_on_hyphens=False)
     click.secho("\n".join(lines), **style)
 
 
-def say_warnings(sentences: Iterable[str], err: bool = False) -> None:
-    for sentence in sentences:
+def say_inputs(report: "Report", err: bool = False) -> None:
+    for line in report.inputs:
+        say(line, indent="  ", err=err)
+
+
+def say_sections(report: "Report") -> None:
+    for section in report.sections:
+        say()
+        if isinstance(section, Listing):
+            _say_table(section)
+            continue
+        for sentence in section.headlines:
+            say(sentence, bold=True)
+        for sentence in section.details:
+            say(sentence)
+
+
+def say_warnings(report: "Report", err: bool = False) -> None:
+    for sentence in report.warnings:
         say(err=err)
         say(f"Warning: {sentence}", fg="yellow", err=err)
 
 
-def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Iterable[int] = ()) -> None:
-    """`right` lists the columns that are aligned to the right."""
+def _say_table(listing: Listing) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     table = Table(box=None, pad_edge=False)
-    for position, title in enumerate(header):
-        table.add_column(Text(printable(title)), justify="right" if position in right else "left", overflow="fold")
-    for row in rows:
+    for position, title in enumerate(listing.header):
+        is_numeric = position in listing.numeric
+        table.add_column(Text(printable(title)), justify="right" if is_numeric else "left", overflow="fold")
+    for row in listing.rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=min(shutil.get_terminal_size().columns, 100)).print(table)
+    Console(width=_width()).print(table)
 
 
-def in_unit(fields: dict[str, Any], unit: "Unit") -> dict[str, Any]:
-    """The JSON keys of an estimate or a comparison, with every divergence among them in the chosen unit."""
-    scaled = _times(fields, unit, "value", "raw", "standard_error")
-    if "columns" in fields:
-        scaled["columns"] = {name: part * unit.per_nat for name, part in fields["columns"].items()}
-        scaled["changes"] = {name: _times(each, unit, "value", "relation") for name, each in fields["changes"].items()}
-        scaled["segments"] = [_times(each, unit, "value") for each in fields["segments"]]
-    if "target_shift" in fields:
-        shift = fields["target_shift"]
-        scaled["target_shift"] = shift | {key: in_unit(shift[key], unit) for key in ("inputs", "relation")}
-    return scaled | {"interval": [end * unit.per_nat for end in fields["interval"]], "unit": unit.name}
-
-
-def _times(fields: dict[str, Any], unit: "Unit", *keys: str) -> dict[str, Any]:
-    return fields | {key: fields[key] * unit.per_nat for key in keys}
-
-
-def print_json(fields: dict[str, Any]) -> None:
-    def strict(value: Any) -> Any:
-        if isinstance(value, dict):
-            coded = notice_fields(value["warnings"]) if isinstance(value.get("warnings"), list) else {}
-            return {key: strict(item) for key, item in (value | coded).items()}
-        if isinstance(value, list | tuple):
-            return [strict(item) for item in value]
-        return str(value) if isinstance(value, float) and math.isinf(value) else value
-
-    click.echo(json.dumps(strict(fields), indent=2, allow_nan=False))
+def _width() -> int:
+    return min(shutil.get_terminal_size().columns, MOST_WIDTH)
 
 
 @contextmanager
 def working() -> Iterator[None]:
-    """Show progress on standard error if it is a terminal. Commands print warnings themselves."""
-    import warnings
-
+    """Show progress on standard error if it is a terminal. Warnings are printed later, from the report."""
     from rich.console import Console
     from rich.progress import Progress
 
-    from fdiv._core.notices import FdivWarning
-    from fdiv._runtime.threads import compile_listeners, progress_listener
+    from fdiv.report import progress
 
     bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task, started = bar.add_task(""), time.monotonic()
+    task = bar.add_task("")
+    started = time.monotonic()
 
     def advance(stage: str, done: int, total: int) -> None:
         if done <= 1:
@@ -100,17 +109,13 @@ def working() -> Iterator[None]:
             bar.start()
 
     @cache
-    def announce() -> None:
+    def announce_once() -> None:
         bar.console.print("Compiling for this machine. Later runs reuse it.", highlight=False)
 
-    compile_listeners.append(announce)
-    token = progress_listener.set(advance if sys.stderr.isatty() else None)
     try:
-        with warnings.catch_warnings():
+        with progress(advance if sys.stderr.isatty() else None, announce_once), warnings.catch_warnings():
             warnings.simplefilter("ignore", FdivWarning)
             yield
     finally:
-        progress_listener.reset(token)
-        compile_listeners.remove(announce)
         if bar.live.is_started:
             bar.stop()

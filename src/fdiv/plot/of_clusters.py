@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from fdiv._core.arrays import Integers
+from fdiv._core.arrays import Floats, Integers
 from fdiv._core.notices import InputError
 from fdiv.plot import style
 
@@ -18,7 +18,12 @@ if TYPE_CHECKING:
 
 _MOST_NAMES = 24
 _MOST_IN_LEGEND = 12
+# Once the ten colours are used up, the marker changes.
 _MARKERS = "os^Dv"
+# A cluster with a smaller share of the sets is too narrow for its number.
+_NUMBERED_SHARE = 1 / 25
+# If the last cluster's eigenvalue is below this, the drop after it would not show on a linear scale.
+_SMALL_EIGENVALUE = 0.3
 
 
 def matrix(model: "SetClustering", ax: Axes | None = None, *, names: Sequence[object] | None = None) -> Axes:
@@ -30,14 +35,11 @@ def matrix(model: "SetClustering", ax: Axes | None = None, *, names: Sequence[ob
         >>> sets = [rng.normal(mean, 1, (60, 2)) for mean in (0, 0, 0, 2, 2, 2)]
         >>> ax = fdiv.plot.matrix(fdiv.SetClustering(2).fit(sets))
     """
-    clusters, distances = _clusters(model), model.distances_
+    clusters = _clusters(model)
     shown = None if names is None else _of_landmarks(model, "names", names)
     ax = style.axes(ax)
-    # The colours span the distances between different sets, which may all be far from 0.
-    finite = distances[np.isfinite(distances) & ~np.eye(len(distances), dtype=bool)]
-    bottom, top = np.quantile(finite, [0.005, 0.99]) if finite.size else (0.0, 1.0)
-    bottom, top = (bottom, top) if bottom < top else (0.0, finite.max() or 1.0)
-    distances = distances.clip(max=top)
+    bottom, top = _colour_range(model.distances_)
+    distances = model.distances_.clip(max=top)
     # Within a cluster, the most central sets come first.
     order = np.lexsort((np.mean(distances, axis=1, where=clusters[:, None] == clusters), clusters))
     image = ax.imshow(distances[order][:, order], cmap="viridis", vmin=bottom, vmax=top, aspect="auto")
@@ -47,9 +49,9 @@ def matrix(model: "SetClustering", ax: Axes | None = None, *, names: Sequence[ob
     for start, size in zip(starts, sizes, strict=True):
         ax.add_patch(Rectangle((start, start), size, size, fill=False, edgecolor="white", linewidth=1))
 
-    # A cluster too narrow for its number goes without.
-    wide = np.flatnonzero(sizes >= len(clusters) / 25)
-    middles, numbers = (starts + sizes / 2)[wide], [str(cluster) for cluster in wide]
+    wide = np.flatnonzero(sizes >= _NUMBERED_SHARE * len(clusters))
+    middles = (starts + sizes / 2)[wide]
+    numbers = [str(cluster) for cluster in wide]
     ax.set_xticks(middles, numbers)
     ax.set_xlabel("Cluster")
     if shown and len(shown) <= _MOST_NAMES:
@@ -73,15 +75,16 @@ def embedding(model: "SetClustering", ax: Axes | None = None, *, labels: Sequenc
     """
     clusters = _clusters(model)
     groups = clusters.tolist() if labels is None else _of_landmarks(model, "labels", labels)
-    ax, flat = style.axes(ax), model.points_
+    ax = style.axes(ax)
+    points = model.points_
 
     distinct = {group: position for position, group in enumerate(dict.fromkeys(groups))}
     positions = np.array([distinct[group] for group in groups])
     handles = [
         ax.scatter(
-            flat[positions == position, 0],
-            flat[positions == position, 1],
-            s=np.clip(4000 / len(flat), 6, 40),
+            points[positions == position, 0],
+            points[positions == position, 1],
+            s=np.clip(4000 / len(points), 6, 40),
             color=colormaps["tab10"](position % 10),
             marker=_MARKERS[position // 10 % len(_MARKERS)],
             alpha=0.75,
@@ -89,11 +92,11 @@ def embedding(model: "SetClustering", ax: Axes | None = None, *, labels: Sequenc
         )
         for position in distinct.values()
     ]
-    odd = flat[np.isin(model.landmarks_, model.odd_sets_)]
+    odd = points[np.isin(model.landmarks_, model.odd_sets_)]
     ax.scatter(odd[:, 0], odd[:, 1], s=140, facecolor="none", edgecolor="black")
     badge = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "edgecolor": style.QUIET, "alpha": 0.8}
     for cluster in range(model.n_clusters_):
-        place = tuple(np.median(flat[clusters == cluster], axis=0))
+        place = tuple(np.median(points[clusters == cluster], axis=0))
         ax.annotate(str(cluster), place, (9, 9), textcoords="offset points", weight="bold", bbox=badge)
     if labels is not None and len(distinct) <= _MOST_IN_LEGEND:
         style.legend(ax, handles, list(distinct), below=True)
@@ -114,21 +117,33 @@ def eigenvalues(model: "SetClustering", ax: Axes | None = None) -> Axes:
         >>> ax = fdiv.plot.eigenvalues(fdiv.SetClustering(2).fit(sets))
     """
     _clusters(model)
-    ax, count = style.axes(ax), model.n_clusters_
+    ax = style.axes(ax)
+    count = model.n_clusters_
     values = model.eigenvalues_[: max(12, 2 * count)]
     places = np.arange(1, len(values) + 1)
     ax.plot(places, values, color=style.QUIET, linewidth=0.8)
     used = ax.scatter(places[:count], values[:count], color=style.FIRST, zorder=3)
     rest = ax.scatter(places[count:], values[count:], facecolor="white", edgecolor=style.QUIET, zorder=3)
-    if (last := model.eigenvalues_[count - 1]) < 0.3:
+    last = model.eigenvalues_[count - 1]
+    if last < _SMALL_EIGENVALUE:
         # The first is always 1, and what matters is each one's ratio to the next.
-        ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(max(last, 1e-6) / 3)), linscale=0.5)
+        decade_below = 10 ** np.floor(np.log10(max(last, 1e-6) / 3))
+        ax.set_yscale("symlog", linthresh=decade_below, linscale=0.5)
         ax.yaxis.set_major_formatter("{x:g}")
         ax.set_ylim(top=1.5)
     ax.set(xlabel="Rank", ylabel="Eigenvalue")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     style.legend(ax, [used, rest], ["One for each cluster", "The rest"])
     return ax
+
+
+def _colour_range(distances: Floats) -> tuple[float, float]:
+    """That of the distances between different sets, which may all be far from 0, less a few at either end."""
+    finite = distances[np.isfinite(distances) & ~np.eye(len(distances), dtype=bool)]
+    if not finite.size:
+        return 0.0, 1.0
+    bottom, top = np.quantile(finite, [0.005, 0.99])
+    return (bottom, top) if bottom < top else (0.0, finite.max() or 1.0)
 
 
 def _clusters(model: "SetClustering") -> Integers:

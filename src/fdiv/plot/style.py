@@ -13,8 +13,12 @@ from fdiv._core.notices import InputError
 from fdiv._core.text import printable, shortened
 
 # Told apart with any kind of colour vision.
-FIRST, SECOND, QUIET = "#0072b2", "#d55e00", "#767676"
-SIZE = (4.6, 3.5)
+FIRST = "#0072b2"
+SECOND = "#d55e00"
+QUIET = "#767676"
+SIZE = (4.6, 3.5)  # inches
+# Ticks for shares fall on multiples of these.
+ROUND_STEPS = [1, 2, 2.5, 5, 10]
 # Users' text is neither mathtext nor TeX.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 # Matplotlib's own font has no Chinese, Japanese or Korean, and it tries another only if that is named.
@@ -42,16 +46,16 @@ def label(name: object, most: int = 24) -> str:
     text = printable(str(name))
     # A Chinese letter takes the room of two.
     wide = sum(east_asian_width(letter) in "WF" for letter in text)
-    return shortened(text, most * len(text) // (len(text) + wide) if wide else most)
+    if wide:
+        most = most * len(text) // (len(text) + wide)
+    return shortened(text, most)
 
 
 def legend(ax: Axes, handles: Sequence[Any], names: Sequence[object], below: bool = False) -> None:
     """Above the data or below it, where it hides nothing."""
-    place: dict[str, Any] = (
-        {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 3, "fontsize": "small"}
-        if below
-        else {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2}
-    )
+    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2}
+    if below:
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 3, "fontsize": "small"}
     box = ax.legend(
         handles, ["."] * len(names), frameon=False, handlelength=1.2, columnspacing=1.2, borderaxespad=0.1, **place
     )

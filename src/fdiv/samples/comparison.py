@@ -203,7 +203,7 @@ class Comparison:
 
     def to_dict(self, divergence: str | Divergence = "js") -> dict[str, Any]:
         """All the answers as plain values, under the keys that the command line prints as JSON."""
-        from fdiv.report.findings import findings
+        from fdiv.report.comparison.findings import findings
 
         return findings(self, divergence)
 
@@ -211,7 +211,7 @@ class Comparison:
         self, path: str | os.PathLike[str], divergence: str | Divergence = "js", *, names: Sequence[str] = ("x", "y")
     ) -> None:
         """Write the findings and their pictures as one HTML page, which needs no network and runs no script."""
-        from fdiv.report.findings import write_report
+        from fdiv.report.comparison.findings import write_report
 
         write_report(self, Path(path), divergence, names)
 
@@ -220,7 +220,7 @@ class Comparison:
         return f"Comparison({n:,} rows against {m:,}, {width:,} column{'s' * (width > 1)}, method {self._method.name})"
 
     def _repr_html_(self) -> str:
-        from fdiv.report.findings import summary_of
+        from fdiv.report.comparison.findings import summary_of
 
         return summary_of(self, "js", {}).html()
 

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from fdiv._core.notices import InputError, Notice, notice_fields
 from fdiv._core.spelling import option
 from fdiv._core.text import count, named, normalize_name
 from fdiv._runtime.threads import single_threaded_blas
-from fdiv.report.batches import USUAL, batches_page
+from fdiv.report.batches import USUAL, batches_report
 from fdiv.samples import sentences
 from fdiv.samples.comparison import Comparison
 from fdiv.streams.limits import Limit, limit_of, periods_needed
@@ -181,17 +180,12 @@ class Monitor:
 
     def report(self, path: str | os.PathLike[str], checks: Mapping[str, BatchCheck] | Sequence[BatchCheck]) -> None:
         """Write some checks, in order, as one HTML page with a timeline and a map of the columns."""
-        from fdiv.plot.of_batches import batch_pictures
-        from fdiv.plot.report import write_report
-
         listed = checks if isinstance(checks, Iterable) else [checks]
         labelled = list(listed.items() if isinstance(listed, Mapping) else enumerate(listed, 1))
         if not (labelled and all(isinstance(check, BatchCheck) for _, check in labelled)):
             raise InputError("checks must be one or more results of Monitor.check, in a list or by name.")
         batches = [{"name": str(name)} | check.to_dict() for name, check in labelled]
-        write_report(
-            Path(path), batches_page(batches, batch_pictures(batches), [], {"false_alarm_rate": f"{self._rate:g}"})
-        )
+        batches_report(batches).write(path, {"false_alarm_rate": f"{self._rate:g}"})
 
     def _refused(self, error: InputError) -> BatchCheck:
         def compare() -> Comparison:

@@ -38,6 +38,7 @@ class NamedSets(NamedTuple):
     notes: list[str]
     warnings: list[Notice]
     matrix: Floats | None = None  # if the file holds the distances between the sets, and not their rows
+    source: str = "The sets"  # the file or folder
 
 
 def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int) -> NamedSets:

@@ -1,0 +1,125 @@
+"""A gate passes only on a value that can stand for the truth, under every reading that the data allow."""
+
+import math
+from typing import Any
+
+from fdiv._core.notices import InputError
+from fdiv._core.spelling import can_pass, option
+from fdiv._core.text import named
+from fdiv.report.comparison.facts import is_lower_bound
+from fdiv.report.units import Unit
+from fdiv.samples.comparison import Comparison
+from fdiv.theory.divergence import Divergence
+
+# Copies lower a divergence, so they fail a gate too, at a level that an honest generator seldom meets.
+_COPYING_LEVEL = 0.01
+# With these notices, the value is capped by the number of rows, whichever method gave it.
+_CAPPED = ("little-overlap", "priors-cut")
+# What a column that was set aside seems to do, and the keyword that confirms it.
+_ROLES = {
+    "time": ("say when each row was made", "time"),
+    "groups": ("name groups of rows", "groups"),
+    "identifier": ("number the rows", "ignore"),
+}
+
+
+class Gate:
+    """Examines each pair of samples, and then gives one verdict."""
+
+    def __init__(self, limit: float, divergence: Divergence, unit: Unit) -> None:
+        maximum = divergence.maximum * unit.per_nat
+        if not limit < maximum:
+            why = f"{divergence.name} is at most {maximum:.4g}" if maximum < math.inf else "it must be a finite number"
+            raise InputError(f"{option('fail_above')} {limit:g} could never fail: {why}.")
+        self._limit = limit
+        self._divergence = divergence
+        self._unit = unit
+        # Why pairs fail, or leave the matter open.
+        self._excesses: list[str] = []
+        self._bounds: list[str] = []
+        self._doubts: list[str] = []
+
+    def examine(self, comparison: Comparison, estimate: dict[str, Any]) -> None:
+        """One pair, whose `estimate` is in the gate's unit."""
+        name = self._divergence.name
+        is_capped = any(notice.code in _CAPPED for notice in estimate["warnings"])
+        if estimate["value"] > self._limit:
+            self._excesses.append(f"{name} is above {self._limit:g}.{self._caveat(estimate)}")
+        elif is_capped or is_lower_bound(estimate):
+            self._bounds.append(
+                f"{name} is only a lower bound here, so it cannot be shown to be at most {self._limit:g}."
+            )
+        elif not (self._excesses or self._doubts):
+            # Another reading takes another fit, so none is tried once the verdict cannot be a pass.
+            doubt = self._doubted_column(comparison) or self._doubted_blocks(comparison) or self._few_groups(estimate)
+            if doubt:
+                self._doubts.append(doubt)
+
+    def verdict(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """The keys that it adds to the leading pair's `fields`."""
+        name = self._divergence.name
+        failures = self._excesses + self._bounds
+        if "copying" in fields and fields["copying"]["pvalue"] <= _COPYING_LEVEL:
+            failures.append(f"rows were copied, though {name} is not above {self._limit:g}.")
+        if failures:
+            sentence = f"Failed: {failures[0]}"
+        elif self._doubts:
+            raise InputError(f"Whether {name} is above {self._limit:g} cannot be settled: {self._doubts[0]}")
+        else:
+            sentence = f"Passed: {name} is not above {self._limit:g}.{self._caveat(fields)}"
+        return {"fail_above": self._limit, "failed": bool(failures), "verdict": sentence}
+
+    def _caveat(self, estimate: dict[str, Any]) -> str:
+        low, high = estimate["interval"]
+        if low < self._limit < high:
+            return " The interval holds that limit, so other rows could decide otherwise."
+        return ""
+
+    def _value(self, comparison: Comparison) -> float:
+        return comparison.estimate(self._divergence).value * self._unit.per_nat
+
+    def _doubted_column(self, comparison: Comparison) -> str | None:
+        """The cause and the remedy, if the gate would fail with the columns that only seemed to be bookkeeping."""
+        doubts = comparison.design.doubts
+        if not doubts:
+            return None
+        kept = comparison._read_otherwise(keep=[*comparison._declared.keep, *(doubt.column for doubt in doubts)])
+        value = self._value(kept)
+        if value <= self._limit:
+            return None
+        most_changed_first = list(kept.changes())
+        column, role = min(doubts, key=lambda doubt: most_changed_first.index(doubt.column))
+        meaning, keyword = _ROLES[role]
+        confirm = f"Pass {option(keyword, column)} if it does, or" if can_pass(keyword) else "Drop it if so, or pass"
+        return (
+            f"{named(column)} seems to {meaning}, and was set aside; if it is data, the value is {value:.2g}. "
+            f"{confirm} {option('keep', column)} to compare it."
+        )
+
+    def _doubted_blocks(self, comparison: Comparison) -> str | None:
+        """A fault that lasted for one stretch of a series looks just like the series' own wandering."""
+        if not comparison.design.are_blocks_inferred:
+            return None
+        column = next(iter(comparison._read_otherwise(may_be_series=False).changes()))
+        value = self._value(comparison._of_column(column))
+        if value <= self._limit:
+            return None
+        alone = option("columns", column) if can_pass("columns") else "that column alone with"
+        return (
+            f"{named(column)} alone differs by {value:.2g}, but neighbouring rows are so alike that it may be chance. "
+            f"Pass {option('time', comparison.design.time)} to allow for that, or {alone} {_independent()} to count it."
+        )
+
+    def _few_groups(self, estimate: dict[str, Any]) -> str | None:
+        high = estimate["interval"][1]
+        if high <= self._limit or all(notice.code != "few-groups" for notice in estimate["warnings"]):
+            return None
+        return (
+            f"there are too few independent groups or blocks of time to rule out a {self._divergence.name} of "
+            f"{high:.2g}. Compare more of them; or, if rows are independent, pass {_independent()}."
+        )
+
+
+def _independent() -> str:
+    """A front end may have one switch for both."""
+    return ", ".join(dict.fromkeys([option("groups", False), option("time", False)]))

@@ -1,0 +1,52 @@
+"""Which pictures a comparison's page has, and their captions."""
+
+from functools import partial
+
+from fdiv._core.results import Explanation, Frontier
+from fdiv._core.text import shortened
+from fdiv.report.comparison.summary import Summary
+from fdiv.report.pages.parts import Picture
+from fdiv.tables.pair import Pair
+from fdiv.theory.risk_curve import RiskCurve
+
+# So many columns get a picture of their own, if they hold at least this share of the difference.
+_PICTURED_COLUMNS = 3
+_PICTURED_SHARE = 0.05
+
+
+def comparison_pictures(
+    pair: Pair, explanation: Explanation, curve: RiskCurve, frontier: Frontier, summary: Summary
+) -> list[Picture]:
+    from fdiv import plot
+    from fdiv.plot.of_columns import column_values
+
+    pictures = []
+    shares = explanation.shares if summary.differs and explanation.total else {}
+    if len(shares) > 1:
+        caption = "A column counts for its own distribution, and for how it depends on the others."
+        pictures.append(Picture("Where they differ", caption, partial(plot.column_shares, explanation)))
+    positions = {field.name: index for index, field in enumerate(pair.schema.fields)}
+    leading = [name for name, share in shares.items() if share >= _PICTURED_SHARE]
+    for name in leading[:_PICTURED_COLUMNS]:
+        values = [sample.columns[positions[name]] for sample in pair.samples]
+        draw = partial(column_values, pair.schema.fields[positions[name]], values, summary.names)
+        caption = f"This column holds {shares[name]:.0%} of the difference."
+        pictures.append(Picture(f"Column {shortened(str(name), 30)}", caption, draw))
+    return [
+        *pictures,
+        Picture(
+            "How well rows can be told apart",
+            "Each row is scored by a model that never saw it. Less overlap means a larger difference.",
+            partial(plot.log_ratios, explanation, names=summary.names),
+        ),
+        Picture(
+            "Precision and recall",
+            "Precision is the share of the second table that the first covers, and recall the converse.",
+            partial(plot.frontier, frontier),
+        ),
+        Picture(
+            "The risk curve",
+            "The model's error at guessing a row's table, in any mix of the two. The gap is the difference.",
+            partial(plot.risk_curve, curve),
+        ),
+    ]
