@@ -46,7 +46,7 @@ _HOMES = {
     "compare": "samples.functions",
     "compare_logits": "densities.tokens.logit_summary",
     "copying": "samples.copies",
-    "embed": "sets.questions",
+    "embed": "sets.nearest",
     "estimate": "samples.functions",
     "exact": "densities.exact.values",
     "exact_risk_curve": "densities.exact.values",
@@ -58,8 +58,8 @@ _HOMES = {
     "mixture_bounds": "densities.exact.mixture_bounds",
     "monte_carlo": "densities.draws.monte_carlo",
     "mutual_information": "samples.information",
-    "nearest_sets": "sets.questions",
-    "outlier_scores": "sets.questions",
+    "nearest_sets": "sets.nearest",
+    "outlier_scores": "sets.nearest",
     "pairwise": "sets.matrix",
     "pointwise": "densities.draws.pointwise",
     "risk_curve": "samples.functions",
@@ -120,9 +120,9 @@ if _TYPE_CHECKING:
     from fdiv.sets.groups import group_test as group_test
     from fdiv.sets.kernel import DivergenceKernel as DivergenceKernel
     from fdiv.sets.matrix import pairwise as pairwise
-    from fdiv.sets.questions import embed as embed
-    from fdiv.sets.questions import nearest_sets as nearest_sets
-    from fdiv.sets.questions import outlier_scores as outlier_scores
+    from fdiv.sets.nearest import embed as embed
+    from fdiv.sets.nearest import nearest_sets as nearest_sets
+    from fdiv.sets.nearest import outlier_scores as outlier_scores
     from fdiv.streams.monitor import BatchCheck as BatchCheck
     from fdiv.streams.monitor import Monitor as Monitor
     from fdiv.tables.design.design import Design as Design

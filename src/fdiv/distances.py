@@ -102,10 +102,17 @@ def state_space(
         >>> fdiv.distances.state_space(sets, n_states=2, n_models=1).shape
         (6, 6)
     """
-    if isinstance(rng, Mapping) or (isinstance(rng, Sequence | np.ndarray) and len(rng) and np.ndim(next(iter(rng)))):
+    if _holds_sets(rng):
         raise InputError("The second argument of state_space is rng. Pass a second list of sets as others=.")
-    method = StateSpace(n_states, n_models, 0 if rng is None else int(generator(rng).integers(2**31)))
-    return _matrix(method, sets, others, scale, nan_policy, 1)
+    seed = 0 if rng is None else int(generator(rng).integers(2**31))
+    return _matrix(StateSpace(n_states, n_models, seed), sets, others, scale, nan_policy, n_jobs=1)
+
+
+def _holds_sets(value: Any) -> bool:
+    """A flat sequence of integers is a seed."""
+    if isinstance(value, Sequence | np.ndarray):
+        return len(value) > 0 and np.ndim(value[0]) > 0
+    return isinstance(value, Mapping)
 
 
 def _matrix(method: Distance, sets: Any, others: Any, scale: str | None, nan_policy: str, n_jobs: int | None) -> Floats:

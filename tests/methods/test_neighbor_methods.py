@@ -154,3 +154,18 @@ def test_an_estimate_as_an_object(r):
 def test_bad_arguments_are_named(arguments, message, r):
     with pytest.raises(ValueError, match=message):
         fdiv.estimate(*r.normal(size=(2, 30)), **arguments)
+
+
+@pytest.mark.parametrize("method", ["nn-risk", "nn-bound", "knn"])
+def test_a_fit_pickles_and_then_answers_as_before(method):
+    x, y = np.random.default_rng(0).normal([[[0.0]], [[1.0]]], size=(2, 200, 2))
+    comparison = fdiv.compare(x, y, method=method)
+    comparison.estimate("kl")
+    copy = pickle.loads(pickle.dumps(comparison))
+    assert copy.estimate("jeffreys") == comparison.estimate("jeffreys")
+
+
+def test_a_risk_curve_pickles():
+    x, y = np.random.default_rng(0).normal([[[0.0]], [[1.0]]], size=(2, 200, 2))
+    curve = fdiv.risk_curve(x, y)
+    assert pickle.loads(pickle.dumps(curve)).divergence("js") == curve.divergence("js") > 0

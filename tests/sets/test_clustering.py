@@ -7,7 +7,7 @@ from sklearn.metrics import silhouette_score
 
 import fdiv
 from fdiv.sets.scoring import clustering_error
-from fdiv.sets.spectral import cuts, spectrum
+from fdiv.sets.spectral import quality, spectrum
 
 
 def groups(counts, draw):
@@ -143,7 +143,7 @@ def test_the_subspace_solver_agrees_with_the_dense_one(monkeypatch, r):
 
 def test_silhouette_is_scikit_learns(r):
     distances, labels = np.abs(np.subtract.outer(*[r.normal(size=20)] * 2)), np.r_[3, r.integers(0, 3, 19)]
-    assert cuts.silhouette(distances, labels) == pytest.approx(
+    assert quality.silhouette(distances, labels) == pytest.approx(
         silhouette_score(distances, labels, metric="precomputed")
     )
 

@@ -100,7 +100,7 @@ class TestStateSpace:
         points, expected = r.normal(size=(5, 2)), np.zeros((3, 3))
         for path in map(np.array, product(range(3), repeat=5)):
             emitted = norm.pdf(points, chain.means[path], chain.variances[path, None] ** 0.5).prod()
-            chance = chain.start[path[0]] * chain.moves[path[:-1], path[1:]].prod() * emitted
+            chance = chain.start[path[0]] * chain.transitions[path[:-1], path[1:]].prod() * emitted
             np.add.at(expected, (path[:-1], path[1:]), chance)
         np.testing.assert_allclose(state_space._transitions(chain, points), expected / expected.sum(1, keepdims=True))
 

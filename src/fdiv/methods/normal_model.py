@@ -8,8 +8,14 @@ from fdiv.tables.pair import Pair
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 
+# The multiples of KL(x‖y) and of KL(y‖x).
 _DIRECTIONS = {"kl": (1, 0), "reverse-kl": (0, 1), "jeffreys": (1, 1)}
-_MOST_CELLS, _MOST_COLUMNS, _FEWEST_ROWS = 4_000_000, 500, 100
+# These bound the time.
+_MOST_CELLS = 4_000_000
+_MOST_COLUMNS = 500
+# With fewer rows than this, or so many for each column, almost any sample would pass the check of the fit.
+_FEWEST_ROWS = 100
+_FEWEST_ROWS_A_COLUMN = 3
 # Gaussian samples fail the check of the fit about this often.
 _LEVEL = 0.01
 
@@ -18,12 +24,9 @@ def normal_value(pair: Pair, divergence: Divergence) -> float | None:
     """None unless it is a form of KL, and both samples have rows enough to look Gaussian, and do."""
     directions = next((each for name, each in _DIRECTIONS.items() if catalogue.get(name) == divergence), None)
     width = len(pair.fields)
-    if (
-        not directions
-        or not pair.design.is_plain
-        or width > _MOST_COLUMNS
-        or min(pair.sizes) < max(_FEWEST_ROWS, 3 * width)
-    ):
+    if not directions or not pair.design.is_plain or width > _MOST_COLUMNS:
+        return None
+    if min(pair.sizes) < max(_FEWEST_ROWS, _FEWEST_ROWS_A_COLUMN * width):
         return None
     rows = pair.subsample(_MOST_CELLS // width, np.random.default_rng(0))
     x, y = np.split(pair.matrix(rows), [np.count_nonzero(rows < pair.sizes[0])])
@@ -34,7 +37,8 @@ def normal_value(pair: Pair, divergence: Divergence) -> float | None:
 
 def _kl(x: Floats, y: Floats) -> float:
     """Unbiased, by the moments of the Wishart distribution."""
-    (n, width), m = x.shape, len(y)
+    n, width = x.shape
+    m = len(y)
     x = (x - y.mean(axis=0)) @ _whitener(y)
     squares = (x**2).sum(axis=1).mean() * (m - width - 2) / (m - 1) - width / m
 
@@ -52,7 +56,8 @@ def _whitener(rows: Floats) -> Floats:
 
 def _is_normal(rows: Floats) -> bool:
     """By the skew and the tails of each column and principal axis, and Mardia's (1970) kurtosis of them all."""
-    (count, width), centred = rows.shape, rows - rows.mean(axis=0)
+    count, width = rows.shape
+    centred = rows - rows.mean(axis=0)
     with np.errstate(all="ignore"):
         if not (np.isfinite(rows.std(axis=0)).all() and np.ptp(rows, axis=0).all()):
             return False
@@ -61,8 +66,10 @@ def _is_normal(rows: Floats) -> bool:
         return False
     from scipy.stats import kurtosistest, skewtest
 
-    axes, radii = np.hstack([centred / centred.std(axis=0), white]), (white**2).sum(axis=1) * count / (count - 1)
+    axes = np.hstack([centred / centred.std(axis=0), white])
+    squared_radii = (white**2).sum(axis=1) * count / (count - 1)
     expected = width * (width + 2) * (count - 1) / (count + 1)
-    mardia = (np.mean(radii**2) - expected) / np.sqrt(8 * width * (width + 2) / count)
+    mardia = (np.mean(squared_radii**2) - expected) / np.sqrt(8 * width * (width + 2) / count)
     z = np.abs([*skewtest(axes).statistic, *kurtosistest(axes).statistic, mardia])
+    # Bonferroni's bound, over two samples and two tails.
     return bool(z.max() < -ndtri(_LEVEL / 4 / len(z)))

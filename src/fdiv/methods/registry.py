@@ -26,10 +26,10 @@ _BY_NAME: dict[str, Method] = {
 
 
 def for_pair(method: Any, fewest_rows: int) -> PairMethod:
+    if hasattr(method, "fit"):
+        return Classifier(method)
     automatic = NNRisk() if fewest_rows < Classifier()._fewest_rows else Classifier()
-    chosen = (
-        Classifier(method) if hasattr(method, "fit") else (_BY_NAME | {"auto": automatic}).get(as_name(method), method)
-    )
+    chosen = (_BY_NAME | {"auto": automatic}).get(as_name(method), method)
     if not isinstance(chosen, PairMethod):
         raise _refusal(chosen, PairMethod, "sets, with fdiv.pairwise")
     return chosen

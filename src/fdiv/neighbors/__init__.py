@@ -4,14 +4,15 @@ A point's *own run* is the number of points of its own sample that are nearer th
 nearest; its *other run* is the reverse. One of the two is 0.
 
 Distances come from float32 matrix products in tiles that fit the cache, and a compiled loop reduces each
-tile while it is still there. A tile's values are upper bounds with a known slack (`tiles`), so they either
+tile while it is still there. A tile's values are upper bounds with a known slack (`tiles.cloud`), so they either
 decide a comparison for certain or mark it for float64. Results therefore equal float64 brute force, whatever
 the tile size and thread count.
 
 - `two_samples` reads runs off short lists of the nearest points, and counts only the runs that outgrow them.
-- `searches` gets those lists and counts from tiles (`search`, or `device_search` on PyTorch) or from k-d trees,
-  whose `leaves` are small tiles.
-- `many_sets` needs no list for a pair of sets: one tile gives every row and every column a count and a minimum.
+- `searches` gets those lists and counts from `tiles`, on PyTorch from `device_search`, or from k-d `trees`.
+- `many_sets` needs no list for a pair of sets: one tile of two `blocks` gives every point a count and a minimum.
+- `set_ranks` and `set_splits` serve Wang's estimator and the 1-NN error between many sets.
+- `rows` stands apart. It gives the positions of the nearest rows, in plain NumPy, so it waits for no compiler.
 """
 
 from fdiv.neighbors.blocks.set_scores import Scores

@@ -1,7 +1,7 @@
-"""The tile search on a PyTorch device. It stands in for `search`, and for the reduction of tiles between sets.
+"""The tile search on a PyTorch device. It stands in for `tiles.search`, and for `blocks.set_tiles`.
 
 The float32 factors are multiplied in float64, which TF32, autocast and their kin leave alone. The tiles therefore
-keep the bounds in `tiles` whatever PyTorch's settings, and close calls are settled by direct differences as there.
+keep the bounds in `tiles.cloud` whatever PyTorch's settings, and close calls are settled by direct differences.
 """
 
 from collections.abc import Iterator
@@ -62,7 +62,8 @@ def nearest(queries: Cloud, references: Cloud, length: int) -> Lists:
         owners = torch.arange(len(tile), device=tile.device).repeat_interleave(columns.shape[1])
         exact = _distances(queries.exact[rows], owners, references.exact, columns.ravel())
         distances, order = exact.reshape(columns.shape).topk(kept, largest=False)
-        lists.distances[rows, :kept], lists.indices[rows, :kept] = distances.cpu(), columns.gather(1, order).cpu()
+        lists.distances[rows, :kept] = distances.cpu()
+        lists.indices[rows, :kept] = columns.gather(1, order).cpu()
     return lists
 
 
@@ -87,15 +88,17 @@ def count_within(queries: Cloud, radii: Floats, references: Cloud, copies: Integ
 @_within_memory
 def reduce_tiles(block: Block, thresholds: Integers, others: Block, device: Any) -> Tally:
     """The tally of the block's points by the other block's sets."""
-    points, rivals = (torch.as_tensor(each.cloud.right, device=device).double() for each in (block, others))
+    points, other_points = (torch.as_tensor(each.cloud.right, device=device).double() for each in (block, others))
     limits = torch.as_tensor(thresholds.view(np.float32), device=device)
-    starts, shape = torch.as_tensor(others.starts, device=device), (len(others.starts) - 1, len(points))
-    nearer, least = np.empty(shape, np.uint32), np.empty(shape, np.float32)
-    for rows, tile in _tiles(points, rivals, transposed=True):
+    starts = torch.as_tensor(others.starts, device=device)
+    shape = (len(others.starts) - 1, len(points))
+    nearer = np.empty(shape, np.uint32)
+    least = np.empty(shape, np.float32)
+    for rows, tile in _tiles(points, other_points, transposed=True):
         # The bounds allow for summing in float32, and so for this one rounding.
         values = tile.float()
         below = values < limits[rows]
-        counted = below.float() if len(rivals) < 2**24 else below.double()
+        counted = below.float() if len(other_points) < 2**24 else below.double()
         nearer[:, rows] = torch.segment_reduce(counted, "sum", offsets=starts, unsafe=True).int().cpu()
         rest = values.masked_fill_(below, torch.inf)
         least[:, rows] = torch.segment_reduce(rest, "min", offsets=starts, unsafe=True).cpu()

@@ -1,7 +1,6 @@
 """The two ways to search a pair of samples, by trees and by tiles, and the choice between them."""
 
 from abc import ABC, abstractmethod
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from fdiv._runtime.threads import run
 from fdiv.neighbors.hardware import Hardware
 from fdiv.neighbors.tiles import search
 from fdiv.neighbors.tiles.cloud import TIE, Frame, prepare
-from fdiv.neighbors.tiles.search import Lists
 from fdiv.neighbors.trees import tree, tree_counts, tree_search
 
 # Trees are tried from this many pairs of rows, which repay compiling them, and up to this many columns.
@@ -19,9 +17,15 @@ TREE_PAIRS = 2**24
 TREE_COLUMNS = 32
 # Lists this long settle all but a few runs in a hundred where the samples overlap.
 _TILE_LIST = 8
-_PROBES = 24
+# Packets of queries that are tried in each tree, to foresee its time.
+_PROBES = 12
 # What keeping its lists costs a query in tiles.
 _LIST_NANOSECONDS = 12_000
+# Tiles are taken to be this many times as fast on an accelerator.
+_ACCELERATION = 10
+
+# The position of one copy of each distinct row, and how many copies it has.
+_Distinct = tuple[Integers, Integers]
 
 
 class Search(ABC):
@@ -54,39 +58,43 @@ def choose(x: Floats, y: Floats, rank: int, for_runs: bool, hardware: Hardware) 
     return Tiles((x, y), distinct, _TILE_LIST if for_runs else rank, hardware)
 
 
-def _distinct(points: Floats) -> tuple[Integers, Integers]:
+def _distinct(points: Floats) -> _Distinct:
     first, identity = distinct_rows(points)
     return first, np.bincount(identity)
 
 
 class Trees(Search):
     def __init__(
-        self, samples: tuple[Floats, Floats], distinct: list[Any], rank: int, for_runs: bool, threads: int
+        self, samples: tuple[Floats, Floats], distinct: list[_Distinct], rank: int, for_runs: bool, threads: int
     ) -> None:
         unit = Frame.of(*samples).unit
 
         def build(side: int) -> tree.Tree:
-            (first, copies), points = distinct[side], samples[side]
+            (first, copies) = distinct[side]
+            points = samples[side]
             rows = points if len(first) == len(points) else points[first]
             return tree.build(np.multiply(rows, unit, order="C"), copies.copy())
 
         self.trees = run(build, (0, 1), threads, "Building trees")
         self.copies = [np.diff(each.rows_before) for each in self.trees]
+        self.rank = rank
         # One more place shows whether the nearest is tied.
-        self.rank, self.length = rank, rank + for_runs
-        self.job_rows = LANES * max(
-            1, min(512, 2**13 // (rank * samples[0].shape[1]), len(self.copies[0]) // (8 * LANES * threads))
-        )
+        self.length = rank + 1 if for_runs else rank
+        # A job is small enough that Ctrl-C is prompt, and that each thread gets several.
+        packets = min(512, 2**13 // (rank * samples[0].shape[1]), len(self.copies[0]) // (8 * LANES * threads))
+        self.job_rows = LANES * max(1, packets)
 
     def beat_tiles(self, hardware: Hardware) -> bool:
         """Try a few packets. What counts is the data's own dimension, which may be far under the columns'."""
-        measured, width = 0.0, self.trees[0].points.shape[1]
+        measured = 0.0
+        width = self.trees[0].points.shape[1]
         for side, mine in enumerate(self.trees):
-            for start in np.linspace(0, len(mine.points), _PROBES // 2, endpoint=False).astype(int).tolist():
+            for start in np.linspace(0, len(mine.points), _PROBES, endpoint=False).astype(int).tolist():
                 work = sum(self._nearest(side, slice(start, start + LANES), among)[1] for among in (0, 1))
-                measured += work * len(mine.points) / (_PROBES // 2)
+                measured += work * len(mine.points) / _PROBES
         # Nanoseconds for a unit of a tree's work, counting included, and for a pair in a tile, which serves both.
-        in_tree, in_tile = 0.18 + 0.055 * width, (0.17 + 0.014 * width) / (10 if hardware.is_accelerated else 1)
+        in_tree = 0.18 + 0.055 * width
+        in_tile = (0.17 + 0.014 * width) / (_ACCELERATION if hardware.is_accelerated else 1)
         count = sum(map(len, self.copies))
         return measured * in_tree < count * (count * in_tile + _LIST_NANOSECONDS)
 
@@ -108,31 +116,40 @@ class Trees(Search):
 
 
 class Tiles(Search):
-    def __init__(self, samples: tuple[Floats, Floats], distinct: list[Any], length: int, hardware: Hardware) -> None:
-        rng, split = np.random.default_rng(0), len(distinct[0][0])
+    def __init__(
+        self, samples: tuple[Floats, Floats], distinct: list[_Distinct], length: int, hardware: Hardware
+    ) -> None:
+        rng = np.random.default_rng(0)
+        split = len(distinct[0][0])
         points = np.empty((split + len(distinct[1][0]), samples[0].shape[1]))
-        self.sides, self.copies = (slice(0, split), slice(split, len(points))), []
+        self.sides = (slice(0, split), slice(split, len(points)))
+        self.copies = []
         for sample, (first, copies), side in zip(samples, distinct, self.sides, strict=True):
+            # In sorted rows, every candidate would beat the last.
             order = rng.permutation(len(first))
             sample.take(first[order], axis=0, out=points[side], mode="clip")
             self.copies.append(copies[order])
-        cloud, self.length, self.engine = prepare(points), length, hardware.engine
+        cloud = prepare(points)
+        self.length = length
+        self.engine = hardware.engine
         self.job_rows = max(256, min(4096, 2**22 // length, len(points) // (8 * hardware.threads)))
         if hardware.device is None:
             self.found = search.nearest_in_both(cloud, split, length, hardware.threads)
-        self.on_device, cloud = hardware.device is not None, hardware.place(cloud)
+        self.on_device = hardware.device is not None
+        cloud = hardware.place(cloud)
         self.clouds = [cloud.take(side) for side in self.sides]
 
     def lists(self, side: int, rows: slice, among: int) -> tuple[Floats, Floats]:
         if self.on_device:
-            distances, indices = self.engine.nearest(
-                self.clouds[side].take(rows), self.clouds[among], self.length + (side == among)
-            )
+            # Among its own sample, a row finds itself first.
+            length = self.length + 1 if side == among else self.length
+            distances, indices = self.engine.nearest(self.clouds[side].take(rows), self.clouds[among], length)
             weights = self.copies[among][indices]
             if side == among:
                 weights[:, 0] -= 1
         else:
-            found: Lists = self.found[side != among].take(self.sides[side]).take(rows)
+            in_own, in_other = self.found
+            found = (in_own if side == among else in_other).take(self.sides[side]).take(rows)
             distances = found.distances
             weights = self.copies[among][(found.indices - self.sides[among].start).clip(min=0)]
             if side == among:

@@ -21,13 +21,15 @@ def sum_over_kth_neighbors(
 ) -> Floats:
     """Entry [i, j] is the sum over set i's points of `term(neighbours, size of i, size of j)`."""
     sizes = np.array([len(points) for points in sets])
-    stacked = np.concatenate([*sets, *([] if others is sets else others)])
+    stacked = np.concatenate(sets if others is sets else [*sets, *others])
     _, identity = distinct_rows(stacked)
-    cloud, count = hardware.place(prepare(stacked)), int(sizes.sum())
+    cloud = hardware.place(prepare(stacked))
+    count = int(sizes.sum())
     starts = offsets(sizes)
     other_starts = starts if others is sets else count + offsets(np.array([len(points) for points in others]))
 
     def against(queries: slice, ends: tuple[int, int], rank: int) -> tuple[Floats, Integers]:
+        """Each query's squared distance to its neighbour of this rank in one set, and its copies there."""
         references = np.random.default_rng(0).permutation(np.arange(*ends))
         distances = hardware.engine.nearest(cloud.take(queries), cloud.take(references), rank).distances[:, -1]
         rows, copies = np.unique(identity[references], return_counts=True)

@@ -40,7 +40,8 @@ def run_lengths(x: Floats, y: Floats, caps: tuple[int, int], hardware: Hardware)
     def measure(side: int, rows: slice) -> list[Integers]:
         """For each sample, the points nearer than the one that ends each row's run, and those tied with it."""
         lists = [search.lists(side, rows, among) for among in (0, 1)]
-        radii, result = np.maximum(lists[0][0][:, 0], lists[1][0][:, 0]), []
+        radii = np.maximum(lists[0][0][:, 0], lists[1][0][:, 0])
+        result = []
         for among, (distances, complete_below) in enumerate(lists):
             counts = _listed_counts(distances, radii)
             long = np.flatnonzero(radii * (1 + TIE) >= complete_below)
@@ -56,7 +57,8 @@ def run_lengths(x: Floats, y: Floats, caps: tuple[int, int], hardware: Hardware)
     runs = [Runs(np.zeros(len(sample) + 1), np.zeros(len(sample) + 1)) for sample in (x, y)]
     for side, rows, counts in _in_jobs(measure, search, hardware):
         for among in (0, 1):
-            _tally(runs[among][among != side], search.copies[side][rows], counts[among], counts[1 - among], caps[among])
+            histogram = runs[among].inside if among == side else runs[among].outside
+            _tally(histogram, search.copies[side][rows], counts[among], counts[1 - among], caps[among])
     return runs[0], runs[1]
 
 
@@ -66,8 +68,11 @@ def kth_neighbors(x: Floats, y: Floats, k: int, hardware: Hardware) -> tuple[Kth
 
     def measure(side: int, rows: slice) -> list[np.ndarray]:
         own, other = (search.lists(side, rows, among)[0] for among in (side, 1 - side))
-        copies, shared = search.copies[side][rows], (other == 0).sum(axis=1)
-        if (full := np.flatnonzero(shared == k)).size:
+        copies = search.copies[side][rows]
+        shared = (other == 0).sum(axis=1)
+        # A list that holds only copies may have missed some.
+        full = np.flatnonzero(shared == k)
+        if full.size:
             shared[full] = search.count(side, rows.start + full, 1 - side, np.zeros(full.size), 1)[:, 1]
         return [np.repeat(column, copies) for column in (own[:, -1], other[:, -1], copies - 1, shared)]
 
@@ -91,18 +96,20 @@ def _in_jobs(
 def _listed_counts(distances: Floats, radii: Floats) -> Integers:
     counts = np.empty((len(radii), 2), np.int64)
     for row in range(len(radii)):
-        nearer, within = 0, 0
+        nearer = 0
+        within = 0
         for place in range(distances.shape[1]):
             nearer += distances[row, place] < radii[row] * (1 - TIE)
             within += distances[row, place] <= radii[row] * (1 + TIE)
-        counts[row, 0], counts[row, 1] = nearer, within - nearer
+        counts[row, 0] = nearer
+        counts[row, 1] = within - nearer
     return counts
 
 
 @kernel
-def _tally(histogram: Floats, copies: Integers, counts: Integers, rivals: Integers, cap: int) -> None:
+def _tally(histogram: Floats, copies: Integers, counts: Integers, opposite: Integers, cap: int) -> None:
     for i in range(len(copies)):
         if counts[i, 0] >= cap:
             histogram[cap] += copies[i]
         else:
-            spread_run(histogram, float(copies[i]), counts[i, 0], counts[i, 1], rivals[i, 1], rivals[i, 0])
+            spread_run(histogram, float(copies[i]), counts[i, 0], counts[i, 1], opposite[i, 1], opposite[i, 0])

@@ -2,21 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
-from fdiv._core.arrays import Integers, Seed
-from fdiv._core.checks import check_count, generator
+from fdiv._core.arrays import Floats, Integers, Seed
+from fdiv._core.checks import check_count, generator, salted
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import GroupTest
 from fdiv._runtime.memory import check_matrix_fits
+from fdiv.inference.resampling import Statistic, permutations_of, resampling_test
 from fdiv.neighbors import Hardware
 from fdiv.sets.sketching.sketches import prepare
 from fdiv.sets.sketching.views import Sketched
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.values.frames import as_table, as_tables
+
+# With fewer distinct labellings than this, the p-value cannot reach 0.05.
+_FEWEST_LABELLINGS = 20
+# Keeping under this share of the rows earns a notice, since the sets' noise has then about doubled.
+_LEAST_SHARE_KEPT = 0.25
+# A view's sums of squares are shares of its total, or of this if that is less, so that rounding is not magnified.
+_LEAST_TOTAL = 1e-3
 
 
 def group_test(
@@ -51,37 +60,62 @@ def group_test(
         Anderson (2001), A new method for non-parametric multivariate analysis of variance.
     """
     check_count("n_resamples", n_resamples)
-    tables, random = as_tables(sets, "sets"), generator(rng)
+    tables = as_tables(sets, "sets")
+    random = salted(generator(rng))
     if isinstance(sets, Mapping) and hasattr(labels, "keys") and all(key in labels for key in sets):
         labels = [labels[key] for key in sets]
     groups = _groups(labels, len(tables))
     check_matrix_fits(len(tables), len(tables), 9, "Test a random part of the sets.")
+
     prepared = prepare(tables, nan_policy)
     sizes = np.array([len(sample) for sample in prepared.samples])
     matched = _matched_sizes(sizes, groups, random)
     thinned = [_thinned(sample, size, random) for sample, size in zip(prepared.samples, matched, strict=True)]
-    sketched = Sketched.of(
-        replace(prepared, samples=thinned), scale, int(random.integers(2**31)), Hardware.of(n_jobs, None)
+    hardware = Hardware.of(n_jobs, None)
+    sketched = Sketched.of(replace(prepared, samples=thinned), scale, int(random.integers(2**31)), hardware)
+
+    statistics = [Statistic(partial(_tightness, view)) for view in sketched.views(sketched.fitted).values()]
+    statistic, pvalue = resampling_test(
+        groups,
+        permutations_of(groups),
+        statistics,
+        random,
+        n_resamples=n_resamples,
+        sharpness=np.inf,
+        threads=hardware.threads,
     )
+    notices = (*prepared.notices, *sketched.notices, *_few_sets_notices(groups), *_thinning_notices(sizes, matched))
+    return GroupTest(statistic, pvalue, notices)
 
-    deals = np.vstack([groups, random.permuted(np.tile(groups, (n_resamples, 1)), axis=1)])
-    counts, scores = np.bincount(groups), []
-    for squared in sketched.views(sketched.fitted).values():
-        members = ((deals == group).astype(float) for group in range(len(counts)))
-        within = np.sum([np.vecdot(each @ squared, each) / n for each, n in zip(members, counts, strict=True)], axis=0)
-        scores.append((within.mean() - within) / max(within.std(), 1e-9 * within.mean(), 1e-12))
-    clearest = np.max(scores, axis=0)
 
-    notices = prepared.notices + sketched.notices
+def _tightness(squared: Floats, labellings: Integers) -> list[Floats]:
+    """Minus the share of the sum of squares that lies within groups. It orders labellings as PERMANOVA's F does."""
+    within = np.zeros(len(labellings))
+    for group, size in enumerate(np.bincount(labellings[0])):
+        members = (labellings == group).astype(float)
+        within += np.vecdot(members @ squared, members) / size
+    total = squared.sum() / len(squared)
+    return [-within / max(total, _LEAST_TOTAL)]
+
+
+def _few_sets_notices(groups: Integers) -> list[Notice]:
+    sizes = np.bincount(groups)
+    log_arrangements = gammaln(len(groups) + 1) - gammaln(sizes + 1).sum()
     # Groups of one size can swap labels and leave the statistic as it is.
-    log_deals = gammaln(len(groups) + 1) - gammaln(counts + 1).sum() - gammaln(np.bincount(counts) + 1).sum()
-    if log_deals < np.log(20) - 1e-9:
-        sentence = f"With so few sets, the p-value cannot fall below about {np.exp(-log_deals):.2g}. Use more sets."
-        notices.append(Notice("few-sets", sentence))
-    if matched.sum() < sizes.sum() / 4:
-        sentence = f"The groups' sets differ so much in size that only {matched.sum() / sizes.sum():.1%} of the rows"
-        notices.append(Notice("sizes-matched", f"{sentence} were used. To use more, leave out the smallest sets."))
-    return GroupTest(float(clearest[0]), float(np.mean(clearest >= clearest[0] - 1e-6)), tuple(notices))
+    log_swaps = gammaln(np.bincount(sizes) + 1).sum()
+    least_pvalue = np.exp(log_swaps - log_arrangements)
+    if least_pvalue <= 1 / _FEWEST_LABELLINGS + 1e-9:
+        return []
+    sentence = f"With so few sets, the p-value cannot fall below about {least_pvalue:.2g}. Use more sets."
+    return [Notice("few-sets", sentence)]
+
+
+def _thinning_notices(sizes: Integers, matched: Integers) -> list[Notice]:
+    share = matched.sum() / sizes.sum()
+    if share >= _LEAST_SHARE_KEPT:
+        return []
+    sentence = f"The groups' sets differ so much in size that only {share:.1%} of the rows were used."
+    return [Notice("sizes-matched", f"{sentence} To use more, leave out the smallest sets.")]
 
 
 def _groups(labels: Any, count: int) -> Integers:
@@ -100,10 +134,12 @@ def _groups(labels: Any, count: int) -> Integers:
 def _matched_sizes(sizes: Integers, groups: Integers, rng: np.random.Generator) -> Integers:
     """Each set gets the least size that any group has at the same quantile."""
     members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
-    levels = np.empty(len(sizes))
+    quantiles = np.empty(len(sizes))
     for own in members:
-        levels[own[np.lexsort([rng.random(len(own)), sizes[own]])]] = (np.arange(len(own)) + 0.5) / len(own)
-    return np.min([np.sort(sizes[own])[(levels * len(own)).astype(int)] for own in members], axis=0)
+        tie_breakers = rng.random(len(own))
+        by_size = own[np.lexsort([tie_breakers, sizes[own]])]
+        quantiles[by_size] = (np.arange(len(own)) + 0.5) / len(own)
+    return np.min([np.sort(sizes[own])[(quantiles * len(own)).astype(int)] for own in members], axis=0)
 
 
 def _thinned(sample: Sample, size: int, rng: np.random.Generator) -> Sample:

@@ -106,19 +106,28 @@ class DivergenceKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     def _fit(self, sets: Any) -> None:
         check_width(self.width)
         if self.divergence == "precomputed":
-            distances, self._reference, self.method_ = checked_distances(sets), None, "precomputed"
+            distances = checked_distances(sets)
             distances = (distances + distances.T) / 2
+            self._reference = None
+            self.method_ = "precomputed"
         else:
-            samples, settings = as_tables(sets, "X"), Settings.of(self)
+            samples = as_tables(sets, "X")
+            settings = Settings.of(self)
             check_matrix_fits(len(samples), len(samples), 7, "Fit on fewer sets, and transform the rest.")
             scaled = ScaledSets.of(samples, None, settings)
             if as_name(self.method) == "auto" and KNN._suits(scaled.sets, scaled.divergence):
                 scaled = replace(scaled, method=KNN())
             distances, warnings = scaled.symmetric_matrix()
             emit(warnings, depth=2)
-            self._reference, self.method_ = Reference.of(samples, settings, scaled), scaled.method.name
-        typical = without_infinities(distances)[distances > 0]
-        width = self.width or float(np.sqrt(np.median(typical) / 2 if typical.size else 1.0))
-        values, vectors = np.linalg.eigh(affinity(np.sqrt(distances), width))
-        self.width_, self.eigenvalues_ = width, values[::-1]
+            self._reference = Reference.of(samples, settings, scaled)
+            self.method_ = scaled.method.name
+        self.width_ = self.width or _median_width(distances)
+        values, vectors = np.linalg.eigh(affinity(np.sqrt(distances), self.width_))
+        self.eigenvalues_ = values[::-1]
         self._basis = vectors[:, ::-1][:, self.eigenvalues_ > _ZERO * values[-1]]
+
+
+def _median_width(divergences: Floats) -> float:
+    """The median heuristic."""
+    positive = without_infinities(divergences)[divergences > 0]
+    return float(np.sqrt(np.median(positive) / 2)) if positive.size else 1.0

@@ -27,6 +27,11 @@ from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.reporting import reported
 
+# An infinite distance becomes this many times the largest finite one: beyond every width, without overflowing.
+_INFINITY_FACTOR = 10
+# Rows that are clipped at one time, which spares a copy of the matrix.
+_STRIP_ROWS = 256
+
 
 def pairwise(
     sets: Any,
@@ -75,11 +80,10 @@ def pairwise(
 
 def without_infinities(distances: Floats) -> Floats:
     infinite = np.isinf(distances)
-    return (
-        np.where(infinite, 10 * distances[~infinite].max(initial=0.0) or 1.0, distances)
-        if infinite.any()
-        else distances
-    )
+    if not infinite.any():
+        return distances
+    stand_in = _INFINITY_FACTOR * distances[~infinite].max(initial=0.0) or 1.0
+    return np.where(infinite, stand_in, distances)
 
 
 class Settings(NamedTuple):
@@ -95,7 +99,7 @@ class Settings(NamedTuple):
 
     @classmethod
     def of(cls, estimator: Any, seed: int = 0) -> "Settings":
-        return cls._make(seed if field == "seed" else getattr(estimator, field) for field in cls._fields)
+        return cls(**{field: getattr(estimator, field) for field in cls._fields if field != "seed"}, seed=seed)
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,7 @@ class ScaledSets:
     divergence: Divergence
     method: SetMethod
     hardware: Hardware
-    notes: list[Notice]
+    notices: list[Notice]
     prepared: Prepared
     sketched: Sketched | None = None
 
@@ -122,34 +126,37 @@ class ScaledSets:
         count = len(tables)
         if others is not None:
             tables += as_tables(others, "others")
-        way_round = "Compare a part at a time."
-        if can_pass("others"):
-            way_round = "Compare the sets with a few hundred of them, passed as `others`, or a part at a time."
-        way_round += " Clustering needs no whole matrix: it goes through landmark sets."
-        check_matrix_fits(count, len(tables) - count or count, 2 if isinstance(chosen, NNRisk) else 5, way_round)
+        _check_memory(chosen, count, len(tables) - count or count)
+        # The others, if there are any, decide the scale.
+        first_fitted = 0 if others is None else count
+
         if isinstance(chosen, Codebook):
-            prepared = prepare(tables, settings.nan_policy, 0 if others is None else count)
+            prepared = prepare(tables, settings.nan_policy, first_fitted)
             sketched = Sketched.of(prepared, settings.scale, settings.seed, hardware)
+            notices = prepared.notices + sketched.notices
             fitted = list(sketched.fitted.shares)
-            new = None if others is None else list(sketched.sketch(prepared.samples[:count], hardware).shares)
-            notes = prepared.notices + sketched.notices
-            return cls(new or fitted, new and fitted, divergence, chosen, hardware, notes, prepared, sketched)
-        prepared = Prepared.of(tables, settings.nan_policy, 0 if others is None else count)
+            if others is None:
+                return cls(fitted, None, divergence, chosen, hardware, notices, prepared, sketched)
+            new = list(sketched.sketch(prepared.samples[:count], hardware).shares)
+            return cls(new, fitted, divergence, chosen, hardware, notices, prepared, sketched)
+
+        prepared = Prepared.of(tables, settings.nan_policy, first_fitted)
         registry.check_sizes(chosen, prepared.samples)
-        values, notices = encoded(prepared)
+        values, of_encoding = encoded(prepared)
         with single_threaded_blas():
             values = scale_sets(values[:count], values[count:] or None, settings.scale, hardware.threads)
-        notes = prepared.notices + notices
-        return cls(values[:count], values[count:] or None, divergence, chosen, hardware, notes, prepared)
+        notices = prepared.notices + of_encoding
+        return cls(values[:count], values[count:] or None, divergence, chosen, hardware, notices, prepared)
 
     def matrix(self) -> tuple[Floats, list[Notice]]:
         with single_threaded_blas():
             raw, warnings = self.method._matrix(self.sets, self.others, self.divergence, self.hardware)
         if self.others is None:
             np.fill_diagonal(raw, 0.0)
-        for top in range(0, len(raw), 256):
-            raw[top : top + 256] = reported(self.divergence, raw[top : top + 256])
-        return raw, self.notes + warnings
+        for top in range(0, len(raw), _STRIP_ROWS):
+            strip = slice(top, top + _STRIP_ROWS)
+            raw[strip] = reported(self.divergence, raw[strip])
+        return raw, self.notices + warnings
 
     def checked_matrix(self) -> tuple[Floats, list[Notice]]:
         matrix, warnings = self.matrix()
@@ -166,4 +173,15 @@ class ScaledSets:
             return (matrix + matrix.T) / 2, warnings
         if self.divergence.is_symmetric and self.method._is_symmetric:
             return matrix, warnings
-        return (matrix + replace(self, sets=self.others, others=self.sets).matrix()[0].T) / 2, warnings
+        backward, _ = replace(self, sets=self.others, others=self.sets).matrix()
+        return (matrix + backward.T) / 2, warnings
+
+
+def _check_memory(method: SetMethod, rows: int, columns: int) -> None:
+    way_round = "Compare a part at a time."
+    if can_pass("others"):
+        way_round = "Compare the sets with a few hundred of them, passed as `others`, or a part at a time."
+    way_round += " Clustering needs no whole matrix: it goes through landmark sets."
+    # nn-risk works in strips, and the other methods on whole matrices.
+    matrices = 2 if isinstance(method, NNRisk) else 5
+    check_matrix_fits(rows, columns, matrices, way_round)

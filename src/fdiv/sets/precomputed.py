@@ -7,6 +7,9 @@ import numpy as np
 from fdiv._core.arrays import Floats, as_arrays
 from fdiv._core.notices import InputError
 
+# Entries within this share of the largest are 0, but for float32 rounding.
+_ROUNDING = 1e-6
+
 
 def checked_distances(data: Any, fitted: int | None = None) -> Floats:
     """A square matrix, or one with a column for each of the `fitted` sets."""
@@ -17,7 +20,7 @@ def checked_distances(data: Any, fitted: int | None = None) -> Floats:
         raise InputError(f"With divergence='precomputed', X must {wanted}; got shape {matrix.shape}.")
     if np.isnan(matrix).any():
         raise InputError(f"X has a missing value (NaN) at {tuple(np.argwhere(np.isnan(matrix))[0].tolist())}.")
-    rounding = 1e-6 * np.abs(matrix[np.isfinite(matrix)]).max(initial=0.0)
+    rounding = _ROUNDING * np.abs(matrix[np.isfinite(matrix)]).max(initial=0.0)
     if not fitted and (np.abs(matrix.diagonal()) > rounding).any():
         raise InputError(
             "X must hold distances, but its diagonal is not 0. If it is an affinity or a similarity, "

@@ -8,6 +8,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import Notice
+from fdiv.methods.base import SetMethod
 from fdiv.neighbors import Hardware
 from fdiv.sets.matrix import ScaledSets, Settings
 from fdiv.tables.values.frames import as_tables
@@ -16,6 +17,7 @@ from fdiv.tables.values.table import Table
 
 class Reference(NamedTuple):
     samples: Sequence[Table]  # none, if their sketches will do
+    method: SetMethod
     settings: Settings
     columns: int  # after encoding and scaling
     scaled: ScaledSets | None  # the codebook's, without the rows
@@ -24,10 +26,11 @@ class Reference(NamedTuple):
     def of(cls, samples: Sequence[Table], settings: Settings, scaled: ScaledSets) -> "Reference":
         settings = settings._replace(method=scaled.method, device=None)
         if scaled.sketched:
-            return cls([], settings, 0, replace(scaled, prepared=replace(scaled.prepared, samples=[]), notes=[]))
+            without_rows = replace(scaled, prepared=replace(scaled.prepared, samples=[]), notices=[])
+            return cls([], scaled.method, settings, 0, without_rows)
         # Copies, so that later changes to the user's arrays do not change the model.
         kept = [replace(each.copy(), name=f"the fitted {each.name}") for each in samples]
-        return cls(kept, settings, scaled.sets[0].shape[1], None)
+        return cls(kept, scaled.method, settings, scaled.sets[0].shape[1], None)
 
     def distances(self, sets: Any, n_jobs: int | None, device: Any) -> tuple[Floats, list[Notice]]:
         """From each new set to each of these, averaged over both directions. A row depends on its own set alone."""
@@ -41,8 +44,7 @@ class Reference(NamedTuple):
         if scaled.sets[0].shape[1] == self.columns or len(samples) == 1:
             return scaled.symmetric_matrix()
         # A value that the fitted sets never had adds a column, and some methods count the columns.
-        halves = [
-            self.distances(half, n_jobs, device)
-            for half in (samples[: len(samples) // 2], samples[len(samples) // 2 :])
-        ]
-        return np.vstack([matrix for matrix, _ in halves]), list(dict.fromkeys(halves[0][1] + halves[1][1]))
+        middle = len(samples) // 2
+        first, first_notices = self.distances(samples[:middle], n_jobs, device)
+        second, second_notices = self.distances(samples[middle:], n_jobs, device)
+        return np.vstack([first, second]), list(dict.fromkeys(first_notices + second_notices))

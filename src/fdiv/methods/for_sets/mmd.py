@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
-from fdiv._core.arrays import Floats, Integers, offsets
+from fdiv._core.arrays import Floats, Integers
 from fdiv._core.checks import check_width
 from fdiv._core.notices import Notice
 from fdiv._runtime.cluster import spread
@@ -17,11 +18,22 @@ from fdiv.theory.divergence import Divergence
 
 # The median distance is taken among at most this many rows.
 _MEDIAN_ROWS = 2000
+# The side of a tile of kernel values, which stays in cache.
 _TILE = 512
 # Past this squared norm, in widths, a product's rounding would show in the kernel.
 _FAR = 1e4
 # Kernel values stop at the exponential of this, clear of subnormal numbers, which are slow.
 _LEAST_EXPONENT = -600.0
+# Equal sets give 0 as a difference of sums. That leaves a trace under this share, which the root would magnify.
+_ROUNDING = 1e-13
+
+
+class _Tile(NamedTuple):
+    """A run of the stacked rows."""
+
+    points: Floats
+    members: Integers  # the sets that it reaches into
+    starts: Integers  # where each of those begins
 
 
 @dataclass(frozen=True)
@@ -48,8 +60,7 @@ class MMD(Distance):
             of_rows, of_columns = (_own_means(each, hardware.threads) for each in (rows, columns))
         own = np.add.outer(of_rows, of_columns)
         squares = own - 2 * between
-        # Equal sets give 0 as a difference of sums, and the root would magnify the trace that this leaves.
-        return np.sqrt(np.where(squares > 1e-13 * own, squares, 0.0)), []
+        return np.sqrt(np.where(squares > _ROUNDING * own, squares, 0.0)), []
 
 
 def _median_distance(points: Floats) -> float:
@@ -64,40 +75,42 @@ def _median_distance(points: Floats) -> float:
 
 def _own_means(sets: Sequence[Floats], threads: int) -> Floats:
     def own_mean(points: Floats) -> float:
-        alone = [points]
-        return _mean_kernels(alone, alone, 1).item()
+        single = [points]
+        return _mean_kernels(single, single, 1).item()
 
     return np.array(run(own_mean, sets, threads, "Measuring each set"))
 
 
 def _mean_kernels(sets: Sequence[Floats], others: Sequence[Floats], threads: int) -> Floats:
     """The mean of exp(−‖x − y‖²/2) over each pair of sets."""
-    rows, columns = _tiles(sets), _tiles(others)
+    rows = _tiles(sets)
+    columns = _tiles(others)
 
     def strip(top: int) -> Floats:
-        points, _, starts = rows[top]
-        sums = np.zeros((len(starts), len(others)))
+        row = rows[top]
+        sums = np.zeros((len(row.members), len(others)))
+        # Among themselves, only the upper triangle is summed, with half of the diagonal.
         for position in range(top if others is sets else 0, len(columns)):
             checkpoint()
-            rivals, members, rival_starts = columns[position]
-            part = np.add.reduceat(np.add.reduceat(_kernel(points, rivals), rival_starts, axis=1), starts)
-            sums[:, members] += part / 2 if others is sets and position == top else part
+            column = columns[position]
+            by_column_set = np.add.reduceat(_kernel(row.points, column.points), column.starts, axis=1)
+            part = np.add.reduceat(by_column_set, row.starts)
+            sums[:, column.members] += part / 2 if others is sets and position == top else part
         return sums
 
     totals = np.zeros((len(sets), len(others)))
-    for (_, members, _), sums in zip(rows, spread(strip, range(len(rows)), threads, "Comparing sets"), strict=True):
-        totals[members] += sums
+    for row, sums in zip(rows, spread(strip, range(len(rows)), threads, "Comparing sets"), strict=True):
+        totals[row.members] += sums
     if others is sets:
         totals = totals + totals.T
     return totals / np.outer([*map(len, sets)], [*map(len, others)])
 
 
-def _tiles(sets: Sequence[Floats]) -> list[tuple[Floats, Integers, Integers]]:
-    """Runs of the stacked rows: their points, the sets that they reach into, and where each of those starts."""
-    sizes = np.array([len(points) for points in sets])
-    points, owners = np.concatenate(sets), np.repeat(np.arange(len(sets)), sizes)
-    parts = [slice(top, top + _TILE) for top in range(0, offsets(sizes)[-1], _TILE)]
-    return [(points[part], *np.unique(owners[part], return_index=True)) for part in parts]
+def _tiles(sets: Sequence[Floats]) -> list[_Tile]:
+    points = np.concatenate(sets)
+    owners = np.repeat(np.arange(len(sets)), [len(each) for each in sets])
+    parts = [slice(top, top + _TILE) for top in range(0, len(points), _TILE)]
+    return [_Tile(points[part], *np.unique(owners[part], return_index=True)) for part in parts]
 
 
 def _kernel(first: Floats, second: Floats) -> Floats:

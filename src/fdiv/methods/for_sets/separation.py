@@ -1,4 +1,4 @@
-"""How well the 1-NN rule tells two sets apart."""
+"""How well the 1-NN rule tells two sets apart, by complete cross-validation (Mullin and Sukthankar, 2000)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,8 +21,9 @@ class Separation(Distance):
         self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, hardware: Hardware
     ) -> tuple[Floats, list[Notice]]:
         of_rows = mean_split_errors(sets, others or sets, self.stratified, hardware.threads)
-        of_columns = (mean_split_errors(others, sets, self.stratified, hardware.threads) if others else of_rows).T
-        n, m = self._test_points(sets)[:, None], self._test_points(others or sets)
+        of_columns = mean_split_errors(others, sets, self.stratified, hardware.threads).T if others else of_rows.T
+        n = self._test_points(sets)[:, None]
+        m = self._test_points(others or sets)
         return 1 - 2 * (n * of_rows + m * of_columns) / (n + m), []
 
     def _test_points(self, sets: Sequence[Floats]) -> Floats:

@@ -1,4 +1,7 @@
-"""The state-space distance: how differently sequences move through one shared hidden Markov model."""
+"""The state-space distance: how differently sequences move through one shared hidden Markov model.
+
+García-García, Parrado-Hernández and Díaz-de-María (2011), State-space dynamics distance for clustering sequential data.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -17,11 +20,20 @@ from fdiv.methods.base import Distance
 from fdiv.neighbors import Hardware
 from fdiv.theory.divergence import Divergence
 
+# More states show finer dynamics, but need rows to fit them, and time that grows with their square.
 _MOST_STATES = 40
 _ROWS_PER_STATE = 25
 # A model is fitted on at most about this many rows, taken as stretches of the sequences.
 _FITTED_ROWS = 10_000
+_SHORTEST_STRETCH = 20
+# The states need only cover the rows, so Baum–Welch is not run until it settles.
 _ITERATIONS = 10
+# Priors of this weight keep a state that loses all its rows from turning into NaN.
+_PRIOR_WEIGHT = 1e-6
+# No state's likelihood for a row falls under e to this times the best state's, so that none underflows.
+_LEAST_LOG_EMISSION = -200.0
+# An affinity this close to 1 is that of equal sequences, but for rounding.
+_ROUNDING = 1e-12
 # Every transition stays this likely, so that a sequence unlike those fitted still has a path.
 _LEAST_CHANCE = 1e-12
 
@@ -30,7 +42,7 @@ class _Chain(NamedTuple):
     """A hidden Markov model with spherical Gaussian emissions."""
 
     start: Floats
-    moves: Floats
+    transitions: Floats
     means: Floats
     variances: Floats
 
@@ -53,7 +65,8 @@ class StateSpace(Distance):
         require("hmmlearn", "hmm", "The state-space distance")
         # hmmlearn's priors and floors are in the data's unit, so that is made 1.
         pool = np.concatenate(others or sets)
-        centre, unit = pool.mean(axis=0), float(np.sqrt(pool.var(axis=0).mean())) or 1.0
+        centre = pool.mean(axis=0)
+        unit = float(np.sqrt(pool.var(axis=0).mean())) or 1.0
         rows = [(points - centre) / unit for points in sets]
         columns = [(points - centre) / unit for points in others] if others else rows
         distinct = len(distinct_rows(pool)[0])
@@ -64,8 +77,9 @@ class StateSpace(Distance):
         def distances(rng: np.random.Generator) -> Floats:
             chain = _fit(columns, states, rng)
             of_rows = _root_transitions(chain, rows)
-            affinity = of_rows @ (_root_transitions(chain, columns) if others else of_rows).T / states
-            return np.where(affinity < 1 - 1e-12, -np.log(np.maximum(affinity, _LEAST_CHANCE)), 0.0)
+            of_columns = _root_transitions(chain, columns) if others else of_rows
+            affinity = of_rows @ of_columns.T / states
+            return np.where(affinity < 1 - _ROUNDING, -np.log(np.maximum(affinity, _LEAST_CHANCE)), 0.0)
 
         with single_threaded_openmp():
             models = np.random.default_rng(self.seed).spawn(self.n_models)
@@ -86,7 +100,7 @@ def _fit(sequences: Sequence[Floats], states: int, rng: np.random.Generator) -> 
         """The fast forward pass, with each row's likelihoods scaled so that they cannot all underflow."""
 
         def _compute_likelihood(self, X: Floats) -> Floats:
-            return np.exp(np.maximum(_log_emission(self.means_, _variances(self), X), -200.0))
+            return np.exp(np.maximum(_log_emission(self.means_, _variances(self), X), _LEAST_LOG_EMISSION))
 
     stretches = _stretches(sequences, max(_FITTED_ROWS, _ROWS_PER_STATE * states), rng)
     model = Scaled(
@@ -96,19 +110,19 @@ def _fit(sequences: Sequence[Floats], states: int, rng: np.random.Generator) -> 
         random_state=int(rng.integers(2**31)),
         init_params="mc",
         implementation="scaling",
-        # Slight priors keep a state that loses all its rows from turning into NaN.
-        startprob_prior=1 + 1e-6,
-        transmat_prior=1 + 1e-6,
-        means_weight=1e-6,
+        startprob_prior=1 + _PRIOR_WEIGHT,
+        transmat_prior=1 + _PRIOR_WEIGHT,
+        means_weight=_PRIOR_WEIGHT,
     )
-    model.startprob_, model.transmat_ = np.full(states, 1 / states), np.full((states, states), 1 / states)
+    model.startprob_ = np.full(states, 1 / states)
+    model.transmat_ = np.full((states, states), 1 / states)
     model.monitor_ = FixedSteps(0.0, _ITERATIONS, False)
     with warnings.catch_warnings():
-        # k-means may find fewer centres than states, which only leaves some states alike.
+        # k-means may find fewer centres than states, which only leaves some states equal.
         warnings.simplefilter("ignore")
         model.fit(np.concatenate(stretches), [len(stretch) for stretch in stretches])
-    start, moves = (np.maximum(each, _LEAST_CHANCE) for each in (model.startprob_, model.transmat_))
-    return _Chain(start, moves, model.means_, _variances(model))
+    start, transitions = (np.maximum(each, _LEAST_CHANCE) for each in (model.startprob_, model.transmat_))
+    return _Chain(start, transitions, model.means_, _variances(model))
 
 
 def _variances(model: Any) -> Floats:
@@ -124,9 +138,10 @@ def _log_emission(means: Floats, variances: Floats, points: Floats) -> Floats:
 def _stretches(sequences: Sequence[Floats], most_rows: int, rng: np.random.Generator) -> Sequence[Floats]:
     if sum(map(len, sequences)) <= most_rows:
         return sequences
-    length = max(20, most_rows // len(sequences))
+    length = max(_SHORTEST_STRETCH, most_rows // len(sequences))
     chosen = [sequences[i] for i in rng.permutation(len(sequences))[: most_rows // length]]
-    return [points[rng.integers(max(1, len(points) - length + 1)) :][:length] for points in chosen]
+    starts = [rng.integers(max(1, len(points) - length + 1)) for points in chosen]
+    return [points[start : start + length] for points, start in zip(chosen, starts, strict=True)]
 
 
 def _root_transitions(chain: _Chain, sequences: Sequence[Floats]) -> Floats:
@@ -139,17 +154,22 @@ def _transitions(chain: _Chain, points: Floats) -> Floats:
     log_emission = _log_emission(chain.means, chain.variances, points)
     emission = np.exp(log_emission)
 
-    # The chance of each state given the past, and of the rest given each state, both up to a factor at each step.
-    prior, future = np.empty((2, *emission.shape))
-    prior[0], future[-1] = chain.start, 1.0
+    # The forward–backward algorithm (Rabiner, 1989), up to a factor at each step. `forward` is the chance of each state
+    # given the earlier rows, and `backward` that of the later rows given each state.
+    forward, backward = np.empty((2, *emission.shape))
+    forward[0] = chain.start
+    backward[-1] = 1.0
     for step in range(1, len(points)):
-        reached = prior[step - 1] * emission[step - 1]
-        prior[step] = reached @ chain.moves / reached.sum()
-        rest = emission[-step] * future[-step]
-        future[-step - 1] = chain.moves @ rest / rest.sum()
+        filtered = forward[step - 1] * emission[step - 1]
+        forward[step] = filtered @ chain.transitions / filtered.sum()
+        rest = emission[-step] * backward[-step]
+        backward[-step - 1] = chain.transitions @ rest / rest.sum()
 
     # The rows of states that the sequence never visits count too, so their tiny weights are scaled as logarithms.
-    log_weight = (np.log(prior) + log_emission - np.log((prior * emission * future).sum(axis=1, keepdims=True)))[:-1]
-    rest = (emission * future)[1:]
-    summed = chain.moves * (np.exp(log_weight - log_weight.max(axis=0)).T @ (rest / rest.sum(axis=1, keepdims=True)))
+    evidence = (forward * emission * backward).sum(axis=1, keepdims=True)
+    log_leaving = (np.log(forward) + log_emission - np.log(evidence))[:-1]
+    leaving = np.exp(log_leaving - log_leaving.max(axis=0))
+    entering = (emission * backward)[1:]
+    entering /= entering.sum(axis=1, keepdims=True)
+    summed = chain.transitions * (leaving.T @ entering)
     return summed / summed.sum(axis=1, keepdims=True)

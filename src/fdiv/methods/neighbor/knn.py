@@ -12,6 +12,7 @@ from fdiv._core.notices import InputError, Notice
 from fdiv._core.spelling import option
 from fdiv.methods.caps import APART
 from fdiv.methods.neighbor.neighbor_method import NeighborMethod
+from fdiv.methods.neighbor.noise import AMPLE_ROWS
 from fdiv.neighbors import Hardware, KthNeighbors, kth_neighbors, sum_over_kth_neighbors
 from fdiv.theory.divergence import Divergence
 
@@ -19,6 +20,13 @@ from fdiv.theory.divergence import Divergence
 _TIED_SHARE = 0.02
 # Each point holds lists of k neighbours, kept in order by insertion.
 _LARGEST_K = 10_000
+# The groups that measure the noise have this many times k rows, so that the k-th neighbour is still near.
+_AMPLE_ROWS_PER_K = 20
+# Beyond this many columns, a notice of bias is given if the sizes differ by this log ratio, or if neighbours are spaced
+# by this share of the data's extent. Lower limits would warn of smaller biases.
+_FEW_COLUMNS = 3
+_UNEQUAL_SIZES = 0.2
+_SPARSE_SPACING = 0.35
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,7 @@ class KNN(NeighborMethod):
         return self.k + 1
 
     def _ample_rows(self, width: int) -> int:
-        return max(1000, 20 * self.k)
+        return max(AMPLE_ROWS, _AMPLE_ROWS_PER_K * self.k)
 
     def _check(self, divergence: Divergence) -> None:
         if _kl_multiples(divergence) == (0, 0):
@@ -67,7 +75,8 @@ class KNN(NeighborMethod):
             )
 
     def _pair(self, x: Floats, y: Floats, divergence: Divergence, hardware: Hardware) -> tuple[float, list[Notice]]:
-        n, m, width = len(x), len(y), x.shape[1]
+        n, m = len(x), len(y)
+        width = x.shape[1]
         of_x, of_y = kth_neighbors(x, y, self.k, hardware)
         forward, backward = _kl_multiples(divergence)
         raw = forward * self._terms(of_x, n, m, width).mean() + backward * self._terms(of_y, m, n, width).mean()
@@ -81,25 +90,7 @@ class KNN(NeighborMethod):
                     "or infinite. Use js, which is bounded.",
                 )
             )
-        # Wang's formula holds only where the density is flat between neighbours, whose spacing is about this.
-        spacing = min(n, m) ** (-1 / width)
-        if width > 3 and abs(np.log(m / n)) > 0.2:
-            warnings.append(
-                Notice(
-                    "biased",
-                    f"Wang's estimator is biased for unequal sample sizes in {width} columns, even when the "
-                    f"distributions are the same. Use {option('method', 'nn-risk')}, or samples of equal size.",
-                )
-            )
-        elif width > 3 and spacing > 0.35:
-            warnings.append(
-                Notice(
-                    "biased",
-                    f"{min(n, m):,} rows are sparse in {width} columns, where Wang's estimator can be off by a quarter "
-                    f"or more. The interval covers only its noise. Compare with {option('method', 'nn-risk')}.",
-                )
-            )
-        return float(raw), warnings
+        return float(raw), warnings + _bias_warnings(n, m, width)
 
     def _matrix(
         self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, hardware: Hardware
@@ -133,7 +124,8 @@ class KNN(NeighborMethod):
     def _terms(self, neighbors: KthNeighbors, n: Integers | int, m: int, width: int) -> Floats:
         """Each point's estimate of log p/q."""
         tiny = np.finfo(float).tiny
-        own, other = np.maximum(neighbors.own_distance, tiny), np.maximum(neighbors.other_distance, tiny)
+        own = np.maximum(neighbors.own_distance, tiny)
+        other = np.maximum(neighbors.other_distance, tiny)
         terms = width / 2 * (np.log(other) - np.log(own)) + np.log(m / (n - 1))
         tied = self._tied(neighbors)
         if tied.any():
@@ -152,7 +144,8 @@ def _counted_terms(own: Integers, other: Integers, n: Integers, m: int) -> Float
     copies = own + other
     for size in np.unique(n):
         rows = n == size
-        j, share = np.arange(1, copies[rows].max() + 1), (size - 1) / (size - 1 + m)
+        j = np.arange(1, copies[rows].max() + 1)
+        share = (size - 1) / (size - 1 + m)
         result[rows] -= np.cumsum((share**j - (1 - share) ** j) / j)[copies[rows] - 1]
     return result
 
@@ -174,11 +167,32 @@ def _tie_warnings(share: float) -> list[Notice]:
     ]
 
 
+def _bias_warnings(n: int, m: int, width: int) -> list[Notice]:
+    if width <= _FEW_COLUMNS:
+        return []
+    if abs(np.log(m / n)) > _UNEQUAL_SIZES:
+        sentence = (
+            f"Wang's estimator is biased for unequal sample sizes in {width} columns, even when the "
+            f"distributions are the same. Use {option('method', 'nn-risk')}, or samples of equal size."
+        )
+        return [Notice("biased", sentence)]
+    # Wang's formula holds only where the density is flat between neighbours, whose spacing is about this.
+    spacing = min(n, m) ** (-1 / width)
+    if spacing > _SPARSE_SPACING:
+        sentence = (
+            f"{min(n, m):,} rows are sparse in {width} columns, where Wang's estimator can be off by a quarter "
+            f"or more. The interval covers only its noise. Compare with {option('method', 'nn-risk')}."
+        )
+        return [Notice("biased", sentence)]
+    return []
+
+
 def _kl_multiples(divergence: Divergence) -> tuple[float, float]:
     """(a, b) if the divergence is a·kl + b·reverse-kl, whose weight is w = a(1−λ) + bλ; or else (0, 0)."""
-    w, priors = divergence.neighbor_weight, np.linspace(0, 1, 33)
+    w = divergence.neighbor_weight
+    priors = np.linspace(0, 1, 33)
     if w is not None and not w.masses:
         a, b = w([0.0, 1.0])
-        if 0 < a + b < np.inf and np.allclose(w(priors), a * (1 - priors) + b * priors, 1e-12, 0):
+        if 0 < a + b < np.inf and np.allclose(w(priors), a * (1 - priors) + b * priors, rtol=1e-12, atol=0):
             return float(a), float(b)
     return 0.0, 0.0

@@ -12,6 +12,7 @@ from fdiv._core.notices import InputError, Notice
 from fdiv._core.spelling import option
 from fdiv.methods.caps import cap_warnings, matrix_cap_warnings
 from fdiv.methods.neighbor.neighbor_method import NeighborMethod, neighbor_weight
+from fdiv.methods.neighbor.noise import AMPLE_ROWS
 from fdiv.neighbors import Hardware
 from fdiv.theory import weights
 from fdiv.theory.divergence import Divergence
@@ -20,6 +21,10 @@ from fdiv.theory.weights import Weight
 
 # Added to variances, as a share of the total, so that a direction with no spread is merely very telling.
 _RIDGE = 1e-10
+# A singular covariance is shrunk towards its diagonal by at least this share, which makes it invertible.
+_LEAST_SHRINKAGE = 1e-3
+# The groups that measure the noise have this many rows for each column, so that their covariances are steady.
+_AMPLE_ROWS_A_COLUMN = 50
 # Numbers in one job's stack of matrices.
 _JOB_CELLS = 2**18
 
@@ -33,7 +38,8 @@ class _Moments(NamedTuple):
 
     @classmethod
     def of(cls, sets: Sequence[Floats], origin: Floats, unit: Floats) -> "_Moments":
-        means, covariances = [], []
+        means = []
+        covariances = []
         for points in sets:
             points = (points - origin) / unit
             means.append(points.mean(axis=0))
@@ -77,10 +83,11 @@ class NNBound(NeighborMethod):
             raise InputError(f"{divergence.name} has no weight in priors={self.priors}; widen the range.")
 
     def _ample_rows(self, width: int) -> int:
-        return max(1000, 50 * width)
+        return max(AMPLE_ROWS, _AMPLE_ROWS_A_COLUMN * width)
 
     def _pair(self, x: Floats, y: Floats, divergence: Divergence, hardware: Hardware) -> tuple[float, list[Notice]]:
-        raw = float(self._matrix([x], [y], divergence, Hardware())[0][0, 0])
+        matrix, _ = self._matrix([x], [y], divergence, Hardware())
+        raw = matrix.item()
         warnings = cap_warnings(raw, self._cap(divergence), divergence)
         if min(len(x), len(y)) <= x.shape[1]:
             warnings.append(
@@ -97,6 +104,7 @@ class NNBound(NeighborMethod):
         self, sets: Sequence[Floats], others: Sequence[Floats] | None, divergence: Divergence, hardware: Hardware
     ) -> tuple[Floats, list[Notice]]:
         everything = [*sets, *(others or [])]
+        # The bound does not depend on units. These keep the squares from overflowing.
         origin = everything[0][0]
         unit = np.max([np.abs(points - origin).max(axis=0) for points in everything], axis=0)
         unit[unit == 0] = 1
@@ -139,11 +147,13 @@ class NNBound(NeighborMethod):
 def _bounds(p: _Moments, q: _Moments, odds: Floats, debias: bool) -> Floats:
     """The bound on V for each pair (rows) and prior (columns)."""
     width = p.mean.shape[1]
-    n, m, shift = p.size[:, None], q.size[:, None], p.mean - q.mean
+    n, m = p.size[:, None], q.size[:, None]
+    shift = p.mean - q.mean
     variances = np.diagonal(p.covariance + q.covariance, axis1=1, axis2=2) / 2
     total = variances + shift**2
     # With fewer rows than columns a covariance is singular, and any two means look infinitely far apart.
-    shrinkage = np.maximum(1e-3 * (np.minimum(n, m) <= width), 1 - (n + m - 2) / width)
+    is_singular = np.minimum(n, m) <= width
+    shrinkage = np.maximum(np.where(is_singular, _LEAST_SHRINKAGE, 0.0), 1 - (n + m - 2) / width)
     ridge = shrinkage * variances + _RIDGE * np.where(total > 0, total, 1.0)
 
     # One basis makes both covariances diagonal, and so every mixture of them.
@@ -154,13 +164,15 @@ def _bounds(p: _Moments, q: _Moments, odds: Floats, debias: bool) -> Floats:
     of_p, of_q = (np.maximum(((basis @ c) * basis).sum(axis=-1), 0)[..., None] for c in (p.covariance, q.covariance))
     squared_shift = (basis @ shift[..., None]) ** 2
 
-    prior, rest = weights.prior_of(odds), weights.prior_of(-odds)
+    prior = weights.prior_of(odds)
+    rest = weights.prior_of(-odds)
     precision = 1 / (prior * of_p + rest * of_q + basis**2 @ ridge[..., None])
     distance = (squared_shift * precision).sum(axis=1)
     if debias:
         # Fitting a covariance uses up degrees of freedom, which inflates its inverse by 1/kept;
         # noise in each mean then adds trace/(kept · size). Both follow from the traces alone.
-        trace_p, trace_q = (of_p * precision).sum(axis=1), (of_q * precision).sum(axis=1)
+        trace_p = (of_p * precision).sum(axis=1)
+        trace_q = (of_q * precision).sum(axis=1)
         kept_p = np.maximum(1 - prior * trace_p / (n - 1), _RIDGE)
         kept_q = np.maximum(1 - rest * trace_q / (m - 1), _RIDGE)
         distance = (prior * kept_p + rest * kept_q) * (distance - trace_p / (kept_p * n) - trace_q / (kept_q * m))

@@ -1,4 +1,7 @@
-"""Divergences from the nearest-neighbour risk curve: D = ∫ w(λ) V(λ) dλ."""
+"""Divergences from the nearest-neighbour risk curve: D = ∫ w(λ) V(λ) dλ.
+
+García-García, von Luxburg and Santos-Rodríguez (2011), Risk-based generalizations of f-divergences, section 5.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +28,12 @@ from fdiv.theory.weights import Weight
 
 # Losing more than this share of the weight to the range of priors earns a warning.
 _LOST_WEIGHT = 0.08
+# Sets from this size on may be searched a pair at a time. It changes only the speed.
 _LARGE_SET = 8192
+# Identical rows give 0 as a difference of large sums, which leaves a trace under this share of the cap.
+_ROUNDING = 1e-11
+# Entries of a matrix in hand at one time, which stay in cache.
+_STRIP_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,7 @@ class NNRisk(NeighborMethod):
             raise InputError(f"{divergence.name} has no weight in priors={self.priors}; widen the range.")
 
     def _fit(self, pair: Pair, setting: Setting) -> "NNRiskFit":
-        return NNRiskFit(self, pair, setting)
+        return NNRiskFit.of(self, pair, setting)
 
     def _pair(self, x: Floats, y: Floats, divergence: Divergence, hardware: Hardware) -> tuple[float, list[Notice]]:
         return NeighborCurve.measure(x, y, self, hardware)._integral(divergence)
@@ -78,6 +86,7 @@ class NNRisk(NeighborMethod):
         symmetric = divergence.is_symmetric and self._is_symmetric
         channels = [w] if symmetric else [w, weights.mirrored(w)]
 
+        # An entry is its runs' scores plus a constant. That and its cap depend only on the two sizes.
         row_sizes, rows = np.unique([len(points) for points in sets], return_inverse=True)
         column_sizes, columns = np.unique([len(points) for points in others or sets], return_inverse=True)
         of_rows = np.array([thinning.extreme_sums(channels[0], n, column_sizes) for n in row_sizes.tolist()])
@@ -91,7 +100,9 @@ class NNRisk(NeighborMethod):
             constants[:] = 0
         else:
             raw = pair_sums(sets, others, partial(thinning.run_scores, channels), hardware)
-        caps, constants, step = caps[:, columns], constants[:, columns], max(1, 2**16 // len(columns))
+        caps = caps[:, columns]
+        constants = constants[:, columns]
+        step = max(1, _STRIP_CELLS // len(columns))
         for top in range(0, len(raw), step):
             part = slice(top, top + step)
             raw[part] = _without_rounding(raw[part] + constants[rows[part]], caps[rows[part]])
@@ -110,11 +121,10 @@ class NNRisk(NeighborMethod):
         raw = np.zeros((len(sets), len(columns)))
         pairs = [(i, j) for i, j in np.ndindex(raw.shape) if others or i < j or (i > j and not symmetric)]
         # With many pairs each has a thread, and otherwise they take turns with them all.
-        outer, inner = (
-            (hardware, hardware._replace(threads=1))
-            if len(pairs) > 2 * hardware.threads
-            else (hardware._replace(threads=1), hardware)
-        )
+        one_thread = hardware._replace(threads=1)
+        many_pairs = len(pairs) > 2 * hardware.threads
+        outer = hardware if many_pairs else one_thread
+        inner = one_thread if many_pairs else hardware
 
         def value(pair: tuple[int, int]) -> float:
             return self._pair(sets[pair[0]], columns[pair[1]], divergence, inner)[0]
@@ -154,7 +164,8 @@ class NeighborCurve(RiskCurve):
         n, m = len(x), len(y)
         (first_x, cap_x), (first_y, cap_y) = method._reach(n, m)
         of_x, of_y = run_lengths(x, y, (cap_x, cap_y), hardware)
-        kept_x, kept_y = thinning.kept_counts(n)[first_x:], thinning.kept_counts(m)[first_y:]
+        kept_x = thinning.kept_counts(n)[first_x:]
+        kept_y = thinning.kept_counts(m)[first_y:]
 
         def joined(thinning_x: Floats, thinning_y: Floats) -> Floats:
             # Both halves end at the full samples.
@@ -162,7 +173,8 @@ class NeighborCurve(RiskCurve):
 
         risk = joined(thinning.risks(of_x, m, first_x), thinning.risks(of_y, n, first_y))
         baseline = joined(thinning.baseline(kept_x, m), thinning.baseline(kept_y, n))
-        return cls(joined(kept_x / (kept_x + m), n / (n + kept_y)), risk, baseline, baseline - risk, (n, m), method)
+        priors = joined(kept_x / (kept_x + m), n / (n + kept_y))
+        return cls(priors, risk, baseline, baseline - risk, (n, m), method)
 
     def _at(self, priors: Floats) -> "NeighborCurve":
         if priors[0] < self.priors[0] or priors[-1] > self.priors[-1]:
@@ -193,7 +205,7 @@ class NNRiskFit(NeighborFit):
 
     @cached_property
     def curve(self) -> NeighborCurve:
-        return NeighborCurve.measure(self.x, self.y, self.method, self.setting.hardware)
+        return NeighborCurve.measure(self.x, self.y, self.method, self.hardware)
 
     def integral(self, divergence: Divergence) -> tuple[float, list[Notice]]:
         return self.curve._integral(divergence)
@@ -208,8 +220,7 @@ def _one_pair_at_a_time(sets: Sequence[Floats], others: Sequence[Floats] | None)
 
 
 def _without_rounding(raw: Floats, cap: Floats | float) -> Floats:
-    """Identical rows give 0 as a difference of large sums, which leaves a trace."""
-    return np.where(np.abs(raw) < 1e-11 * cap, 0.0, raw)
+    return np.where(np.abs(raw) < _ROUNDING * cap, 0.0, raw)
 
 
 @lru_cache(maxsize=16)
@@ -222,7 +233,8 @@ def _integration(method: NNRisk, divergence: Divergence, n: int, m: int) -> tupl
     rule = np.concatenate([of_x[:-1], [of_x[-1] + of_y[-1]], of_y[-2::-1]])
     cap = float(sum(thinning.extreme_sums(*half)[1] for half in halves))
 
-    low, high = max(1 / (m + 1), method.priors[0]), min(n / (n + 1), method.priors[1])
+    low = max(1 / (m + 1), method.priors[0])
+    high = min(n / (n + 1), method.priors[1])
     # A range that the user chose is what they asked for, not a loss.
     wanted = neighbor_weight(divergence, method.name) if method.priors == DEFAULT_PRIORS else w
     used, whole = (weights.quadrature_rule(v, 400)[1].sum() for v in (weights.restricted(w, (low, high)), wanted))

@@ -22,6 +22,13 @@ from fdiv.theory.divergence import Divergence
 _DEGREES_OF_FREEDOM = 24
 # Past this many times the smaller sample's rows, the larger one adds time but almost no noise.
 _IMBALANCE = 20
+# Larger groups would make the extrapolation to the whole sample safer, and cost more time.
+AMPLE_ROWS = 1000
+# An estimate is far below 0 at the first number of standard errors, and it or its rise is clearly above at the second.
+_FAR_BELOW = 4
+_CLEAR = 3
+# A rise of under this share with each doubling of the rows is too small to be worth a notice.
+_LEAST_RISE = 0.015
 
 
 class OutOfReach(InputError):
@@ -37,7 +44,7 @@ class Splittable(ABC):
 
     def _ample_rows(self, width: int) -> int:
         """A sample size from which `_variance_scale` can be extrapolated far."""
-        return 1000
+        return AMPLE_ROWS
 
     def _variance_scale(self, n: int, m: int, divergence: Divergence) -> float:
         """How the variance depends on the sample sizes, up to a factor."""
@@ -61,7 +68,8 @@ def split_noise(
     rng: np.random.Generator,
     threads: int,
 ) -> Noise:
-    smaller, ample_rows = min(len(x), len(y)), method._ample_rows(x.shape[1])
+    smaller = min(len(x), len(y))
+    ample_rows = method._ample_rows(x.shape[1])
     if smaller < 2 * fewest_rows:
         return Noise(math.inf, 1)
     groups = max(2, smaller // ample_rows)
@@ -84,7 +92,9 @@ def split_noise(
     # However often a few rows are split again, they hold only so much evidence of their spread.
     degrees_of_freedom = 1 / (1 / (splits * (used - 1)) + 1 / (smaller - 1))
     mean_error = math.sqrt(variance / len(values))
-    whole, part = (method._variance_scale(len(a), len(b), divergence) for a, b in ((x, y), jobs[0]))
+    rows_of_x, rows_of_y = jobs[0]
+    whole = method._variance_scale(len(x), len(y), divergence)
+    part = method._variance_scale(len(rows_of_x), len(rows_of_y), divergence)
     return Noise(math.sqrt(variance * whole / part), degrees_of_freedom, groups, float(np.mean(values)), mean_error)
 
 
@@ -96,7 +106,7 @@ def noise_warnings(raw: float, noise: Noise) -> list[Notice]:
                 "few-rows", "There are too few rows to measure the noise, so the interval is unbounded. Use more rows."
             )
         ]
-    if raw < -4 * noise.standard_error:
+    if raw < -_FAR_BELOW * noise.standard_error:
         return [
             Notice(
                 "far-below-zero",
@@ -107,9 +117,9 @@ def noise_warnings(raw: float, noise: Noise) -> list[Notice]:
         ]
     rise = raw - noise.group_mean
     per_doubling = rise / math.log2(noise.groups)
-    if raw <= 3 * noise.standard_error or rise < 3 * noise.group_mean_error:
+    if raw <= _CLEAR * noise.standard_error or rise < _CLEAR * noise.group_mean_error:
         return []
-    if per_doubling < max(noise.standard_error, 0.015 * raw):
+    if per_doubling < max(noise.standard_error, _LEAST_RISE * raw):
         return []
     return [
         Notice(

@@ -31,7 +31,8 @@ class Block(NamedTuple):
 
 def lay_out(cloud: Cloud, sizes: Integers, kept: int = 0) -> Block:
     """A block of the consecutive sets in `cloud`, with room for `kept` own distances a point."""
-    starts, count = offsets(sizes), len(cloud.exact)
+    starts = offsets(sizes)
+    count = len(cloud.exact)
     transposed = np.zeros(cloud.exact.size + LANES)
     _transpose(cloud.exact, starts, transposed)
     widest = np.maximum.reduceat(cloud.norms, starts[:-1])
@@ -52,7 +53,8 @@ def pack(cloud: Cloud, sizes: Integers, all_points: int) -> Block:
     longest = int(sizes.max())
     affordable = 1 << (_KEPT_CELLS // all_points // 2).bit_length()
     kept = min(max(KEPT[0], affordable), KEPT[1], 1 << (longest - 1).bit_length())
-    block, width = lay_out(cloud, sizes, kept), max(longest, kept)
+    block = lay_out(cloud, sizes, kept)
+    width = max(longest, kept)
     scratch = np.empty((max(1, _CHUNK // width), width), np.float32)
     for top in range(0, len(block.own), len(scratch)):
         checkpoint()
@@ -73,8 +75,10 @@ def distances_to_set(points: Floats, point: int, block: Block, member: int, out:
 
     It writes whole vectors, so `out` needs `LANES` spare places.
     """
-    width, values = points.shape[1], block.transposed
-    size, start = block.starts[member + 1] - block.starts[member], block.starts[member] * width
+    width = points.shape[1]
+    values = block.transposed
+    size = block.starts[member + 1] - block.starts[member]
+    start = block.starts[member] * width
     for first in range(0, size, LANES):
         sums = filled(0.0)
         for column in range(width):
@@ -96,7 +100,8 @@ def own_distances(block: Block, member: int, point: int, out: Floats) -> int:
 def _transpose(points: Floats, starts: Integers, out: Floats) -> None:
     width = points.shape[1]
     for member in range(len(starts) - 1):
-        start, size = starts[member], starts[member + 1] - starts[member]
+        start = starts[member]
+        size = starts[member + 1] - starts[member]
         for row in range(size):
             for column in range(width):
                 out[np.uint64(start * width + column * size + row)] = points[np.uint64(start + row), column]
@@ -104,13 +109,19 @@ def _transpose(points: Floats, starts: Integers, out: Floats) -> None:
 
 @kernel
 def _own_distances(block: Block, top: int, out: Floats) -> None:
-    points, values, member, row = block.cloud.exact, block.transposed, 0, 0
-    width, stride = points.shape[1], out.shape[1] + LANES
-    distances, rounded = np.empty(4 * stride), np.empty(stride, np.float32)
+    points = block.cloud.exact
+    values = block.transposed
+    member = 0
+    row = 0
+    width = points.shape[1]
+    stride = out.shape[1] + LANES
+    distances = np.empty(4 * stride)
+    rounded = np.empty(stride, np.float32)
     while row < len(out):
         while block.starts[member + 1] <= top + row:
             member += 1
-        start, size = block.starts[member], block.starts[member + 1] - block.starts[member]
+        start = block.starts[member]
+        size = block.starts[member + 1] - block.starts[member]
         # Four points share each load of the set.
         count = min(4, len(out) - row, start + size - top - row)
         last = top + row + count - 1
@@ -129,12 +140,15 @@ def _own_distances(block: Block, top: int, out: Floats) -> None:
         for at in range(0, count * stride, stride):
             distances[at + top + row - start] = np.inf
             store(distances, at + size, np.inf)
-            nearest, farthest = filled(np.inf), filled(0.0)
+            nearest = filled(np.inf)
+            farthest = filled(0.0)
             for first in range(0, size, LANES):
                 found = load(distances, at + first)
-                nearest, farthest = minimum(nearest, found), maximum(farthest, where(found < np.inf, found, 0.0))
+                nearest = minimum(nearest, found)
+                farthest = maximum(farthest, where(found < np.inf, found, 0.0))
                 store(rounded, first, as_float32(found))
-            block.nearest[top + row], block.farthest[top + row] = least(nearest), -least(filled(0.0) - farthest)
+            block.nearest[top + row] = least(nearest)
+            block.farthest[top + row] = -least(filled(0.0) - farthest)
             for j in range(np.uint64(out.shape[1])):
                 out[row, j] = rounded[j] if j < np.uint64(size) else np.float32(np.inf)
             row += 1

@@ -27,7 +27,8 @@ from fdiv.neighbors.ties import spread_run
 from fdiv.neighbors.tiles.cloud import TIE
 
 # Rounding to float32 moves a value by less than this share of it, plus the second, where it underflows.
-_ROUNDING, _UNDERFLOW = 2.0**-23, 2.0**-125
+_ROUNDING = 2.0**-23
+_UNDERFLOW = 2.0**-125
 # This share also covers a few steps of arithmetic in float32.
 _ARITHMETIC = 2.0**-21
 
@@ -77,29 +78,51 @@ def score_runs(
     """Add the score of these points' runs to totals[channel, its set, other set]. A vector holds other sets.
 
     A set meets the other sets in its row of `spans`. Points are added in order, so that the sums do not depend on
-    which calls were close.
+    which calls were close. A set's class is the position of its size in `table.sizes`.
     """
-    lists, slack, scores, rivals = block.own, block.cloud.slack, table.values, len(other_classes)
-    kept, longest = lists.shape[1], table.sizes[-1]
-    own, other, histogram = np.empty(longest + LANES), np.empty(longest + LANES), np.zeros(longest + 1)
-    words, numbers = np.zeros((5, rivals + LANES), np.uint32), np.zeros((3, rivals + LANES), np.float32)
-    least_bits, nearer, inside_at, outside_at, cells = words[0], words[1], words[2], words[3], words[4]
-    least, looseness, lows, highs = least_bits.view(np.float32), numbers[0], numbers[1], numbers[2]
-    spare, counts = np.empty(2 * LANES, np.float32), np.empty(3 * LANES, np.uint32)
-    for rival in range(rivals):
-        inside_at[rival] = other_classes[rival] * table.row_length
-        outside_at[rival] = table.outside_start + table.starts[other_classes[rival]]
-        looseness[rival] = 2 * slack * others.widest[rival] * (1 + _ARITHMETIC)
-    down, up = np.float32(1 - 2 * _ARITHMETIC), np.float32(1 + 2 * _ARITHMETIC)
+    lists = block.own
+    slack = block.cloud.slack
+    scores = table.values
+    other_count = len(other_classes)
+    kept = lists.shape[1]
+    longest = table.sizes[-1]
+    # One point's exact distances to its own set and to one other.
+    own = np.empty(longest + LANES)
+    other = np.empty(longest + LANES)
+    histogram = np.zeros(longest + 1)
+    # Each row of these has an entry for each other set.
+    words = np.zeros((5, other_count + LANES), np.uint32)
+    numbers = np.zeros((3, other_count + LANES), np.float32)
+    least_bits = words[0]
+    least = least_bits.view(np.float32)  # the least tile value that is not surely nearer than the point's own nearest
+    nearer = words[1]  # how many are surely nearer
+    inside_at = words[2]  # where the scores of own runs start in the table
+    outside_at = words[3]  # and those of other runs
+    cells = words[4]  # where the point's score is
+    set_margins = numbers[0]  # the other set's share of a tile's slack
+    lows = numbers[1]  # bounds on the true distance behind `least`
+    highs = numbers[2]
+    spare = np.empty(2 * LANES, np.float32)
+    counts = np.empty(3 * LANES, np.uint32)
+    for other_set in range(other_count):
+        inside_at[other_set] = other_classes[other_set] * table.row_length
+        outside_at[other_set] = table.outside_start + table.starts[other_classes[other_set]]
+        set_margins[other_set] = 2 * slack * others.widest[other_set] * (1 + _ARITHMETIC)
+    down = np.float32(1 - 2 * _ARITHMETIC)
+    up = np.float32(1 + 2 * _ARITHMETIC)
     shrink = np.float32((1 - 4 * slack) * (1 - 2 * _ARITHMETIC))
 
     member = int(np.int64(0))  # not a literal, which would compile the callees a second time
     for point in range(first, last):
         while block.starts[member + 1] <= point:
             member += 1
-        size, own_class = block.starts[member + 1] - block.starts[member], classes[member]
-        begin, end, mine = spans[member, 0], spans[member, 1], lists[point]
-        own_start, own_row = table.starts[own_class], own_class * table.row_length
+        size = block.starts[member + 1] - block.starts[member]
+        own_class = classes[member]
+        begin = spans[member, 0]
+        end = spans[member, 1]
+        own_list = lists[point]
+        own_start = table.starts[own_class]
+        own_row = own_class * table.row_length
         margin = np.float32(2 * slack * block.cloud.norms[point] * (1 + _ARITHMETIC) + _UNDERFLOW)
         # Set once `own` holds every own distance, which only a run that outgrows the kept list needs.
         measured = False
@@ -110,12 +133,15 @@ def score_runs(
             nearer[each] = tally.nearer[each, np.uint64(point)]
 
         for left in range(begin, end, LANES):
-            value, passed, real = load(least, left), load(nearer, left), lane_numbers() < end - left
-            low = maximum(value * down - (load(looseness, left) + margin), value * shrink - np.float32(3) * margin)
+            # Bounds on the distance to each other set's nearest point settle most runs from the kept list.
+            value = load(least, left)
+            passed = load(nearer, left)
+            real = lane_numbers() < end - left
+            low = maximum(value * down - (load(set_margins, left) + margin), value * shrink - np.float32(3) * margin)
             high = value * up + np.float32(_UNDERFLOW)
             run, clear = _count_in_list(lists, point, low, high, spare, counts)
             # Where other points were passed, all that matters is that no more may be.
-            decided = (filled(mine[0]) < low) & ((passed >= 1) | (clear & (run < kept)))
+            decided = (filled(own_list[0]) < low) & ((passed >= 1) | (clear & (run < kept)))
             cell = where(passed < 1, load(inside_at, left) + run + own_start, load(outside_at, left) + passed + own_row)
             # The first cell is for a run of 0.
             store(cells, left, where(decided, cell, 0))
@@ -123,31 +149,37 @@ def score_runs(
             store(lows, left, low)
             store(highs, left, high)
             while unsure:
-                rival = left + first_of(unsure)
+                other_set = left + first_of(unsure)
                 unsure &= unsure - 1
-                if nearer[rival] == 0 and lows[rival] > mine[-1]:
-                    length, undecided = size - 1, 0
-                    if lows[rival] <= block.farthest[point]:
+                # A run that outgrows the kept list is counted among all the own distances.
+                if nearer[other_set] == 0 and lows[other_set] > own_list[-1]:
+                    length = size - 1
+                    undecided = 0
+                    if lows[other_set] <= block.farthest[point]:
                         if not measured:
                             measured = own_distances(block, member, point, own) > 0
-                        length, undecided = _count_between(own, size, lows[rival] * 1.0, highs[rival] * 1.0)
+                        length, undecided = _count_between(own, size, lows[other_set] * 1.0, highs[other_set] * 1.0)
                     if undecided == 0:
-                        cells[rival] = inside_at[rival] + own_start + length
+                        cells[other_set] = inside_at[other_set] + own_start + length
                         continue
 
-                other_size = distances_to_set(block.cloud.exact, point, others, rival, other)
+                # What is still too close to call is measured in float64, and averaged over any ties.
+                other_size = distances_to_set(block.cloud.exact, point, others, other_set, other)
                 radius = max(block.nearest[point], _smallest(other, other_size))
-                below, above = radius * (1 - TIE), radius * (1 + TIE)
-                own_before, own_tied = _count_between(mine, kept, _under(radius), _over(radius))
-                if own_tied > (radius == block.nearest[point]) or _over(radius) >= mine[-1]:
+                below = radius * (1 - TIE)
+                above = radius * (1 + TIE)
+                own_before, own_tied = _count_between(own_list, kept, _under(radius), _over(radius))
+                if own_tied > (radius == block.nearest[point]) or _over(radius) >= own_list[-1]:
                     if not measured:
                         measured = own_distances(block, member, point, own) > 0
                     own_before, own_tied = _count_between(own, size, below, above)
                 other_before, other_tied = _count_between(other, other_size, below, above)
                 most = spread_run(histogram, 1.0, own_before, own_tied, other_tied, other_before)
-                _drain(histogram, own_before, most, scores, inside_at[rival] + own_start, totals, member, rival)
+                _drain(histogram, own_before, most, scores, inside_at[other_set] + own_start, totals, member, other_set)
                 most = spread_run(histogram, 1.0, other_before, other_tied, own_tied, own_before)
-                _drain(histogram, other_before, most, scores, outside_at[rival] + own_row, totals, member, rival)
+                _drain(
+                    histogram, other_before, most, scores, outside_at[other_set] + own_row, totals, member, other_set
+                )
 
         for channel in range(np.uint64(len(scores))):
             for each in range(np.uint64(begin), np.uint64(end)):
@@ -157,11 +189,14 @@ def score_runs(
 @inlined
 def _count_in_list(lists: Floats, point: int, low: Any, high: Any, spare: Floats, counts: Integers) -> tuple[Any, Any]:
     """How many of a point's sorted distances lie under each `low`, and whether none lies from there to `high`."""
-    kept, under, within = lists.shape[1], filled(np.uint32(0)), filled(np.uint32(0))
+    kept = lists.shape[1]
+    under = filled(np.uint32(0))
+    within = filled(np.uint32(0))
     if kept <= 2 * LANES:
         for place in range(kept):
             distance = filled(lists[np.uint64(point), place])
-            under, within = where(distance < low, under + 1, under), where(distance <= high, within + 1, within)
+            under = where(distance < low, under + 1, under)
+            within = where(distance <= high, within + 1, within)
         return under, under >= within
     # Each lane finds its vector of the list, and counts in that alone.
     for place in range(LANES - 1, kept - LANES, LANES):
@@ -189,19 +224,20 @@ def _over(distance: float) -> float:
 
 @inlined
 def _drain(
-    histogram: Floats, first: int, last: int, scores: Floats, start: int, totals: Floats, member: int, rival: int
+    histogram: Floats, first: int, last: int, scores: Floats, start: int, totals: Floats, member: int, other_set: int
 ) -> None:
     """Add the score of part of a histogram to each channel's total, and empty that part."""
     for run in range(first, last + 1):
         for channel in range(len(scores)):
-            totals[channel, member, rival] += histogram[run] * scores[channel, start + run]
+            totals[channel, member, other_set] += histogram[run] * scores[channel, start + run]
         histogram[run] = 0.0
 
 
 @inlined
 def _count_between(distances: Floats, size: int, low: float, high: float) -> tuple[int, int]:
     """How many are below `low`, and how many from there to `high`."""
-    before, within = 0, 0
+    before = 0
+    within = 0
     for j in range(size):
         before += distances[j] < low
         within += distances[j] <= high

@@ -32,6 +32,8 @@ from fdiv.neighbors.tiles.cloud import left_factor
 INFINITY_BITS = np.uint32(0x7F800000)
 # Products in one call of the kernel, which keeps Ctrl-C prompt.
 _STEP_PRODUCTS = 2**32
+# Reducing a pair of points costs as much as this many more columns.
+PAIR_OVERHEAD = 20
 # Summing across a vector, once for each row and set, costs as much as this many products.
 _ROW_PRODUCTS = 200
 
@@ -47,8 +49,10 @@ def reduce_tiles(
     rows: Block, row_thresholds: Integers, columns: Block, column_thresholds: Integers
 ) -> tuple[Tally, Tally]:
     """The tallies of the row points and of the column points. Within one block, a set meets at least those after it."""
-    count, other_count = len(row_thresholds), len(column_thresholds)
-    by_row, by_column = _empty(len(columns.starts) - 1, count), _empty(len(rows.starts) - 1, other_count)
+    count = len(row_thresholds)
+    other_count = len(column_thresholds)
+    by_row = _empty(len(columns.starts) - 1, count)
+    by_column = _empty(len(rows.starts) - 1, other_count)
     width = rows.cloud.right.shape[1]
     # Small sets are quicker multiplied twice, each time for the columns' sake alone.
     twice = other_count / len(by_row.gap) * (width + 3) < _ROW_PRODUCTS
@@ -60,17 +64,19 @@ def reduce_tiles(
     side, buffer = side_and_buffer(columns.panels)
     for mine, limits, tally, theirs, their_limits, their_tally in passes:
         padded = np.concatenate([their_limits, np.zeros(LANES, np.uint32)])
-        step = side * max(1, _STEP_PRODUCTS // (side * len(their_limits) * (width + 20)))
+        step = side * max(1, _STEP_PRODUCTS // (side * len(their_limits) * (width + PAIR_OVERHEAD)))
         for top in range(0, len(limits), step):
             checkpoint()
-            bottom, diagonal = min(top + step, len(limits)), rows is columns and not twice
+            bottom = min(top + step, len(limits))
+            diagonal = rows is columns and not twice
             _reduce(mine, limits, tally, theirs, padded, their_tally, top, bottom, diagonal, not twice, side, buffer)
     return by_row, by_column
 
 
 def _empty(sets: int, points: int) -> Tally:
     # An odd number of vectors keeps the rows from sharing the cache's sets.
-    shape = sets, (points // LANES + 2 | 1) * LANES
+    vectors = (points // LANES + 2) | 1
+    shape = sets, vectors * LANES
     return Tally(np.zeros(shape, np.uint32), np.full(shape, INFINITY_BITS))
 
 
@@ -89,8 +95,11 @@ def _reduce(
     side: int,
     buffer: Floats,
 ) -> None:
-    row_starts, column_starts, tile = rows.starts, columns.starts, buffer.view(np.uint32)
-    top_set, panels = 0, columns.panels
+    row_starts = rows.starts
+    column_starts = columns.starts
+    tile = buffer.view(np.uint32)
+    top_set = 0
+    panels = columns.panels
     for top in range(first, last, side):
         bottom = min(top + side, last)
         left = left_factor(rows.cloud.right[top:bottom])
@@ -102,7 +111,8 @@ def _reduce(
             shift, stride = start_tile(left, columns.cloud.right, panels, start, stop, buffer)
             while column_starts[start_set + 1] <= start:
                 start_set += 1
-            row_set, point = top_set, top
+            row_set = top_set
+            point = top
             while point < bottom:
                 row_set += row_starts[row_set + 1] <= point
                 member = max(start_set, row_set + 1) if diagonal else start_set
@@ -115,22 +125,23 @@ def _reduce(
 
                 for column in range(max(column_starts[member], start), stop, LANES):
                     at = row_set * by_column.gap.shape[1] + column
-                    thresholds, nearer, gap = (
-                        load(column_thresholds, column),
-                        filled(np.uint32(0)),
-                        filled(INFINITY_BITS),
-                    )
+                    thresholds = load(column_thresholds, column)
+                    nearer = filled(np.uint32(0))
+                    gap = filled(INFINITY_BITS)
                     for row in range(band):
                         difference = load(tile, origin + row * stride + column) - thresholds
-                        nearer, gap = nearer + (difference >> 31), minimum(gap, difference)
+                        nearer = nearer + (difference >> 31)
+                        gap = minimum(gap, difference)
                     if column + LANES > stop:
                         real = lane_numbers() < stop - column
-                        nearer, gap = where(real, nearer, 0), where(real, gap, INFINITY_BITS)
+                        nearer = where(real, nearer, 0)
+                        gap = where(real, gap, INFINITY_BITS)
                     store(by_column.nearer, at, load(by_column.nearer, at) + nearer)
                     store(by_column.gap, at, minimum(load(by_column.gap, at), gap))
 
                 while rows_too and column_starts[member] < stop:
-                    begin, end = max(column_starts[member], start), min(column_starts[member + 1], stop)
+                    begin = max(column_starts[member], start)
+                    end = min(column_starts[member + 1], stop)
                     for row in range(band):
                         _reduce_row(
                             tile,
@@ -154,7 +165,8 @@ def _reduce_row(tile: Integers, start: int, size: int, threshold: int, tally: Ta
         nearer = filled(np.uint32(0))
         for column in range(start, start + whole, LANES):
             difference = load(tile, column) - threshold
-            nearer, gap = nearer + (difference >> 31), minimum(gap, difference)
+            nearer = nearer + (difference >> 31)
+            gap = minimum(gap, difference)
         count += total(nearer)
     at = np.uint64(member), np.uint64(point)
     tally.nearer[at] += count

@@ -20,7 +20,8 @@ MOST_COLUMNS = 160
 
 def pack_panels(right: Floats) -> Floats:
     """The factor without its column of ones, as panels by columns by `LANES` points. Wide data get no panels."""
-    count, width = right.shape[0], right.shape[1] - 1
+    count = right.shape[0]
+    width = right.shape[1] - 1
     if width > MOST_COLUMNS + 1:
         return np.empty((0, width, LANES), np.float32)
     whole, rest = divmod(count, LANES)
@@ -53,7 +54,8 @@ def start_tile(left: Floats, right: Floats, panels: Floats, start: int, stop: in
 @inlined
 def multiply_band(left: Floats, top: int, panels: Floats, start: int, stop: int, out: Floats, stride: int) -> None:
     """Rows of `left` from `top` against points `start` to `stop`. Past its end, `left`'s last row is repeated."""
-    width, end = panels.shape[1] - 1, len(left) - 1
+    width = panels.shape[1] - 1
+    end = len(left) - 1
     a, b, c = left[top], left[min(top + 1, end)], left[min(top + 2, end)]
     d, e, f = left[min(top + 3, end)], left[min(top + 4, end)], left[min(top + 5, end)]
     for panel in range(start // LANES, (stop - 1) // LANES + 1):

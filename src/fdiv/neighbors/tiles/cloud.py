@@ -51,15 +51,17 @@ class Frame(NamedTuple):
         step = max(1, sum(map(len, samples)) // 256)
         centre = np.median(np.concatenate([points[::step] for points in samples]), axis=0)
         reach = max(float(np.abs(column_ranges(points) - centre).max()) for points in samples)
-        # The second term keeps a huge constant column from overflowing.
-        return cls(
-            centre, 2.0 ** min(_MAGNITUDE - math.frexp(reach)[1], 1000 - math.frexp(np.abs(centre).max() + 1)[1])
-        )
+        exponent = _MAGNITUDE - math.frexp(reach)[1]
+        # A huge constant column must not overflow float64.
+        largest_exponent = 1000 - math.frexp(np.abs(centre).max() + 1)[1]
+        return cls(centre, 2.0 ** min(exponent, largest_exponent))
 
 
 def prepare(points: Floats, frame: Frame | None = None) -> Cloud:
     """Takes over `points`, a contiguous float64 array. Clouds meet in a tile only if they share a frame."""
-    (count, width), (centre, unit) = points.shape, frame or Frame.of(points)
+    (count, width) = points.shape
+    (centre, unit) = frame or Frame.of(points)
+    # The extra 1% covers the terms of second order.
     slack = 1.01 * (2 * width + 8) * 2.0**-24
     cloud = Cloud(points, np.empty((count, width + 2), np.float32), np.empty(count), slack)
     _fill(centre * unit, unit, cloud)
@@ -86,7 +88,8 @@ def _fill(centre: Floats, unit: float, cloud: Cloud) -> None:
 @kernel
 def left_factor(right: Floats) -> Floats:
     """Rows [−2a, 1, ‖a‖²], whose products with `right` rows are squared distances."""
-    count, width = right.shape[0], right.shape[1] - 2
+    count = right.shape[0]
+    width = right.shape[1] - 2
     left = np.empty((count, width + 2), np.float32)
     for row in range(count):
         for column in range(width):

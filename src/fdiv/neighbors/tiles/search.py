@@ -3,6 +3,7 @@
 Points should come in random order: sorted ones make every candidate beat the last.
 """
 
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -51,12 +52,14 @@ def nearest_in_both(cloud: Cloud, split: int, length: int, threads: int) -> tupl
     The first sample is the rows before `split`. Every tile serves its rows and its columns.
     """
     count = len(cloud.exact)
-    own, other = _empty(count, length), _empty(count, length)
+    own = _empty(count, length)
+    other = _empty(count, length)
     size = min(_BLOCK, max(4 * tiles.TILE, count // (8 * threads)))
     blocks = _blocks(0, split, size) + _blocks(split, count, size)
 
     def scan(pair: tuple[int, int]) -> None:
-        rows, columns = blocks[pair[0]], blocks[pair[1]]
+        rows = blocks[pair[0]]
+        columns = blocks[pair[1]]
         lists = own if (rows.start < split) == (columns.start < split) else other
         mine, theirs = (_Side(cloud.take(part), lists.take(part), part.start) for part in (rows, columns))
         _scan(mine, theirs, True, *_workspace(theirs.cloud))
@@ -70,7 +73,8 @@ def nearest_in_both(cloud: Cloud, split: int, length: int, threads: int) -> tupl
 
 def nearest(queries: Cloud, references: Cloud, length: int) -> Lists:
     """Each query's nearest references. A query that is also a reference finds itself."""
-    lists, unused = _empty(len(queries.exact), length), _empty(0, length)
+    lists = _empty(len(queries.exact), length)
+    unused = _empty(0, length)
     for columns in _blocks(0, len(references.exact), _BLOCK):
         theirs = _Side(references.take(columns), unused, columns.start)
         workspace = _workspace(theirs.cloud)
@@ -86,7 +90,8 @@ def count_within(queries: Cloud, radii: Floats, references: Cloud, copies: Integ
     Each reference counts as many times as `copies` says. A count may stop once it reaches `cap`.
     """
     counts = np.zeros((len(radii), 2), np.int64)
-    rows, weights = np.arange(len(radii)), copies.astype(np.int32)
+    rows = np.arange(len(radii))
+    weights = copies.astype(np.int32)
     for columns in _blocks(0, len(copies), max(_BLOCK, _BLOCK**2 // max(1, len(rows)))):
         checkpoint()
         rows = rows[counts[rows, 0] < cap]
@@ -106,7 +111,7 @@ def _empty(count: int, length: int) -> Lists:
 
 
 def _blocks(start: int, stop: int, size: int) -> list[slice]:
-    edges = np.linspace(start, stop, -((start - stop) // size) + 1).astype(int).tolist()
+    edges = np.linspace(start, stop, math.ceil((stop - start) / size) + 1).astype(int).tolist()
     return [slice(*ends) for ends in pairwise(edges)]
 
 
@@ -125,8 +130,11 @@ def _insert(lists: Lists, row: int, distance: float, index: int) -> None:
 @kernel
 def _scan(mine: _Side, theirs: _Side, both_ways: bool, panels: Floats, side: int, buffer: Floats) -> None:
     """Offer each column to each row's list, and the reverse if `both_ways`."""
-    (rows, row_lists, row_offset), (columns, column_lists, column_offset) = mine, theirs
-    row_count, column_count, slack = len(rows.exact), len(columns.exact), rows.slack
+    (rows, row_lists, row_offset) = mine
+    (columns, column_lists, column_offset) = theirs
+    row_count = len(rows.exact)
+    column_count = len(columns.exact)
+    slack = rows.slack
     last = row_lists.distances.shape[1] - 1
     diagonal = row_offset == column_offset
     limits = np.empty(column_count + LANES, np.float32)
@@ -142,7 +150,8 @@ def _scan(mine: _Side, theirs: _Side, both_ways: bool, panels: Floats, side: int
             for r in range(len(left)):
                 if len(panels) and r % BAND == 0:
                     multiply_band(left, r, panels, start, stop, buffer, stride)
-                i, origin = top + r, (r % BAND if len(panels) else r) * stride - shift
+                i = top + r
+                origin = (r % BAND if len(panels) else r) * stride - shift
                 limit = surely_above(row_lists.distances[i, last], rows.norms[i], slack)
                 for first in range(max(start, i + 1) if diagonal else start, stop, LANES):
                     if not any_of(load(buffer, origin + first) <= maximum(load(limits, first), limit)):
@@ -169,8 +178,11 @@ def _count(queries: Cloud, radii: Floats, references: Cloud, copies: Integers, c
             weights = copies[start : start + side]
             for r in range(tile.shape[0]):
                 i = top + r
-                low, high = surely_below(radii[i]), surely_above(radii[i], queries.norms[i], queries.slack)
-                sure, possible = np.int32(0), np.int32(0)
+                low = surely_below(radii[i])
+                high = surely_above(radii[i], queries.norms[i], queries.slack)
+                sure = np.int32(0)
+                possible = np.int32(0)
+                # Without a branch, this loop vectorises.
                 for c in range(tile.shape[1]):
                     sure = np.int32(sure + weights[c] * (tile[r, c] < low))
                     possible = np.int32(possible + weights[c] * (tile[r, c] <= high))

@@ -29,7 +29,8 @@ class Leaves(NamedTuple):
 
 def pack_leaves(points: Floats, copies: Integers, starts: Integers, sizes: Integers, boxes: Floats) -> Leaves:
     """`sizes` is 0 for the nodes that are no leaves."""
-    width, first_panel = points.shape[1], offsets(-(-sizes // LANES))
+    width = points.shape[1]
+    first_panel = offsets(-(-sizes // LANES))
     panels = aligned(int(first_panel[-1]) * width * LANES).reshape(-1, width, LANES)
     _fill(points, starts.copy(), sizes, boxes, first_panel, panels)
     slack = 2.0**19 * (2 * ROUNDING * np.linalg.norm(boxes[:, 1] - boxes[:, 0], axis=1) + MARGIN_FLOOR) ** 2

@@ -1,4 +1,4 @@
-"""A k-d tree whose nodes know their bounding box, and how many rows they stand for."""
+"""A k-d tree whose nodes know their bounding box, and how many rows they stand for (Bentley, 1975)."""
 
 from typing import NamedTuple
 
@@ -10,9 +10,10 @@ from fdiv._runtime.threads import checkpoint
 from fdiv.neighbors.trees.leaves import Leaves, pack_leaves
 
 # The most rows in a leaf, in up to so many columns; in more, twice as many.
-LEAF, _FEW_COLUMNS = 64, 4
+LEAF = 64
+_FEW_COLUMNS = 4
 # A node is cut at the median of this many of its rows, in the column where those spread most.
-_GLIMPSE = 15
+_PIVOT_SAMPLE = 15
 # Numbers moved in one call of the builder, which keeps Ctrl-C prompt.
 _STEP_CELLS = 2**25
 
@@ -33,12 +34,16 @@ def build(points: Floats, copies: Integers) -> Tree:
     """From distinct points. Both arguments are reordered in place."""
     count, width = points.shape
     # Only the pages that the nodes reach take up memory.
-    nodes, pending = np.empty((2 * count, 3), np.int32), np.empty(count + 1, np.int32)
-    nodes[0], pending[0] = (0, count, 0), 0
-    used, waiting = 1, 1
+    nodes = np.empty((2 * count, 3), np.int32)
+    pending = np.empty(count + 1, np.int32)
+    nodes[0] = (0, count, 0)
+    pending[0] = 0
+    leaf = LEAF if width <= _FEW_COLUMNS else 2 * LEAF
+    used = 1
+    waiting = 1
     while waiting:
         checkpoint()
-        used, waiting = _grow(points, copies, nodes, pending, used, waiting, LEAF << (width > _FEW_COLUMNS))
+        used, waiting = _grow(points, copies, nodes, pending, used, waiting, leaf)
     boxes = np.empty((used, 2, width))
     depth = _fill_boxes(points, nodes[:used], boxes)
     nodes = nodes[:used].copy()
@@ -52,32 +57,36 @@ def build(points: Floats, copies: Integers) -> Tree:
 def _grow(
     points: Floats, copies: Integers, nodes: Integers, pending: Integers, used: int, waiting: int, leaf: int
 ) -> tuple[int, int]:
-    glimpse, cells = np.empty(_GLIMPSE), 0
+    sample = np.empty(_PIVOT_SAMPLE)
+    cells = 0
     while waiting and cells < _STEP_CELLS:
         waiting -= 1
         node = pending[waiting]
-        start, stop = int(np.int64(nodes[node, START])), int(np.int64(nodes[node, STOP]))
+        start = int(np.int64(nodes[node, START]))
+        stop = int(np.int64(nodes[node, STOP]))
         if stop - start <= leaf:
             continue
         cells += (stop - start) * points.shape[1]
-        step = max(1, (stop - start) // _GLIMPSE)
-        column, low, high = _widest(points, start, min(stop, start + step * _GLIMPSE), step)
+        step = max(1, (stop - start) // _PIVOT_SAMPLE)
+        column, low, high = _widest(points, start, min(stop, start + step * _PIVOT_SAMPLE), step)
         if low == high:
             column, low, high = _widest(points, start, stop, min(step, 1))
             if low == high:
                 continue
 
-        seen = min(_GLIMPSE, stop - start)
+        seen = min(_PIVOT_SAMPLE, stop - start)
         for i in range(seen):
-            value, place = points[start + i * step, column], i
-            while place and glimpse[place - 1] > value:
-                glimpse[place] = glimpse[place - 1]
+            value = points[start + i * step, column]
+            place = i
+            while place and sample[place - 1] > value:
+                sample[place] = sample[place - 1]
                 place -= 1
-            glimpse[place] = value
-        cut = glimpse[seen // 2] if glimpse[seen // 2] > low else high
+            sample[place] = value
+        cut = sample[seen // 2] if sample[seen // 2] > low else high
 
         # `low` is under the cut and `high` is not, so neither scan can run off the end, and no child is empty.
-        left, right = start, stop - 1
+        left = start
+        right = stop - 1
         while True:
             while points[left, column] < cut:
                 left += 1
@@ -92,21 +101,28 @@ def _grow(
         nodes[node, CHILD] = used
         for child, first, last in ((used, start, left), (used + 1, left, stop)):
             nodes[child, START], nodes[child, STOP], nodes[child, CHILD] = first, last, 0
-        pending[waiting], pending[waiting + 1] = used + 1, used
-        used, waiting = used + 2, waiting + 2
+        pending[waiting] = used + 1
+        pending[waiting + 1] = used
+        used = used + 2
+        waiting = waiting + 2
     return used, waiting
 
 
 @kernel
 def _widest(points: Floats, start: int, stop: int, step: int) -> tuple[int, float, float]:
     """The column in which these rows spread most, with its least and greatest value."""
-    widest, least, greatest = 0, 0.0, 0.0
+    widest = 0
+    least = 0.0
+    greatest = 0.0
     for column in range(points.shape[1]):
         low = high = points[start, column]
         for row in range(start, stop, step):
-            low, high = min(low, points[row, column]), max(high, points[row, column])
+            low = min(low, points[row, column])
+            high = max(high, points[row, column])
         if high - low > greatest - least:
-            widest, least, greatest = column, low, high
+            widest = column
+            least = low
+            greatest = high
     return widest, least, greatest
 
 
@@ -122,8 +138,11 @@ def _fill_boxes(points: Floats, nodes: Integers, boxes: Floats) -> int:
                 low = min(boxes[child, 0, column], boxes[child + 1, 0, column])
                 high = max(boxes[child, 1, column], boxes[child + 1, 1, column])
             else:
-                low, high = np.inf, -np.inf
+                low = np.inf
+                high = -np.inf
                 for row in range(nodes[node, START], nodes[node, STOP]):
-                    low, high = min(low, points[row, column]), max(high, points[row, column])
-            boxes[node, 0, column], boxes[node, 1, column] = low, high
+                    low = min(low, points[row, column])
+                    high = max(high, points[row, column])
+            boxes[node, 0, column] = low
+            boxes[node, 1, column] = high
     return int(depths[0])

@@ -35,7 +35,9 @@ from fdiv.neighbors.trees.tree_search import gather
 
 # Up to so many queries go through a leaf one at a time.
 _FEW = 6
-_ZERO, _NO_ROWS, _NO_REACH = np.float32(0), np.uint32(0), np.float32(-1)
+_ZERO = np.float32(0)
+_NO_ROWS = np.uint32(0)
+_NO_REACH = np.float32(-1)
 # Unsigned, since numba checks a signed index for being negative.
 _1, _2, _3 = np.arange(1, 4, dtype=np.uint64)
 
@@ -45,32 +47,50 @@ def count_within(queries: Floats, radii: Floats, tree: Tree, cap: int, counts: I
     """Count the rows nearer than each squared radius, and those tied with it. A count may stop at `cap`."""
     points, rows_before, nodes, boxes, _, (panels, first_panel, copies, slack, relative) = tree
     width = queries.shape[1]
-    exact, exact_radii, sure = np.empty((width, LANES)), np.empty(LANES), np.empty(LANES, np.uint32)
-    packet, moved = np.empty((width, LANES), np.float32), np.empty((width, LANES), np.float32)
+    exact = np.empty((width, LANES))
+    exact_radii = np.empty(LANES)
+    sure = np.empty(LANES, np.uint32)
+    packet = np.empty((width, LANES), np.float32)
+    moved = np.empty((width, LANES), np.float32)
     bounds = np.empty((2, LANES), np.float32)
-    queue, leaves = np.empty(len(nodes) + 2, np.uint32), np.empty(len(nodes), np.uint32)
+    queue = np.empty(len(nodes) + 2, np.uint32)
+    leaves = np.empty(len(nodes), np.uint32)
     for first in range(0, len(queries), LANES):
-        count, origin = gather(queries, first, exact), queries[first]
+        count = gather(queries, first, exact)
+        origin = queries[first]
         for lane in range(LANES):
-            norm, at = 0.0, first + min(lane, count - 1)
+            norm = 0.0
+            at = first + min(lane, count - 1)
             for column in range(width):
                 packet[column, lane] = offset = exact[column, lane] - origin[column]
                 norm += offset * offset
-            exact_radii[lane], radius, counts[at, 1] = radii[at], math.sqrt(radii[at]), 0
+            exact_radii[lane] = radii[at]
+            radius = math.sqrt(radii[at])
+            counts[at, 1] = 0
             margin = ROUNDING * (3 * math.sqrt(norm) + (width + 8) * radius) + MARGIN_FLOOR
-            bounds[0, lane], bounds[1, lane] = max(radius - margin, 0.0) ** 2, (radius + margin) ** 2
-        low, nearer = load(bounds, 0), filled(_NO_ROWS)
+            bounds[0, lane] = max(radius - margin, 0.0) ** 2
+            bounds[1, lane] = (radius + margin) ** 2
+        low = load(bounds, 0)
+        nearer = filled(_NO_ROWS)
         high = where(lane_numbers() < count, load(bounds, LANES), _NO_REACH)
 
         # Large nodes come first, so most queries that reach the cap drop out before any point is measured.
-        queue[0], done, queued, cut_leaves = 0, 0, 1, 0
+        queue[0] = 0
+        done = 0
+        queued = 1
+        cut_leaves = 0
         while done < queued:
             node = queue[done]
             done += 1
             gap, span = _gap_and_span(packet, origin, boxes, node)
-            child, is_cut = nodes[node, CHILD], any_of((gap <= high) & (span >= low))
-            queue[queued], queue[queued + 1], leaves[cut_leaves] = child, child + 1, node
-            queued, cut_leaves = queued + 2 * (is_cut & (child > 0)), cut_leaves + (is_cut & (child == 0))
+            child = nodes[node, CHILD]
+            is_cut = any_of((gap <= high) & (span >= low))
+            # These are always written, and kept by advancing a count, which spares an unpredictable branch.
+            queue[queued] = child
+            queue[queued + 1] = child + 1
+            leaves[cut_leaves] = node
+            queued = queued + 2 * (is_cut & (child > 0))
+            cut_leaves = cut_leaves + (is_cut & (child == 0))
             held = np.uint32((rows_before[nodes[node, STOP]] - rows_before[nodes[node, START]]) * (1 - is_cut))
             nearer = nearer + where(gap <= high, filled(held), _NO_ROWS)
             high = where(nearer < cap, high, _NO_REACH)
@@ -78,8 +98,10 @@ def count_within(queries: Floats, radii: Floats, tree: Tree, cap: int, counts: I
         for node in leaves[:cut_leaves]:
             high = where(nearer < cap, high, _NO_REACH)
             gap, span = _gap_and_span(packet, origin, boxes, node)
-            start, stop = int(np.int64(nodes[node, START])), int(np.int64(nodes[node, STOP]))
-            unsure, begin = bits_of((gap <= high) & (span >= low)), first_panel[node]
+            start = int(np.int64(nodes[node, START]))
+            stop = int(np.int64(nodes[node, STOP]))
+            unsure = bits_of((gap <= high) & (span >= low))
+            begin = first_panel[node]
             move_to_leaf(exact, boxes, node, moved)
             under = as_float32(load(exact_radii, 0) * (1 - relative) - slack[node])
             over = as_float32(load(exact_radii, 0) * (1 + relative) + slack[node])
@@ -93,7 +115,9 @@ def count_within(queries: Floats, radii: Floats, tree: Tree, cap: int, counts: I
             store(bounds, 0, under)
             store(bounds, LANES, over)
             while unsure:
-                lane, surely, settled = first_of(unsure), filled(_NO_ROWS), 0
+                lane = first_of(unsure)
+                surely = filled(_NO_ROWS)
+                settled = 0
                 unsure &= unsure - 1
                 for top in range(start, stop, LANES):
                     rough = from_lane(moved, lane, panels, begin + (top - start) // LANES)
@@ -122,9 +146,11 @@ def _rough_counts(
     surely = maybe = filled(_NO_ROWS)
     for row in range(0, size, 4):
         a = b = c = d = filled(_ZERO)
-        panel, at = np.uint64(begin) + np.uint64(row) // np.uint64(LANES), np.uint64(row) % np.uint64(LANES)
+        panel = np.uint64(begin) + np.uint64(row) // np.uint64(LANES)
+        at = np.uint64(row) % np.uint64(LANES)
         for column in range(len(moved)):
-            values, others = load(moved, column * LANES), panels[panel, column]
+            values = load(moved, column * LANES)
+            others = panels[panel, column]
             to_a, to_b, to_c, to_d = (
                 values - others[at],
                 values - others[at + _1],
@@ -152,6 +178,8 @@ def _gap_and_span(packet: Floats, origin: Floats, boxes: Floats, node: Any) -> t
         values = load(packet, column * LANES)
         above = values - (boxes[node, 0, column] - origin[column])
         below = filled(np.float32(boxes[node, 1, column] - origin[column])) - values
-        near, far = minimum(minimum(above, below), _ZERO), maximum(above, below)
-        gap, span = gap + near * near, span + far * far
+        near = minimum(minimum(above, below), _ZERO)
+        far = maximum(above, below)
+        gap = gap + near * near
+        span = span + far * far
     return gap, span

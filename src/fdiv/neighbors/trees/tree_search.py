@@ -1,4 +1,4 @@
-"""Finds nearest rows in k-d trees, with one walk for each packet of queries.
+"""Finds nearest rows in k-d trees, with one walk for each packet of queries, as many as a vector has lanes.
 
 Queries come in their own tree's order, so a packet's are close together and need nearly the same nodes. In a leaf
 that many of them reach, a vector holds the queries. In one that few reach, as is usual in many columns, it holds rows.
@@ -42,9 +42,15 @@ def nearest(queries: Floats, own_start: int, tree: Tree, rank: int, distances: F
     After the first `rank` places, a list is exact only as far as it is tied with the last of those.
     """
     points, rows_before, nodes, boxes, depth, (panels, first_panel, copies, slack, relative) = tree
-    length, work, width = distances.shape[1], 0, queries.shape[1]
-    packet, moved, lists = np.empty((width, LANES)), np.empty((width, LANES), np.float32), np.empty((length, LANES))
-    stack, gaps, limits = np.empty(depth + 1, np.int32), np.empty((depth + 1, LANES)), np.empty(LANES, np.float32)
+    length = distances.shape[1]
+    work = 0
+    width = queries.shape[1]
+    packet = np.empty((width, LANES))
+    moved = np.empty((width, LANES), np.float32)
+    lists = np.empty((length, LANES))
+    stack = np.empty(depth + 1, np.int32)
+    gaps = np.empty((depth + 1, LANES))
+    limits = np.empty(LANES, np.float32)
     for first in range(0, len(queries), LANES):
         count = gather(queries, first, packet)
         for place in range(length):
@@ -54,7 +60,8 @@ def nearest(queries: Floats, own_start: int, tree: Tree, rank: int, distances: F
             lists[rank - 1, lane] = -1.0
         reach = load(lists, (rank - 1) * LANES)
 
-        stack[0], waiting = 0, 1
+        stack[0] = 0
+        waiting = 1
         store(gaps, 0, 0.0)
         while waiting:
             waiting -= 1
@@ -67,19 +74,23 @@ def nearest(queries: Floats, own_start: int, tree: Tree, rank: int, distances: F
                 one, other = _gaps(packet, boxes, child)
                 # The nearer child goes on top.
                 swap = np.int64(total(one - other) < 0)
-                stack[waiting + swap], stack[waiting + 1 - swap] = child, child + 1
+                stack[waiting + swap] = child
+                stack[waiting + 1 - swap] = child + 1
                 store(gaps, (waiting + swap) * LANES, one)
                 store(gaps, (waiting + 1 - swap) * LANES, other)
-                waiting, work = waiting + 2, work + 10
+                waiting = waiting + 2
+                work = work + 10
                 continue
 
-            start, stop = int(np.int64(nodes[node, START])), int(np.int64(nodes[node, STOP]))
+            start = int(np.int64(nodes[node, START]))
+            stop = int(np.int64(nodes[node, STOP]))
             own = own_start + first
             holds_a_query = own_start >= 0 and start < own + count and own < stop
             if count_of(reaching) <= _FEW and not holds_a_query:
                 move_to_leaf(packet, boxes, node, moved)
                 store(limits, 0, as_float32(reach * (1 + relative) + slack[node]))
-                begin, end = first_panel[node], first_panel[node + 1]
+                begin = first_panel[node]
+                end = first_panel[node + 1]
                 work += count_of(reaching) * (end - begin + 1)
                 while reaching:
                     lane = first_of(reaching)
@@ -96,7 +107,8 @@ def nearest(queries: Floats, own_start: int, tree: Tree, rank: int, distances: F
             elif length == 2 and not holds_a_query and rows_before[stop] - rows_before[start] == stop - start:
                 # The usual case keeps its lists in registers.
                 work += 2 * (stop - start)
-                best, second = load(lists, 0), load(lists, LANES)
+                best = load(lists, 0)
+                second = load(lists, LANES)
                 for row in range(start, stop):
                     distance = _distance_to_row(packet, points, row)
                     best, second = minimum(best, distance), minimum(second, maximum(best, distance))
@@ -131,11 +143,13 @@ def gather(queries: Floats, first: int, packet: Floats) -> int:
 
 @inlined
 def _insert_one(lists: Floats, lane: int, distance: float, copies: int) -> None:
-    for _ in range(min(np.int64(copies), len(lists)) * (distance < lists[-1, lane])):
+    insertions = min(int(np.int64(copies)), len(lists)) if distance < lists[-1, lane] else 0
+    for _ in range(insertions):
         entering = distance
         for place in range(len(lists)):
             listed = lists[place, np.uint64(lane)]
-            lists[place, np.uint64(lane)], entering = min(listed, entering), max(listed, entering)
+            lists[place, np.uint64(lane)] = min(listed, entering)
+            entering = max(listed, entering)
 
 
 @inlined
@@ -159,10 +173,12 @@ def _distance_to_row(packet: Floats, points: Floats, row: int) -> Any:
 def _gaps(packet: Floats, boxes: Floats, child: int) -> tuple[Any, Any]:
     """The squared distances to the nearest points of the boxes of two siblings."""
     one = other = filled(0.0)
-    left, right = np.uint64(child), np.uint64(child + 1)
+    left = np.uint64(child)
+    right = np.uint64(child + 1)
     for column in range(len(packet)):
         values = load(packet, column * LANES)
         to_one = values - minimum(maximum(values, boxes[left, 0, column]), boxes[left, 1, column])
         to_other = values - minimum(maximum(values, boxes[right, 0, column]), boxes[right, 1, column])
-        one, other = one + to_one * to_one, other + to_other * to_other
+        one = one + to_one * to_one
+        other = other + to_other * to_other
     return one, other

@@ -6,29 +6,29 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fdiv._core.arrays import Booleans, Floats, Integers, Seed
-from fdiv._core.checks import as_name, check_count, check_width, generator
+from fdiv._core.arrays import Floats, Integers, Seed
+from fdiv._core.checks import as_name, check_count, check_width, generator, salted
 from fdiv._core.notices import InputError, Notice, emit, one_of_each_kind
 from fdiv._core.spelling import option
-from fdiv._core.text import count, first_few
 from fdiv._runtime.memory import check_matrix_fits
 from fdiv._runtime.threads import single_threaded_blas, single_threaded_openmp, thread_count
 from fdiv.methods.base import SetMethod
-from fdiv.sets.clusters import landmarks, marks
+from fdiv.sets.clusters import doubts, landmarks, marks, outliers
 from fdiv.sets.clusters.assignment import Assignment
+from fdiv.sets.clusters.landmarks import Assigned
 from fdiv.sets.clusters.measure import Measure, Measured
 from fdiv.sets.matrix import Settings
 from fdiv.sets.sketching.sketches import prepare
 from fdiv.sets.spectral import counting, cuts
 from fdiv.sets.spectral.population import Population
-from fdiv.sets.spectral.spectrum import affinity, coordinates
+from fdiv.sets.spectral.spectrum import affinity, classical_scaling
 from fdiv.tables.values.frames import as_tables
 from fdiv.tables.values.table import Table
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 
-# Below this relative eigengap the cut is one of many that are about as good.
-_FAINT_GAP = 0.02
+# So many of the next best numbers of clusters are reported.
+_RUNNERS_UP = 3
 
 
 class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -113,30 +113,21 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         if self.n_clusters is not None:
             check_count("n_clusters", self.n_clusters)
         check_width(self.width)
-        rng = generator(self.random_state)
+        rng = salted(generator(self.random_state))
         self._seed = int(rng.integers(2**31))
         with single_threaded_blas(), single_threaded_openmp():
             samples = None if self.divergence == "precomputed" else as_tables(X, "X")
             measured = self._fit_measure(X, samples, rng)
-            labels, doubts = self._fit_cut(measured)
+            on_the_cut = self._fit_cut(measured)
+        self.labels_, is_odd, on_the_sets = self._fit_assignment(measured, samples)
 
-        self._assignment = Assignment.of(self._cut_on(measured), labels)
-        self._odd_limits, warnings = marks.odd_limits(measured.apart, labels)[labels], measured.notices
-        is_odd = marks.loneliness(measured.apart, among_themselves=True) > self._odd_limits
-        if samples and len(samples) > len(labels):
-            labels, is_odd, warnings = landmarks.extend(
-                (labels, is_odd, warnings), self.landmarks_, samples, self._assign
-            )
-            labels = cuts.renumbered(labels)
-            self._assignment = self._assignment._replace(labels=labels[self.landmarks_])
-        self.labels_, self.odd_sets_, self.method_ = labels, np.flatnonzero(is_odd), self._measure.method
-        self.views_ = tuple(
-            name for name in self._measure.weights or () if name != "covariances" or self._uses_covariances
-        )
-        self._cut = self._cut._replace(labels=labels[self.landmarks_])
+        self.odd_sets_ = np.flatnonzero(is_odd)
+        self.method_ = self._measure.method
+        views = self._measure.weights or {}
+        self.views_ = tuple(name for name in views if name != "covariances" or self._uses_covariances)
         sketched = self._measure.sketched
         self.marks_ = marks.marks(sketched, self._cut.labels) if sketched else [{} for _ in range(self.n_clusters_)]
-        self.warnings_ = (*warnings, *doubts, *_odd_notices(is_odd, samples))
+        self.warnings_ = (*on_the_sets, *on_the_cut, *doubts.odd_set_notices(is_odd, samples))
         self._stability: Floats | None = None
         emit(self.warnings_)
         return self
@@ -153,14 +144,14 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def points_(self) -> Floats:
         check_is_fitted(self, "labels_")
-        return coordinates(self.blended_distances_, 2)[0]
+        return classical_scaling(self.blended_distances_, 2)[0]
 
     def predict(self, X: Any) -> Integers:
         """The nearest cluster to each new set. With "precomputed", X holds their distances to the fitted sets."""
         check_is_fitted(self, "labels_")
         samples = None if self.divergence == "precomputed" else as_tables(X, "X")
         labels, is_odd, warnings = self._assign(samples or X)
-        emit(warnings + _odd_notices(is_odd, samples))
+        emit(warnings + doubts.odd_set_notices(is_odd, samples))
         return labels
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -183,85 +174,84 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             return measured
         self._check_set_count(len(samples))
         self.landmarks_ = landmarks.choose(len(samples), self.n_landmarks, self.n_clusters, rng)
-        chosen, settings = [samples[i] for i in self.landmarks_.tolist()], Settings.of(self, self._seed)
-        is_plain = catalogue.get(self.divergence) == catalogue.get("jeffreys") and self.width is self.device is None
-        blends = as_name(self.method) == "auto" and is_plain
+        chosen = [samples[i] for i in self.landmarks_.tolist()]
+        is_default_divergence = catalogue.get(self.divergence) == catalogue.get("jeffreys")
+        blends = as_name(self.method) == "auto" and is_default_divergence and self.width is None and self.device is None
+
+        # The cut holds about eight matrices, a blend as many again, and each thread's decomposition two.
+        matrices = (16 if blends else 8) + 2 * thread_count(self.n_jobs)
         way_round = f"Cluster through landmark sets, with {option('n_landmarks', 1000)}."
-        check_matrix_fits(len(chosen), len(chosen), 8 + 8 * blends + 2 * thread_count(self.n_jobs), way_round)
+        check_matrix_fits(len(chosen), len(chosen), matrices, way_round)
+
         # A fault in any set shows now rather than minutes later, and dropped rows are counted over them all.
         of_all = prepare(samples, self.nan_policy).notices if len(chosen) < len(samples) else []
+        settings = Settings.of(self, self._seed)
         self._measure, self.distances_, measured = Measure.of_sets(chosen, sum(map(len, samples)), settings, blends)
         return measured._replace(notices=one_of_each_kind([*of_all, *measured.notices])) if of_all else measured
 
-    def _fit_cut(self, measured: Measured) -> tuple[Integers, list[Notice]]:
-        distances, sketched, seed = measured.blend, self._measure.sketched, self._seed
+    def _fit_cut(self, measured: Measured) -> list[Notice]:
+        distances = measured.blend
         most = self.n_clusters or counting.most_clusters(len(distances))
         spectra = cuts.gaussian_spectra(distances, most, self.width, thread_count(self.n_jobs))
+        sketched = self._measure.sketched
         population = Population(distances, sketched.fitted.moments if sketched else None)
-        gap = None if self.n_clusters == 1 else population.clusters(seed)
-        is_blend = measured.with_covariances is not None
-        k, *runners_up = (
-            [self.n_clusters] if self.n_clusters else counting.ranked_counts(population, gap, spectra, is_blend, seed)
-        )
-        cut, spectrum = cuts.normalised_cut(distances, spectra, k, seed), cuts.widest_gap(spectra, k)
-        reason = None if k == 1 else counting.why_no_clusters(population, gap, cut.labels, bool(self.n_clusters))
-        if reason and self.n_clusters is None:
-            cut, runners_up = cut._replace(labels=np.zeros_like(cut.labels)), [k, *runners_up]
-        elif measured.with_covariances is not None:
-            cut = cuts.cut_of_blend(cut, distances, measured.with_covariances, seed)
-        self._cut, self._uses_covariances = cut, cut.distances is measured.with_covariances
-        self.n_clusters_, self.runners_up_ = int(cut.labels.max()) + 1, tuple(runners_up[:3])
-        self.blended_distances_, self.width_, self.eigenvalues_ = distances, spectrum.width, spectrum.values
-        self.affinity_matrix_ = affinity(distances, spectrum.width)
-        self.embedding_ = cut.source._replace(diffuses=False).embedding(self.n_clusters_)
-        return cut.labels, self._doubts(reason, spectrum.gap(self.n_clusters_), len(distances))
+        gap = None if self.n_clusters == 1 else population.gap(self._seed)
 
-    def _doubts(self, reason: str | None, eigengap: float, sets: int) -> list[Notice]:
-        found = self.n_clusters_
-        if reason:
-            outcome = "Treat these clusters as arbitrary" if self.n_clusters else "All sets were put in one cluster"
-            return [Notice("no-structure", f"There is no cluster structure: {reason}. {outcome}.")]
-        if found < (self.n_clusters or 0):
-            sentence = f"Only {found} of the {self.n_clusters} clusters exist: the other sets are identical."
-            return [Notice("fewer-clusters", sentence)]
-        if 1 < found < sets and eigengap < _FAINT_GAP:
-            sentence = (
-                f"The sets do not fall clearly into {found} clusters: the relative eigengap is only {eigengap:.3f}."
-            )
-            return [
-                Notice(
-                    "unclear-clusters",
-                    f"{sentence} Try another number of clusters{', or let it be chosen' * bool(self.n_clusters)}.",
-                )
-            ]
-        if self.n_clusters is None and found > max(3, sets / 3) and eigengap < counting.DECISIVE:
-            sentence = f"{found} clusters were chosen for only {sets} sets, so they may be pairs within larger groups."
-            return [Notice("unclear-clusters", f"{sentence} Give the number of clusters if you know it.")]
-        return []
+        if self.n_clusters:
+            counts = [self.n_clusters]
+        else:
+            counts = counting.ranked_counts(population, gap, spectra, self._measure.weights is not None, self._seed)
+        k, *runners_up = counts
+        cut = cuts.normalised_cut(distances, spectra, k, self._seed)
+        why_none = None if k == 1 else counting.why_no_clusters(distances, gap, cut.labels, bool(self.n_clusters))
+        if why_none and self.n_clusters is None:
+            cut = cut._replace(labels=np.zeros_like(cut.labels))
+            runners_up = counts
+        elif measured.with_covariances is not None:
+            cut = cuts.cut_of_blend(cut, distances, measured.with_covariances, self._seed)
+
+        gaussian = cuts.widest_gap(spectra, k)
+        self._cut = cut
+        self._uses_covariances = cut.distances is measured.with_covariances
+        self.n_clusters_ = cut.n_clusters
+        self.runners_up_ = tuple(runners_up[:_RUNNERS_UP])
+        self.blended_distances_ = distances
+        self.width_ = gaussian.width
+        self.eigenvalues_ = gaussian.values
+        self.affinity_matrix_ = affinity(distances, gaussian.width)
+        self.embedding_ = cut.spectrum._replace(diffuses=False).embedding(cut.n_clusters)
+        eigengap = gaussian.gap(cut.n_clusters)
+        return doubts.cut_notices(cut.n_clusters, self.n_clusters, len(distances), eigengap, why_none)
+
+    def _fit_assignment(self, measured: Measured, samples: list[Table] | None) -> Assigned:
+        """Learn to place further sets, and place any that were not landmarks."""
+        labels = self._cut.labels
+        self._assignment = Assignment.of(self._cut_on(measured), labels)
+        self._odd_limits = outliers.cluster_limits(measured.uncapped, labels)[labels]
+        is_odd = outliers.are_odd(measured.uncapped, self._odd_limits, among_themselves=True)
+        assigned = Assigned(labels, is_odd, measured.notices)
+        if samples is None or len(samples) == len(labels):
+            return assigned
+
+        assigned = landmarks.extend(assigned, self.landmarks_, samples, self._assign)
+        labels = cuts.renumbered(assigned.labels)
+        self._assignment = self._assignment._replace(labels=labels[self.landmarks_])
+        self._cut = self._cut._replace(labels=labels[self.landmarks_])
+        return assigned._replace(labels=labels)
 
     def _cut_on(self, measured: Measured) -> Floats:
-        return (
-            measured.with_covariances
-            if self._uses_covariances and measured.with_covariances is not None
-            else measured.blend
-        )
+        if self._uses_covariances and measured.with_covariances is not None:
+            return measured.with_covariances
+        return measured.blend
 
-    def _assign(self, data: Any) -> tuple[Integers, Booleans, list[Notice]]:
+    def _assign(self, data: Any) -> Assigned:
         measured = self._measure(data, self.n_jobs, self.device)
-        is_odd = marks.loneliness(measured.apart) > self._odd_limits[measured.apart.argmin(axis=1)]
-        return self._assignment.assign(self._cut_on(measured)), is_odd, measured.notices
+        limits = self._odd_limits[measured.uncapped.argmin(axis=1)]
+        is_odd = outliers.are_odd(measured.uncapped, limits, among_themselves=False)
+        return Assigned(self._assignment.assign(self._cut_on(measured)), is_odd, measured.notices)
 
     def _check_set_count(self, count: int) -> None:
         if count < 2:
             raise InputError(f"Clustering needs at least 2 sets; got {count}.")
         if count < (self.n_clusters or 0):
             raise InputError(f"{self.n_clusters} clusters were asked for, but there are only {count} sets.")
-
-
-def _odd_notices(is_odd: Booleans, samples: list[Table] | None) -> list[Notice]:
-    names = [samples[i].name if samples else f"row {i}" for i in np.flatnonzero(is_odd).tolist()]
-    sentence = (
-        f"{count(len(names), 'set')} resemble{'s' * (len(names) == 1)} no others, so the cluster given means little: "
-        f"{first_few(names, 5)}. Look for a fault, or for a kind of set that is rare or new."
-    )
-    return [Notice("odd-sets", sentence)] if names else []

@@ -8,6 +8,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import Notice
+from fdiv.methods.neighbor.nn_risk import NNRisk
 from fdiv.neighbors import Hardware
 from fdiv.sets.matrix import ScaledSets, Settings, without_infinities
 from fdiv.sets.precomputed import checked_distances
@@ -18,20 +19,25 @@ from fdiv.tables.values.frames import as_tables
 from fdiv.tables.values.table import Table
 
 # A pair of rows costs a neighbour search its columns and about 20 more. This much takes about ten seconds on two cores.
+_PAIR_OVERHEAD = 20
 _AFFORDABLE = 2e12
+# With any of these notices, the nn-risk matrix stays out of the blend.
+_DISQUALIFYING = ("at-cap", "size-decides", "far-below-zero")
 
 
 class Measured(NamedTuple):
     """From some sets to the fitted ones."""
 
     blend: Floats  # finite, and like squared distances
-    apart: Floats  # like plain distances, and without a cap
+    uncapped: Floats  # like plain distances, which show the odd sets
     notices: list[Notice]
     with_covariances: Floats | None = None
 
 
 @dataclass(frozen=True)
 class Measure:
+    """A precomputed matrix leaves only the number of sets, and a single method leaves no weights."""
+
     count: int
     reference: Reference | None = None
     sketched: Sketched | None = None
@@ -41,7 +47,7 @@ class Measure:
     def of_matrix(cls, data: Any) -> tuple["Measure", Floats, Measured]:
         matrix = checked_distances(data)
         matrix = (matrix + matrix.T) / 2
-        return cls(len(matrix)), matrix, _plain(matrix, [])
+        return cls(len(matrix)), matrix, _unblended(matrix, [])
 
     @classmethod
     def of_sets(
@@ -50,56 +56,62 @@ class Measure:
         """`rows` counts those of all the sets, chosen or not. The matrix is the method's own."""
         if blends:
             fitted_rows = sum(map(len, chosen))
-            cost = fitted_rows * (2 * rows - fitted_rows) * (chosen[0].shape[1] + 20)
+            cost = fitted_rows * (2 * rows - fitted_rows) * (chosen[0].shape[1] + _PAIR_OVERHEAD)
             settings = settings._replace(method="nn-risk" if cost <= _AFFORDABLE else "codebook")
         scaled = ScaledSets.of(chosen, None, settings)
-        sketched = scaled.sketched or Sketched.of(
-            scaled.prepared, settings.scale, settings.seed, scaled.hardware._replace(device=None), blends
-        )
-        reference, (matrix, notices) = Reference.of(chosen, settings, scaled), scaled.symmetric_matrix()
-        # Entries at the cap between clusters do no harm to a cut.
-        notices = [each for each in notices + scaled.size_warnings(matrix) if each.code != "many-at-cap"]
+        sketched = scaled.sketched
+        if sketched is None:
+            on_cpu = scaled.hardware._replace(device=None)
+            sketched = Sketched.of(scaled.prepared, settings.scale, settings.seed, on_cpu, counts=blends)
+        reference = Reference.of(chosen, settings, scaled)
+        matrix, notices = scaled.symmetric_matrix()
+        notices += scaled.size_warnings(matrix)
         if not blends:
-            return cls(len(chosen), reference, sketched), matrix, _plain(matrix, notices)
+            return cls(len(chosen), reference, sketched), matrix, _unblended(matrix, notices)
 
-        seen = sketched.views(sketched.fitted)
-        parts = views.bounded(seen)
-        if not scaled.sketched and all(
-            each.code not in ("at-cap", "size-decides", "far-below-zero") for each in notices
-        ):
+        of_sketches = sketched.views(sketched.fitted)
+        parts = views.for_clustering(of_sketches)
+        if isinstance(scaled.method, NNRisk) and not any(each.code in _DISQUALIFYING for each in notices):
             parts["nn-risk"] = matrix
-        weights = {name: views.weight(part) for name, part in parts.items()}
-        # On the scale of the method's matrix, `width_` can be passed back as `width`.
-        size = sum(weights[name] * part.mean() for name, part in parts.items() if name != "covariances")
-        weights = {name: each * (matrix.mean() or 1.0) / (size or 1.0) for name, each in weights.items()}
-        measure = cls(len(chosen), reference, sketched, weights)
-        blend, with_covariances = ((each + each.T) / 2 for each in measure._blends(parts))
-        return measure, matrix, Measured(blend, views.distances(seen), scaled.notes, with_covariances)
+        weights = _weights(parts, matrix.mean() or 1.0)
+        blend, with_covariances = ((each + each.T) / 2 for each in _blends(parts, weights))
+        measured = Measured(blend, views.distances(of_sketches), scaled.notices, with_covariances)
+        return cls(len(chosen), reference, sketched, weights), matrix, measured
 
     @property
     def method(self) -> str:
-        return getattr(self.reference and self.reference.settings.method, "name", "precomputed")
+        return self.reference.method.name if self.reference else "precomputed"
 
     def __call__(self, data: Any, n_jobs: int | None, device: Any) -> Measured:
-        if not (self.reference and self.sketched):
-            return _plain(checked_distances(data, self.count), [])
-        if not self.weights:
-            return _plain(*self.reference.distances(data, n_jobs, device))
+        if self.reference is None or self.sketched is None:
+            return _unblended(checked_distances(data, self.count), [])
+        if self.weights is None:
+            return _unblended(*self.reference.distances(data, n_jobs, device))
         tables = as_tables(data, "X")
-        own = {"nn-risk": self.reference.distances(tables, n_jobs, None)[0]} if "nn-risk" in self.weights else {}
-        sketches, notices = self.sketched.sketch_new(
-            tables, self.reference.settings.nan_policy, Hardware.of(n_jobs, None)
-        )
-        seen = self.sketched.views(sketches)
-        blend, with_covariances = self._blends(views.bounded(seen) | own)
-        return Measured(blend, views.distances(seen), notices, with_covariances)
-
-    def _blends(self, parts: dict[str, Floats]) -> tuple[Floats, Floats]:
-        assert self.weights
-        blend = np.sum([self.weights[name] * part for name, part in parts.items() if name != "covariances"], axis=0)
-        return blend, blend + self.weights["covariances"] * parts["covariances"]
+        parts = {}
+        if "nn-risk" in self.weights:
+            parts["nn-risk"], _ = self.reference.distances(tables, n_jobs, None)
+        nan_policy = self.reference.settings.nan_policy
+        sketches, notices = self.sketched.sketch_new(tables, nan_policy, Hardware.of(n_jobs, None))
+        of_sketches = self.sketched.views(sketches)
+        blend, with_covariances = _blends(views.for_clustering(of_sketches) | parts, self.weights)
+        return Measured(blend, views.distances(of_sketches), notices, with_covariances)
 
 
-def _plain(matrix: Floats, notices: list[Notice]) -> Measured:
+def _weights(parts: dict[str, Floats], mean: float) -> dict[str, float]:
+    """They give the blend this mean, that of the method's matrix, so that `width_` can be passed back as `width`."""
+    weights = {name: views.weight(part) for name, part in parts.items()}
+    blend_mean = sum(weights[name] * part.mean() for name, part in parts.items() if name != "covariances")
+    return {name: weight * mean / (blend_mean or 1.0) for name, weight in weights.items()}
+
+
+def _blends(parts: dict[str, Floats], weights: dict[str, float]) -> tuple[Floats, Floats]:
+    """Without the covariances, and with them."""
+    blend = np.sum([weights[name] * part for name, part in parts.items() if name != "covariances"], axis=0)
+    return blend, blend + weights["covariances"] * parts["covariances"]
+
+
+def _unblended(matrix: Floats, notices: list[Notice]) -> Measured:
     finite = without_infinities(matrix)
+    # Entries at the cap between clusters do no harm to a cut.
     return Measured(finite, np.sqrt(finite), [each for each in notices if each.code != "many-at-cap"])

@@ -1,13 +1,17 @@
 """Reduces each set to a sketch of fixed length, in one pass over its rows: counts on shared centres, and moments."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
+from sklearn.exceptions import ConvergenceWarning
 
 from fdiv._core.arrays import Floats, Integers, offsets
+from fdiv._core.checks import generator, salted
 from fdiv._runtime.threads import checkpoint, run, single_threaded_blas, single_threaded_openmp
 from fdiv.methods.for_sets.codebook import Centres
 from fdiv.neighbors import Hardware
@@ -15,15 +19,29 @@ from fdiv.sets.sketching import moments
 from fdiv.sets.sketching.moments import Moments
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.meaning.sample import Sample
-from fdiv.tables.points.scaling import whitener
-from fdiv.tables.points.standardiser import Standardiser, stacked
+from fdiv.tables.meaning.schema import Schema
+from fdiv.tables.points.point_map import PointMap, stacked
+from fdiv.tables.points.scaling import within_set_whitening
 from fdiv.tables.values.table import Table
 
-_CENTRES = (16, 64, 256)
-# The rows that the units and centres are fitted on, and those in hand at one time, whose weights stay in cache.
-_POOL_ROWS, _BLOCK_ROWS, _BLOCKS_A_JOB = 12_000, 1024, 32
-# The sizes at which the counts' noise is measured.
-_PROBED = 2 ** np.arange(11)
+# The coarse, middling and fine codebook. Coarse counts are the less noisy, and fine ones show more detail.
+CODEBOOK_SIZES = (16, 64, 256)
+# The rows that the units and centres are fitted on, some 50 for each fine centre, and the fewest drawn from any set.
+_POOL_ROWS = 12_000
+_LEAST_POOL_ROWS_A_SET = 4
+# The rows in hand at one time, whose weights stay in cache.
+_BLOCK_ROWS = 1024
+_BLOCKS_A_JOB = 32
+# The counts' noise is measured at these sizes, on so many sets. More sets would give a smoother curve, slowly.
+_PROBED_SIZES = 2 ** np.arange(11)
+_PROBED_SETS = 32
+# Overlaps are kept within this range, so that their log odds are finite.
+_OVERLAP_RANGE = (1e-3, 1 - 1e-6)
+# About this many rows are enough to show whether a column varies only by rounding.
+_INSPECTED_ROWS = 100_000
+
+# Pieces of sets that are counted together: each set's position, and which of its rows.
+_Block = list[tuple[int, slice]]
 
 
 class Sketches(NamedTuple):
@@ -38,86 +56,76 @@ class Sketches(NamedTuple):
 
 @dataclass(frozen=True)
 class Sketcher:
-    standardiser: Standardiser
+    point_map: PointMap
     codebooks: list[Centres]  # in standard units, then whitened within sets, if there is a scale
-    directions: Floats
-    overlaps: Floats  # for each codebook, the log odds of the overlap between two samples of a set, at `_PROBED` rows
+    directions: Floats  # along which covariances are taken
+    split_half_log_odds: Floats  # codebooks by `_PROBED_SIZES`: of the overlap between two samples of one set
 
     @classmethod
     def fit(cls, prepared: Prepared, scale: str | None, seed: int, threads: int, counts: bool) -> "Sketcher":
         """Without `counts`, the sketches hold only moments."""
-        samples, rng = prepared.samples[prepared.first_fitted :], np.random.default_rng(seed)
+        rng = salted(generator(seed))
+        samples = prepared.samples[prepared.first_fitted :]
         sizes = np.array([len(sample) for sample in samples])
-
-        def drawn(chosen: Sequence[Sample], most: int) -> tuple[Floats, Integers]:
-            rows = [slice(None) if len(each) <= most else rng.choice(len(each), most, replace=False) for each in chosen]
-            return stacked(prepared.schema, list(zip(chosen, rows, strict=True))), np.minimum([*map(len, chosen)], most)
-
         # Each set has an equal say, as far as its rows go.
-        typed, taken = drawn(samples, max(4, _fair_share(sizes, _POOL_ROWS)))
-        standardiser = Standardiser.fit(prepared, typed, scale)
+        rows_a_set = max(_LEAST_POOL_ROWS_A_SET, _fair_share(sizes, _POOL_ROWS))
+        typed, drawn_sizes = _draw_rows(prepared.schema, samples, rows_a_set, rng)
+        point_map = PointMap.fit(prepared, typed, scale)
         with single_threaded_blas():
-            pool = standardiser(typed)
+            pool = point_map(typed)
             directions = moments.principal_directions(pool)
             if not counts:
-                return cls(standardiser, [], directions, np.empty(0))
+                return cls(point_map, [], directions, np.empty(0))
             bases: list[Floats] = [np.ones(pool.shape[1])]
             if scale and len(samples) > 2 and pool.shape[1] > 1:
-                bases.append(whitener(pool.astype(float), taken, threads))
-            pool = _in_fixed_order(pool)
-
-            def fitted(job: tuple[Floats, int]) -> Centres:
-                with single_threaded_openmp():
-                    return Centres.fit(pool, *job, seed)
-
-            codebooks = run(fitted, list(product(bases, _CENTRES)), threads, "Placing centres")
-            probes = np.argsort(sizes, kind="stable")[np.unique(np.linspace(0, len(sizes) - 1, 32).astype(int))]
-            typed, taken = drawn([samples[i] for i in probes], 2 * _PROBED[-1])
-            sets = [
-                rng.permutation(_in_fixed_order(each)) for each in np.split(standardiser(typed), taken.cumsum()[:-1])
-            ]
-            overlaps = np.array(run(lambda each: _overlaps(each, sets), codebooks, threads, "Measuring noise"))
-            return cls(standardiser, codebooks, directions, overlaps)
+                bases.append(within_set_whitening(pool.astype(float), drawn_sizes, threads))
+            codebooks = _fit_codebooks(_in_fixed_order(pool), bases, seed, threads)
+            probes = _probe_sets(point_map, samples, rng)
+            log_odds = run(lambda each: _split_half_log_odds(each, probes), codebooks, threads, "Measuring noise")
+            return cls(point_map, codebooks, directions, np.array(log_odds))
 
     def __call__(self, samples: Sequence[Sample], hardware: Hardware, pooled: Floats | None = None) -> Sketches:
         sizes = np.array([len(sample) for sample in samples])
-        ends = offsets(np.array([len(each.slopes) for each in self.codebooks]))
         blocks = list(_blocks(sizes))
 
-        def summed(first: int) -> list[Floats]:
-            return [
-                self._totals([(samples[i], rows) for i, rows in block])
-                for block in blocks[first : first + _BLOCKS_A_JOB]
-            ]
+        def totals_of_job(first: int) -> list[Floats]:
+            return [self._totals(samples, block) for block in blocks[first : first + _BLOCKS_A_JOB]]
 
-        totals = np.zeros((len(samples), ends[-1] + 2 * len(self.directions) + self.directions.shape[1] ** 2))
+        # A row of totals holds each codebook's counts, and then the moments' statistics.
+        ends = offsets(np.array([len(each.slopes) for each in self.codebooks]))
+        width, rank = self.directions.shape
+        totals = np.zeros((len(samples), ends[-1] + 2 * width + rank**2))
         with single_threaded_blas():
-            jobs = hardware.spread(summed, range(0, len(blocks), _BLOCKS_A_JOB), "Counting rows")
-            for block, found in zip(blocks, (each for job in jobs for each in job), strict=True):
-                totals[[i for i, _ in block]] += found
-            *counts, rest = np.split(totals, ends[1:].tolist(), axis=1)
+            jobs = hardware.spread(totals_of_job, range(0, len(blocks), _BLOCKS_A_JOB), "Counting rows")
+            for block, block_totals in zip(blocks, chain.from_iterable(jobs), strict=True):
+                totals[[index for index, _ in block]] += block_totals
+            *counts, statistics = np.split(totals, ends[1:].tolist(), axis=1)
             counts = [each / each.sum(axis=1, keepdims=True) for each in counts]
-            return Sketches(counts, Moments.of(rest, sizes, self.directions, pooled))
+            return Sketches(counts, Moments.of(statistics, sizes, self.directions, pooled))
 
     def reliability(self, sizes: Integers) -> Floats:
         """For each codebook, the Bhattacharyya overlap to expect between two samples of one set, at each size."""
-        within = np.log(sizes.clip(max=_PROBED[-1]))
-        log_odds = [np.interp(within, np.log(_PROBED), each) + np.log(sizes) - within for each in self.overlaps]
-        return 1 / (1 + np.exp(-np.array(log_odds)))
+        log_probed = np.log(sizes.clip(max=_PROBED_SIZES[-1]))
+        log_odds = np.array([np.interp(log_probed, np.log(_PROBED_SIZES), each) for each in self.split_half_log_odds])
+        # Beyond the probed sizes, the odds grow in line with the rows (the Spearman–Brown formula).
+        return expit(log_odds + np.log(sizes) - log_probed)
 
-    def _totals(self, pieces: list[tuple[Sample, slice]]) -> Floats:
+    def _totals(self, samples: Sequence[Sample], block: _Block) -> Floats:
         checkpoint()
-        points = self.standardiser(stacked(self.standardiser.schema, pieces))
-        lengths = [rows.stop - rows.start for _, rows in pieces]
-        members = np.repeat(np.eye(len(pieces), dtype=np.float32), lengths, axis=1)
-        counts = [members / total @ weights.T for weights, total in (each.weights(points) for each in self.codebooks)]
-        sums = [moments.sums(part, self.directions) for part in np.split(points, np.cumsum(lengths)[:-1])]
-        return np.hstack([*counts, sums])
+        points = self.point_map(stacked(self.point_map.schema, [(samples[index], rows) for index, rows in block]))
+        lengths = [rows.stop - rows.start for _, rows in block]
+        membership = np.repeat(np.eye(len(block), dtype=np.float32), lengths, axis=1)
+        counts = []
+        for codebook in self.codebooks:
+            weights, total = codebook.weights(points)
+            counts.append(membership / total @ weights.T)
+        pieces = np.split(points, np.cumsum(lengths)[:-1])
+        return np.hstack([*counts, [moments.sufficient_statistics(piece, self.directions) for piece in pieces]])
 
 
 def prepare(tables: Sequence[Table], nan_policy: str, first_fitted: int = 0) -> Prepared:
     """Centres cannot tell values that differ by rounding unless a column has no others, which a few rows show."""
-    return Prepared.of(tables, nan_policy, first_fitted, stride=1 + sum(map(len, tables)) // 100_000)
+    return Prepared.of(tables, nan_policy, first_fitted, stride=1 + sum(map(len, tables)) // _INSPECTED_ROWS)
 
 
 def _fair_share(sizes: Integers, total: int) -> int:
@@ -126,32 +134,71 @@ def _fair_share(sizes: Integers, total: int) -> int:
     return int(((total - offsets(ordered)[:-1]) // np.arange(len(sizes), 0, -1)).max())
 
 
+def _draw_rows(
+    schema: Schema, samples: Sequence[Sample], most: int, rng: np.random.Generator
+) -> tuple[Floats, Integers]:
+    """Up to `most` typed rows of each sample, stacked, and how many each gave."""
+    pieces: list[tuple[Sample, Integers | slice]] = []
+    for sample in samples:
+        rows = slice(None) if len(sample) <= most else rng.choice(len(sample), most, replace=False)
+        pieces.append((sample, rows))
+    return stacked(schema, pieces), np.minimum([len(sample) for sample in samples], most)
+
+
 def _in_fixed_order(points: Floats) -> Floats:
     """So that k-means does not depend on the order of the rows, nor, unless their lengths tie, of the columns."""
-    return points[np.lexsort([*points.T[:8], np.square(points, dtype=float).sum(axis=1).astype(np.float32)])]
+    lengths = np.square(points, dtype=float).sum(axis=1).astype(np.float32)
+    tie_breakers = points.T[:8]
+    return points[np.lexsort([*tie_breakers, lengths])]
 
 
-def _overlaps(codebook: Centres, sets: list[Floats]) -> Floats:
-    found = np.full((len(sets), len(_PROBED)), np.nan)
-    for own, points in zip(found, sets, strict=True):
-        shares, reached = np.divide(*codebook.weights(points)), _PROBED[len(points) >= 2 * _PROBED]
-        own[: len(reached)] = [np.sqrt(shares[:, :n].mean(1) * shares[:, -n:].mean(1)).sum() for n in reached]
-    means = np.nanmean(found[:, ~np.isnan(found).all(axis=0)], axis=0).clip(1e-3, 1 - 1e-6)
-    log_odds = np.maximum.accumulate(np.log(means / (1 - means)))
-    # Further on, the odds double with the rows (Spearman and Brown).
-    return np.r_[log_odds, log_odds[-1] + np.log(2) * np.arange(1, 1 + len(_PROBED) - len(means))]
+def _fit_codebooks(pool: Floats, bases: list[Floats], seed: int, threads: int) -> list[Centres]:
+    def fit(job: tuple[Floats, int]) -> Centres:
+        basis, size = job
+        with single_threaded_openmp():
+            return Centres.fit(pool, basis, size, seed)
+
+    # Rows that differ only by rounding share a centre. Filters are global, so threads must not each set their own.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return run(fit, list(product(bases, CODEBOOK_SIZES)), threads, "Placing centres")
 
 
-def _blocks(sizes: Integers) -> Iterator[list[tuple[int, slice]]]:
+def _probe_sets(point_map: PointMap, samples: Sequence[Sample], rng: np.random.Generator) -> list[Floats]:
+    """Shuffled points of a few sets, from the smallest to the largest."""
+    by_size = np.argsort([len(sample) for sample in samples], kind="stable")
+    ranks = np.unique(np.linspace(0, len(samples) - 1, _PROBED_SETS).astype(int))
+    typed, sizes = _draw_rows(point_map.schema, [samples[i] for i in by_size[ranks]], 2 * _PROBED_SIZES[-1], rng)
+    return [rng.permutation(_in_fixed_order(each)) for each in np.split(point_map(typed), sizes.cumsum()[:-1])]
+
+
+def _split_half_log_odds(codebook: Centres, sets: list[Floats]) -> Floats:
+    """At each probed size n, of the mean overlap between the counts of a set's first n rows and of its last n."""
+    overlaps = np.full((len(sets), len(_PROBED_SIZES)), np.nan)
+    for row, points in enumerate(sets):
+        weights, total = codebook.weights(points)
+        shares = weights / total
+        for column, n in enumerate(_PROBED_SIZES[len(points) >= 2 * _PROBED_SIZES]):
+            overlaps[row, column] = np.sqrt(shares[:, :n].mean(axis=1) * shares[:, -n:].mean(axis=1)).sum()
+    measured = ~np.isnan(overlaps).all(axis=0)
+    means = np.nanmean(overlaps[:, measured], axis=0).clip(*_OVERLAP_RANGE)
+    log_odds = np.maximum.accumulate(logit(means))
+    # At sizes that no set reaches, the odds double with the rows, as in `Sketcher.reliability`.
+    doublings = np.arange(1, 1 + np.count_nonzero(~measured))
+    return np.concatenate([log_odds, log_odds[-1] + np.log(2) * doublings])
+
+
+def _blocks(sizes: Integers) -> Iterator[_Block]:
     """Small sets share a block, and large ones are cut. Where they are cut does not depend on the other sets."""
-    block: list[tuple[int, slice]] = []
+    block: _Block = []
     held = 0
     for index, size in enumerate(sizes.tolist()):
         for top in range(0, size, _BLOCK_ROWS):
             end = min(size, top + _BLOCK_ROWS)
             if held + end - top > _BLOCK_ROWS:
                 yield block
-                block, held = [], 0
+                block = []
+                held = 0
             block.append((index, slice(top, end)))
             held += end - top
     yield block

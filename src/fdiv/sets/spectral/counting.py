@@ -3,20 +3,40 @@
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv.sets.spectral.cuts import k_means, modularity, silhouette, widest_gap, without_hubs, without_set_effects
+from fdiv.sets.spectral.centring import double_centred, locally_centred
+from fdiv.sets.spectral.cuts import k_means, widest_gap
 from fdiv.sets.spectral.population import Gap, Population
-from fdiv.sets.spectral.spectrum import Spectrum, graph, graph_neighbours, graph_spectrum
+from fdiv.sets.spectral.quality import modularity, silhouette
+from fdiv.sets.spectral.spectrum import Spectrum, perplexity_for, perplexity_graph, perplexity_spectrum
 
 # A relative eigengap above this settles the number of clusters, and so does a silhouette, in the sets' moments.
 DECISIVE = 0.5
+# More clusters than this must be asked for. Each candidate costs an eigenvector at every width.
+_MOST_CLUSTERS = 50
+# So many of the numbers with the widest eigengaps are cut and scored.
 _SHORTLIST = 6
 # The fewest sets in which clusters are looked for.
-_TESTED = 8
-_FAINT = 0.15
+_FEWEST_TESTED = 8
+# Among fewer, a number of clusters that the user gave is doubted only if the silhouette is under this.
+_FAINT_SILHOUETTE = 0.15
+# With fewer sets than this, a graph of neighbours is too dense for its modularity to choose the number.
+_FEWEST_FOR_MODULARITY = 40
+# Modularity is taken on a graph with this perplexity, or one of a fifteenth of the sets if that is more. It is wider
+# than the graph that is cut, which keeps large clusters whole.
+_SCORING_PERPLEXITY = 20
+_SETS_PER_NEIGHBOUR = 15
+# The search stops when so many more clusters have not raised the modularity.
+_PATIENCE = 5
+# Distances that agree to this share are equal, but for float32 rounding.
+_ROUNDING = 1e-6
+# A cluster is isolated if it lies this many times farther from the rest than its own diameter, and than most other sets
+# lie from their nearest. Chance makes tight pairs, so a cluster of s sets needs the second number over (s − 1)² more.
+_ISOLATION = 1.5
+_ISOLATION_OF_PAIR = 8
 
 
 def most_clusters(sets: int) -> int:
-    return max(2, min(sets // 2, 50))
+    return max(2, min(sets // 2, _MOST_CLUSTERS))
 
 
 def ranked_counts(
@@ -25,74 +45,85 @@ def ranked_counts(
     """The best first. A clear number wins if each of its clusters is one population."""
     distances = population.distances
     by_eigengap, is_decisive = _by_eigengap(distances, spectra, seed)
-    clear = [gap.clusters] * (gap.silhouette > DECISIVE) + by_eigengap[:is_decisive] if gap else by_eigengap[:1]
-    if (
-        np.bincount(k_means(widest_gap(spectra, min(clear, default=2)), min(clear, default=2), seed, 3)).min()
-        >= _TESTED
-    ):
+    clear = []
+    if gap and gap.silhouette > DECISIVE:
+        clear.append(gap.clusters)
+    if is_decisive or not gap:
+        clear.append(by_eigengap[0])
+
+    labels = {k: k_means(widest_gap(spectra, k), k, seed) for k in clear}
+    if clear and np.bincount(labels[min(clear)]).min() >= _FEWEST_TESTED:
         # Every one of the fewer clusters can be tested, so they go first.
         clear.sort()
-    for count in clear:
-        labels = k_means(widest_gap(spectra, count), count, seed, starts=3)
-        if not any(
-            population.clusters(seed, np.flatnonzero(labels == each))
-            for each in range(count)
-            if (labels == each).sum() >= _TESTED
-        ):
-            return list(dict.fromkeys([count, *by_eigengap]))
-    if not is_blend or len(distances) < 40:
+    for k in clear:
+        if not _any_cluster_splits(population, labels[k], seed):
+            return list(dict.fromkeys([k, *by_eigengap]))
+
+    if not is_blend or len(distances) < _FEWEST_FOR_MODULARITY:
         return by_eigengap
     by_modularity = _by_modularity(distances, seed)
     return list(dict.fromkeys([by_modularity[0], by_eigengap[0], *by_modularity]))
 
 
+def _any_cluster_splits(population: Population, labels: Integers, seed: int) -> bool:
+    testable = np.flatnonzero(np.bincount(labels) >= _FEWEST_TESTED)
+    return any(population.gap(seed, among=np.flatnonzero(labels == cluster)) for cluster in testable)
+
+
 def _by_eigengap(distances: Floats, spectra: list[Spectrum], seed: int) -> tuple[list[int], bool]:
-    widest = {k: max(spectra, key=lambda each: each.gap(k, True)) for k in range(2, most_clusters(len(distances)) + 1)}
-    gaps = {k: each.gap(k, True) for k, each in widest.items()}
+    """The best numbers, and whether the first is decisive."""
+    counts = range(2, most_clusters(len(distances)) + 1)
+    widest = {k: max(spectra, key=lambda each: each.gap(k, above_noise=True)) for k in counts}
+    gaps = {k: widest[k].gap(k, above_noise=True) for k in counts}
     # Eigenvalues of noise also fall off fastest at the start, so a late gap counts for more than an early one.
-    shortlist = sorted(gaps, key=lambda k: -gaps[k] * k**0.25)[:_SHORTLIST]
-    labels = {k: k_means(widest[k], k, seed, starts=3) for k in shortlist}
+    shortlist = sorted(counts, key=lambda k: -gaps[k] * k**0.25)[:_SHORTLIST]
+    labels = {k: k_means(widest[k], k, seed) for k in shortlist}
     ranked = sorted(shortlist, key=lambda k: -gaps[k] * k**0.5 * silhouette(distances, labels[k]))
     if gaps[ranked[0]] > DECISIVE:
         return ranked, True
-    centred = without_set_effects(distances)
+    centred = double_centred(distances)
     return sorted(shortlist, key=lambda k: -silhouette(centred, labels[k])), False
 
 
 def _by_modularity(distances: Floats, seed: int) -> list[int]:
-    """The judge's graph is wider than the one that is cut, which keeps large clusters whole."""
-    evened, most = without_hubs(distances), min(len(distances) // 4, 50)
-    of, judge = (
-        graph_spectrum(evened, 2 * most),
-        graph(evened, graph_neighbours(len(evened), max(20, len(evened) // 15))),
-    )
+    sets = len(distances)
+    most = min(sets // 4, _MOST_CLUSTERS)
+    centred = locally_centred(distances)
+    spectrum = perplexity_spectrum(centred, 2 * most)
+    perplexity = perplexity_for(sets, most=max(_SCORING_PERPLEXITY, sets // _SETS_PER_NEIGHBOUR))
+    graph = perplexity_graph(centred, perplexity)
     scores: dict[int, float] = {}
-    for count in range(2, most + 1):
-        scores[count] = modularity(judge, k_means(of, count, seed, starts=3))
-        if count >= max(scores, key=scores.__getitem__) + 5:
+    for k in range(2, most + 1):
+        scores[k] = modularity(graph, k_means(spectrum, k, seed))
+        best = max(scores, key=lambda each: scores[each])
+        if k >= best + _PATIENCE:
             break
     return sorted(scores, key=lambda k: -scores[k])
 
 
-def why_no_clusters(population: Population, gap: Gap | None, labels: Integers, count_is_given: bool) -> str | None:
-    distances = population.distances
+def why_no_clusters(distances: Floats, gap: Gap | None, labels: Integers, count_is_given: bool) -> str | None:
+    """The reason to take these clusters as arbitrary, if there is one."""
     off_diagonal = distances[~np.eye(len(distances), dtype=bool)]
-    if (len(distances) > 2 and np.ptp(off_diagonal) <= 1e-6 * off_diagonal.max()) or not off_diagonal.any():
+    all_equal = len(distances) > 2 and np.ptp(off_diagonal) <= _ROUNDING * off_diagonal.max()
+    if all_equal or not off_diagonal.any():
         return "all the distances are equal"
-    if gap or labels.max() == 0 or _stands_apart(distances, labels):
+    if gap or labels.max() == 0 or _has_isolated_cluster(distances, labels):
         return None
-    if count_is_given and len(labels) < _TESTED and silhouette(distances, labels) > _FAINT:
+    if count_is_given and len(labels) < _FEWEST_TESTED and silhouette(distances, labels) > _FAINT_SILHOUETTE:
         return None  # too few sets to tell from chance, and nothing against the user's count
     return "the sets differ no more than those of one population do"
 
 
-def _stands_apart(distances: Floats, labels: Integers) -> bool:
-    """Whether some cluster is far tighter than it is distant. Such a one may be too small to move the gap."""
-    for cluster in np.flatnonzero(np.bincount(labels) >= 2):
-        own, size = labels == cluster, np.count_nonzero(labels == cluster)
-        rest = distances[~own][:, ~own] + np.diag(np.full(len(own) - size, np.inf))
-        usual = np.quantile(rest.min(axis=1), 0.9, method="higher") if len(rest) > 1 else 0.0
-        # Among the few sets of one population, chance makes tight pairs.
-        if distances[own][:, ~own].min() > (1.5 + 8 / (size - 1) ** 2) * max(distances[own][:, own].max(), usual):
+def _has_isolated_cluster(distances: Floats, labels: Integers) -> bool:
+    """Such a one may be too small to move the gap statistic."""
+    sizes = np.bincount(labels)
+    for cluster in np.flatnonzero(sizes >= 2):
+        inside = labels == cluster
+        diameter = distances[inside][:, inside].max()
+        separation = distances[inside][:, ~inside].min()
+        among_rest = distances[~inside][:, ~inside]
+        np.fill_diagonal(among_rest, np.inf)
+        spacing = np.quantile(among_rest.min(axis=1), 0.9, method="higher") if len(among_rest) > 1 else 0.0
+        if separation > (_ISOLATION + _ISOLATION_OF_PAIR / (sizes[cluster] - 1) ** 2) * max(diameter, spacing):
             return True
     return False

@@ -12,10 +12,13 @@ from fdiv._core.notices import Notice
 from fdiv.tables.meaning.field import Field
 from fdiv.tables.meaning.prepared import Prepared
 
+# More would tell rarer values apart, but each is a column that every search and fit pays for.
 MOST_INDICATORS = 60
 
 
 class _Number(NamedTuple):
+    """The value, with gaps filled by the median, and a flag for the gaps if there are any."""
+
     fill: float
     flags_missing: bool
 
@@ -23,7 +26,12 @@ class _Number(NamedTuple):
     def fit(cls, values: Floats, first_fitted: int) -> "_Number":
         missing = np.isnan(values)
         present = values[first_fitted:][~missing[first_fitted:]]
-        return cls(float(np.median(present)) if present.size else 0.0, bool(missing.any()))
+        fill = float(np.median(present)) if present.size else 0.0
+        return cls(fill, flags_missing=bool(missing.any()))
+
+    @property
+    def width(self) -> int:
+        return 2 if self.flags_missing else 1
 
     def __call__(self, values: Floats) -> Floats:
         missing = np.isnan(values)
@@ -34,25 +42,35 @@ class _Number(NamedTuple):
 class _Category(NamedTuple):
     """One indicator for each of the commonest values, one for the rest, and one for those that only new sets have."""
 
-    patterns: Floats
+    patterns: Floats  # the rows of indicators that a value can become
     pattern_of: Integers  # for each code, then for an unknown word, then for missing
 
     @classmethod
     def fit(cls, values: Floats, first_fitted: int, words: int, most: int) -> "_Category":
         codes = np.nan_to_num(values, nan=words + 1).astype(np.intp)
-        counts, held = (
-            np.bincount(codes[first_fitted:], minlength=words + 2),
-            np.bincount(codes, minlength=words + 2) > 0,
-        )
-        ranks, seen = np.argsort(np.argsort(-counts, kind="stable")).clip(max=most), int(np.count_nonzero(counts))
-        patterns = np.eye(min(seen, most + 1), 1 if seen == 2 else min(seen, most + 1))
-        if seen > most:
+        counts = np.bincount(codes[first_fitted:], minlength=words + 2)
+        in_fitted = counts > 0
+        in_any = np.bincount(codes, minlength=words + 2) > 0
+        fitted_values = int(np.count_nonzero(in_fitted))
+        ranks = np.argsort(np.argsort(-counts, kind="stable")).clip(max=most)
+
+        levels = min(fitted_values, most + 1)
+        # Two values need only one indicator.
+        patterns = np.eye(levels, 1 if fitted_values == 2 else levels)
+        if fitted_values > most:
             return cls(patterns, ranks)
-        if held.sum() > seen:
-            patterns = np.block([[patterns, np.zeros((seen, 1))], [np.zeros(patterns.shape[1]), 1.0]])
+        if in_any.sum() > fitted_values:
+            patterns = np.pad(patterns, (0, 1))
+            patterns[-1, -1] = 1.0
+
         # A value that no sample had says nothing, so it is the average of those that they had.
-        average = counts[counts > 0] @ patterns[ranks[counts > 0]] / counts.sum()
-        return cls(np.vstack([patterns, average]), np.where(counts > 0, ranks, np.where(held, seen, -1)))
+        average = counts[in_fitted] @ patterns[ranks[in_fitted]] / counts.sum()
+        pattern_of = np.select([in_fitted, in_any], [ranks, fitted_values], default=-1)
+        return cls(np.vstack([patterns, average]), pattern_of)
+
+    @property
+    def width(self) -> int:
+        return self.patterns.shape[1]
 
     def __call__(self, values: Floats) -> Floats:
         return self.patterns[self.pattern_of[np.nan_to_num(values, nan=-1).astype(np.intp)]]
@@ -63,7 +81,7 @@ class Encoder:
     """Text becomes indicators and a gap becomes a flag, so one column may own several features."""
 
     parts: Sequence[_Number | _Category]
-    owners: Integers
+    owners: Integers  # for each feature, the column that it comes from
     notices: list[Notice]
 
     @classmethod
@@ -71,38 +89,36 @@ class Encoder:
         cls, fields: Sequence[Field], rows: Floats, first_fitted: int = 0, most: int = MOST_INDICATORS
     ) -> "Encoder":
         """`rows` has a column a field. Those from `first_fitted` on decide the fills and the commonest values."""
-        parts = [
-            _Category.fit(values, first_fitted, len(each.words), most)
-            if each.kind == "text"
-            else _Number.fit(values, first_fitted)
-            for each, values in zip(fields, rows.T, strict=True)
-        ]
-        widths = [1 + part.flags_missing if isinstance(part, _Number) else part.patterns.shape[1] for part in parts]
-        crowded = [
-            each.name for each, width in zip(fields, widths, strict=True) if each.kind == "text" and width > most
-        ]
-        sentence = f"Only the {most} commonest values of {listing(crowded)} were told apart, so the result may be low."
+        parts: list[_Number | _Category] = []
+        merged = []
+        for field, values in zip(fields, rows.T, strict=True):
+            if field.kind != "text":
+                parts.append(_Number.fit(values, first_fitted))
+                continue
+            parts.append(_Category.fit(values, first_fitted, len(field.words), most))
+            if parts[-1].width > most:
+                merged.append(field.name)
+        owners = np.repeat(np.arange(len(parts)), [part.width for part in parts])
+        sentence = f"Only the {most} commonest values of {listing(merged)} were told apart, so the result may be low."
         notice = Notice("categories-merged", f"{sentence} The default method for two samples tells them all apart.")
-        return cls(parts, np.repeat(np.arange(len(parts)), widths), [notice] if crowded else [])
+        return cls(parts, owners, [notice] if merged else [])
 
     def indicated(self, fields: Sequence[Field]) -> list[str | None]:
         """For each feature, the value that it is the indicator of, or None if it is a number."""
         found: list[str | None] = []
         for each, part in zip(fields, self.parts, strict=True):
             if isinstance(part, _Number):
-                found += [None, "missing"][: 1 + part.flags_missing]
+                found += [None, "missing"] if part.flags_missing else [None]
                 continue
             words = [*map(repr, each.words), "new", "missing"]
-            codes = (np.flatnonzero(column == 1) for column in part.patterns[part.pattern_of].T)
-            found += [words[own[0]] if len(own) == 1 else "rare" for own in codes]
+            for indicator in part.patterns[part.pattern_of].T:
+                codes = np.flatnonzero(indicator == 1)
+                found.append(words[codes[0]] if len(codes) == 1 else "rare")
         return found
 
     def __call__(self, rows: Floats) -> Floats:
-        if (
-            len(self.owners) == len(self.parts)
-            and all(isinstance(part, _Number) for part in self.parts)
-            and not np.isnan(rows).any()
-        ):
+        all_plain_numbers = all(isinstance(part, _Number) and not part.flags_missing for part in self.parts)
+        if all_plain_numbers and not np.isnan(rows).any():
             return rows
         return np.hstack([part(values) for part, values in zip(self.parts, rows.T, strict=True)])
 

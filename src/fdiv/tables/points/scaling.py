@@ -1,4 +1,4 @@
-"""The one map that all samples pass through, so that results do not depend on units."""
+"""Scales and whitens whole samples for the neighbour methods, so that their results do not depend on units."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,13 +8,18 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers, distinct_rows, offsets
 from fdiv._core.checks import check_choice
 from fdiv._runtime.threads import run
-from fdiv.tables.points.scaler import centre_and_spread, varying_columns
+from fdiv.tables.points.scaler import Scaler, varying_columns
 
 SCALES = ("auto", None)
 # Where a column is constant in the reference sets, any other value lies this many spreads away.
 _OFF_SUPPORT = 100.0
 # No direction is taken to vary by less than this share of a column's variance.
 _VARIANCE_FLOOR = 0.02
+# The covariance is shrunk halfway to its diagonal when it has this many degrees of freedom for each column. More would
+# guard better against noise, and whiten less.
+_SHRINKAGE_ROWS_PER_COLUMN = 4
+# Rows are pulled in to this many spreads before a covariance is taken, which one wild row would otherwise rule.
+_OUTLIER_SPREADS = 10
 # Numbers in one job, which stay in cache.
 _JOB_CELLS = 2**18
 _STAGE = "Scaling"
@@ -34,8 +39,10 @@ def scale_sets(
     sizes = np.array([len(points) for points in everything])
     points = np.concatenate(everything, out=np.empty((sizes.sum(), everything[0].shape[1])))
     varies = varying_columns(points)
-    if not varies.all():
-        points = points.compress(varies, axis=1) if varies.any() else np.zeros((len(points), 1))
+    if not varies.any():
+        points = np.zeros((len(points), 1))
+    elif not varies.all():
+        points = points.compress(varies, axis=1)
     if scale == "auto" and varies.any():
         first_fitted = len(sets) if others else 0
         points = _fit_and_apply(points, sizes[:first_fitted].sum(), sizes[first_fitted:], threads)
@@ -44,54 +51,68 @@ def scale_sets(
 
 def _fit_and_apply(points: Floats, first: int, sizes: Integers, threads: int) -> Floats:
     """Fit on the sets of these sizes that begin at row `first`. Overwrites `points`."""
-    fitted = varying_columns(points[first:])
-    if not fitted.all():
+    varies = varying_columns(points[first:])
+    if not varies.all():
         result = _OFF_SUPPORT * np.sign(points - points[first])
-        if fitted.any():
-            result[:, fitted] = _fit_and_apply(points[:, fitted], first, sizes, threads)
+        if varies.any():
+            result[:, varies] = _fit_and_apply(points[:, varies], first, sizes, threads)
         return result
 
     count, width = points.shape
-    step = max(1, _JOB_CELLS // (count - first))
-    found = run(
-        lambda left: centre_and_spread(points[first:, left : left + step]), range(0, width, step), threads, _STAGE
-    )
-    centre, spread = np.concatenate(found, axis=1)
+    scaler = _fit_in_threads(points[first:], threads)
     step = max(1, _JOB_CELLS // width)
     parts = [points[top : top + step] for top in range(0, count, step)]
-    run(lambda part: np.divide(np.subtract(part, centre, out=part), spread, out=part), parts, threads, _STAGE)
+    run(lambda part: scaler(part, out=part), parts, threads, _STAGE)
     if len(sizes) <= 2 or width == 1:
         return points
+
     # BLAS may round equal rows differently, and equal rows must stay tied.
     one_copy, identity = distinct_rows(points)
-    whitening = whitener(points[first:], sizes, threads)
+    whitening = within_set_whitening(points[first:], sizes, threads)
     run(lambda part: np.copyto(part, part @ whitening), parts, threads, _STAGE)
     return points if len(one_copy) == count else points[one_copy[identity]]
 
 
-def whitener(points: Floats, sizes: Integers, threads: int) -> Floats:
+def _fit_in_threads(points: Floats, threads: int) -> Scaler:
+    step = max(1, _JOB_CELLS // len(points))
+    strips = [points[:, left : left + step] for left in range(0, points.shape[1], step)]
+    scalers = run(Scaler.fit, strips, threads, _STAGE)
+    return Scaler(
+        centre=np.concatenate([each.centre for each in scalers]),
+        spread=np.concatenate([each.spread for each in scalers]),
+        varies=np.concatenate([each.varies for each in scalers]),
+    )
+
+
+def within_set_whitening(points: Floats, sizes: Integers, threads: int) -> Floats:
+    """The matrix that whitens the pooled covariance within consecutive sets of these sizes. The points are scaled."""
     count, width = points.shape
     starts = offsets(sizes)
 
     def scatter(members: Integers) -> Floats:
-        residuals = _pulled_in(points[starts[members[0]] : starts[members[-1] + 1]])
-        means = np.add.reduceat(residuals, starts[members] - starts[members[0]]) / sizes[members, None]
+        top = starts[members[0]]
+        residuals = _with_outliers_pulled_in(points[top : starts[members[-1] + 1]])
+        means = np.add.reduceat(residuals, starts[members] - top) / sizes[members, None]
         residuals -= np.repeat(means, sizes[members], axis=0)
         return residuals.T @ residuals
 
-    jobs = np.array_split(np.arange(len(sizes)), min(len(sizes), 1 + count * width // max(_JOB_CELLS, 4 * width**2)))
+    # A job reads several times as many numbers as it returns.
+    job_cells = max(_JOB_CELLS, 4 * width**2)
+    jobs = np.array_split(np.arange(len(sizes)), min(len(sizes), 1 + count * width // job_cells))
     degrees_of_freedom = count - len(sizes)
     within = np.sum(run(scatter, jobs, threads, _STAGE), axis=0) / degrees_of_freedom
+
     # With few rows for each column the covariance is mostly noise, and whitening by it separates equal sets.
-    shrinkage = min(1.0, _VARIANCE_FLOOR + 4 * width / (degrees_of_freedom + 4 * width))
+    prior_rows = _SHRINKAGE_ROWS_PER_COLUMN * width
+    shrinkage = min(1.0, _VARIANCE_FLOOR + prior_rows / (degrees_of_freedom + prior_rows))
     variances = np.diag(within) + _VARIANCE_FLOOR * max(np.diag(within).mean(), _VARIANCE_FLOOR)
     values, vectors = np.linalg.eigh((1 - shrinkage) * within + shrinkage * np.diag(variances))
     return vectors / np.sqrt(values)
 
 
-def _pulled_in(points: Floats) -> Floats:
-    """Standardised rows, with the wild ones moved in along their own direction."""
-    if max(points.max(), -points.min()) <= 10:
+def _with_outliers_pulled_in(points: Floats) -> Floats:
+    """A copy, in which wild rows are moved in along their own direction."""
+    if max(points.max(), -points.min()) <= _OUTLIER_SPREADS:
         return points.copy()
-    reach = np.maximum(points.max(axis=1), -points.min(axis=1))
-    return points / np.maximum(1.0, reach / 10)[:, None]
+    largest = np.maximum(points.max(axis=1), -points.min(axis=1))
+    return points / np.maximum(1.0, largest / _OUTLIER_SPREADS)[:, None]

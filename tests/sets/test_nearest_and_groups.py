@@ -81,6 +81,19 @@ def test_the_group_test_sees_laws_and_not_sizes(r):
     assert fdiv.group_test(varying(r, labels == "a", sizes), labels).pvalue <= 0.005
 
 
+def test_the_group_test_ties_labellings_that_swap_whole_groups(r):
+    """Six sets split into two threes in ten ways, so the clearest split has a p-value of a tenth."""
+    result = fdiv.group_test(varying(r, [0, 0, 0, 5, 5, 5]), list("aaabbb"), n_resamples=9999)
+    assert result.pvalue == pytest.approx(0.1, abs=0.012)
+
+
+def test_the_group_test_depends_on_its_seed_and_not_on_threads(r):
+    sets = varying(r, [0] * 12)
+    labels = np.repeat([0, 1], 6)
+    one, other = (fdiv.group_test(sets, labels, rng=1, n_jobs=n_jobs) for n_jobs in (1, 2))
+    assert one == other != fdiv.group_test(sets, labels, rng=2)
+
+
 @pytest.mark.parametrize(
     ("labels", "message"),
     [("aab", "each of the 4"), ("aaaa", "two or more"), ("abcd", "shared"), ([1, 1, 2, None], "3")],

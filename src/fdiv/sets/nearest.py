@@ -1,4 +1,4 @@
-"""What comes after a matrix: each set's nearest, the odd ones, and a map."""
+"""Each set's nearest sets, its outlier score and its place on a map, all from one distance between sketches."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fdiv._core.arrays import Floats, Seed
-from fdiv._core.checks import check_count, generator
+from fdiv._core.checks import check_count, generator, salted
 from fdiv._core.notices import InputError, Notice, emit
 from fdiv._core.results import NearestSets
 from fdiv._runtime.memory import check_matrix_fits
@@ -14,11 +14,15 @@ from fdiv.neighbors import Hardware
 from fdiv.sets.sketching import views
 from fdiv.sets.sketching.sketches import Sketches, prepare
 from fdiv.sets.sketching.views import Sketched
-from fdiv.sets.spectral.spectrum import coordinates
+from fdiv.sets.spectral.spectrum import classical_scaling
 from fdiv.tables.values.frames import as_tables
 
+# Distances in hand at one time, so that no whole matrix is needed.
 _STRIP_CELLS = 2**21
+# More neighbours give steadier scores, but make the members of a small cluster odd.
 _OUTLIER_NEIGHBOURS = 5
+# The neighbours' own spacing counts only within this factor of the usual, so that odd sets cannot excuse each other.
+_LOCAL_RANGE = 2
 
 
 def nearest_sets(
@@ -78,11 +82,12 @@ def outlier_scores(
     sketched, own, notices = _sketched(sets, others, scale, nan_policy, rng, n_jobs)
     among_fitted = _nearest(sketched, sketched.fitted, _OUTLIER_NEIGHBOURS)
     found = among_fitted if others is None else _nearest(sketched, own, _OUTLIER_NEIGHBOURS)
-    alone = among_fitted.distances.mean(axis=1) if among_fitted.distances.size else np.ones(1)
-    usual = np.median(alone[alone > 0]) if alone.any() else 1.0
-    nearby = alone[found.indices].mean(axis=1).clip(usual / 2, 2 * usual)
+    # A single fitted set has no neighbours.
+    spacings = among_fitted.distances.mean(axis=1) if among_fitted.distances.size else np.ones(1)
+    usual = np.median(spacings[spacings > 0]) if spacings.any() else 1.0
+    local = spacings[found.indices].mean(axis=1).clip(usual / _LOCAL_RANGE, _LOCAL_RANGE * usual)
     emit(notices)
-    return found.distances.mean(axis=1) / np.sqrt(usual * nearby)
+    return found.distances.mean(axis=1) / np.sqrt(usual * local)
 
 
 def embed(
@@ -112,29 +117,40 @@ def embed(
     check_matrix_fits(len(tables), max(len(tables), n_components), 4, "Embed a part of the sets.")
     sketched, own, notices = _sketched(tables, None, scale, nan_policy, rng, n_jobs)
     emit(notices)
-    return coordinates(np.vstack([strip**2 for _, strip in _strips(sketched, own)]), n_components)[0]
+    return classical_scaling(np.vstack([strip**2 for _, strip in _strips(sketched, own)]), n_components)[0]
 
 
 def _sketched(
     sets: Any, others: Any, scale: str | None, nan_policy: str, rng: Seed, n_jobs: int | None
 ) -> tuple[Sketched, Sketches, list[Notice]]:
-    tables, fitted = as_tables(sets, "sets"), [] if others is None else as_tables(others, "others")
+    """The fitted sets, which are `others` if given; the sketches of `sets`; and any notices."""
+    tables = as_tables(sets, "sets")
+    fitted = [] if others is None else as_tables(others, "others")
     if len(tables) + len(fitted) < 2:
         raise InputError("There is only one set, and nothing to compare it with.")
-    hardware, prepared = Hardware.of(n_jobs, None), prepare(tables + fitted, nan_policy, len(tables) if fitted else 0)
-    sketched = Sketched.of(prepared, scale, int(generator(rng).integers(2**31)), hardware)
+    hardware = Hardware.of(n_jobs, None)
+    prepared = prepare(tables + fitted, nan_policy, first_fitted=len(tables) if fitted else 0)
+    seed = int(salted(generator(rng)).integers(2**31))
+    sketched = Sketched.of(prepared, scale, seed, hardware)
     own = sketched.sketch(prepared.samples[: len(tables)], hardware) if fitted else sketched.fitted
     return sketched, own, prepared.notices + sketched.notices
 
 
 def _nearest(sketched: Sketched, of: Sketches, k: int) -> NearestSets:
-    k, indices, distances = min(k, len(sketched.fitted.moments.sizes) - (of is sketched.fitted)), [], []
+    among_themselves = of is sketched.fitted
+    candidates = len(sketched.fitted.moments.sizes)
+    k = min(k, candidates - 1 if among_themselves else candidates)
+    indices = []
+    distances = []
     for top, strip in _strips(sketched, of):
-        if of is sketched.fitted:
+        if among_themselves:
             np.fill_diagonal(strip[:, top:], np.inf)
-        near = np.sort(np.argpartition(strip, k - 1, axis=1)[:, :k])
-        indices.append(np.take_along_axis(near, np.take_along_axis(strip, near, 1).argsort(kind="stable"), 1))
-        distances.append(np.take_along_axis(strip, indices[-1], 1))
+        # They are sorted by position first, so that ties go to the earlier set.
+        nearest = np.sort(np.argpartition(strip, k - 1, axis=1)[:, :k])
+        order = np.take_along_axis(strip, nearest, axis=1).argsort(kind="stable")
+        nearest = np.take_along_axis(nearest, order, axis=1)
+        indices.append(nearest)
+        distances.append(np.take_along_axis(strip, nearest, axis=1))
     return NearestSets(np.vstack(indices), np.vstack(distances))
 
 

@@ -1,0 +1,37 @@
+"""Scores of how well labels fit a matrix of distances, or a graph."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fdiv._core.arrays import Floats, Integers
+
+
+def silhouette(distances: Floats, labels: Integers) -> float:
+    """As scikit-learn's, but 0 where that refuses, and without its checks of the matrix at every call."""
+    sizes = np.bincount(labels)
+    if len(sizes) == 1:
+        return 0.0
+    # A set is not among its own cluster's members.
+    counts = sizes - np.eye(len(sizes))[labels]
+    means = (membership(labels) @ distances).T / np.maximum(counts, 1)
+    return float(np.mean(np.where(sizes[labels] > 1, silhouette_widths(means, labels), 0.0)))
+
+
+def silhouette_widths(mean_distances: Floats, labels: Integers) -> Floats:
+    """Each set's, from its mean distance to each cluster (Rousseeuw, 1987)."""
+    is_own = labels[:, None] == np.arange(mean_distances.shape[1])
+    own = mean_distances[is_own]
+    other = np.where(is_own, np.inf, mean_distances).min(axis=1)
+    return (other - own) / np.maximum(np.maximum(own, other), np.finfo(float).tiny)
+
+
+def modularity(links: Floats, labels: Integers) -> float:
+    """The share of the links that lie within clusters, less what chance would put there (Newman and Girvan, 2004)."""
+    members = membership(labels)
+    between = members @ (members @ links).T / links.sum()
+    return float(np.trace(between) - (between.sum(axis=0) ** 2).sum())
+
+
+def membership(labels: Integers) -> csr_array:
+    """Clusters by sets."""
+    return csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
