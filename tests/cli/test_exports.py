@@ -22,7 +22,7 @@ def test_an_export_passes_a_gate_and_says_how_it_was_read(run, r):
     save(r, created=pd.date_range("2024", periods=600, freq="37min"), customer_id=np.arange(600) // 3)
     summary = run(*GATE)
     assert "in 100 and 100 groups by ‘customer_id’; set aside ‘created’, ‘customer_id’." in summary
-    assert "Overrule with --independent or --keep A,B." in summary
+    assert "Overrule with --independent or --keep COLUMNS." in summary
     assert "Warning" not in summary
     design = run(*GATE, "--json")["design"]
     assert (design["groups"], design["time"], design["units"]) == ("customer_id", "created", [100, 100])

@@ -8,11 +8,11 @@ import click
 from fdiv.cli import options, outputs, terminal
 
 
-@click.command()
+@click.command(short_help="Say how different two tables are, and where.")
 @click.argument("a", type=options.FILE)
 @click.argument("b", type=options.FILE, required=False)
 @click.option("--by", metavar="COLUMN", help="Split one file by this column, and compare each pair of its groups.")
-@options.name_list("--groups", "Only these groups, in this order.")
+@options.name_list("--groups", "Only these groups, in this order.", "A,B")
 @click.option(
     "--fail-above", type=click.FloatRange(min=0), metavar="VALUE", help="Exit with 1 if the divergence is larger."
 )

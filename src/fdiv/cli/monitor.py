@@ -11,7 +11,7 @@ from fdiv.cli.flags import ROW_ORDER
 _PERIODS = ("hour", "day", "week", "fortnight", "month", "quarter", "year")
 
 
-@click.command()
+@click.command(short_help="Check batches against a reference.")
 @click.argument("reference", type=options.FILE)
 @click.argument("data", type=options.FILE, nargs=-1, required=True)
 @click.option("--batch", metavar="COLUMN", help="Each value of this column is a batch.")

@@ -37,7 +37,7 @@ def _names(_context: click.Context, _option: click.Parameter, values: tuple[str,
     return tuple(filter(None, cells))
 
 
-def name_list(flag: str, description: str, metavar: str = "A,B") -> Decorator:
+def name_list(flag: str, description: str, metavar: str = "COLUMNS") -> Decorator:
     return click.option(flag, multiple=True, callback=_names, metavar=metavar, help=description)
 
 
@@ -82,7 +82,7 @@ def method(default: str, *others: str) -> Decorator:
 
 bits = click.option("--bits", is_flag=True, help="Report bits instead of nats.")
 selection = together(
-    name_list("--columns", "Use only these columns."),
+    name_list("--columns", "Use only these columns, with commas between them."),
     name_list("--ignore", "Leave these columns out."),
     name_list("--categories", "Take these columns as text, just as written."),
 )

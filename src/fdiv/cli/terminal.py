@@ -83,6 +83,8 @@ def _say_table(listing: Listing) -> None:
     for row in listing.rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     Console(width=_width()).print(table)
+    if listing.note:
+        say(listing.note, dim=True)
 
 
 def _width() -> int:

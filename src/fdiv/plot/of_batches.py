@@ -42,7 +42,7 @@ def column_map(batches: Sequence[dict[str, Any]], ax: Axes) -> None:
     shown = np.argsort(-np.nanmax(ratios, axis=1), kind="stable")[:_MOST_COLUMNS]
     colours = LinearSegmentedColormap.from_list("", _COLOUR_STOPS)
     image = ax.imshow(ratios[shown], colours, vmin=0, vmax=2, aspect="auto", interpolation="nearest")
-    ax.figure.colorbar(image, ax=ax, label="Value over the limit", ticks=[0, 1, 2], extend="max")
+    ax.figure.colorbar(image, ax=ax, label="Value ÷ limit", ticks=[0, 1, 2], extend="max")
     ax.set_yticks(range(len(shown)), [style.label(names[i], 14) for i in shown], **style.PLAIN)
     _name_batches(ax, batches)
 

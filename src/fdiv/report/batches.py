@@ -97,7 +97,10 @@ def _listing(batches: Batches) -> Listing:
 def _page(batches: Batches, inputs: Sequence[str], settings: Mapping[str, str]) -> Page:
     from fdiv.plot.of_batches import column_map, timeline
 
-    pictures = [Picture("Timeline", "A cross marks a batch that could not be compared.", partial(timeline, batches))]
+    caption = "Each batch's value, in order."
+    if any(batch["error"] for batch in batches):
+        caption += " A cross marks a batch that could not be compared."
+    pictures = [Picture("Timeline", caption, partial(timeline, batches))]
     if any(batch["columns"] for batch in batches):
         caption = "Orange is above the limit, and blank was not compared. The oddest columns come first."
         pictures.append(Picture("Columns by batches", caption, partial(column_map, batches)))

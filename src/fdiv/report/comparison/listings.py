@@ -77,12 +77,15 @@ def _effects(facts: Facts) -> Listing:
         elif name in facts.changed:
             beyond_chance = "yes"
         else:
-            # Among many columns, some intervals miss 0 by chance.
             beyond_chance = "maybe"
         return name, *effect_in_words(effects[name], name in facts.dates), beyond_chance
 
     header = ("Largest effects", "Mean", "95% interval", "Beyond chance")
-    return Listing("How the means changed", header, [row(name) for name in moved[:_SHOWN_EFFECTS]], numeric=(1, 2))
+    rows = [row(name) for name in moved[:_SHOWN_EFFECTS]]
+    note = ""
+    if any(cells[-1] == "maybe" for cells in rows):
+        note = "maybe: the interval leaves out 0, but among several columns that can happen by chance."
+    return Listing("How the means changed", header, rows, numeric=(1, 2), note=note)
 
 
 def _segments(facts: Facts) -> Listing:

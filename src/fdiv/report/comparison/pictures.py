@@ -1,9 +1,10 @@
 """Which pictures a comparison's page has, and their captions."""
 
 from functools import partial
+from typing import Any
 
 from fdiv._core.results import Explanation, Frontier
-from fdiv._core.text import shortened
+from fdiv._core.text import named, shortened
 from fdiv.report.comparison.summary import Summary
 from fdiv.report.pages.parts import Picture
 from fdiv.tables.pair import Pair
@@ -12,6 +13,9 @@ from fdiv.theory.risk_curve import RiskCurve
 # So many columns get a picture of their own, if they hold at least this share of the difference.
 _PICTURED_COLUMNS = 3
 _PICTURED_SHARE = 0.05
+# So many get a bar of their own, unless their share would be written as 0%.
+_MOST_BARS = 10
+_LEAST_BAR = 0.005
 
 
 def comparison_pictures(
@@ -24,14 +28,17 @@ def comparison_pictures(
     shares = explanation.shares if summary.differs and explanation.total else {}
     if len(shares) > 1:
         caption = "A column counts for its own distribution, and for how it depends on the others."
-        pictures.append(Picture("Where they differ", caption, partial(plot.column_shares, explanation)))
+        visible = sum(share >= _LEAST_BAR for share in shares.values())
+        bars = min(visible or _MOST_BARS, _MOST_BARS)
+        pictures.append(Picture("Where they differ", caption, partial(plot.column_shares, explanation, most=bars)))
     positions = {field.name: index for index, field in enumerate(pair.schema.fields)}
     leading = [name for name, share in shares.items() if share >= _PICTURED_SHARE]
     for name in leading[:_PICTURED_COLUMNS]:
         values = [sample.columns[positions[name]] for sample in pair.samples]
         draw = partial(column_values, pair.schema.fields[positions[name]], values, summary.names)
-        caption = f"This column holds {shares[name]:.0%} of the difference."
+        caption = _column_caption(shares[name], summary.fields["changes"].get(str(name)))
         pictures.append(Picture(f"Column {shortened(str(name), 30)}", caption, draw))
+    first, second = (shortened(name, 30) for name in summary.names)
     return [
         *pictures,
         Picture(
@@ -41,7 +48,7 @@ def comparison_pictures(
         ),
         Picture(
             "Precision and recall",
-            "Precision is the share of the second table that the first covers, and recall the converse.",
+            f"Precision is the share of {second} that {first} covers, and recall the converse.",
             partial(plot.frontier, frontier),
         ),
         Picture(
@@ -50,3 +57,10 @@ def comparison_pictures(
             partial(plot.risk_curve, curve),
         ),
     ]
+
+
+def _column_caption(share: float, change: dict[str, Any] | None) -> str:
+    caption = f"This column holds {share:.0%} of the difference."
+    if change and change["partner"] is not None and change["relation"] > change["value"]:
+        caption += f" Its relation to {named(change['partner'])} changed more than the values shown here."
+    return caption

@@ -16,7 +16,8 @@ def fragment(lead: Paragraph, listings: Sequence[Listing], warnings: Sequence[st
 
 def _table(listing: Listing) -> str:
     rows = [_tagged("th", listing.header), *(_tagged("td", row) for row in listing.rows)]
-    return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+    table = "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+    return table + _tagged("p", [listing.note]) if listing.note else table
 
 
 def _tagged(tag: str, texts: Iterable[str]) -> str:

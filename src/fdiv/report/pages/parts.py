@@ -22,7 +22,9 @@ class Paragraph(NamedTuple):
 
 
 class Listing(NamedTuple):
-    """A table of a `Report`. `numeric` has the positions of its columns of numbers; a page hides a `folded` one.
+    """A table of a `Report`, with a `note` to go under it.
+
+    `numeric` has the positions of its columns of numbers. A page hides a `folded` one until it is opened.
 
     Examples:
         >>> import fdiv
@@ -36,6 +38,7 @@ class Listing(NamedTuple):
     rows: Sequence[Sequence[str]]
     numeric: Sequence[int] = ()
     folded: bool = False
+    note: str = ""
 
 
 class Picture(NamedTuple):
