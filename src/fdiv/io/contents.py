@@ -1,5 +1,6 @@
 """The bytes of a file, a pipe or standard input, gzipped or not. No copy is ever written to disk."""
 
+import codecs
 import gzip
 import io
 import mmap
@@ -41,7 +42,14 @@ _OTHER_FORMATS = {
     rb"%PDF-": f"a PDF document. {_EXPORT}",
     rb"BZh[1-9]|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "compressed, but not with gzip. Unpack it",
 }
+# Enough for each signature above.
+_SIGNATURE_BYTES = 300
+_GZIP_SIGNATURE = b"\x1f\x8b"
+# A limit on what a pipe or a small gzip file may swell to.
 _MOST_UNPACKED = 16 * 10**9
+# A larger file is mapped into memory rather than copied there.
+_MOST_COPIED = 2**20
+_BLOCK_BYTES = 2**24
 
 
 class FileContents(NamedTuple):
@@ -60,39 +68,41 @@ def name_of(path: Path) -> str:
 
 
 def load(path: Path) -> FileContents:
-    name, is_plain = name_of(path), path != STANDARD_INPUT and path.is_file()
+    name = name_of(path)
+    is_plain = path != STANDARD_INPUT and path.is_file()
     with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
-        is_large = is_plain and path.stat().st_size > 2**20
+        is_large = is_plain and path.stat().st_size > _MOST_COPIED
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else _all_of(file, name)
-    if data[:2] == b"\x1f\x8b":
-        try:
-            data, is_plain = _all_of(gzip.GzipFile(fileobj=pa.BufferReader(data)), name), False
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InputError(f"{name} is a damaged gzip file: {error}.") from None
-    signed = (kind for kind, signature in _SIGNATURES.items() if re.match(signature, data[:300], re.DOTALL))
-    return FileContents(
-        data, name, next(signed, _BINARY_SUFFIXES.get(path.suffix.lower(), "text")), path if is_plain else None
-    )
+    if data[:2] == _GZIP_SIGNATURE:
+        data = _gunzipped(data, name)
+        is_plain = False
+    signed = (kind for kind, signature in _SIGNATURES.items() if _starts_with(signature, data))
+    kind = next(signed, _BINARY_SUFFIXES.get(path.suffix.lower(), "text"))
+    return FileContents(data, name, kind, path if is_plain else None)
 
 
 def as_utf8(contents: FileContents, encoding: str) -> memoryview:
     """Without a byte-order mark."""
     try:
         data = contents.data if encoding.startswith("utf-8") else str(contents.data, encoding).encode()
+        # The cast checks that it is UTF-8, and makes no copy.
         one_string(data).cast(pa.large_string())
-        if (nul := data.find(b"\0")) < 0:
-            return memoryview(data)[3 * (data[:3] == b"\xef\xbb\xbf") :]
     except (UnicodeError, pa.ArrowInvalid):
-        nul = 0
+        raise _not_text(contents, encoding) from None
+    if (nul := data.find(b"\0")) >= 0:
+        raise _not_text(contents, encoding, nul_line=1 + data[:nul].count(b"\n"))
+    start = len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0
+    return memoryview(data)[start:]
+
+
+def _not_text(contents: FileContents, encoding: str, nul_line: int = 0) -> InputError:
     for signature, what in _OTHER_FORMATS.items():
-        if re.match(signature, contents.data[:300], re.DOTALL):
-            raise InputError(f"{contents.name} is {what}.")
+        if _starts_with(signature, contents.data):
+            return InputError(f"{contents.name} is {what}.")
     # Text in UTF-16 may pass for UTF-8, but has NULs from its first line on.
-    if nul and (lines_above := data[:nul].count(b"\n")):
-        raise InputError(
-            f"{contents.name}: line {lines_above + 1} has a NUL character, which text never has. Remove it."
-        )
-    raise InputError(
+    if nul_line > 1:
+        return InputError(f"{contents.name}: line {nul_line} has a NUL character, which text never has. Remove it.")
+    return InputError(
         f"{contents.name} is not {encoding.removesuffix('-sig')} text. If it is a text file, pass its encoding, "
         f"such as {option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}; for two files that differ, "
         f"{option('encoding', 'cp1252,utf-8')}. "
@@ -106,10 +116,22 @@ def one_string(data: Any) -> Any:
     return pa.Array.from_buffers(pa.large_binary(), 1, buffers)
 
 
+def _starts_with(signature: bytes, data: Any) -> bool:
+    return bool(re.match(signature, data[:_SIGNATURE_BYTES], re.DOTALL))
+
+
+def _gunzipped(data: Any, name: str) -> bytes:
+    try:
+        return _all_of(gzip.GzipFile(fileobj=pa.BufferReader(data)), name)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{name} is a damaged gzip file: {error}.") from None
+
+
 def _all_of(stream: Any, name: str) -> bytes:
     whole = io.BytesIO()
-    while block := stream.read(2**24):
-        if whole.write(block) and whole.tell() > _MOST_UNPACKED:
+    while block := stream.read(_BLOCK_BYTES):
+        whole.write(block)
+        if whole.tell() > _MOST_UNPACKED:
             raise InputError(f"{name} comes to over {_MOST_UNPACKED / 1e9:.0f} GB, the limit. Use a sample of it.")
         check_fits(whole.tell(), f"Reading {name}", "Use a sample of it.")
     return whole.getvalue()

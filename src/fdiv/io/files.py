@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from fdiv.io.contents import STANDARD_INPUT, FileContents, as_utf8, load
 from fdiv.io.delimited.reader import read_delimited
 from fdiv.io.formats import arrays
 from fdiv.io.formats.columnar import read_columnar, read_partitioned
-from fdiv.io.formats.records import read_json, records_of
+from fdiv.io.formats.records import read_records, records_of
 from fdiv.io.formats.workbooks import read_workbook
 from fdiv.io.options import ReadOptions
 from fdiv.tables.values.table import Table
@@ -22,13 +22,11 @@ _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
 SUFFIXES: tuple[str, ...] = (
     *_TEXT_SUFFIXES,
     *(f"{suffix}.gz" for suffix in _TEXT_SUFFIXES),
-    ".parquet",
-    ".npy",
-    ".npz",
+    *(".parquet", ".npy", ".npz", ".feather", ".arrow"),
 )
-SUFFIXES += (".feather", ".arrow")
 # A kind of their own, since one workbook among other tables is more likely a summary than a set.
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+# How JSON starts: an object or a list of numbers, perhaps inside an array.
 _JSON = re.compile(rb"""\s*(\[\s*)?(\{\s*["'}]|\[\s*-?\d[-+.\deE]*\s*[,\]])""")
 # Text that could be split into cells, but not rightly.
 _OTHER_TEXT = {
@@ -38,32 +36,47 @@ _OTHER_TEXT = {
     rb"(\S+( +(qid|\d+):[-+.\deE]+){2,} *\r?\n){2}": "is in LIBSVM's sparse format. Save it as CSV or NPY",
     rb"version https://git-lfs": "is only a pointer to a file in Git LFS. Fetch that with git lfs pull",
 }
+# So many first bytes are matched against those patterns. An ARFF file may start with a long comment.
+_JSON_HEAD_BYTES = 1000
+_OTHER_HEAD_BYTES = 50_000
+# So many first objects are shown to the caller who may want them as they are.
+_HEAD_RECORDS = 20
 
 
 def read_table(path: Path, options: ReadOptions) -> Table:
     """A folder is one table, in parts."""
-    return read_partitioned(path, options) if path != STANDARD_INPUT and path.is_dir() else _table(load(path), options)
+    return read_partitioned(path, options) if _is_folder(path) else _table(load(path), options)
 
 
 def read_table_or_records(
     path: Path, options: ReadOptions, wanted: Callable[[dict[str, Any]], bool]
 ) -> Table | list[dict[str, Any]]:
     """The objects of JSON Lines as they are, if one of the first few is wanted so."""
-    if path != STANDARD_INPUT and path.is_dir():
+    if _is_folder(path):
         return read_partitioned(path, options)
-    if (contents := load(path)).kind == "text" and _JSON.match((text := _text(contents, options))[:1000]):
-        records = records_of(str(text, "utf-8"), contents.name)
-        if any(map(wanted, head := list(islice(records, 20)))):
-            return [*head, *records]
-    return _table(contents, options)
+    contents = load(path)
+    if contents.kind != "text":
+        return _table(contents, options)
+    text = _text(contents, options)
+    if not _is_json(text):
+        return _delimited_table(text, contents.name, options)
+    records = records_of(str(text, "utf-8"), contents.name)
+    head = list(islice(records, _HEAD_RECORDS))
+    records = chain(head, records)
+    return list(records) if any(map(wanted, head)) else read_records(records, contents.name, options)
 
 
 def read_table_or_sets(path: Path, options: ReadOptions) -> Table | dict[str, Table]:
     """Sets if the file holds a 3-D array, or several 2-D ones."""
-    if (contents := load(path)).kind != "arrays":
+    contents = load(path)
+    if contents.kind != "arrays":
         return _table(contents, options)
     found = arrays.load_arrays(contents, options.array)
     return arrays.as_sets(found, contents, options) or arrays.as_table(found, contents, options)
+
+
+def _is_folder(path: Path) -> bool:
+    return path != STANDARD_INPUT and path.is_dir()
 
 
 def _table(contents: FileContents, options: ReadOptions) -> Table:
@@ -74,13 +87,21 @@ def _table(contents: FileContents, options: ReadOptions) -> Table:
     if contents.kind != "text":
         return read_columnar(contents, options)
     text = _text(contents, options)
-    if _JSON.match(text[:1000]):
-        return read_json(str(text, "utf-8"), contents.name, options)
+    if _is_json(text):
+        return read_records(records_of(str(text, "utf-8"), contents.name), contents.name, options)
+    return _delimited_table(text, contents.name, options)
+
+
+def _is_json(text: memoryview) -> bool:
+    return bool(_JSON.match(text[:_JSON_HEAD_BYTES]))
+
+
+def _delimited_table(text: memoryview, name: str, options: ReadOptions) -> Table:
     for start, fault in _OTHER_TEXT.items():
-        if not options.skip and re.match(start, text[:50_000]):
-            first = str(text[:1000], "utf-8", "ignore").strip().partition("\n")[0][:40]
-            raise InputError(f"{contents.name} {fault.format(skip=option('skip'), first=first)}.")
-    return read_delimited(text, contents.name, options)
+        if not options.skip and re.match(start, text[:_OTHER_HEAD_BYTES]):
+            first_line = str(text[:1000], "utf-8", "ignore").strip().partition("\n")[0]
+            raise InputError(f"{name} {fault.format(skip=option('skip'), first=first_line[:40])}.")
+    return read_delimited(text, name, options)
 
 
 def _text(contents: FileContents, options: ReadOptions) -> memoryview:

@@ -21,8 +21,9 @@ def write_scores(path: Path, tables: Sequence[Table], scores: Sequence[Floats]) 
         "row": np.concatenate([1 + table.file_rows(np.arange(len(table))) for table in tables]),
         "log_ratio": pa.array(np.concatenate(scores, dtype=np.float32), from_pandas=True),
     }
+    suffix = path.suffix.lower()
     with replacing(path) as draft:
-        if (suffix := path.suffix.lower()) == ".parquet":
+        if suffix == ".parquet":
             parquet.write_table(pa.table(columns), draft)
         else:
             csv.write_csv(pa.table(columns), draft, csv.WriteOptions(delimiter="\t" if suffix == ".tsv" else ","))

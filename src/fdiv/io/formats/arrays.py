@@ -1,5 +1,6 @@
 """Reads NPY and NPZ files. Nothing is ever unpickled."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,10 @@ def load_arrays(contents: FileContents, wanted: str | None) -> dict[str, np.ndar
     with unreadable(contents.name, "NPY", remedy), contents.open() as file:
         try:
             loaded = np.load(file, allow_pickle=False)
-            names = [""] if isinstance(loaded, np.ndarray) else [name for name in loaded if wanted in (None, name)]
-            arrays = {"": loaded} if isinstance(loaded, np.ndarray) else {name: loaded[name] for name in names}
+            if isinstance(loaded, np.ndarray):
+                arrays = {"": loaded}
+            else:
+                arrays = {name: loaded[name] for name in loaded if wanted in (None, name)}
         except ValueError as error:
             # NumPy's own advice, to allow pickles, does not apply here.
             cause = "it holds Python objects, or is no array at all" if "pickle" in str(error) else error
@@ -27,7 +30,8 @@ def load_arrays(contents: FileContents, wanted: str | None) -> dict[str, np.ndar
     if not all(isinstance(array, np.ndarray) for array in arrays.values()):
         raise InputError(f"{contents.name} is a zip archive. Unpack it.")
     if not arrays:
-        raise InputError(f"{contents.name} has no array{f' {wanted!r}, only {listing(loaded)}' if wanted else 's'}.")
+        lack = f"no array {wanted!r}, only {listing(loaded)}" if wanted else "no arrays"
+        raise InputError(f"{contents.name} has {lack}.")
     return {name: in_native_order(array) for name, array in arrays.items()}
 
 
@@ -45,19 +49,13 @@ def as_sets(arrays: dict[str, np.ndarray], contents: FileContents, options: Read
 
 def as_table(arrays: dict[str, np.ndarray], contents: FileContents, options: ReadOptions) -> Table:
     """One array, or several side by side, of which one may have many columns."""
-    name, array = contents.name, next(iter(arrays.values()))
-    shapes_fit = len({each.shape[:1] for each in arrays.values()}) == 1 and all(a.ndim < 3 for a in arrays.values())
-    wide = sum(each.ndim != 1 for each in arrays.values())
-    if len(arrays) == 1 and array.dtype.names:
+    name = contents.name
+    if len(arrays) == 1:
+        (array,) = arrays.values()
+        if not array.dtype.names:
+            return _of_one_array(array, name, options)
         arrays = {field: array[field] for field in array.dtype.names}
-    elif len(arrays) == 1:
-        _check_shape(array, name)
-        check_width(array[0].size, name)
-        matrix = array.reshape(len(array), -1)
-        if array.dtype.kind == "f" and not options.keys:
-            return Table(name, matrix, named=False)
-        return options.table(name, ((str(i), _stored(values)) for i, values in enumerate(matrix.T)), named=False)
-    elif not shapes_fit or (wide > 1 and not options.whole_lists):
+    elif not _fit_side_by_side(arrays.values(), options.whole_lists):
         shapes = listing(f"{key} {each.shape}" for key, each in arrays.items())
         raise InputError(
             f"{name} holds arrays that do not make one table: {shapes}. Choose one with {option('array', ...)}."
@@ -65,8 +63,26 @@ def as_table(arrays: dict[str, np.ndarray], contents: FileContents, options: Rea
 
     for key, each in arrays.items():
         _check_shape(each, f"{name}: {key!r}")
-        check_width(0 if options.whole_lists else each[0].size, f"{name}: {key!r}")
+        if not options.whole_lists:
+            check_width(each[0].size, f"{name}: {key!r}")
     return options.table(name, ((key, _stored(each)) for key, each in arrays.items()))
+
+
+def _of_one_array(array: np.ndarray, name: str, options: ReadOptions) -> Table:
+    _check_shape(array, name)
+    check_width(array[0].size, name)
+    matrix = array.reshape(len(array), -1)
+    if array.dtype.kind == "f" and not options.keys:
+        return Table(name, matrix, named=False)
+    return options.table(name, ((str(i), _stored(values)) for i, values in enumerate(matrix.T)), named=False)
+
+
+def _fit_side_by_side(arrays: Collection[np.ndarray], whole_lists: bool) -> bool:
+    lengths = {array.shape[:1] for array in arrays}
+    if len(lengths) > 1 or any(array.ndim > 2 for array in arrays):
+        return False
+    # Several matrices are more likely several samples.
+    return whole_lists or sum(array.ndim != 1 for array in arrays) <= 1
 
 
 def _check_shape(array: np.ndarray, where: str) -> None:

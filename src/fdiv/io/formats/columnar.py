@@ -18,18 +18,22 @@ from fdiv._core.text import count
 from fdiv._runtime.memory import check_fits
 from fdiv.io.contents import FileContents, load
 from fdiv.io.formats.commit_logs import committed
-from fdiv.io.options import ReadOptions, check_names, unreadable
+from fdiv.io.options import INDEX_NOTE, PANDAS_INDEX, ReadOptions, check_names, unreadable
 from fdiv.tables.values.arrow_types import plain
 from fdiv.tables.values.frames import STORED_INDEX
 from fdiv.tables.values.stored import Packed
 from fdiv.tables.values.table import Table
 
-_INDEX_NAME = re.compile(f"{STORED_INDEX.pattern}|Unnamed: 0")
-_BATCH_CELLS, _BATCH_COLUMNS = 2**22, 5000
+_INDEX_NAME = re.compile(f"{STORED_INDEX.pattern}|{PANDAS_INDEX}")
+# Columns are loaded about so many cells at a time, and at most so many columns.
+_BATCH_CELLS = 2**22
+_BATCH_COLUMNS = 5000
+# Text of more rows stays in the file's dictionary, to spare memory.
 _WORTH_PACKING = 10_000
 # These take four bytes a cell once read, and the others eight.
 _NARROW = (pa.float32(), pa.string(), pa.large_string(), None)
 _FORMATS = {"parquet": "Parquet", "arrow": "Arrow"}
+# What Hive and Spark call the folder for a null.
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -43,13 +47,17 @@ class _Part(NamedTuple):
     read: Callable[[list[str]], dict[str, Any]]  # these columns, as Arrow arrays
     keys: dict[str, str | None]  # from folders with names such as year=2024
 
+    def has(self, label: str) -> bool:
+        return label in self.types or label in self.keys
+
 
 def read_columnar(contents: FileContents, options: ReadOptions) -> Table:
     return _table([_part(contents, {}, options)], contents.name, options, [])
 
 
 def read_partitioned(folder: Path, options: ReadOptions) -> Table:
-    parts, others = [], []
+    parts = []
+    others = []
     found = list(_files(folder))
     paths = committed(folder, found)
     for path in paths:
@@ -58,8 +66,12 @@ def read_partitioned(folder: Path, options: ReadOptions) -> Table:
         keys = {unquote(key): None if value == _NO_PARTITION else unquote(value) for key, value in pairs}
         # A monitor cuts its batches by these.
         options = replace(options, needed=tuple(dict.fromkeys([*options.needed, *keys])))
-        if (contents := load(path)).kind in _FORMATS:
-            parts.append(_part(contents._replace(data=None) if contents.path else contents, keys, options))
+        contents = load(path)
+        if contents.kind in _FORMATS:
+            if contents.path:
+                # It is opened again when it is needed, so its bytes need not be held.
+                contents = contents._replace(data=None)
+            parts.append(_part(contents, keys, options))
         elif keys:
             raise InputError(f"{path} is in a partition, but is not a Parquet file. Convert it, or move it.")
         else:
@@ -70,7 +82,9 @@ def read_partitioned(folder: Path, options: ReadOptions) -> Table:
             f"each file as a set, use {function('SetClustering')} or {function('pairwise')} "
             f"without {option('set_column')}."
         )
-    notes = [count(len(parts), "file"), *([f"left out {listing(others, 3)}"] if others else [])]
+    notes = [count(len(parts), "file")]
+    if others:
+        notes.append(f"left out {listing(others, 3)}")
     if len(paths) < len(found):
         notes.append(f"left out {count(len(found) - len(paths), 'uncommitted file')}")
     return _table(parts, str(folder), options, notes)
@@ -79,13 +93,19 @@ def read_partitioned(folder: Path, options: ReadOptions) -> Table:
 def _files(folder: Path) -> Iterator[Path]:
     """In order, without the markers and drafts that writers leave, such as _SUCCESS."""
     for name in sorted(os.listdir(folder)):  # noqa: PTH208
-        if not name.startswith((".", "_")) or (name[0] == "_" and "=" in name):
-            yield from _files(folder / name) if (folder / name).is_dir() else [folder / name]
+        is_partition = "=" in name
+        if name.startswith(".") or (name.startswith("_") and not is_partition):
+            continue
+        if (folder / name).is_dir():
+            yield from _files(folder / name)
+        else:
+            yield folder / name
 
 
 def _part(contents: FileContents, keys: dict[str, str | None], options: ReadOptions) -> _Part:
+    open_format = _open_parquet if contents.kind == "parquet" else _open_arrow
     with unreadable(contents.name, _FORMATS[contents.kind]), contents.open() as file:
-        schema, rows, fetch = (_open_parquet if contents.kind == "parquet" else _open_arrow)(file)
+        schema, rows, fetch = open_format(file)
         types = dict(zip(schema.names, schema.types, strict=True))
     if len(types) < len(schema):
         check_names(schema.names, contents.name, options)
@@ -134,7 +154,8 @@ def _open_arrow(file: Any) -> _Opened:
 
 
 def _table(parts: Sequence[_Part], name: str, options: ReadOptions, notes: list[str]) -> Table:
-    if not (parts := [part for part in parts if part.rows]):
+    parts = [part for part in parts if part.rows]
+    if not parts:
         raise InputError(f"{name} has no rows.")
     found = dict.fromkeys(label for part in parts for label in (*part.types, *part.keys))
     named = [label for label in found if not _INDEX_NAME.fullmatch(label)]
@@ -144,17 +165,18 @@ def _table(parts: Sequence[_Part], name: str, options: ReadOptions, notes: list[
     labels = [label for label in named if label.strip() not in unused] or named[:1]
     unread = tuple(label.strip() for label in named if label.strip() in unused and label != labels[0])
     rows = sum(part.rows for part in parts)
-    narrow = sum(parts[0].types.get(label) in _NARROW for label in labels)
+    row_bytes = sum(4 if parts[0].types.get(label) in _NARROW else 8 for label in labels)
     or_fewer = f", or choose some columns with {option('columns')}" if can_pass("columns") else ""
-    check_fits(rows * (8 * len(labels) - 4 * narrow), f"Reading {name}", f"Use a sample of it{or_fewer}.")
+    check_fits(rows * row_bytes, f"Reading {name}", f"Use a sample of it{or_fewer}.")
     if len(named) < len(found):
-        notes.append("left out the unnamed index column")
-    if partial := [label for label in labels if not all(label in p.types or label in p.keys for p in parts)]:
+        notes.append(INDEX_NOTE)
+    if partial := [label for label in labels if not all(part.has(label) for part in parts)]:
         notes.append(f"took {listing(partial)} as missing in the files that lack it")
 
     def stored() -> Iterator[tuple[str, Any]]:
         step = min(_BATCH_COLUMNS, 1 + _BATCH_CELLS // rows)
-        for batch in (labels[start : start + step] for start in range(0, len(labels), step)):
+        for start in range(0, len(labels), step):
+            batch = labels[start : start + step]
             tables = [part.read([label for label in batch if label in part.types]) for part in parts]
             yield from ((label.strip(), _joined(label, parts, tables, name)) for label in batch)
             del tables

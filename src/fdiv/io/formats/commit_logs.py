@@ -14,13 +14,15 @@ _SPARK_LOG = "_spark_metadata"
 
 def committed(folder: Path, files: list[Path]) -> list[Path]:
     """Those of a folder's files that belong to it. A Spark stream leaves behind the parts of tasks that failed."""
-    if system := next((system for log, system in _LOGS.items() if any(folder.glob(log))), None):
-        raise InputError(f"{folder} is a {system} table, whose files may hold deleted rows. Export it as Parquet.")
+    for log, system in _LOGS.items():
+        if any(folder.glob(log)):
+            raise InputError(f"{folder} is a {system} table, whose files may hold deleted rows. Export it as Parquet.")
     if not (folder / _SPARK_LOG).is_dir():
         return files
     # The log has the paths that the files had where they were written, but Spark makes each name unique.
     names = _logged_names(folder / _SPARK_LOG)
-    if not (kept := [file for file in files if file.name in names]):
+    kept = [file for file in files if file.name in names]
+    if not kept:
         raise InputError(f"{folder} is a Spark stream's folder, and its {_SPARK_LOG} lists none of its files.")
     return kept
 

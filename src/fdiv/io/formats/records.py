@@ -11,21 +11,26 @@ import pyarrow as pa
 
 from fdiv._core.notices import InputError
 from fdiv._core.text import normalize_name
-from fdiv.io.options import ReadOptions, check_names, check_width
+from fdiv.io.options import INDEX_NOTE, PANDAS_INDEX, ReadOptions, check_names, check_width
 from fdiv.tables.values.stored import Mixed
 from fdiv.tables.values.table import Table
 
 _SPACE = re.compile(r"[\s,]*")
-_BATCH = 5000
-# Past so many cells, at least one in so many must be given.
-_MANY_CELLS, _SPARSEST = 10**7, 50
+# Objects take far more room than columns, so only so many are held at a time.
+_BATCH_ROWS = 5000
+# Keys that vary from row to row make a huge, empty table. Past so many cells, at least one in so many must be given.
+_MANY_CELLS = 10**7
+_SPARSEST = 50
+# Deeper objects stay whole, which keeps within Python's limit on recursion.
+_DEEPEST = 100
+# The key that is given to a line which is a bare list.
+_BARE_LIST = "json"
 _NUMBERS = pa.list_(pa.float64())
 
 
-def read_json(text: str, name: str, options: ReadOptions) -> Table:
+def read_records(records: Iterator[dict[str, Any]], name: str, options: ReadOptions) -> Table:
     columns = _Columns(name)
-    records = records_of(text, name)
-    while batch := list(islice(records, _BATCH)):
+    while batch := list(islice(records, _BATCH_ROWS)):
         if len(batch) == 1 and not columns.rows and _is_whole_table(batch[0]):
             raise InputError(
                 f"{name} is one JSON object, but a table needs an object for each row. "
@@ -36,12 +41,12 @@ def read_json(text: str, name: str, options: ReadOptions) -> Table:
     found = columns.finished()
     if not found:
         raise InputError(f"{name} has no rows.")
-    kept = [label for label in found if label != "Unnamed: 0"]
+    kept = [label for label in found if label != PANDAS_INDEX]
     check_names([label.strip() for label in kept], name, options)
-    notes = ["left out the unnamed index column"] * (len(kept) < len(found))
+    notes = [INDEX_NOTE] if PANDAS_INDEX in found else []
     table = options.table(name, ((label.strip(), _array(found.pop(label))) for label in kept), notes=notes)
     # Lines that are bare lists have no names.
-    if kept == ["json"] and table.columns[0].vector:
+    if kept == [_BARE_LIST] and table.columns[0].vector:
         return Table(name, np.column_stack([column.values for column in table.columns]), named=False)
     return table
 
@@ -50,23 +55,27 @@ def records_of(text: str, name: str) -> Iterator[dict[str, Any]]:
     def past_space(position: int) -> int:
         return _SPACE.match(text, position).end()  # type: ignore[union-attr]
 
-    decode, opening = json.JSONDecoder().raw_decode, re.match(r"\s*\[(?=\s*[\[{])", text)
-    start, stop = (opening.end(), len(text.rstrip()) - 1) if opening else (0, len(text))
-    if opening and text[stop] != "]":
-        raise InputError(f"{name} starts a JSON array, but does not end it. It may have been cut short.")
+    decode = json.JSONDecoder().raw_decode
+    start, stop = 0, len(text)
+    if opening := re.match(r"\s*\[(?=\s*[\[{])", text):
+        start, stop = opening.end(), len(text.rstrip()) - 1
+        if text[stop] != "]":
+            raise InputError(f"{name} starts a JSON array, but does not end it. It may have been cut short.")
     while (start := past_space(start)) < stop:
         try:
             record, end = decode(text, start)
             if not isinstance(record, dict | list):
                 raise ValueError("A row must be an object")
         except (ValueError, RecursionError) as error:
-            line, cause = text.count("\n", 0, start) + 1, getattr(error, "msg", str(error)).removesuffix(" at")
+            line = text.count("\n", 0, start) + 1
+            cause = getattr(error, "msg", str(error)).removesuffix(" at")
             raise InputError(f"{name} could not be read as JSON Lines, at line {line}: {cause}. Mend it.") from None
-        yield record if isinstance(record, dict) else {"json": record}
+        yield record if isinstance(record, dict) else {_BARE_LIST: record}
         start = end
 
 
 def _is_whole_table(record: dict[str, Any]) -> bool:
+    """As pandas' to_json writes one, unless told otherwise."""
     key, first = next(iter(record.items()), ("", None))
     holds_rows = any(isinstance(value, list) and value and isinstance(value[0], dict) for value in record.values())
     return isinstance(first, dict) or holds_rows or (key in ("columns", "index") and isinstance(first, list))
@@ -79,20 +88,23 @@ class _Columns:
         self.file = file
         self.cells: dict[str, list[Any]] = {}
         self.parents: set[str] = set()
-        self.rows = self.given = 0
+        self.rows = 0
+        self.given = 0  # cells that the file has, rather than lacks
 
     def add(self, records: list[dict[str, Any]], prefix: str = "") -> None:
         keys = dict.fromkeys(chain.from_iterable(records))
         self.given += sum(map(len, records))
         self._check_size(len(self.cells.keys() | {prefix + key for key in keys}), self.rows + len(records))
         for key in keys:
-            label, cells = prefix + key, [record.get(key) for record in records]
-            if dict in map(type, cells) and label.count(".") < 100:
+            label = prefix + key
+            cells = [record.get(key) for record in records]
+            if dict in map(type, cells) and label.count(".") < _DEEPEST:
                 self.parents.add(label)
                 self.add([cell if isinstance(cell, dict) else {} for cell in cells], f"{label}.")
                 cells = [None if isinstance(cell, dict) else cell for cell in cells]
             column = self.cells.setdefault(label, [])
             if len(column) > self.rows:
+                # Both "a.b" and a "b" inside "a" have given this name, which is an error.
                 check_names([label, label], self.file, ReadOptions())
             column += [None] * (self.rows - len(column)) + cells
 
@@ -129,12 +141,17 @@ def _array(cells: list[Any]) -> Any:
             return pa.array(cells)
     except (pa.ArrowException, OverflowError, UnicodeError):
         if kinds == {list}:
+            # `read_columns` reports lists of anything but numbers, if the column is used.
             return pa.array([["no number"]] * len(cells))
-    text = [cell if cell is None else _valid(cell) if isinstance(cell, str) else json.dumps(cell) for cell in cells]
+    text = [None if cell is None else _written(cell) for cell in cells]
     numbers = [cell if isinstance(cell, float) else np.nan for cell in cells]
     return Mixed(pa.array(text, pa.string()), np.array(numbers))
 
 
+def _written(cell: Any) -> str:
+    return _valid(cell) if isinstance(cell, str) else json.dumps(cell)
+
+
 def _valid(text: str) -> str:
-    """JSON can spell half a letter."""
+    """JSON can escape half of a surrogate pair, which UTF-8 cannot hold."""
     return text.encode(errors="backslashreplace").decode()

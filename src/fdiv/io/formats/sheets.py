@@ -12,7 +12,9 @@ from fdiv.io.contents import FileContents
 Merge = tuple[tuple[int, int], tuple[int, int]]
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 # Excel counts a 29 February 1900 that never was, so from March on its day 0 seems one earlier.
-_DAY_0, _DAY_0_FROM_MARCH, _MARCH = dt.datetime(1899, 12, 31), dt.datetime(1899, 12, 30), dt.datetime(1900, 3, 1)
+_DAY_0 = dt.datetime(1899, 12, 31)
+_DAY_0_FROM_MARCH = dt.datetime(1899, 12, 30)
+_MARCH = dt.datetime(1900, 3, 1)
 _DAY_0_ON_MAC = dt.datetime(1904, 1, 1)
 
 

@@ -45,28 +45,32 @@ def read_compared(
 def short_names(tables: Sequence[Table], by: str | None) -> dict[str, str]:
     """What to call each table in a sentence or a legend."""
     names = [table.name.removeprefix(f"{by} = ") if by else Path(table.name).name for table in tables]
-    # A number or a letter says too little without its column.
-    clear = len(set(names)) == len(names) and all(len(name) > 3 and not name.isdigit() for name in names)
-    return {table.name: name if clear else table.name for table, name in zip(tables, names, strict=True)}
+    # A number or a few letters say too little without their column.
+    are_clear = len(set(names)) == len(names) and all(len(name) > 3 and not name.isdigit() for name in names)
+    return {table.name: name if are_clear else table.name for table, name in zip(tables, names, strict=True)}
 
 
 def _check_headers(first: Table, second: Table) -> None:
     """In a table of nothing but text, a first row of data may pass for a header."""
-    if first.named and second.named and first.shape[1] == second.shape[1]:
-        names = [[normalize_name(column.name) for column in table.columns] for table in (first, second)]
-        is_text = all(column.kind == "text" for table in (first, second) for column in table.columns)
-        if is_text and 2 * len(set(names[0]) & set(names[1])) <= len(names[0]):
-            raise InputError(
-                f"{first.name} has the columns {listing(c.name for c in first.columns)}, but {second.name} has "
-                f"{listing(c.name for c in second.columns)}. Name them alike; or, if these are data, "
-                f"pass {option('header', False)}."
-            )
+    if not (first.named and second.named) or first.shape[1] != second.shape[1]:
+        return
+    if any(column.kind != "text" for column in (*first.columns, *second.columns)):
+        return
+    first_names = [column.name for column in first.columns]
+    second_names = [column.name for column in second.columns]
+    shared = set(map(normalize_name, first_names)) & set(map(normalize_name, second_names))
+    if len(shared) <= len(first_names) / 2:
+        raise InputError(
+            f"{first.name} has the columns {listing(first_names)}, but {second.name} has {listing(second_names)}. "
+            f"Name them alike; or, if these are data, pass {option('header', False)}."
+        )
 
 
 def _groups(table: Table, by: str, wanted: Sequence[str]) -> list[Table]:
     groups = table.groups(by, skip_empty=True)
     if wanted:
-        groups = {value: groups[value] for value in (_one_of(list(groups), name, by) for name in wanted)}
+        values = [_one_of(list(groups), name, by) for name in wanted]
+        groups = {value: groups[value] for value in values}
     elif len(groups) > 2:
         groups = {value: rows for value, rows in groups.items() if value.casefold() not in MISSING}
     if not 2 <= len(groups) <= _MOST_GROUPS:
@@ -88,11 +92,15 @@ def _groups(table: Table, by: str, wanted: Sequence[str]) -> list[Table]:
     notes = table.notes
     if unassigned := len(table) - sum(map(len, tables)):
         notes += (f"left out {count(unassigned, 'row')} with {'another' if wanted else 'no'} {by}",)
-    return [replace(each, notes=() if position else notes) for position, each in enumerate(tables)]
+    # What was left out of the file is said once.
+    first, *others = tables
+    return [replace(first, notes=notes), *(replace(other, notes=()) for other in others)]
 
 
 def _one_of(values: list[str], name: str, by: str) -> str:
-    for value in [name] if name in values else values:
+    if name in values:
+        return name
+    for value in values:
         if normalize_name(value).removesuffix(".0") == normalize_name(name).removesuffix(".0"):
             return value
     raise InputError(f"No row has {by} {name!r}. Its values are {listing(values, 12)}.")

@@ -17,13 +17,10 @@ class Listing(NamedTuple):
 
 def list_folder(folder: Path, *kinds: Sequence[str]) -> Listing:
     """The files of the commonest kind, in the folder and those under it. A kind is a list of suffixes."""
-    files = sorted(
-        path
-        for path in folder.rglob("*")
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts) and not path.is_dir()
-    )
+    visible = (path for path in folder.rglob("*") if not _is_hidden(path.relative_to(folder)))
+    files = sorted(path for path in visible if not path.is_dir())
     live = committed(folder, files)
-    found = [[path for path in live if _suffix(path, suffixes) and not _is_notice(path)] for suffixes in kinds]
+    found = [[path for path in live if _suffix(path, suffixes) and not _is_never_data(path)] for suffixes in kinds]
     paths, suffixes = max(zip(found, kinds, strict=True), key=lambda kind: len(kind[0]))
     if not paths:
         raise InputError(f"{folder} holds no file that ends in {', '.join(s for kind in kinds for s in kind)}.")
@@ -31,7 +28,8 @@ def list_folder(folder: Path, *kinds: Sequence[str]) -> Listing:
     paths = [path for path in paths if path.parent == folder] or paths
     rest = sorted(path.relative_to(folder).as_posix() for path in set(files) - set(paths))
     notes = [f"left out {listing(rest, 3)}"] if rest else []
-    return Listing(named(paths, [path.relative_to(folder).as_posix() for path in paths], suffixes), suffixes, notes)
+    names = [path.relative_to(folder).as_posix() for path in paths]
+    return Listing(named(paths, names, suffixes), suffixes, notes)
 
 
 def named(paths: Sequence[Path], names: Sequence[str], suffixes: Sequence[str]) -> dict[str, Path]:
@@ -40,9 +38,13 @@ def named(paths: Sequence[Path], names: Sequence[str], suffixes: Sequence[str]) 
     return dict(zip(stems if len(set(stems)) == len(stems) else names, paths, strict=True))
 
 
-def _is_notice(path: Path) -> bool:
-    """Or the lock that Excel keeps beside an open workbook."""
+def _is_never_data(path: Path) -> bool:
+    """A notice, or the lock that Excel keeps beside an open workbook."""
     return path.name.lower() in ("readme.txt", "license.txt", "licence.txt") or path.name.startswith("~$")
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith(".") for part in path.parts)
 
 
 def _suffix(path: Path, suffixes: Sequence[str]) -> str:

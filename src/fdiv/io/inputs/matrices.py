@@ -17,6 +17,7 @@ from fdiv.tables.values.table import Column, Table
 
 def as_matrix(table: Table) -> tuple[list[str], Floats]:
     """The sets' names, and a square of numbers with 0 down its diagonal. Rows and columns are matched by name."""
+    # One more column may name the rows.
     is_square = table.shape[1] - len(table) in (0, 1)
     labelled = _in_order_of_rows(table) if is_square else None
     columns = labelled or table.columns[-len(table) :]
@@ -27,7 +28,8 @@ def as_matrix(table: Table) -> tuple[list[str], Floats]:
 
     names = [from_text(column.name) for column in columns]
     matrix = np.array([column.values for column in columns], float).T
-    if (nonzero := np.flatnonzero(np.nan_to_num(matrix.diagonal()))).size:
+    nonzero = np.flatnonzero(np.nan_to_num(matrix.diagonal()))
+    if nonzero.size:
         if not labelled:
             needs = "0 down its diagonal, with its rows and columns in one order"
             raise _not_a_matrix(table, f" If it is a matrix of distances, it needs {needs}.")
@@ -47,11 +49,12 @@ def as_matrix(table: Table) -> tuple[list[str], Floats]:
 def _in_order_of_rows(table: Table) -> list[Column] | None:
     """A column for each row, if some other column names the rows as the header names the columns."""
     texts = (column for column in table.columns if column.kind == "text" and not np.isnan(column.values).any())
-    spelt = ([column.words[int(code)] for code in column.values] for column in texts)
+    written = ([column.words[int(code)] for code in column.values] for column in texts)
     exact = {column.name: column for column in table.columns}
-    folded = {normalize_name(column.name): column for column in table.columns}
-    for labels in chain([table.row_names], spelt):
-        found = [column for label in labels if (column := exact.get(label) or folded.get(normalize_name(label)))]
+    normalized = {normalize_name(column.name): column for column in table.columns}
+    for labels in chain([table.row_names], written):
+        matches = (exact.get(label) or normalized.get(normalize_name(label)) for label in labels)
+        found = [column for column in matches if column]
         if len({column.name for column in found}) == len(table):
             return found
     return None
@@ -61,7 +64,9 @@ def _check_numbers(table: Table, columns: Sequence[Column]) -> None:
     for column in columns:
         if column.fault or column.kind != "numeric":
             stray = next((word for word in column.words if kind_of(word) == "word"), None)
-            fault = f"holds {stray!r}. Correct that cell." if stray else column.fault or "does not hold numbers."
+            fault = column.fault or "does not hold numbers."
+            if stray:
+                fault = f"holds {stray!r}. Correct that cell."
             raise InputError(f"{table.name} is a matrix of distances, but column {column.name!r} {fault}")
 
 

@@ -74,7 +74,8 @@ def labels_in_names(names: Sequence[str], pattern: re.Pattern[str]) -> list[str]
         raise InputError(
             f"{option('label_pattern')} {pattern.pattern!r} finds nothing in the set named {listing(unmatched, 3)}."
         )
-    return [match[min(1, pattern.groups)] or "" for match in matches.values() if match]
+    group = 1 if pattern.groups else 0
+    return [match[group] or "" for match in matches.values() if match]
 
 
 def _no_columns(things: str) -> str:

@@ -27,20 +27,33 @@ class TopTokens(NamedTuple):
 
 def read_tokens(path: Path, names: Sequence[str], sequence: str | None, options: ReadOptions) -> Tokens | TopTokens:
     """`names` are the columns that have a value for each token."""
-    table = read_table_or_records(
-        path, replace(options, whole_lists=True), lambda row: any(_is_nested(_cell(row, name)) for name in names)
-    )
+
+    def has_top_tokens(record: dict[str, Any]) -> bool:
+        return any(_is_nested(_cell(record, name)) for name in names)
+
+    table = read_table_or_records(path, replace(options, whole_lists=True), has_top_tokens)
     if isinstance(table, list):
-        for name in (*names, *filter(None, [sequence])):
-            if lacking := [number for number, row in enumerate(table, 1) if _cell(row, name, ...) is ...]:
-                keys = ", ".join(map(repr, list(table[lacking[0] - 1])[:10]))
-                raise InputError(f"{path.name}: data row {lacking[0]:,} has no key {name!r}. It has {keys}.")
-        labels = [str(_cell(row, sequence)) for row in table] if sequence else None
-        return TopTokens([[_cell(row, name) for row in table] for name in names], labels)
+        return _top_tokens(table, names, sequence, path.name)
     columns = [table.column(name) for name in names]
     if not any(column.holds_lists for column in columns):
         return Tokens(table, list(table.groups(sequence).values()) if sequence else None)
+    _check_lists(table, columns, names)
+    return _one_token_a_row(table, columns, names, sequence)
 
+
+def _top_tokens(records: list[dict[str, Any]], names: Sequence[str], sequence: str | None, file: str) -> TopTokens:
+    absent = object()
+    for name in [*names, sequence] if sequence else names:
+        for number, record in enumerate(records, 1):
+            if _cell(record, name, absent) is absent:
+                keys = ", ".join(map(repr, list(record)[:10]))
+                raise InputError(f"{file}: data row {number:,} has no key {name!r}. It has {keys}.")
+    cells = [[_cell(record, name) for record in records] for name in names]
+    labels = [str(_cell(record, sequence)) for record in records] if sequence else None
+    return TopTokens(cells, labels)
+
+
+def _check_lists(table: Table, columns: Sequence[Column], names: Sequence[str]) -> None:
     if plain := [column.name for column in columns if not column.holds_lists]:
         raise InputError(f"{table.name}: column {plain[0]!r} needs a list of numbers in each row, as the others have.")
     lengths = np.array([[len(cell) for cell in column.values] for column in columns])
@@ -50,33 +63,39 @@ def read_tokens(path: Path, names: Sequence[str], sequence: str | None, options:
             f"{table.name}: in data row {row + 1}, {names[0]!r} has {lengths[0, row]:,} numbers but {names[which]!r} "
             f"has {lengths[which, row]:,}. Both models must score the same tokens."
         )
-    # A prompt's first token has no log-probability.
-    unscored = np.all([[len(cell) and np.isnan(cell[0]) for cell in column.values] for column in columns[:2]], axis=0)
-    lengths -= unscored
+
+
+def _one_token_a_row(table: Table, columns: Sequence[Column], names: Sequence[str], sequence: str | None) -> Tokens:
+    # A prompt's first token has no log-probability under either model.
+    p_lists, q_lists = columns[0].values, columns[1].values
+    starts = [1 if len(p) and np.isnan(p[0]) and np.isnan(q[0]) else 0 for p, q in zip(p_lists, q_lists, strict=True)]
+    lengths = np.array([len(cell) for cell in p_lists]) - starts
     if not lengths.any():
         raise InputError(f"{table.name}: every list in column {names[0]!r} is empty.")
-    flat = tuple(
-        Column(
-            column.name, np.concatenate([cell[int(skip) :] for cell, skip in zip(column.values, unscored, strict=True)])
-        )
-        for column in columns
-    )
-    starts, owners = offsets(lengths[0]), np.repeat(np.arange(len(table)), lengths[0])
-    rows = table.groups(sequence).values() if sequence else np.arange(len(table))[:, None]
-    sequences = (np.concatenate([np.arange(starts[row], starts[row + 1]) for row in group]) for group in rows)
-    return Tokens(replace(table, contents=flat, positions=owners), [tokens for tokens in sequences if len(tokens)])
+    flat = []
+    for column in columns:
+        scored = [cell[start:] for cell, start in zip(column.values, starts, strict=True)]
+        flat.append(Column(column.name, np.concatenate(scored)))
+    row_of_token = np.repeat(np.arange(len(table)), lengths)
+
+    bounds = offsets(lengths)
+    sequences = []
+    for rows in table.groups(sequence).values() if sequence else np.arange(len(table))[:, None]:
+        tokens = np.concatenate([np.arange(bounds[row], bounds[row + 1]) for row in rows])
+        if len(tokens):
+            sequences.append(tokens)
+    return Tokens(replace(table, contents=flat, positions=row_of_token), sequences)
 
 
 def _cell(row: Any, name: str, missing: Any = None) -> Any:
     """A key in any letter case, or parent.child."""
     if not isinstance(row, dict):
         return missing
-    if (
-        key := name
-        if name in row
-        else next((each for each in row if normalize_name(each) == normalize_name(name)), None)
-    ) is not None:
-        return row[key]
+    if name in row:
+        return row[name]
+    for key, value in row.items():
+        if normalize_name(key) == normalize_name(name):
+            return value
     parent, dot, child = name.partition(".")
     return _cell(_cell(row, parent), child, missing) if dot else missing
 

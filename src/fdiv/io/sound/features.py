@@ -1,4 +1,8 @@
-"""A sound as a set of vectors: MFCC frames, or autoregressive models of them."""
+"""A sound as a set of vectors: MFCC frames, or autoregressive models of them.
+
+The autoregressive features follow García-García, von Luxburg and Santos-Rodríguez (2011), "Risk-Based Generalizations
+of f-divergences", section 5.4.1.
+"""
 
 from typing import Any
 
@@ -15,21 +19,29 @@ _SILENT_SHARE = 1e-8
 _CHUNK = 4096
 # Time grows with the square of the frames, and a long recording loses little by keeping this many.
 _MOST_FRAMES = 1000
-# The paper's frames, in seconds, and its 2 s windows at a 1 s hop, in frames.
-_PAPER_FRAME, _PAPER_HOP = 0.030, 0.015
-_WINDOW, _WINDOW_HOP = 133, 67
+# In seconds. The paper says only that its frames are short and overlap.
+_FRAME = 0.030
+_FRAME_HOP = 0.015
+# In frames: the paper's 2 s windows, at a 1 s hop.
+_WINDOW = 133
+_WINDOW_HOP = 67
+# The paper's dimension. With 6 MFCCs at 3 lags: 108 coefficients, 6 means and 21 covariances.
+_AUTOREGRESSIVE_FEATURES = 135
+# Resampling dulls the top of the band, which would mark the recordings that needed it. So this share of it is used.
+_USED_BAND = 0.95
 
 
 def mfcc_set(signal: Floats, rate: int) -> Floats:
     """60 MFCCs of 64 ms frames. That is fine enough to show pitch, which the usual 13 leave out on purpose."""
     # Frames that overlap by more than half are near copies, which makes recordings of one source look far apart.
     frames = _mfcc(signal, rate, count=60, bands=96, frame=0.064, hop=0.032)
-    return frames[np.linspace(0, len(frames) - 1, min(len(frames), _MOST_FRAMES)).round().astype(int)]
+    evenly_spaced = np.linspace(0, len(frames) - 1, min(len(frames), _MOST_FRAMES))
+    return frames[evenly_spaced.round().astype(int)]
 
 
 def autoregressive_set(signal: Floats, rate: int) -> Floats:
-    frames = _mfcc(signal, rate, count=6, bands=40, frame=_PAPER_FRAME, hop=_PAPER_HOP)
-    return autoregressive_features(frames) if len(frames) >= _WINDOW else np.empty((0, 135))
+    frames = _mfcc(signal, rate, count=6, bands=40, frame=_FRAME, hop=_FRAME_HOP)
+    return autoregressive_features(frames) if len(frames) >= _WINDOW else np.empty((0, _AUTOREGRESSIVE_FEATURES))
 
 
 def autoregressive_features(frames: Any, *, lags: int = 3, window: int = _WINDOW, hop: int = _WINDOW_HOP) -> Floats:
@@ -76,11 +88,11 @@ def autoregressive_features(frames: Any, *, lags: int = 3, window: int = _WINDOW
 def _mfcc(signal: Floats, rate: int, count: int, bands: int, frame: float, hop: float) -> Floats:
     import librosa
 
-    length, step = round(frame * rate), round(hop * rate)
+    length = round(frame * rate)
+    step = round(hop * rate)
     if len(signal) < length:
         return np.empty((0, count))
-    # Resampling dulls the top of the band, which would mark the recordings that needed it.
-    settings = {"n_fft": length, "hop_length": step, "n_mels": bands, "fmax": 0.475 * rate, "center": False}
+    settings = {"n_fft": length, "hop_length": step, "n_mels": bands, "fmax": _USED_BAND / 2 * rate, "center": False}
     chunks = [
         librosa.feature.melspectrogram(y=signal[start : start + (_CHUNK - 1) * step + length], sr=rate, **settings)
         for start in range(0, len(signal) - length + 1, _CHUNK * step)

@@ -50,7 +50,7 @@ _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, 
 _ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AEST": 10, "AEDT": 11}
 # So many first words show whether a column holds times, which saves trying the rest.
 _HEAD = 200
-# No date is so long, and the patterns are slow on prose.
+# No date is so long, so longer text is spared the patterns.
 _TOO_LONG = 80
 # Of codes such as 25:99, two in five cannot be on a clock. Of mistyped times, far fewer than this share.
 _MISTYPED_SHARE = 0.1
