@@ -1,7 +1,7 @@
 """Each point's nearest rows, by brute force, for callers that want their positions.
 
-scikit-learn's `NearestNeighbors` does the same, but on 400 rows it takes three to seven times as long, and with 120
-neighbours it is slower at 4,000 rows too.
+scikit-learn's `NearestNeighbors` does the same, but on 400 rows of up to 100 columns it takes several times as long,
+and with 120 neighbours it is slower at 4,000 rows too.
 """
 
 import numpy as np
