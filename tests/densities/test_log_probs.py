@@ -4,8 +4,9 @@ from scipy import stats
 
 import fdiv
 from fdiv import exact, from_log_probs
-from fdiv.densities.draws import blocks as log_prob_blocks
+from fdiv.densities.draws import blocks
 from fdiv.densities.draws.diagnostics import pareto_shape
+from fdiv.densities.draws.tally import mean_by_sequence
 from tests.oracle import CATALOGUE, P, Q
 
 norm = stats.norm
@@ -54,7 +55,7 @@ def test_masks_and_sequences_against_a_plain_twin_for_any_block_size(name, shape
     }
     log_p[~mask], log_q[~mask] = np.nan, np.inf
     for block in (2**18, 100, 7):
-        monkeypatch.setattr(log_prob_blocks, "_BLOCK", block)
+        monkeypatch.setattr(blocks, "_BLOCK", block)
         for per in expected:
             result = from_log_probs(log_p, log_q, name, mask=mask.astype(int), per=per)
             assert (result.value, result.standard_error) == pytest.approx(expected[per], rel=1e-9)
@@ -77,6 +78,15 @@ def test_one_sequence_says_what_its_interval_covers(r):
     assert result.standard_error == pytest.approx(flat.standard_error, rel=0.5)
     assert "only one sequence" in result.warnings[0]
     assert from_log_probs(log_p, log_q, per="sequence").confidence_interval() == (0, np.inf)
+
+
+@pytest.mark.parametrize("length", [41, 1001])
+def test_a_lone_sequence_is_cut_as_for_logits(length, r):
+    log_p, log_q = logs(norm(), norm(0.3), (1, length), r)
+    result = from_log_probs(log_p, log_q)
+    d = (log_q - log_p)[0]
+    mean, error, _ = mean_by_sequence(np.expm1(d) - d, np.array([length]))
+    assert (result.value, result.standard_error) == pytest.approx((mean, error), rel=1e-9)
 
 
 @pytest.mark.parametrize("draws", [100, 1000, 20_000])

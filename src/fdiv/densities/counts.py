@@ -3,29 +3,57 @@
 A category drawn s times in all stands for s/λ categories of its own rate λ, seen or not. So the divergence is the sum,
 over the categories seen, of s times a function of their ratio p/q. Small counts say little about that ratio, and borrow
 from the categories drawn about as often (empirical Bayes). A bootstrap measures the bias and the noise that are left.
+
+The constants of the prior are tuning choices, with no derivation. `benchmarks/counts.py` shows what a change does to
+the error and to the intervals' coverage.
 """
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fdiv._core.arrays import Floats, Integers, real_numbers, to_numpy
+from fdiv._core.arrays import Booleans, Floats, Integers, real_numbers, to_numpy
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Estimate
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
-from fdiv.theory.parts import Ratio, integrand
+from fdiv.theory.parts import integrand_of_logs
 from fdiv.theory.reporting import estimate_of, unbounded_sides
 
 # A category with this many draws on both sides gives its own ratio.
 _PLENTY = 20
-_REPLICATES, _STEPS = 48, 30
+# With so many bootstrap replicates, the standard error is itself known to about 10%.
+_REPLICATES = 48
+# Float64 counts exactly up to here.
+_MOST_DRAWS = 2.0**53
+
+# The grid of log p/q is finest near 0, and reaches this far past the largest ratio that the counts could show.
+_INNER_GRID = (0.04, 0.1)
+_GRID_START, _GRID_STEP, _GRID_MARGIN = 0.2, 0.25, 2
+# Categories share a prior if their totals fall in one stratum. There are so many strata to each doubling.
+_STRATA_A_DOUBLING = 1.5
+# The first prior is a mixture of Laplace laws with these scales, from nearly equal to wholly different.
+_LAPLACE_SCALES = 0.03 * 1.5 ** np.arange(12)
+# Steps of EM for a stratum's prior. A small stratum gets few, so that it stays near the last one's.
+_EM_STEPS, _SMALL_EM_STEPS, _SMALL_STRATUM = 30, 3, 20
 # What the commoner categories showed of the ratios counts for this many categories.
 _CARRIED = 5.0
-_MOST_DRAWS = 2.0**53
+# On its way to the next stratum, a prior is blurred by a width that grows with |log p/q|, and mixed with the first
+# prior by a share that falls as this power of the categories behind it.
+_BLUR_AT_ZERO, _BLUR_SLOPE = 0.05, 0.25
+_FORGETTING = 1.5
+# Large counts are grouped by so many steps to each factor of e, which is about 5% a step.
+_STEPS_A_NAT = 20
+
+# Conventions for the notices. Categories that one side lacks matter from this share of the other's draws, or if one
+# has so many draws and they make up this share of the value. Rare categories matter from this share of the draws.
+_LACKING_SHARE = 0.02
+_DECISIVE_COUNT, _DECISIVE_SHARE = 5, 0.2
+_RARE_SHARE = 0.1
 
 
 def from_counts(x: Any, y: Any, divergence: str | Divergence = "kl") -> Estimate:
@@ -45,22 +73,26 @@ def from_counts(x: Any, y: Any, divergence: str | Divergence = "kl") -> Estimate
     """
     divergence = catalogue.get(divergence)
     counts = _counts(x, y)
-    sizes, rng = counts.sum(axis=1), np.random.default_rng(0)
+    sizes = counts.sum(axis=1)
     with single_threaded_blas():
-        fitted = _Fit(counts, sizes, divergence)
-        truths, values = np.empty((2, _REPLICATES))
-        for index in range(_REPLICATES):
-            pair = fitted.plausible_pair(rng)
-            drawn = np.array([rng.multinomial(size, each) for size, each in zip(sizes, pair, strict=True)])
-            truths[index], values[index] = _terms(np.log(pair), divergence).sum(), _Fit(drawn, sizes, divergence).value
+        fitted = _Fit.of(counts, divergence)
+        truths, values = _bootstrap(fitted, divergence)
     errors = values - truths
-    details = {"draws": sizes.tolist(), "categories": counts.shape[1], "bias": float(np.mean(errors))}
-    details["unseen_mass"] = ((counts == 1).sum(axis=1) / sizes).tolist()
-    notices, open_ended = _doubts(counts, fitted, divergence)
-    raw, error = fitted.value - float(errors.mean()), float(errors.std(ddof=1))
+    bias = float(errors.mean())
+    error = float(errors.std(ddof=1))
+    details = {
+        "draws": sizes.tolist(),
+        "categories": counts.shape[1],
+        "bias": bias,
+        "unseen_mass": ((counts == 1).sum(axis=1) / sizes).tolist(),  # the Good-Turing estimate
+    }
+
     # The variance grows in step with the value, so the interval leans upwards, as it would if made for the square root.
     lean = error**2 / max(values.mean(), error, 1e-300)
-    unseen = math.inf if open_ended else 2 * lean
+    notices = _lacking_notices(fitted, divergence)
+    unseen = math.inf if notices else 2 * lean
+    notices = notices or _rarity_notices(counts)
+    raw = fitted.value - bias
     return estimate_of(divergence, raw, error, _REPLICATES - 1, "counts", notices, details, unseen=unseen, lift=lean)
 
 
@@ -72,9 +104,12 @@ def _counts(x: Any, y: Any) -> Integers:
         if not all(named):
             raise InputError("Only one of x and y names its categories. Pass two mappings, or two vectors.")
         x, y = _by_category(x), _by_category(y)
-        if twins := {str(key) for key in x.keys() - y.keys()} & {str(key) for key in y.keys() - x.keys()}:
-            raise InputError(f"x and y store the category {min(twins)[:40]!r} as different types. Convert one.")
-        x, y = [[side.get(key, 0) for key in x | y] for side in (x, y)]
+        mistyped = {str(key) for key in x.keys() - y.keys()} & {str(key) for key in y.keys() - x.keys()}
+        if mistyped:
+            raise InputError(f"x and y store the category {min(mistyped)[:40]!r} as different types. Convert one.")
+        categories = x | y
+        x = [x.get(key, 0) for key in categories]
+        y = [y.get(key, 0) for key in categories]
     x, y = real_numbers("x", to_numpy(x)), real_numbers("y", to_numpy(y))
     if x.shape != y.shape or not x.ndim:
         raise InputError(f"x has shape {x.shape} and y has shape {y.shape}, but they need a count for each category.")
@@ -99,92 +134,137 @@ def _by_category(counts: Any) -> dict[Any, Any]:
     return found
 
 
-def _terms(logs: Floats, divergence: Divergence) -> Floats:
-    return integrand(divergence._parts, Ratio.from_logs(logs[0], logs[1], np), np)
-
-
+@dataclass(frozen=True, eq=False)
 class _Fit:
-    """What the counts say of each category's log p/q, on a grid."""
+    """What the counts say of each category's log p/q, on a grid. A pattern is a distinct pair of counts."""
 
-    def __init__(self, counts: Integers, sizes: Integers, divergence: Divergence) -> None:
-        self.counts, self.sizes = counts[:, counts.any(axis=0)], sizes
-        self.totals, self.plenty = self.counts.sum(axis=0), self.counts.min(axis=0) >= _PLENTY
-        side = np.r_[0.04, 0.1, np.arange(0.2, math.log(sizes.max()) + 2, 0.25)]
-        self.grid = np.r_[-side[::-1], 0, side]
-        odds = self.grid + math.log(sizes[0] / sizes[1])
-        self.log_shares = -np.logaddexp(0, [-odds, odds])  # of a draw coming from x, and from y
+    counts: Integers  # x above y, of the categories that were drawn
+    plenty: Booleans  # for each category, whether it gives its own ratio
+    pattern_of: Integers  # for each category
+    log_shares: Floats  # at each point of the grid, the log chances that a draw is x's, and y's
+    posterior: Floats  # patterns × grid
+    terms: Floats  # each category's part of the divergence
 
-        patterns, self.pattern_of, repeats = _patterns(self.counts)
-        logs = patterns.T @ self.log_shares
-        likelihood = np.exp(logs - logs.max(axis=1, keepdims=True))
-        strata = np.floor(1.5 * np.log2(patterns.sum(axis=0) + 0.5))
-        self.posterior = self._pooled(likelihood, repeats, strata)
+    @classmethod
+    def of(cls, counts: Integers, divergence: Divergence) -> "_Fit":
+        counts = counts[:, counts.any(axis=0)]
+        sizes = counts.sum(axis=1)
+        positive = np.r_[_INNER_GRID, np.arange(_GRID_START, math.log(sizes.max()) + _GRID_MARGIN, _GRID_STEP)]
+        grid = np.r_[-positive[::-1], 0, positive]
+        log_odds = grid + math.log(sizes[0] / sizes[1])
+        log_shares = -np.logaddexp(0, [-log_odds, log_odds])
 
-        per_draw = _terms(self.log_shares - np.log(sizes)[:, None], divergence)
-        self.terms = self.totals * (self.posterior @ per_draw)[self.pattern_of]
-        self.terms[self.plenty] = _terms(np.log(self.counts[:, self.plenty] / sizes[:, None]), divergence)
-        self.value = float(self.terms.sum())
+        patterns, pattern_of, repeats = _patterns(counts)
+        log_likelihood = patterns.T @ log_shares
+        likelihood = np.exp(log_likelihood - log_likelihood.max(axis=1, keepdims=True))
+        strata = np.floor(_STRATA_A_DOUBLING * np.log2(patterns.sum(axis=0) + 0.5))
+        posterior = _posterior(grid, likelihood, repeats, strata)
 
-    def _pooled(self, likelihood: Floats, repeats: Integers, strata: Floats) -> Floats:
-        """From the commonest categories to the rarest, each stratum's law of ratios starts from the last one's."""
-        widths = np.gradient(self.grid)
-        scales = 0.03 * 1.5 ** np.arange(12)[:, None]
-        laws = widths * (np.exp(-np.abs(self.grid) / scales) + 1e-100)
-        laws /= laws.sum(axis=1, keepdims=True)
-        evidence = repeats @ np.log(likelihood @ laws.T)
-        belief = np.exp(evidence - evidence.max())
-        carried = vague = belief @ laws / belief.sum()
-        reach = 0.05 + 0.25 * np.abs(self.grid[:, None])
-        blur = widths * np.exp(-(((self.grid - self.grid[:, None]) / reach) ** 2) / 2)
-        blur /= blur.sum(axis=1, keepdims=True)
-        for stratum in np.unique(strata)[::-1]:
-            rows, prior = strata == stratum, carried
-            chances, many = likelihood[rows], repeats[rows]
-            for _ in range(_STEPS if many.sum() > 20 else 3):
-                prior = prior * ((many / (chances @ prior)) @ chances) + _CARRIED * carried
-            prior = prior / prior.sum()
-            likelihood[rows] = chances * prior / (chances @ prior)[:, None]
-            carried = prior @ blur + vague / (_CARRIED + many.sum()) ** 1.5
-            carried /= carried.sum()
-        return likelihood
+        per_draw = integrand_of_logs(divergence._parts, *(log_shares - np.log(sizes)[:, None]))
+        terms = counts.sum(axis=0) * (posterior @ per_draw)[pattern_of]
+        plenty = counts.min(axis=0) >= _PLENTY
+        terms[plenty] = integrand_of_logs(divergence._parts, *np.log(counts[:, plenty] / sizes[:, None]))
+        return cls(counts, plenty, pattern_of, log_shares, posterior, terms)
+
+    @property
+    def value(self) -> float:
+        return float(self.terms.sum())
 
     def plausible_pair(self, rng: np.random.Generator) -> Floats:
-        ladder = (np.cumsum(self.posterior, axis=1) + np.arange(len(self.posterior))[:, None]).ravel()
-        at = np.searchsorted(ladder, self.pattern_of + rng.random(len(self.totals))) - self.pattern_of * len(self.grid)
-        masses = np.where(
-            self.plenty, self.counts, self.totals * np.exp(self.log_shares)[:, at.clip(0, len(self.grid) - 1)]
-        )
+        """P above Q, with each category's ratio drawn from its posterior."""
+        pattern_count, grid_size = self.posterior.shape
+        # With each pattern's distribution function raised by its index, one search inverts them all.
+        stacked = (np.cumsum(self.posterior, axis=1) + np.arange(pattern_count)[:, None]).ravel()
+        positions = np.searchsorted(stacked, self.pattern_of + rng.random(len(self.pattern_of)))
+        points = (positions - self.pattern_of * grid_size).clip(0, grid_size - 1)
+        drawn = self.counts.sum(axis=0) * np.exp(self.log_shares)[:, points]
+        masses = np.where(self.plenty, self.counts, drawn)
         return masses / masses.sum(axis=1, keepdims=True)
 
 
+def _bootstrap(fitted: _Fit, divergence: Divergence) -> tuple[Floats, Floats]:
+    """For each replicate, the true divergence of a plausible pair and its estimate from fresh counts."""
+    rng = np.random.default_rng(0)
+    sizes = fitted.counts.sum(axis=1)
+    truths, values = np.empty((2, _REPLICATES))
+    for index in range(_REPLICATES):
+        pair = fitted.plausible_pair(rng)
+        counts = np.array([rng.multinomial(size, law) for size, law in zip(sizes, pair, strict=True)])
+        truths[index] = integrand_of_logs(divergence._parts, *np.log(pair)).sum()
+        values[index] = _Fit.of(counts, divergence).value
+    return truths, values
+
+
+def _posterior(grid: Floats, likelihood: Floats, repeats: Integers, strata: Floats) -> Floats:
+    """From the commonest categories to the rarest, each stratum's prior is fitted by EM, from the last one's."""
+    widths = np.gradient(grid)
+    first_prior = _laplace_prior(grid, likelihood, repeats)
+    blur_widths = _BLUR_AT_ZERO + _BLUR_SLOPE * np.abs(grid[:, None])
+    blur = widths * np.exp(-(((grid - grid[:, None]) / blur_widths) ** 2) / 2)
+    blur /= blur.sum(axis=1, keepdims=True)
+
+    posterior = np.empty_like(likelihood)
+    carried = first_prior
+    for stratum in np.unique(strata)[::-1]:
+        rows = strata == stratum
+        chances = likelihood[rows]
+        weights = repeats[rows]
+        categories = weights.sum()
+        prior = carried
+        for _ in range(_EM_STEPS if categories > _SMALL_STRATUM else _SMALL_EM_STEPS):
+            prior = prior * ((weights / (chances @ prior)) @ chances) + _CARRIED * carried
+        prior = prior / prior.sum()
+        posterior[rows] = chances * prior / (chances @ prior)[:, None]
+        carried = prior @ blur + first_prior / (_CARRIED + categories) ** _FORGETTING
+        carried /= carried.sum()
+    return posterior
+
+
+def _laplace_prior(grid: Floats, likelihood: Floats, repeats: Integers) -> Floats:
+    """The Laplace laws, each weighted by its evidence from all the categories."""
+    laws = np.gradient(grid) * (np.exp(-np.abs(grid) / _LAPLACE_SCALES[:, None]) + 1e-100)
+    laws /= laws.sum(axis=1, keepdims=True)
+    log_evidence = repeats @ np.log(likelihood @ laws.T)
+    evidence = np.exp(log_evidence - log_evidence.max())
+    return evidence @ laws / evidence.sum()
+
+
 def _patterns(counts: Integers) -> tuple[Floats, Integers, Integers]:
-    """The distinct pairs of counts, with large ones rounded to 5%; each category's pair; and how many have each."""
-    exact = counts <= 2 * _PLENTY
-    codes = np.where(exact, counts, 20 * np.log(np.maximum(counts, 1))).astype(np.int64)
-    _, first, which, repeats = np.unique(codes[0] * 1024 + codes[1], True, True, True)
-    return counts[:, first].astype(float), which, repeats
+    """The distinct pairs of counts, with large ones rounded; each category's pair; and how many have each."""
+    rounded = _STEPS_A_NAT * np.log(np.maximum(counts, 1))
+    codes = np.where(counts <= 2 * _PLENTY, counts, rounded).astype(np.int64)
+    keys = codes[0] * 1024 + codes[1]  # no code passes 20·log 2⁵³, or 735
+    _, first, pattern_of, repeats = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    return counts[:, first].astype(float), pattern_of, repeats
 
 
-def _doubts(counts: Integers, fitted: _Fit, divergence: Divergence) -> tuple[list[Notice], bool]:
-    """And whether nothing bounds the value from above."""
-    sizes, notices = counts.sum(axis=1), []
-    for lacking, unbounded in enumerate(unbounded_sides(divergence)):
-        alone = counts[lacking] == 0
-        share = counts[1 - lacking, alone].sum() / sizes[1 - lacking]
-        decisive = counts[1 - lacking, alone].max(initial=0) >= 5 and fitted.terms[alone].sum() > 0.2 * fitted.value
-        if unbounded and (share > 0.02 or decisive):
+def _lacking_notices(fitted: _Fit, divergence: Divergence) -> list[Notice]:
+    """Where there is one, nothing bounds the value from above."""
+    notices = []
+    for side, unbounded in enumerate(unbounded_sides(divergence)):
+        lacking = fitted.counts[side] == 0
+        other = fitted.counts[1 - side]
+        share = other[lacking].sum() / other.sum()
+        has_common_one = other[lacking].max(initial=0) >= _DECISIVE_COUNT
+        decisive = has_common_one and fitted.terms[lacking].sum() > _DECISIVE_SHARE * fitted.value
+        if unbounded and (share > _LACKING_SHARE or decisive):
             sentence = (
-                f"{share:.2%} of {'yx'[lacking]} lies in categories that {'xy'[lacking]} lacks. No count shows how "
+                f"{share:.2%} of {'yx'[side]} lies in categories that {'xy'[side]} lacks. No count shows how "
                 f"rare they are there, so {divergence.name} may be far higher, or infinite. Use js, or merge rare ones."
             )
             notices.append(Notice("unseen-categories", sentence))
-    open_ended = bool(notices)
+    return notices
+
+
+def _rarity_notices(counts: Integers) -> list[Notice]:
+    sizes = counts.sum(axis=1)
     # How often the smaller sample would draw each category, were the two alike.
-    rare = fitted.totals * sizes.min() / sizes.sum() <= 1
-    if not notices and (share := float((counts[:, rare].sum(axis=1) / sizes).max())) > 0.1:
-        sentence = (
-            f"{share:.0%} of the draws are of categories too rare to compare. They were taken to differ as "
-            "commoner ones do, which the interval does not question. Draw more, or merge rare categories."
-        )
-        notices.append(Notice("rare-categories", sentence))
-    return notices, open_ended
+    expected = counts.sum(axis=0) * sizes.min() / sizes.sum()
+    share = float((counts[:, expected <= 1].sum(axis=1) / sizes).max())
+    if share <= _RARE_SHARE:
+        return []
+    sentence = (
+        f"{share:.0%} of the draws are of categories too rare to compare. They were taken to differ as "
+        "commoner ones do, which the interval does not question. Draw more, or merge rare categories."
+    )
+    return [Notice("rare-categories", sentence)]

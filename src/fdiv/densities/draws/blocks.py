@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._core.arrays import Array, Floats
+from fdiv._core.arrays import Array, Booleans, Floats
 from fdiv._runtime.threads import run
 from fdiv.densities.draws.checks import check_mask, check_values
 from fdiv.densities.draws.tally import OF_P, OF_Q, TERM, Tally, draw_values, top
@@ -18,6 +18,11 @@ _BLOCK = 2**18
 _BLOCKS_A_JOB = 8
 # Above this mean square of d, the rounding in eᵈ − 1 − d is lost in the sum, and no series is needed.
 _SPREAD_OUT = 0.01
+# Beyond this d, or this mean square of d, float32 cannot sum the squares of the terms.
+_LARGEST_D = 35
+_LARGEST_MEAN_SQUARE = 1e20
+# NumPy's pairwise sum is slow on rows up to this length, which do not need it.
+_SHORT_ROW = 256
 
 
 class Sequences(NamedTuple):
@@ -28,6 +33,9 @@ class Sequences(NamedTuple):
     log_r: Floats
     mask: Array | None
 
+    def used(self) -> Booleans:
+        return np.ones(self.log_p.shape, bool) if self.mask is None else self.mask != 0
+
     def part(self, rows: slice, columns: slice = slice(None)) -> "Sequences":
         at = rows, columns
         return Sequences(self.log_p[at], self.log_q[at], self.log_r[at], None if self.mask is None else self.mask[at])
@@ -35,6 +43,8 @@ class Sequences(NamedTuple):
 
 @dataclass(frozen=True)
 class Summer:
+    """Tallies the terms of one estimator."""
+
     divergence: Divergence
     estimator: str
     proposal: str  # "p", "q" or "r"
@@ -51,29 +61,30 @@ class Summer:
 
     def largest_terms(self, pieces: list[Sequences], count: int) -> Floats:
         def of_rows(rows: Sequences) -> Floats:
-            return top(np.concatenate([top(self._values(b)[TERM].ravel(), count) for b in _columns(rows)]), count)
+            tops = [top(self._values(block)[TERM].ravel(), count) for block in _columns(rows)]
+            return top(np.concatenate(tops), count)
 
         blocks = [rows for piece in pieces for rows in _split(piece, _BLOCK)]
         return top(np.concatenate(run(of_rows, blocks, self.threads, "Fitting the tail")), count)
 
     def _of_rows(self, rows: Sequences, scratch: Floats) -> Tally:
-        quick = self.estimator == "extended" and kl_direction(self.divergence) == self.proposal
-        sums, largest = np.zeros((3, len(rows.log_p))), np.full(3, -np.inf)
+        is_k3 = self.estimator == "extended" and kl_direction(self.divergence) == self.proposal
+        ratio_row = OF_Q if self.proposal == "p" else OF_P
+        sums = np.zeros((3, len(rows.log_p)))
+        largest = np.full(3, -np.inf)
         for block in _columns(rows):
-            found = self._k3(block, scratch) if quick else None
-            if found is None:
+            k3 = self._k3(block, scratch) if is_k3 else None
+            if k3 is None:
                 values = self._values(block)
                 with np.errstate(over="ignore"):
                     sums += values.sum(axis=2)
                 largest = np.maximum(largest, values.max(axis=(1, 2)))
-                continue
-            row = OF_Q if self.proposal == "p" else OF_P
-            if rows.log_p.shape[1] == 1:
-                return _of_single_draws(rows, *found, row)
-            for index, each in zip((TERM, row), found, strict=True):
-                # NumPy's accurate sum is slow on short rows, which do not need it.
-                sums[index] += each.sum(axis=1) if each.shape[1] > 256 else np.einsum("ij->i", each)
-                largest[index] = max(largest[index], each.max())
+            elif rows.log_p.shape[1] == 1:
+                return _of_single_draws(rows, *k3, ratio_row)
+            else:
+                for row, values in zip((TERM, ratio_row), k3, strict=True):
+                    sums[row] += values.sum(axis=1) if values.shape[1] > _SHORT_ROW else np.einsum("ij->i", values)
+                    largest[row] = max(largest[row], values.max())
         return Tally.of_units(_sizes(rows), sums, largest)
 
     def _values(self, block: Sequences) -> Floats:
@@ -94,23 +105,31 @@ class Summer:
             if block.mask is not None:
                 check_mask(block.mask, np)
                 np.copyto(d, 0, where=block.mask == 0)
-            spread = np.vdot(d, d) / d.size
-        # Beyond this, float32 cannot square the terms.
-        if not spread < 1e20 or (spread * d.size > 35**2 and d.max() > 35):
+            squares = np.vdot(d, d)
+        mean_square = squares / d.size
+        if not mean_square < _LARGEST_MEAN_SQUARE:
             return None
-        if spread > _SPREAD_OUT:
-            np.subtract(np.subtract(np.exp(d, out=values), 1, out=values), d, out=values)
+        # The first test is free, and mostly spares the second a pass.
+        if squares > _LARGEST_D**2 and d.max() > _LARGEST_D:
+            return None
+        if mean_square > _SPREAD_OUT:
+            np.exp(d, out=values)
+            values -= 1
+            values -= d
         else:
             exp_remainder(d, out=values)
         return values, np.add(d, values, out=d)
 
 
-def _of_single_draws(rows: Sequences, values: Floats, ratios: Floats, row: int) -> Tally:
+def _of_single_draws(rows: Sequences, values: Floats, ratios: Floats, ratio_row: int) -> Tally:
+    """Each draw is a unit, so no sums by unit are needed."""
     sums, squares, largest = np.zeros((3, 3))
-    for index, each in ((TERM, values), (row, ratios)):
-        sums[index], squares[index], largest[index] = each.sum(), np.vdot(each, each), each.max()
+    for row, each in ((TERM, values), (ratio_row, ratios)):
+        sums[row] = each.sum()
+        squares[row] = np.vdot(each, each)
+        largest[row] = each.max()
     count = values.size if rows.mask is None else int(np.count_nonzero(rows.mask))
-    return Tally(count, count, count, sums, squares, sums, largest)
+    return Tally(count, draws=count, draws_squared=count, sums=sums, squares=squares, products=sums, largest=largest)
 
 
 def _sizes(rows: Sequences) -> Floats:

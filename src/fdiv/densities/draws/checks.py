@@ -1,14 +1,31 @@
 """Checks on arrays of log-probabilities, in any array library."""
 
 import math
+from typing import Any
 
 from fdiv._core.arrays import Array, Namespace, surely
+from fdiv._core.checks import check_choice
 from fdiv._core.notices import InputError
 
 
+def named_logs(log_p: Any, log_q: Any, sampled_from: Any) -> tuple[dict[str, Any], str]:
+    """The arrays by their arguments' names, and the proposal: "p", "q", or "r" for a third that has its own array."""
+    if isinstance(sampled_from, str):
+        check_choice("sampled_from", sampled_from, ("p", "q"))
+        return {"log_p": log_p, "log_q": log_q}, sampled_from
+    return {"log_p": log_p, "log_q": log_q, "sampled_from": sampled_from}, "r"
+
+
+def proposal_argument(proposal: str) -> str:
+    """The name of the argument that holds log r."""
+    return "sampled_from" if proposal == "r" else f"log_{proposal}"
+
+
 def check_shapes(**named: Array) -> None:
-    (first_name, first), *rest = ((name, tuple(array.shape)) for name, array in named.items())
-    for name, shape in rest:
+    first_name = next(iter(named))
+    first = tuple(named[first_name].shape)
+    for name, array in named.items():
+        shape = tuple(array.shape)
         if shape == first:
             continue
         shorter, longer = sorted((first, shape), key=len)
@@ -34,7 +51,7 @@ def check_values(log_p: Array, log_q: Array, log_r: Array, proposal: str, xp: Na
         if surely(xp.any(xp.isnan(values) | (values == math.inf))):
             raise InputError(f"{name} holds NaN or +inf. If that is padding, leave it out with the mask.")
     if surely(xp.any(log_r == -math.inf)):
-        source = "sampled_from" if proposal == "r" else f"log_{proposal}"
+        source = proposal_argument(proposal)
         raise InputError(
             f"{source} is -inf for a draw that is said to come from it. Check where the draws came from, "
             "or leave padding out with the mask."

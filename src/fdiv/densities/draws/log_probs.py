@@ -1,6 +1,5 @@
 """Estimates from the log-probabilities of draws that were made elsewhere."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -8,24 +7,22 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, real_numbers, to_numpy
 from fdiv._core.checks import check_choice
-from fdiv._core.notices import InputError, Notice
+from fdiv._core.notices import InputError
 from fdiv._core.results import Estimate
-from fdiv._core.spelling import function, option
 from fdiv._runtime.threads import single_threaded_blas, thread_count
 from fdiv.densities.draws import diagnostics
+from fdiv.densities.draws import log_prob_doubts as doubts
 from fdiv.densities.draws.blocks import Sequences, Summer
-from fdiv.densities.draws.checks import check_are_logs, check_shapes, looks_like_probabilities
-from fdiv.densities.draws.tally import STRETCHES, TERM, Tally, tail_length
+from fdiv.densities.draws.checks import check_are_logs, check_shapes, named_logs, proposal_argument
+from fdiv.densities.draws.tally import TERM, stretch_sizes
 from fdiv.densities.draws.terms import kl_direction
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.reporting import estimate_of
 
 _ESTIMATORS = {"extended": "extended", "naive": "naive", "k1": "naive", "k2": "k2", "k3": "extended"}
-# k2 is right only to second order, and above this many nats a token the next order shows.
-_K2_LIMIT = 0.05
-# The values that are looked at for signs of the wrong kind of input.
-_GLANCE = 4096
+# A lone sequence needs so many tokens, two for each stretch, to get an interval.
+_LEAST_LONE_TOKENS = 40
 
 
 def from_log_probs(
@@ -62,15 +59,11 @@ def from_log_probs(
     References:
         Nielsen (2020).
     """
-    arrays = {"log_p": log_p, "log_q": log_q}
-    if isinstance(sampled_from, str):
-        check_choice("sampled_from", sampled_from, ("p", "q"))
-    else:
-        arrays["sampled_from"], sampled_from = sampled_from, "r"
+    arrays, proposal = named_logs(log_p, log_q, sampled_from)
     if mask is not None:
         arrays["mask"] = mask
-    pieces = [_piece(each, sampled_from) for each in _by_length(arrays)]
-    return from_sequences(pieces, divergence, sampled_from, per, estimator, n_jobs)
+    pieces = [_piece(each, proposal) for each in _by_length(arrays)]
+    return from_sequences(pieces, divergence, proposal, per, estimator, n_jobs)
 
 
 def _by_length(arrays: dict[str, Any]) -> list[dict[str, Any]]:
@@ -81,7 +74,8 @@ def _by_length(arrays: dict[str, Any]) -> list[dict[str, Any]]:
     if not _sequence(next(iter(first), 0.0)).ndim:
         return [arrays]
     rows = {name: [_sequence(row) for row in each] for name, each in arrays.items()}
-    if len(counts := {len(each) for each in rows.values()}) > 1:
+    counts = {len(each) for each in rows.values()}
+    if len(counts) > 1:
         raise InputError(f"{' and '.join(rows)} need the same sequences, but have {min(counts)} and {max(counts)}.")
     groups: dict[tuple[int, ...], list[int]] = {}
     for index, row in enumerate(rows["log_p"]):
@@ -112,7 +106,7 @@ def _piece(given: dict[str, Any], proposal: str) -> Sequences:
 
     length = arrays["log_p"].shape[-1] if arrays["log_p"].ndim > 1 else 1
     flat = {name: array.reshape(-1, length) for name, array in arrays.items()}
-    log_r = flat["sampled_from" if proposal == "r" else f"log_{proposal}"]
+    log_r = flat[proposal_argument(proposal)]
     return Sequences(flat["log_p"], flat["log_q"], log_r, flat.get("mask"))
 
 
@@ -128,48 +122,30 @@ def from_sequences(
     has_tokens = any(piece.log_p.shape[1] > 1 for piece in pieces)
     if per == "sequence" and has_tokens:
         divergence._require_generator()
-    glance = _glance(pieces)
-    check_are_logs(*glance, np)
+    check_are_logs(*doubts.first_values(pieces), np)
 
     summer = Summer(divergence, _ESTIMATORS[estimator], proposal, thread_count(n_jobs))
     with single_threaded_blas():
-        tally = whole = summer.tally(pieces)
-        if tally.units == 0:
+        whole = summer.tally(pieces)
+        if whole.units == 0:
             raise InputError("The mask leaves out every draw. It must be 1 or True for those to use.")
-        if tally.units == 1 and tally.draws >= 2 * STRETCHES:
+        tally = whole
+        if whole.units == 1 and whole.draws >= _LEAST_LONE_TOKENS:
             tally = summer.tally([_in_stretches(pieces)])
-        raw, error = whole.unit_mean_and_error() if per == "sequence" else (tally.mean(TERM), tally.error(TERM))
-        if math.isnan(raw):
-            raise InputError(f"The naive terms overflow in both directions. Use {option('estimator', 'extended')}.")
-        warnings = _warnings(summer, pieces, tally, glance)
+        if per == "sequence":
+            raw, error = whole.unit_mean_and_error()
+        else:
+            raw, error = tally.mean(TERM), tally.error(TERM)
+        diagnostics.check_has_value(raw)
+        warnings = doubts.of_draws(summer, pieces, tally)
 
     if whole.units == 1:
-        measured = per == "token" and tally.units > 1
-        warnings.append(
-            Notice(
-                "one-sequence",
-                f"There is only one {'sequence' if has_tokens else 'draw'}, so the interval "
-                + ("covers only the noise within it." if measured else "is unbounded.")
-                + " Pass several.",
-            )
-        )
-    if per == "token" and has_tokens and any(map(_seems_padded, pieces)):
-        warnings.append(
-            Notice(
-                "padding",
-                "Many sequences end in a run of one value, the same in log_p and log_q. If that is padding, it makes "
-                "the value too small: leave it out with the mask.",
-            )
-        )
+        warnings.append(doubts.one_sequence(has_tokens, has_interval=per == "token" and tally.units > 1))
+    if per == "token" and has_tokens:
+        warnings += doubts.of_padding(pieces)
     if per == "sequence" and has_tokens:
         if kl_direction(divergence) != proposal:
-            warnings.append(
-                Notice(
-                    "token-sum",
-                    "This sums the tokens' divergences, which is the divergence between whole sequences only for KL "
-                    "with draws from its first distribution. For that, pass each sequence's summed log-probabilities.",
-                )
-            )
+            warnings.append(doubts.token_sum())
         # A sum over tokens is not held to one token's maximum.
         length = whole.draws / whole.units
         divergence = replace(divergence * length, name=divergence.name)
@@ -177,83 +153,16 @@ def from_sequences(
     return estimate_of(divergence, raw, error, max(1, tally.units - 1), "log-probs", warnings, details)
 
 
-def _glance(pieces: list[Sequences]) -> tuple[Floats, Floats]:
-    """The first few unmasked values of log p and log q."""
-    heads = [piece.part(slice(max(1, _GLANCE // piece.log_p.shape[1])), slice(_GLANCE)) for piece in pieces]
-    used = [head.mask != 0 if head.mask is not None else np.ones(head.log_p.shape, bool) for head in heads]
-    log_p, log_q = np.hstack([[head.log_p[at], head.log_q[at]] for head, at in zip(heads, used, strict=True)])
-    return log_p, log_q
-
-
 def _in_stretches(pieces: list[Sequences]) -> Sequences:
+    """The one sequence that has tokens in use, with a row for each of its stretches."""
     (piece,) = (each for each in pieces if each.mask is None or each.mask.any())
-    used = np.ones(piece.log_p.shape, bool) if piece.mask is None else piece.mask != 0
-    count = int(used.sum())
-    length = math.ceil(count / STRETCHES)
-    log_p, log_q, log_r = (np.resize(array[used], (STRETCHES, length)) for array in piece[:3])
-    return Sequences(log_p, log_q, log_r, (np.arange(STRETCHES * length) < count).reshape(STRETCHES, length))
+    used = piece.used()
+    sizes = stretch_sizes(int(used.sum()))
+    filled = np.arange(sizes.max()) < sizes[:, None]
 
+    def rows(logs: Floats) -> Floats:
+        padded = np.zeros(filled.shape, logs.dtype)
+        padded[filled] = logs[used]
+        return padded
 
-def _warnings(summer: Summer, pieces: list[Sequences], tally: Tally, glance: tuple[Floats, Floats]) -> list[Notice]:
-    if math.isinf(tally.mean(TERM)):
-        return [diagnostics.infinite_warning(summer.divergence.name)]
-    if _hold_whole_distributions(pieces[0]):
-        return [
-            Notice(
-                "not-draws",
-                "Each row's probabilities sum to 1, so these seem to be whole distributions, not draws, and the value "
-                "means nothing. Use fdiv.exact with given='logits', in Python.",
-            )
-        ]
-    direction = kl_direction(summer.divergence)
-    # k1 and k2 integrate over their first distribution alone.
-    needed = direction if direction and summer.estimator != "extended" else "pq"
-    faults = [diagnostics.ratio_fault(tally, of, summer.proposal) for of in needed if of != summer.proposal]
-    fault = next(filter(None, faults), None) or diagnostics.tail_fault(
-        tally, lambda: summer.largest_terms(pieces, tail_length(tally.draws))
-    )
-    warnings = []
-    if fault:
-        exactly = f"{function('exact')} on the whole logits, or {function('monte_carlo')}, which draws from both"
-        plain = (
-            f"{option('estimator', 'k1')}, " if direction == summer.proposal and summer.estimator == "extended" else ""
-        )
-        warnings.append(
-            Notice(
-                "unreliable-draws",
-                f"{fault}. The value and its interval are unreliable.{_likely_cause(glance)} Use {plain}{exactly}.",
-            )
-        )
-    if summer.estimator == "k2" and tally.mean(TERM) > _K2_LIMIT:
-        warnings.append(
-            Notice(
-                "biased",
-                f"k2 is biased unless the two are very close, and these are not. Use {option('estimator', 'k3')}.",
-            )
-        )
-    return warnings
-
-
-def _hold_whole_distributions(piece: Sequences) -> bool:
-    head = piece.part(slice(8))
-    if min(head.log_p.shape) == 1 or head.log_p.size > 2**21:
-        return False
-    with np.errstate(over="ignore"):
-        return all(np.allclose(np.exp(logs, dtype=float).sum(axis=1), 1, atol=1e-3) for logs in head[:2])
-
-
-def _seems_padded(piece: Sequences) -> bool:
-    head = piece.part(slice(256))
-    if piece.mask is not None or len(head.log_p) < 2 or head.log_p.shape[1] < 4:
-        return False
-    ends = np.hstack([head.log_p[:, -2:], head.log_q[:, -2:]])
-    return bool(np.mean((ends == ends[:, :1]).all(axis=1) & (head.log_p[:, 0] != head.log_q[:, 0])) > 0.2)
-
-
-def _likely_cause(glance: tuple[Floats, Floats]) -> str:
-    for name, values in zip(("log_p", "log_q"), glance, strict=True):
-        if looks_like_probabilities(values, np):
-            return f" {name} lies between 0 and 1: if it holds probabilities, take its logarithm."
-        if values.size and values.min() >= 0 and values.max() > max(1, values.min()):
-            return f" {name} is never negative: if it holds losses (negative log-likelihoods), negate it."
-    return ""
+    return Sequences(rows(piece.log_p), rows(piece.log_q), rows(piece.log_r), filled)

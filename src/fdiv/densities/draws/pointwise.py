@@ -7,12 +7,16 @@ import numpy as np
 from array_api_compat import is_jax_array
 
 from fdiv._core.arrays import Array, Namespace, as_arrays, is_tensor
-from fdiv._core.checks import check_choice
 from fdiv._core.notices import InputError
-from fdiv.densities.draws.checks import check_are_logs, check_mask, check_shapes, check_values
+from fdiv.densities.draws.checks import check_are_logs, check_mask, check_shapes, check_values, named_logs
 from fdiv.densities.draws.terms import extended_terms, kl_direction
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
+
+# From this log(q/p) on, KL's plain term loses under a bit to cancellation.
+_FAR = 2
+# Up to this log(p/r), the plain term's two exponentials are well within float32.
+_LARGEST_LOG_WEIGHT = 40
 
 
 def pointwise(
@@ -53,11 +57,7 @@ def pointwise(
     """
     divergence = catalogue.get(divergence)
     divergence._require_generator()
-    named = {"log_p": log_p, "log_q": log_q}
-    if isinstance(sampled_from, str):
-        check_choice("sampled_from", sampled_from, ("p", "q"))
-    else:
-        named["sampled_from"], sampled_from = sampled_from, "r"
+    named, proposal = named_logs(log_p, log_q, sampled_from)
     if max_log_ratio is not None and not max_log_ratio > 0:
         raise InputError(f"max_log_ratio must be positive, or None; got {max_log_ratio!r}.")
     xp, logs = as_arrays(**named)
@@ -71,34 +71,50 @@ def pointwise(
         if on_host:
             check_mask(mask, xp)
         logs = [xp.where(mask != 0, each, xp.zeros_like(each)) for each in logs]
-    log_p, log_q, log_r = logs[0], logs[1], logs["pqr".index(sampled_from)]
+    log_p, log_q = logs[:2]
+    log_r = logs["pqr".index(proposal)]
     if on_host:
         check_are_logs(log_p, log_q, xp)
-        check_values(log_p, log_q, log_r, sampled_from, xp)
+        check_values(log_p, log_q, log_r, proposal, xp)
 
     if max_log_ratio is not None:
-        # A clamped draw is held constant. A clamp alone would leave its weight's gradient, of the wrong sign.
-        d = _constant(log_q - log_p)
-        clamped, limited = xp.abs(d) > max_log_ratio, xp.clip(d, -max_log_ratio, max_log_ratio)
-        fixed_p, fixed_q = _constant(log_p), _constant(log_q)
-        fixed_p, fixed_q = (fixed_q - limited, fixed_q) if sampled_from == "q" else (fixed_p, fixed_p + limited)
-        log_p, log_q = xp.where(clamped, fixed_p, log_p), xp.where(clamped, fixed_q, log_q)
-        log_r = xp.where(clamped, _constant(log_r), log_r)
+        log_p, log_q, log_r = _clamped(log_p, log_q, log_r, proposal, max_log_ratio, xp)
     if reparameterized:
         return extended_terms(divergence, log_p, log_q, log_r, xp)[()]
-    if xp is np or (direction := kl_direction(divergence)) is None:
-        return extended_terms(divergence, log_p, log_q, _constant(log_r), xp)[()]
-    return _kl_terms(*((log_p, log_q) if direction == "p" else (log_q, log_p)), _constant(log_r), xp)[()]
+    log_r = _constant(log_r)
+    direction = None if xp is np else kl_direction(divergence)
+    if direction == "p":
+        return _kl_terms(log_p, log_q, log_r, xp)[()]
+    if direction == "q":
+        return _kl_terms(log_q, log_p, log_r, xp)[()]
+    return extended_terms(divergence, log_p, log_q, log_r, xp)[()]
+
+
+def _clamped(
+    log_p: Array, log_q: Array, log_r: Array, proposal: str, limit: float, xp: Namespace
+) -> tuple[Array, Array, Array]:
+    """A clamped draw is held constant. A clamp alone would leave its weight's gradient, of the wrong sign."""
+    d = _constant(log_q - log_p)
+    beyond = xp.abs(d) > limit
+    d = xp.clip(d, -limit, limit)
+    if proposal == "q":
+        fixed_q = _constant(log_q)
+        fixed_p = fixed_q - d
+    else:
+        fixed_p = _constant(log_p)
+        fixed_q = fixed_p + d
+    return xp.where(beyond, fixed_p, log_p), xp.where(beyond, fixed_q, log_q), xp.where(beyond, _constant(log_r), log_r)
 
 
 def _kl_terms(log_p: Array, log_q: Array, log_r: Array, xp: Namespace) -> Array:
     """Where q ≫ p the general form has p's small gradient as a difference of large ones. This form keeps it apart."""
-    far = (log_q > log_p + 2) & (log_p > -math.inf) & (log_p < log_r + 40)
+    far = (log_q > log_p + _FAR) & (log_p > -math.inf) & (log_p < log_r + _LARGEST_LOG_WEIGHT)
     zero = xp.zeros_like(log_p)
-    p, q, r = (xp.where(far, each, zero) for each in (log_p, log_q, log_r))
-    log_p, log_q, log_r = (xp.where(far, zero, each) for each in (log_p, log_q, log_r))
-    near = extended_terms(catalogue.get("kl"), log_p, log_q, log_r, xp)
-    return xp.where(far, xp.exp(q - r) - xp.exp(p - r) * (1 + (q - p)), near)
+    far_p, far_q, far_r = (xp.where(far, each, zero) for each in (log_p, log_q, log_r))
+    near_p, near_q, near_r = (xp.where(far, zero, each) for each in (log_p, log_q, log_r))
+    far_terms = xp.exp(far_q - far_r) - xp.exp(far_p - far_r) * (1 + (far_q - far_p))
+    near_terms = extended_terms(catalogue.get("kl"), near_p, near_q, near_r, xp)
+    return xp.where(far, far_terms, near_terms)
 
 
 def _constant(array: Array) -> Array:

@@ -1,4 +1,7 @@
-"""The terms of a Monte Carlo estimate: q·f(p/q)/r for draws from a proposal r."""
+"""The terms of a Monte Carlo estimate: q·f(p/q)/r for draws from a proposal r.
+
+Nielsen (2020), Non-negative Monte Carlo estimation of f-divergences.
+"""
 
 from dataclasses import replace
 
@@ -22,6 +25,12 @@ def kl_direction(divergence: Divergence) -> str | None:
     return {catalogue.get("kl"): "p", catalogue.get("reverse-kl"): "q"}.get(divergence)
 
 
+def needed_ratios(estimator: str, divergence: Divergence) -> str:
+    """The distributions, "p", "q" or both, that the draws must cover. k1 and k2 integrate over the first alone."""
+    direction = kl_direction(divergence)
+    return "pq" if direction is None or estimator == "extended" else direction
+
+
 def terms(estimator: str, divergence: Divergence, log_p: Floats, log_q: Floats, log_r: Floats) -> Floats:
     """The terms of the "extended" or "naive" estimator, or of k2."""
     direction = kl_direction(divergence)
@@ -32,5 +41,6 @@ def terms(estimator: str, divergence: Divergence, log_p: Floats, log_q: Floats, 
                 values = values + divergence._slope * (np.exp(log_p - log_r) - np.exp(log_q - log_r))
             return values
         first, second = (log_p, log_q) if direction == "p" else (log_q, log_p)
-        d = np.where(first == -np.inf, 0.0, first - second)
-        return np.where(np.isinf(d), d, np.exp(first - log_r) * (d if estimator == "naive" else d**2 / 2))
+        log_ratio = np.where(first == -np.inf, 0.0, first - second)
+        unweighted = log_ratio if estimator == "naive" else log_ratio**2 / 2
+        return np.where(np.isinf(log_ratio), log_ratio, np.exp(first - log_r) * unweighted)

@@ -120,7 +120,7 @@ def _parameters(given: Any, name: str) -> tuple[Any, ...]:
     if hasattr(given, "covariance_type"):
         if not hasattr(given, "means_"):
             raise InputError(f"{name} has not been fitted. Call its fit first.")
-        fitted = mixtures.GaussianMixture(given)
+        fitted = mixtures.GaussianMixture.of(given)
         factors = fitted.factors
         return fitted.weights, fitted.means, factors @ factors.mT if factors.ndim == 3 else factors**2
     if type(given).__module__.startswith("torch"):

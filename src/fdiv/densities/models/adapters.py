@@ -1,4 +1,4 @@
-"""One face for every model that can score, and perhaps sample."""
+"""One interface for every model that can score, and perhaps sample."""
 
 import threading
 from collections.abc import Callable
@@ -44,12 +44,14 @@ class Model(Protocol):
 
 @dataclass(frozen=True)
 class Adapted:
+    """A user's model, with checks on what it returns."""
+
     name: str
     scorer: Callable[[Any], Any]
     sampler: Callable[[int, np.random.Generator], Any] | None
     discrete: bool | None = None  # None if it cannot be told
     periodic: bool = False
-    lost_dimensions: int | None = None  # how many fewer its support has than its draws, where that is known
+    codimension: int | None = None  # how many fewer dimensions its support has than its draws, where that is known
 
     def sample(self, n: int, rng: np.random.Generator) -> Any:
         if self.sampler is None:
@@ -77,8 +79,10 @@ class Adapted:
 
     @cached_property
     def _event_shape(self) -> tuple[int, ...] | None:
-        probe = self.sampler and self.sample(2, np.random.default_rng(0))
-        return tuple(probe.shape[1:]) if probe is not None and hasattr(probe, "shape") else None
+        if self.sampler is None:
+            return None
+        probe = self.sample(2, np.random.default_rng(0))
+        return tuple(probe.shape[1:]) if hasattr(probe, "shape") else None
 
 
 def _libraries(model: Any) -> set[str]:
@@ -97,8 +101,10 @@ def adapt(model: Any, name: str) -> Adapted:
     if "sklearn" in _libraries(model) and hasattr(model, "sample"):
         if not (hasattr(model, "means_") or hasattr(model, "tree_")):
             raise InputError(f"{name} is a {type(model).__name__} that has not been fitted. Call its fit first.")
-        rebuilt = mixtures.GaussianMixture(model) if hasattr(model, "means_") else mixtures.KernelMixture(model, name)
-        return Adapted(name, rebuilt.log_density, rebuilt.sample, discrete=False, lost_dimensions=0)
+        rebuilt = (
+            mixtures.GaussianMixture.of(model) if hasattr(model, "means_") else mixtures.KernelMixture.of(model, name)
+        )
+        return Adapted(name, rebuilt.log_density, rebuilt.sample, discrete=False, codimension=0)
     if hasattr(model, "logpdf") or hasattr(model, "logpmf"):
         return _from_scipy(model, name)
     if callable(model):
@@ -111,7 +117,8 @@ def adapt(model: Any, name: str) -> Adapted:
 
 
 def _from_scipy(model: Any, name: str) -> Adapted:
-    discrete, kind = is_discrete(model), type(model).__name__
+    kind = type(model).__name__
+    discrete = is_discrete(model)
     score = model.logpmf if discrete else model.logpdf
     # These families score draws along the last axis, though they draw along the first.
     draws_last = kind in ("dirichlet_frozen", "wishart_frozen", "invwishart_frozen", "gaussian_kde")
@@ -136,18 +143,18 @@ def _from_scipy(model: Any, name: str) -> Adapted:
     if callable(getattr(model, "support", None)) and not is_periodic(model):
         as_univariate(model, name)  # refuses a family or a batch
     can_sample = any(hasattr(model, method) for method in ("rvs", "sample", "resample"))
-    lost = (
-        int(model.dim - model.cov_object.rank)
-        if kind == "multivariate_normal_frozen"
-        else {"dirichlet_frozen": 1}.get(kind)
-    )
-    return Adapted(name, scorer, sample if can_sample else None, discrete, is_periodic(model), lost)
+    codimension = None
+    if kind == "multivariate_normal_frozen":
+        codimension = int(model.dim - model.cov_object.rank)
+    elif kind == "dirichlet_frozen":
+        codimension = 1
+    return Adapted(name, scorer, sample if can_sample else None, discrete, is_periodic(model), codimension)
 
 
 def _from_torch(model: Any, name: str) -> Adapted:
     import torch
 
-    from fdiv.densities.models.torch_parameters import devices_of, keeping_zeros
+    from fdiv.densities.models.torch_parameters import HUGE_LOGIT, devices_of, keeping_zeros
 
     if model.batch_shape.numel() != 1:
         raise InputError(
@@ -155,7 +162,12 @@ def _from_torch(model: Any, name: str) -> Adapted:
             f"wrap it: torch.distributions.Independent({name}, {len(model.batch_shape)})."
         )
 
-    devices, exact_model = devices_of(model), keeping_zeros(model)
+    devices = devices_of(model)
+    exact_model = keeping_zeros(model)
+    try:
+        support = model.support
+    except NotImplementedError:
+        support = None
 
     def draw(n: int, seed: int) -> Any:
         # By default these would start up and reseed every GPU, though the model is on none.
@@ -183,11 +195,10 @@ def _from_torch(model: Any, name: str) -> Adapted:
                 inside &= values.reshape(len(x), -1).sum(dim=1) == model.total_count
             values = torch.where(inside.reshape(-1, *[1] * (values.ndim - 1)), values, example)
             logs = exact_model.log_prob(values).reshape(-1)
-            return torch.where(inside & (logs > -1e29) if support.is_discrete else inside, logs, -torch.inf)
+            if support.is_discrete:
+                inside &= logs > -HUGE_LOGIT / 10
+            return torch.where(inside, logs, -torch.inf)
 
-    try:
-        support = model.support
-    except NotImplementedError:
-        support = None
-    lost = {"Dirichlet": 1, "MultivariateNormal": 0}.get(type(model).__name__)
-    return Adapted(name, scorer, sample, None if support is None else support.is_discrete, is_periodic(model), lost)
+    discrete = None if support is None else support.is_discrete
+    codimension = {"Dirichlet": 1, "MultivariateNormal": 0}.get(type(model).__name__)
+    return Adapted(name, scorer, sample, discrete, is_periodic(model), codimension)

@@ -7,6 +7,7 @@ Their own methods cannot serve. A seeded mixture's `sample` repeats itself, sort
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -25,17 +26,23 @@ _BOUNDED_KERNELS: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
+@dataclass(frozen=True, eq=False)
 class GaussianMixture:
-    def __init__(self, fitted: Any) -> None:
-        self.means = np.asarray(fitted.means_, dtype=float)
-        self.weights = np.asarray(fitted.weights_, dtype=float)
-        self.weights = self.weights / self.weights.sum()
-        count, width = self.means.shape
+    weights: Floats
+    means: Floats
+    factors: Floats  # for each component, Cholesky's factor or the standard deviations
+
+    @classmethod
+    def of(cls, fitted: Any) -> "GaussianMixture":
+        weights = np.asarray(fitted.weights_, dtype=float)
+        means = np.asarray(fitted.means_, dtype=float)
         covariances = np.asarray(fitted.covariances_, dtype=float)
+        count, width = means.shape
         if fitted.covariance_type in ("full", "tied"):
-            self.factors = np.broadcast_to(np.linalg.cholesky(covariances), (count, width, width))
+            factors = np.broadcast_to(np.linalg.cholesky(covariances), (count, width, width))
         else:
-            self.factors = np.broadcast_to(np.sqrt(covariances).reshape(count, -1), (count, width))
+            factors = np.broadcast_to(np.sqrt(covariances).reshape(count, -1), (count, width))
+        return cls(weights / weights.sum(), means, factors)
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         components = rng.choice(len(self.weights), n, p=self.weights)
@@ -50,21 +57,33 @@ class GaussianMixture:
 
         total = np.full(len(x), -np.inf)
         for weight, mean, factor in zip(self.weights, self.means, self.factors, strict=True):
-            if weight > 0:
-                z = solve_triangular(factor, (x - mean).T, lower=True).T if factor.ndim == 2 else (x - mean) / factor
-                log_volume = np.log(np.diag(factor) if factor.ndim == 2 else factor).sum()
-                total = np.logaddexp(total, math.log(weight) - log_volume - (z**2).sum(axis=1) / 2)
+            if weight == 0:
+                continue
+            if factor.ndim == 2:
+                z = solve_triangular(factor, (x - mean).T, lower=True).T
+                log_volume = np.log(np.diag(factor)).sum()
+            else:
+                z = (x - mean) / factor
+                log_volume = np.log(factor).sum()
+            total = np.logaddexp(total, math.log(weight) - log_volume - (z**2).sum(axis=1) / 2)
         return total - x.shape[1] * math.log(2 * math.pi) / 2
 
 
+@dataclass(frozen=True, eq=False)
 class KernelMixture:
-    def __init__(self, fitted: Any, name: str) -> None:
+    weights: Floats
+    centres: Floats
+    bandwidth: float
+    kernel: str
+
+    @classmethod
+    def of(cls, fitted: Any, name: str) -> "KernelMixture":
         if fitted.metric not in ("euclidean", "l2"):
             raise InputError(f"{name} is a KernelDensity with metric={fitted.metric!r}; only Euclidean is normalised.")
-        self.centres, self.bandwidth, self.kernel = np.asarray(fitted.tree_.data), fitted.bandwidth_, fitted.kernel
+        centres = np.asarray(fitted.tree_.data)
         given = fitted.tree_.sample_weight
-        self.weights = np.ones(len(self.centres)) if given is None else np.asarray(given)
-        self.weights = self.weights / self.weights.sum()
+        weights = np.ones(len(centres)) if given is None else np.asarray(given)
+        return cls(weights / weights.sum(), centres, fitted.bandwidth_, fitted.kernel)
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         steps = rng.standard_normal((n, self.centres.shape[1]))
@@ -75,7 +94,8 @@ class KernelMixture:
     def log_density(self, x: Floats) -> Floats:
         from scipy.spatial.distance import cdist
 
-        step, sums = max(1, _CHUNK // len(self.centres)), []
+        step = max(1, _CHUNK // len(self.centres))
+        sums = []
         with np.errstate(divide="ignore"):
             for start in range(0, len(x), step):
                 logs = self._log_profile(cdist(x[start : start + step], self.centres) / self.bandwidth)
@@ -85,27 +105,38 @@ class KernelMixture:
         return np.concatenate(sums) - self._log_volume()
 
     def _log_profile(self, r: Floats) -> Floats:
-        if self.kernel in ("gaussian", "exponential"):
-            return -r * r / 2 if self.kernel == "gaussian" else -r
+        """The log of the unnormalised kernel, at r bandwidths from its centre."""
+        if self.kernel == "gaussian":
+            return -r * r / 2
+        if self.kernel == "exponential":
+            return -r
         return np.log(_BOUNDED_KERNELS[self.kernel](np.maximum(1 - r, 0)))
 
     def _log_volume(self) -> float:
+        """The log of the kernel's integral: ∫ profile(r) rᵈ⁻¹ dr, times the area of the unit sphere."""
         from scipy.integrate import quad
 
         d = self.centres.shape[1]
-        if self.kernel in ("gaussian", "exponential"):
-            radial = (d / 2 - 1) * math.log(2) + math.lgamma(d / 2) if self.kernel == "gaussian" else math.lgamma(d)
+        if self.kernel == "gaussian":
+            log_radial = (d / 2 - 1) * math.log(2) + math.lgamma(d / 2)
+        elif self.kernel == "exponential":
+            log_radial = math.lgamma(d)
         else:
-            radial = math.log(quad(lambda v: np.exp(self._log_profile(np.array(v ** (1 / d)))), 0, 1)[0] / d)
-        return radial + math.log(2) + d / 2 * math.log(math.pi) - math.lgamma(d / 2) + d * math.log(self.bandwidth)
+            integral, _ = quad(lambda v: np.exp(self._log_profile(np.array(v ** (1 / d)))), 0, 1)  # in v = rᵈ
+            log_radial = math.log(integral / d)
+        log_sphere = math.log(2) + d / 2 * math.log(math.pi) - math.lgamma(d / 2)
+        return log_radial + log_sphere + d * math.log(self.bandwidth)
 
     def _radii(self, n: int, rng: np.random.Generator) -> Floats:
         d = self.centres.shape[1]
-        if self.kernel in ("exponential", "tophat"):
-            return rng.gamma(d, size=n) if self.kernel == "exponential" else rng.random(n) ** (1 / d)
-        # The other three lie between 1 − r and twice that, so at least half of such draws are kept.
+        if self.kernel == "exponential":
+            return rng.gamma(d, size=n)
+        if self.kernel == "tophat":
+            return rng.random(n) ** (1 / d)
+        # Rejection sampling. The other three lie between 1 − r and twice that, so at least half the draws are kept.
         radii = np.empty(0)
         while len(radii) < n:
             r = rng.beta(d, 2, size=2 * n)
-            radii = np.r_[radii, r[2 * (1 - r) * rng.random(2 * n) < np.exp(self._log_profile(r))]]
+            kept = 2 * (1 - r) * rng.random(2 * n) < np.exp(self._log_profile(r))
+            radii = np.r_[radii, r[kept]]
         return radii[:n]
