@@ -16,16 +16,27 @@ Array: TypeAlias = Any
 Namespace: TypeAlias = Any
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | np.random.RandomState | None
 
+# These affect only speed: a first look at a few values, the most keys that a search beats a sort for, and the cells
+# that stay in cache.
+_FIRST_LOOK = 1024
+_PROBES = 4096
+_FEW_KEYS = 256
+_CELLS_A_BLOCK = 2**16
+_LONG_ROW = 512
+
 
 def all_differ(values: np.ndarray) -> bool:
-    return all(np.diff(np.sort(part)).all() for part in ((values[:1024], values) if len(values) > 4096 else (values,)))
+    # Most repeats show early, which spares a sort of all.
+    if len(values) > 4 * _FIRST_LOOK and not all_differ(values[:_FIRST_LOOK]):
+        return False
+    return bool(np.diff(np.sort(values)).all())
 
 
 def grouped(keys: np.ndarray) -> tuple[Integers, Integers]:
     """The first position of each distinct key, in the keys' order, and which of those each key equals."""
-    distinct = np.unique(keys[:: max(1, len(keys) // 4096)])
+    distinct = np.unique(keys[:: max(1, len(keys) // _PROBES)])
     # A search among a few is much quicker than a sort of all.
-    identity = distinct[:-1].searchsorted(keys) if len(distinct) <= 256 else None
+    identity = distinct[:-1].searchsorted(keys) if len(distinct) <= _FEW_KEYS else None
     if identity is None or not np.array_equal(distinct[identity], keys):
         distinct, identity = np.unique(keys, return_inverse=True)
     first = np.full(len(distinct), len(keys))
@@ -41,8 +52,9 @@ def distinct_rows(points: Floats) -> tuple[Integers, Integers]:
     if all_differ(points[:, 0]):
         everyone = np.arange(len(points))
         return everyone, everyone
-    count, step = len(points), max(1, 2**16 // points.shape[1])
-    parts = [slice(top, top + step) for top in range(0, count, step)]
+    count = len(points)
+    step = max(1, _CELLS_A_BLOCK // points.shape[1])
+    parts = [slice(start, start + step) for start in range(0, count, step)]
     mixers = np.random.default_rng(0).integers(2**64, size=points.shape[1], dtype=np.uint64) | np.uint64(1)
 
     def bits(part: slice) -> Integers:
@@ -56,15 +68,18 @@ def distinct_rows(points: Floats) -> tuple[Integers, Integers]:
     # Hashes sort much faster than rows do.
     first, identity = grouped(np.concatenate([hashes(bits(part)) for part in parts]))
     if not all(np.array_equal(points[first[identity[part]]], points[part]) for part in parts):
+        # Two different rows share a hash.
         first, identity = grouped(bits(slice(None)).view(f"V{8 * points.shape[1]}").ravel())
-    return (first, identity) if len(first) < count else (np.arange(count),) * 2
+    if len(first) == count:
+        first = identity = np.arange(count)
+    return first, identity
 
 
 def column_ranges(points: Floats) -> Floats:
     """Each column's least value, above its greatest."""
     count, width = points.shape
     # NumPy reduces short rows slowly, so many are laid side by side.
-    group = min(count, max(1, 512 // width))
+    group = min(count, max(1, _LONG_ROW // width))
     parts = [points[: count - count % group].reshape(-1, group * width), points[-group:].reshape(1, -1)]
     ends = np.vstack([end(part, axis=0).reshape(-1, width) for part in parts for end in (np.min, np.max)])
     return np.array([ends.min(axis=0), ends.max(axis=0)])
@@ -91,10 +106,9 @@ def gathered(**named: Array) -> tuple[Namespace, list[Array]]:
     xp, foreign = _library_of(named)
     # A list or a mask beside a tensor takes its precision and its device: some devices have no float64.
     floating = [each for each in foreign if xp.isdtype(each.dtype, "real floating")]
-    narrow = bool(floating) and all(each.dtype != xp.float64 for each in floating)
-    dtype = xp.float32 if narrow else xp.result_type(xp.float32, xp.float64)
-    tensors = floating + foreign if "torch" in xp.__name__ else []
-    place = {"device": next((each for each in tensors if not each.is_cpu), tensors[0]).device} if tensors else {}
+    is_single = bool(floating) and all(each.dtype != xp.float64 for each in floating)
+    dtype = xp.float32 if is_single else xp.result_type(xp.float32, xp.float64)
+    placement = {"device": _device_of(floating + foreign)} if "torch" in xp.__name__ else {}
 
     arrays = []
     for name, value in named.items():
@@ -105,17 +119,26 @@ def gathered(**named: Array) -> tuple[Namespace, list[Array]]:
                     f"{name} is a masked array. Fill it first, with 0 for a probability or -inf for a logit."
                 )
             array = real_numbers(name, value)
-            array = xp.asarray(array, dtype=dtype, **place) if foreign or array.itemsize > 8 else array
+            if foreign or array.itemsize > 8:  # long doubles become float64
+                array = xp.asarray(array, dtype=dtype, **placement)
         elif xp.isdtype(array.dtype, "complex floating"):
             raise InputError(f"{name} holds complex numbers; it must be real.")
         elif not any(value is other for other in floating):
             array = xp.astype(array, dtype)
-        arrays.append(array.to(**place) if place else array)
+        arrays.append(array.to(**placement) if placement else array)
     return xp, arrays
 
 
+def _device_of(tensors: list[Array]) -> Any:
+    """That of the first tensor off the CPU, if there is one."""
+    for tensor in tensors:
+        if not tensor.is_cpu:
+            return tensor.device
+    return tensors[0].device
+
+
 def _library_of(named: dict[str, Array]) -> tuple[Namespace, list[Array]]:
-    """With the values that are its arrays, unless it is NumPy."""
+    """The library, and the values that are its arrays. For NumPy none is listed."""
     from array_api_compat import array_namespace, is_array_api_obj, is_numpy_array
 
     if is_compiling() and (tensors := [each for each in named.values() if is_tensor(each)]):

@@ -12,6 +12,7 @@ from fdiv._core.notices import InputError
 from fdiv._core.text import first_few
 from fdiv._runtime.threads import Job, Result, reported, single_threaded_blas, stream
 
+# So long is waited for a first worker, which an adaptive cluster may still be starting.
 _WORKER_SECONDS = 60
 _unpacking = threading.Lock()
 
@@ -54,7 +55,8 @@ def _on_cluster(client: Any, work: Callable[[Job], Result], jobs: Sequence[Job])
         """
 
         def __init__(self, packed: bytes) -> None:
-            self.packed, self.work = packed, None
+            self.packed = packed
+            self.work = None
 
     try:
         client.wait_for_workers(1, timeout=_WORKER_SECONDS)
@@ -85,7 +87,8 @@ def _check_installed(client: Any) -> None:
         return fingerprint("fdiv.sets.matrix")
 
     found = {**client.run(installed), "the scheduler": client.run_on_scheduler(installed)}
-    if others := [place for place, digest in found.items() if digest != installed()]:
+    others = [place for place, digest in found.items() if digest != installed()]
+    if others:
         raise InputError(
             f"On the Dask cluster, fdiv is not installed, or is another version, at {first_few(others, 3)}. "
             "Install this version on the scheduler and every worker, and restart them."
@@ -98,6 +101,7 @@ def _on_worker(name: str, job: Any) -> Any:
     parcel = get_worker().plugins[name]
     with _unpacking:
         if parcel.work is None:
-            parcel.work, parcel.packed = pickle.loads(parcel.packed), b""
+            parcel.work = pickle.loads(parcel.packed)
+            parcel.packed = b""
     with single_threaded_blas():
         return parcel.work(job)

@@ -18,11 +18,13 @@ from fdiv._runtime.threads import compile_listeners
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-
+# Sums may be reordered and fused, but NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "no_cfunc_wrapper": True}
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
+    """Tells the listeners when one of fdiv's kernels starts to compile."""
+
     def on_start(self, happening: Any) -> None:
         dispatcher = happening.data["dispatcher"]
         if dispatcher.py_func.__module__.startswith("fdiv."):
@@ -38,6 +40,7 @@ event.register("numba:compile", _Announcer())
 
 
 def kernel(function: Function) -> Function:
+    """A function that Python calls, compiled and cached on disk."""
     try:
         # numba watches only a kernel's own file, but names its cache files after the kernel.
         function.__qualname__ += f"_{_key(function.__module__)}"
@@ -62,7 +65,10 @@ def _key(module: str) -> str:
 @cache
 def _clear_older(module: str, folder: str | None) -> None:
     """No one else removes the code that was compiled from other sources."""
-    for path in Path(folder).glob(f"{module.rpartition('.')[2]}.*.nb[ic]") if folder else ():
+    if not folder:
+        return
+    stem = module.rpartition(".")[2]
+    for path in Path(folder).glob(f"{stem}.*.nb[ic]"):
         if _key(module) not in path.name:
             with suppress(OSError):
                 path.unlink()

@@ -12,9 +12,11 @@ _IMPORT = re.compile(rb"^ *(?:from (fdiv[\w.]*) import (\([^)]*|.*)|import (fdiv
 
 def fingerprint(module: str) -> str:
     """A digest of a module's source, and of all that it imports from fdiv, however indirectly."""
-    digests, waiting = {}, [module]
+    digests = {}
+    waiting = [module]
     while waiting:
-        if (name := waiting.pop()) not in digests:
+        name = waiting.pop()
+        if name not in digests:
             digests[name], imported = _read(name)
             waiting += imported
     return hashlib.sha256(repr(sorted(digests.items())).encode()).hexdigest()
@@ -22,12 +24,18 @@ def fingerprint(module: str) -> str:
 
 @cache
 def _read(module: str) -> tuple[str, list[str]]:
+    """The digest of a module's own source, and the modules that it imports."""
     base = _ROOT.joinpath(*module.split("."))
-    source = (base / "__init__.py" if base.is_dir() else base.with_suffix(".py")).read_bytes().replace(b"\r", b"")
+    path = base / "__init__.py" if base.is_dir() else base.with_suffix(".py")
+    source = path.read_bytes().replace(b"\r", b"")
     imported = []
     for parent, names, whole in _IMPORT.findall(source):
-        imported.append(name := (parent or whole).decode())
-        if (folder := _ROOT.joinpath(*name.split("."))).is_dir():
-            members = re.findall(r"\w+", names.decode())
-            imported += [f"{name}.{m}" for m in members if (folder / f"{m}.py").exists() or (folder / m).is_dir()]
+        name = (parent or whole).decode()
+        imported.append(name)
+        # What is imported from a package may be a module too.
+        folder = _ROOT.joinpath(*name.split("."))
+        if folder.is_dir():
+            for member in re.findall(r"\w+", names.decode()):
+                if (folder / f"{member}.py").exists() or (folder / member).is_dir():
+                    imported.append(f"{name}.{member}")
     return hashlib.sha256(source).hexdigest(), imported

@@ -14,7 +14,9 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model
 
+# So many float32 values fill the widest registers, AVX-512's.
 LANES = 16
+_MANTISSA_BITS = 23
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 
@@ -78,6 +80,8 @@ def prefetch(_typing: Any, array: Any, position: Any) -> Any:
 
 @intrinsic
 def filled(_typing: Any, value: Any) -> Any:
+    """A vector of copies of a scalar."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _as_lanes(context, builder, arguments[0], value, signature.return_type)
 
@@ -98,9 +102,8 @@ def as_exponent(_typing: Any, values: Any) -> Any:
 
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         words = ir.VectorType(cgutils.int32_t, LANES)
-        return builder.bitcast(
-            builder.shl(builder.bitcast(arguments[0], words), words([23] * LANES)), arguments[0].type
-        )
+        bits = builder.bitcast(arguments[0], words)
+        return builder.bitcast(builder.shl(bits, words([_MANTISSA_BITS] * LANES)), arguments[0].type)
 
     return values(values), generate
 
@@ -117,11 +120,14 @@ def bits_of(_typing: Any, flags: Any) -> Any:
 
 @intrinsic
 def count_of(_typing: Any, bits: Any) -> Any:
+    """How many bits are set."""
     return types.int64(types.int64), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
 
 
 @intrinsic
 def first_of(_typing: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set. There must be one."""
+
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], cgutils.true_bit)
 
@@ -197,10 +203,14 @@ def _reduction(of_floats: str, of_unsigned: str) -> Any:
     return intrinsic(reduce)
 
 
-def _serve(function: Any, generate: Callable[..., Any], gives_flags: bool = False) -> None:
+def _overload(function: Any, generate: Callable[..., Any], gives_flags: bool = False) -> None:
+    """Give an operator a meaning for a vector on its left."""
+
     def typing(_context: Any) -> Any:
         def result(left: Any, right: Any) -> Any:
-            return (_Lanes(types.boolean) if gives_flags else left) if isinstance(left, _Lanes) else None
+            if not isinstance(left, _Lanes):
+                return None
+            return _Lanes(types.boolean) if gives_flags else left
 
         return result
 
@@ -214,16 +224,19 @@ def _in_order(operation: Callable[..., Any]) -> Callable[..., Any]:
     return partial(operation, flags=("contract",))
 
 
-_serve(operator.add, _binary(_in_order(ir.IRBuilder.fadd), ir.IRBuilder.add))
-_serve(operator.sub, _binary(_in_order(ir.IRBuilder.fsub), ir.IRBuilder.sub))
-_serve(operator.mul, _binary(_in_order(ir.IRBuilder.fmul), ir.IRBuilder.mul))
-_serve(operator.truediv, _binary(_in_order(ir.IRBuilder.fdiv), ir.IRBuilder.udiv))
-_serve(operator.and_, _binary(ir.IRBuilder.and_, ir.IRBuilder.and_))
-_serve(operator.or_, _binary(ir.IRBuilder.or_, ir.IRBuilder.or_))
-_serve(operator.rshift, _binary(ir.IRBuilder.lshr, ir.IRBuilder.lshr))
-_serve(operator.lt, _comparison("<"), gives_flags=True)
-_serve(operator.le, _comparison("<="), gives_flags=True)
-_serve(operator.ge, _comparison(">="), gives_flags=True)
-_serve(operator.ne, _comparison("!="), gives_flags=True)
-minimum, maximum = _extreme("min"), _extreme("max")
-total, least, any_of = _reduction("fadd", "add"), _reduction("fmin", "umin"), _reduction("", "or")
+_overload(operator.add, _binary(_in_order(ir.IRBuilder.fadd), ir.IRBuilder.add))
+_overload(operator.sub, _binary(_in_order(ir.IRBuilder.fsub), ir.IRBuilder.sub))
+_overload(operator.mul, _binary(_in_order(ir.IRBuilder.fmul), ir.IRBuilder.mul))
+_overload(operator.truediv, _binary(_in_order(ir.IRBuilder.fdiv), ir.IRBuilder.udiv))
+_overload(operator.and_, _binary(ir.IRBuilder.and_, ir.IRBuilder.and_))
+_overload(operator.or_, _binary(ir.IRBuilder.or_, ir.IRBuilder.or_))
+_overload(operator.rshift, _binary(ir.IRBuilder.lshr, ir.IRBuilder.lshr))
+_overload(operator.lt, _comparison("<"), gives_flags=True)
+_overload(operator.le, _comparison("<="), gives_flags=True)
+_overload(operator.ge, _comparison(">="), gives_flags=True)
+_overload(operator.ne, _comparison("!="), gives_flags=True)
+minimum = _extreme("min")
+maximum = _extreme("max")
+total = _reduction("fadd", "add")
+least = _reduction("fmin", "umin")
+any_of = _reduction("", "or")

@@ -4,15 +4,29 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from fdiv._core.notices import InputError
 
+# Under so many bytes, a job is not worth the look at free memory.
 _SMALL = 2**26
-_MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-# For each version of Linux's control groups: the folder, the limit, the use, and the file cache that can be dropped.
-_VERSIONS = {
-    "": ("", "memory.max", "memory.current", r"^(?:in)?active_file (\d+)"),
-    "memory": ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", r"^total_(?:in)?active_file (\d+)"),
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_GROUPS = Path("/sys/fs/cgroup")
+
+
+class _Layout(NamedTuple):
+    """Where one version of Linux's control groups keeps its figures."""
+
+    mount: str
+    limit: str
+    use: str
+    droppable_cache: str  # a pattern for lines of memory.stat
+
+
+# By the controller that the membership file names: none for version 2.
+_LAYOUTS = {
+    "": _Layout("", "memory.max", "memory.current", r"^(?:in)?active_file (\d+)"),
+    "memory": _Layout("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", r"^total_(?:in)?active_file (\d+)"),
 }
 
 
@@ -28,7 +42,10 @@ def check_matrix_fits(rows: int, columns: int, copies: float, way_round: str) ->
 
 def check_fits(size: float, work: str, way_round: str) -> None:
     """`size` is in bytes."""
-    if size > _SMALL and size > (free := free_memory()):
+    if size <= _SMALL:
+        return
+    free = free_memory()
+    if size > free:
         raise TooLarge(
             f"{work} needs {size / 1e9:,.1f} GB, but only {free / 1e9:,.1f} GB of memory is free. {way_round}"
         )
@@ -42,13 +59,23 @@ def free_memory() -> int:
 
 def _room_in_groups() -> Iterator[int]:
     """Under the limit of this process's control group, and of each one above it."""
-    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
+    if not _MEMBERSHIP.exists():
+        return
+    for line in _MEMBERSHIP.read_text().splitlines():
         _, controllers, group = line.split(":", 2)
-        for mount, limit, use, cache in filter(None, map(_VERSIONS.get, controllers.split(","))):
-            own = Path(group.lstrip("/"))
-            for folder in (_GROUPS / mount / level for level in (own, *own.parents)):
+        own = Path(group.lstrip("/"))
+        for controller in _LAYOUTS.keys() & controllers.split(","):
+            layout = _LAYOUTS[controller]
+            for level in (own, *own.parents):
                 # A container sees only some of these folders, and a group with no limit says "max".
                 with suppress(OSError, ValueError):
-                    room = int((folder / limit).read_text()) - int((folder / use).read_text())
-                    stat = (folder / "memory.stat").read_text() if (folder / "memory.stat").exists() else ""
-                    yield room + sum(map(int, re.findall(cache, stat, re.MULTILINE)))
+                    yield _room(_GROUPS / layout.mount / level, layout)
+
+
+def _room(folder: Path, layout: _Layout) -> int:
+    limit = int((folder / layout.limit).read_text())
+    use = int((folder / layout.use).read_text())
+    statistics = folder / "memory.stat"
+    text = statistics.read_text() if statistics.exists() else ""
+    cache = sum(int(size) for size in re.findall(layout.droppable_cache, text, re.MULTILINE))
+    return limit - use + cache

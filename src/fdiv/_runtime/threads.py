@@ -60,7 +60,7 @@ def checkpoint() -> None:
 
 
 def _results(work: Callable[[Job], Result], rounds: Sequence[Sequence[Job]], threads: int) -> Iterator[Result]:
-    def inline(job: Job) -> Result:
+    def run_one(job: Job) -> Result:
         checkpoint()
         # Only the outermost stage reports.
         outer = progress_listener.set(None)
@@ -77,16 +77,16 @@ def _results(work: Callable[[Job], Result], rounds: Sequence[Sequence[Job]], thr
     try:
         for jobs in rounds:
             if threads > 1 and len(jobs) > 1:
-                yield from _in_turn(deque(pool.submit(context.copy().run, inline, job) for job in jobs))
+                yield from _in_order(deque(pool.submit(context.copy().run, run_one, job) for job in jobs))
             else:
-                yield from map(inline, jobs)
+                yield from map(run_one, jobs)
         finished = True
     finally:
         abandoned.set()
         pool.shutdown(wait=finished, cancel_futures=True)
 
 
-def _in_turn(futures: deque[Future[Result]]) -> Iterator[Result]:
+def _in_order(futures: deque[Future[Result]]) -> Iterator[Result]:
     while futures:
         # Ctrl-C cannot break into an endless wait on Windows, nor anywhere once polars has been imported.
         if futures[0].done() or wait([futures[0]], timeout=0.1).done:

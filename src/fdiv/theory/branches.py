@@ -10,6 +10,11 @@ from typing import Protocol
 
 from fdiv._core.arrays import Array, Namespace
 
+# Within this of s = 0, in units of 1/max(1, |a|), alpha's direct forms cancel and its Taylor series takes over.
+_SERIES_RADIUS = 0.25
+# The highest power of s that the series needs there.
+_FLOAT64_DEGREE, _FLOAT32_DEGREE = 13, 8
+
 
 class Branch(Protocol):
     @property
@@ -48,10 +53,13 @@ class Alpha:
 
     def __call__(self, s: Array, xp: Namespace) -> Array:
         a = self.a
-        near = s * max(1.0, abs(a)) > -0.25
+        near = s * max(1.0, abs(a)) > -_SERIES_RADIUS
         small = xp.where(near, s, xp.zeros_like(s))
-        terms = range(2, 14 if s.dtype == xp.float64 else 9)
-        series = small**2 * horner([sum(a**j for j in range(k - 1)) / math.factorial(k) for k in terms], small)
+        degree = _FLOAT64_DEGREE if s.dtype == xp.float64 else _FLOAT32_DEGREE
+        # The coefficient of sᵏ is (1 + a + … + aᵏ⁻²)/k!.
+        coefficients = [sum(a**j for j in range(k - 1)) / math.factorial(k) for k in range(2, degree + 1)]
+        series = small**2 * horner(coefficients, small)
+        # Each direct form divides by whichever of a and a − 1 is not small.
         if a < 0:
             series = series * xp.exp(-a * small)
             direct = (_expm1_over(-a, s, xp) - xp.exp(-a * s) * xp.expm1(s)) / (a - 1)
@@ -63,11 +71,14 @@ class Alpha:
 
 
 def _expm1_over(rate: float, s: Array, xp: Namespace) -> Array:
+    """(exp(rate · s) − 1)/rate, with its limit at a rate of 0."""
     return xp.expm1(rate * s) / rate if rate else s
 
 
 @dataclass(frozen=True)
 class Jeffreys:
+    """f(t) = (t − 1) log t."""
+
     growth = 0.0
     at_zero = math.inf
 
@@ -77,13 +88,16 @@ class Jeffreys:
 
 @dataclass(frozen=True)
 class JensenShannon:
+    """f(t) = (t log t − (1 + t) log((1 + t)/2))/2."""
+
     growth = 0.0
     at_zero = math.log(2) / 2
 
     def __call__(self, s: Array, xp: Namespace) -> Array:
         near = s > -1
         small = xp.where(near, s, xp.zeros_like(s))
-        ratio, contrast = xp.exp(s), xp.tanh(small / 2)
+        ratio = xp.exp(s)
+        contrast = xp.tanh(small / 2)
         # The textbook form cancels to second order near t = 1; this one loses a single bit.
         close = (1 + ratio) / 4 * (contrast * small + xp.log1p(-(contrast**2)))
         far = (ratio * s - (1 + ratio) * (xp.log1p(ratio) - math.log(2))) / 2
@@ -92,6 +106,8 @@ class JensenShannon:
 
 @dataclass(frozen=True)
 class Triangular:
+    """f(t) = (t − 1)²/(t + 1)."""
+
     growth = 0.0
     at_zero = 1.0
 
@@ -101,6 +117,8 @@ class Triangular:
 
 @dataclass(frozen=True)
 class TotalVariation:
+    """f(t) = |t − 1|/2."""
+
     growth = 0.0
     at_zero = 0.5
 

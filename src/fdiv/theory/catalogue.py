@@ -14,21 +14,24 @@ from fdiv.theory.weights import Piece, Weight, point_mass, power_weight
 
 
 def _alpha_part(a: float) -> Part:
+    """Only orders from −1 to 2 have a neighbour weight w."""
     w: Weight | None = None
     if a in (-1, 2):
-        w = point_mass(0.5, prior=float(a == -1))
+        w = point_mass(0.5, prior=1.0 if a == -1 else 0.0)
     elif a in (0, 1):
         w = power_weight(1.0, 1 - a, a)
     elif -1 < a < 2:
         # sin(πa) = sin(π(1−a)), and the smaller argument is the accurate one.
         w = power_weight(math.sin(math.pi * min(a, 1 - a)) / (math.pi * a * (1 - a)), 1 - a, a)
-    return Part(branches.Alpha(a), branches.Alpha(1 - a), power_weight(1.0, -a - 1, a - 2), w)
+    gamma = power_weight(1.0, -a - 1, a - 2)
+    return Part(branches.Alpha(a), branches.Alpha(1 - a), gamma, w)
 
 
 def _symmetric(branch: branches.Branch, gamma: Weight, w: Weight | None) -> tuple[Part]:
     return (Part(branch, branch, gamma, w),)
 
 
+# min(λ, 1 − λ)/2
 _TENT = Weight((Piece(0.5, a=1, high=0.0), Piece(0.5, b=1, low=0.0)))
 _KL = Divergence("kl", (_alpha_part(1.0),), _slope=1.0, _in_nats=True)
 _CHI2 = Divergence("chi2", (_alpha_part(2.0).times(2),))

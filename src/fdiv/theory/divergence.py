@@ -99,7 +99,9 @@ class Divergence:
         """Whether D(P‖Q) = D(Q‖P) for all P and Q."""
         log_ratios = np.geomspace(1e-2, 50, 64)
         plain = Divergence(self.name, self._parts)
-        return bool(np.allclose(plain.integrand(-log_ratios, 0), plain.integrand(0, -log_ratios), 1e-7, 1e-13))
+        below, above = plain.integrand(-log_ratios, 0), plain.integrand(0, -log_ratios)
+        # The tolerances leave room for the error of a tabulated generator.
+        return bool(np.allclose(below, above, rtol=1e-7, atol=1e-13))
 
     def dual(self) -> "Divergence":
         """The divergence with P and Q exchanged; its generator is t·f(1/t)."""
@@ -118,7 +120,7 @@ class Divergence:
 
     def standard(self) -> "Divergence":
         """The multiple with f″(1) = 1, for which D ≈ ½ dθᵀ I(θ) dθ between close members of a family."""
-        curvature = float(self.weight(0.5)) / 8
+        curvature = float(self.weight(0.5)) / 8  # f″(1) = γ(½)·(½)³
         if 0.5 in self.weight.masses or curvature < 1e-100:
             raise InputError(f"{self.name} has no standard form: its generator has a corner or is straight at t = 1.")
         return replace(self * (1 / curvature), name=f"standard({self.name})")
@@ -131,7 +133,8 @@ class Divergence:
         """
         from fdiv.theory import loss as losses
 
-        loss, priors = losses.get(loss), check_priors(priors)
+        loss = losses.get(loss)
+        priors = check_priors(priors)
         whole = priors == (0, 1)
         gamma = restricted(self.weight, priors)
         if whole and loss == losses.get("zero-one"):
@@ -176,6 +179,7 @@ class Divergence:
 
     @property
     def _ceiling(self) -> float:
+        """The integral's largest value, before any transform."""
         return sum(limits(self._parts))
 
     def _require_generator(self) -> None:

@@ -28,6 +28,9 @@ from fdiv.theory.weights import (
 
 # Beyond these log odds, 1 − prediction has too few digits left for a user's function to be smooth.
 _USER_REACH = 14.0
+# Properness is checked at so many probabilities. A regret under this share of the largest risk is rounding.
+_GRID_SIZE = 400
+_ROUNDING = 1e-10
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,22 +61,22 @@ class Loss:
         """A loss from `loss(y, prediction)`, where y is 0 or 1. It is refused unless it is proper."""
         function = partial(_by_label, loss)
         draft = cls(name, Weight(), function)
-        grid = np.linspace(0, 1, 402)[1:-1]
+        grid = np.linspace(0, 1, _GRID_SIZE + 2)[1:-1]
         risks = draft.risk(grid[:, None], grid)
         if not np.isfinite(risks).all():
             raise InputError("The loss must be finite for every prediction strictly between 0 and 1.")
         regret = risks.diagonal() - risks.min(axis=1)
-        if regret.max() > 1e-10 * np.abs(risks.diagonal()).max():
+        if regret.max() > _ROUNDING * np.abs(risks.diagonal()).max():
             worst = regret.argmax()
             raise InputError(
                 f"The loss is not proper: when the probability is {grid[worst]:.3g}, predicting "
                 f"{grid[risks[worst].argmin()]:.3g} costs less than telling the truth."
             )
         try:
-            gamma = part_from_generator(draft._generator_at_half, _USER_REACH)[0].gamma
+            part, _ = part_from_generator(draft._generator_at_half, _USER_REACH)
         except NotConvex as fault:
             raise InputError(f"The loss is not proper near the probability {fault.t / (1 + fault.t):.3g}.") from None
-        return replace(draft, weight=combined([(2.0, mirrored(gamma))]))
+        return replace(draft, weight=combined([(2.0, mirrored(part.gamma))]))
 
     def __call__(self, y: ArrayLike, prediction: ArrayLike) -> Floats:
         y = np.asarray(y, dtype=float)
@@ -86,7 +89,8 @@ class Loss:
         """The pointwise risk, η·l(1, η̂) + (1−η)·l(0, η̂)."""
         eta = _probabilities("probability", probability)
         # A label that never occurs costs nothing, even where its loss is infinite.
-        if_one, if_zero = np.where(eta > 0, self(1, prediction), 0.0), np.where(eta < 1, self(0, prediction), 0.0)
+        if_one = np.where(eta > 0, self(1, prediction), 0.0)
+        if_zero = np.where(eta < 1, self(0, prediction), 0.0)
         return eta * if_one + (1 - eta) * if_zero
 
     def bayes_risk(self, probability: ArrayLike) -> Floats:
@@ -131,7 +135,9 @@ def _probabilities(argument: str, values: ArrayLike) -> Floats:
 
 
 def _by_label(loss: Callable[[int, Floats], Floats], y: Floats, prediction: Floats) -> Floats:
-    return np.where(y == 1, *(elementwise(partial(loss, label))(prediction) for label in (1, 0)))
+    if_one = elementwise(partial(loss, 1))(prediction)
+    if_zero = elementwise(partial(loss, 0))(prediction)
+    return np.where(y == 1, if_one, if_zero)
 
 
 def _square(y: Floats, prediction: Floats) -> Floats:

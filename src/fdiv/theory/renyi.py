@@ -25,10 +25,11 @@ class Renyi(Divergence):
         return xp.where(vanished, xp.full_like(logs, math.inf), xp.abs(logs))[()]
 
     def _transform_with_error(self, raw: float, error: float) -> tuple[float, float]:
-        inner = 1 + self.order * (self.order - 1) * raw
-        if not 0 < inner < math.inf:
+        """By the delta method."""
+        excess = self.order * (self.order - 1) * raw
+        if not 0 < 1 + excess < math.inf:
             return float(self._transform(min(max(raw, 0.0), self._ceiling))), math.inf
-        return float(np.log1p(self.order * (self.order - 1) * raw)) / (self.order - 1), self.order * error / inner
+        return float(np.log1p(excess)) / (self.order - 1), self.order * error / (1 + excess)
 
     def _require_generator(self) -> NoReturn:
         raise InputError(

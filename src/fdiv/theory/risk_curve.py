@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fdiv._core.arrays import Floats
 from fdiv.theory.divergence import Divergence
 
-# The paper's range of priors. It caps KL at log 999.
+# The range of priors in García-García, von Luxburg and Santos-Rodríguez (2011). It caps KL at log 999.
 DEFAULT_PRIORS = (0.001, 0.999)
 
 

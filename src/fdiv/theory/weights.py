@@ -13,6 +13,13 @@ from numpy.typing import ArrayLike
 
 from fdiv._core.arrays import Floats
 
+# A tail is fitted to three points so far apart in log odds: near enough to be in the tail, far enough to see its slope.
+_TAIL_STEP = 1.5
+# A fitted exponent this close to a whole number of hundredths is taken to be that.
+_ROUND_EXPONENT = 2e-4
+# Log odds that differ by less than this are one prior, but for rounding.
+_SAME_ODDS = 1e-12
+
 
 def log_odds(prior: ArrayLike) -> Floats:
     prior = np.asarray(prior, dtype=float)
@@ -65,8 +72,11 @@ class Piece:
         unit_nodes, unit_weights = legendre(order)
         width = (stop - start)[..., None]
         odds = start[..., None] + width * unit_nodes
-        per_log_odds = replace(self, a=self.a + 1, b=self.b + 1)
-        return odds, width * unit_weights * np.exp(per_log_odds.log_density(odds))
+        return odds, width * unit_weights * np.exp(self.per_log_odds().log_density(odds))
+
+    def per_log_odds(self) -> "Piece":
+        """The density in the log odds, which has a further factor of λ(1−λ)."""
+        return replace(self, a=self.a + 1, b=self.b + 1)
 
     def mirrored(self) -> "Piece":
         direction = -self.direction if self.log_shape else 1
@@ -123,21 +133,25 @@ class PowerTails:
 
     def __call__(self, odds: Floats) -> Floats:
         inside = np.clip(odds, self.low, self.high)
-        slope, bend = (np.where(odds < inside, *both) for both in self._tails)
+        slopes, bends = self._tails
+        is_left = odds < inside
+        slope = np.where(is_left, slopes[0], slopes[1])
+        bend = np.where(is_left, bends[0], bends[1])
         beyond = np.abs(odds - inside)
         return self.known(inside) + slope * beyond + bend * np.expm1(-beyond)
 
     @cached_property
     def _tails(self) -> tuple[Floats, Floats]:
         """For each end, the fit of slope · x + bend · e⁻ˣ in the distance x outwards. The bend is λ's or 1 − λ's."""
-        step = min(1.5, (self.high - self.low) / 4)
+        step = min(_TAIL_STEP, (self.high - self.low) / 4)
         values = self.known(np.array([self.low, self.high]) + np.outer([2, 1, 0], [step, -step]))
         with np.errstate(invalid="ignore"):
             inner, outer = np.nan_to_num(np.diff(values, axis=0), posinf=0, neginf=0)
         bend = (outer - inner) / math.expm1(step) ** 2
         slope = (outer + bend * math.expm1(step)) / step
         # Whether an integral converges may turn on an exact exponent, and exponents are mostly round numbers.
-        return np.where(np.abs(slope - slope.round(2)) < 2e-4, slope.round(2), slope), bend
+        rounded = slope.round(2)
+        return np.where(np.abs(slope - rounded) < _ROUND_EXPONENT, rounded, slope), bend
 
 
 def power_weight(scale: float, a: float = 0.0, b: float = 0.0) -> Weight:
@@ -177,12 +191,12 @@ def restricted(weight: Weight, priors: tuple[float, float]) -> Weight:
 
 def times_variance(weight: Weight, power: float) -> Weight:
     """The weight times (λ(1−λ)) to a power. It must have no mass at 0 or 1."""
-    return Weight(
-        tuple(replace(piece, a=piece.a + power, b=piece.b + power) for piece in weight._pieces),
-        tuple(
-            (odds, mass * math.exp(power * float(log_prior(odds) + log_prior(-odds)))) for odds, mass in weight._atoms
-        ),
-    )
+    pieces = tuple(replace(piece, a=piece.a + power, b=piece.b + power) for piece in weight._pieces)
+    atoms = []
+    for odds, mass in weight._atoms:
+        log_variance = float(log_prior(odds) + log_prior(-odds))
+        atoms.append((odds, mass * math.exp(power * log_variance)))
+    return Weight(pieces, tuple(atoms))
 
 
 def end_masses(weight: Weight) -> Weight:
@@ -210,16 +224,17 @@ def interpolation_rule(weight: Weight, odds: Floats) -> Floats:
     """
     priors = prior_of(odds)
     left, right = priors[..., :-1], priors[..., 1:]
+    # Each cell's weight, and its first moment about the cell's left end.
     whole, moment = np.zeros(left.shape), np.zeros(left.shape)
     for piece in weight._pieces:
         nodes, weights = piece.nodes(odds[..., :-1], odds[..., 1:], order=4)
         whole += weights.sum(axis=-1)
         moment += (weights * (prior_of(nodes) - left[..., None])).sum(axis=-1)
     for place, mass in weight._atoms:
-        on_node = np.abs(odds - place) < 1e-12
+        on_node = np.abs(odds - place) < _SAME_ODDS
         passed = (odds < place) | on_node
-        held = mass * (passed[..., :-1] & ~passed[..., 1:])
-        held[..., -1] += mass / 2 * on_node[..., -1]
+        held = np.where(passed[..., :-1] & ~passed[..., 1:], float(mass), 0.0)
+        held[..., -1] += np.where(on_node[..., -1], mass / 2, 0.0)
         whole += held
         moment += held * (prior_of(place) - left)
     rule = np.zeros(priors.shape)

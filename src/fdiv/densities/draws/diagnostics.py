@@ -3,8 +3,8 @@
 Draws from r say nothing of mass that r never visits, and too little of mass that it visits rarely.
 Either fault shows in the ratios p/r and q/r, whose means are known to be 1, or in the tail of the terms.
 
-The tail's test is that of Vehtari, Simpson, Gelman, Yao and Gabry (2024), Pareto smoothed importance sampling. The other
-limits trade false alarms against misses; `benchmarks/monte_carlo_coverage.py` measures both.
+The tail's test is that of Vehtari, Simpson, Gelman, Yao and Gabry (2024), Pareto smoothed importance sampling. The
+other limits trade false alarms against misses; `benchmarks/monte_carlo_coverage.py` measures both.
 """
 
 import math

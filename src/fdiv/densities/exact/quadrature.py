@@ -1,261 +1,148 @@
-"""Divergences between one-dimensional distributions, by quadrature or summation.
+"""Divergences between continuous distributions on the line, by quadrature over their cells.
 
-The line is cut into cells at both distributions' quantiles, then into cells that double in width out to
-infinity and halve towards each end of a support. How the outermost cells' shares fall off tells a tail
-that can be extrapolated from an integral that diverges.
+How the outermost cells' shares fall off tells a tail that can be extrapolated from an integral that diverges.
 """
 
 import math
 from collections.abc import Callable
-from itertools import pairwise
 
 import numpy as np
 
 from fdiv._core.arrays import Floats
-from fdiv._core.notices import InputError, Notice, emit
-from fdiv.densities.models.univariate import Univariate
-from fdiv.theory.parts import Part, Ratio, integrand
+from fdiv._core.notices import Notice, emit
+from fdiv.densities.exact.cells import Cells, Tail, cells_of
+from fdiv.densities.exact.tails import remainder
+from fdiv.densities.models.univariate import NEGLIGIBLE_LOG, Univariate, log_densities
+from fdiv.theory.parts import Part, integrand_of_logs
 from fdiv.theory.weights import legendre
 
-_LEVELS = np.r_[1e-6, 1e-4, 1e-3, np.linspace(0.01, 0.99, 29), 1 - 1e-3, 1 - 1e-4, 1 - 1e-6]
-_DOUBLINGS = 900
-# Where SciPy's density underflows inside its support, the other's must be under e to this power to be ignored.
-_NEGLIGIBLE_LOG = -60.0
-_MOST_TERMS = 2**23
-_TOLERANCE = 1e-10
+# The relative error that is aimed at, and that from which there is a notice. Rounding in the log densities moves a
+# small divergence by a multiple of its square root, so each has such a floor too.
+_AIM, _AIM_FLOOR = 1e-10, 1e-15
+_IMPRECISE, _IMPRECISE_FLOOR = 1e-6, 1e-13
+# A cell with this share of the integral is lost in float64's rounding.
+_NEGLIGIBLE_SHARE = 1e-18
+# Orders of Gauss-Legendre rules, and limits on work. They trade time for accuracy.
+_FIRST_PASS_ORDER = 15
+_MOST_SUBDIVISIONS = 2000
+_PANELS, _PANEL_ORDER = 32, 4
+_SLIVER_ORDER = 8
+
+# If the mass near an end goes as a power of the distance below this, the cells stop short of much of it.
+_SINGULAR_POWER = 0.25
+# The sliver's panels, in log distance: the first one's end, their growth, and their reach times the least power.
+_FIRST_DEPTH, _DEPTH_GROWTH, _DEPTH_REACH = 0.01, 1.05, 1e3
+# If the last of them still holds this share, the integral diverges.
+_DIVERGENT_SHARE = 1e-3
 
 
 def integral(p: Univariate, q: Univariate, parts: tuple[Part, ...]) -> float:
-    """For two continuous distributions, or two discrete ones."""
-
     def terms(x: Floats) -> Floats:
-        return integrand(parts, Ratio.from_logs(*_log_densities(p, q, x), np), np)
+        return integrand_of_logs(parts, *log_densities(p, q, x))
 
-    if p.discrete:
-        _, shares, last_blocks = _summed(p, q, terms)
-        return float(shares.sum() + sum(_beyond(sums)[0] for sums in last_blocks))
-    from scipy.integrate import cubature
-
-    left, width, tails, edges = _cells(p, q)
-    nodes, weights = legendre(15)
-    x = left[:, None] + width[:, None] * nodes
-    shares = width * (terms(x) @ weights)
-    rests = [_at_edge(p, q, edge, parts) or _beyond(shares[tail]) for tail, edge in zip(tails, edges, strict=True)]
+    cells = cells_of(p, q)
+    nodes, weights = legendre(_FIRST_PASS_ORDER)
+    x = cells.left[:, None] + cells.width[:, None] * nodes
+    shares = cells.width * (terms(x) @ weights)
+    rests = [_sliver_integral(p, q, tail, parts) or remainder(shares[tail.cells]) for tail in cells.tails]
     rest, rest_error = np.sum(rests, axis=0)
     if math.isinf(shares.sum()):
-        _warn_of_underflow(p, q, x.ravel())
+        emit(_underflow_notices(p, q, x.ravel()), depth=2)
     if math.isinf(rest + shares.sum()) or not shares.any():
         return float(rest + shares.sum())
 
-    live = shares > 1e-18 * shares.sum()
-    live |= np.roll(live, 1) | np.roll(live, -1)
-    # A cell that holds few distinct floats cannot be refined past their spacing.
-    grain = (10 * np.finfo(float).eps * np.abs(left) / width * shares)[live]
-    left, width = left[live], width[live]
-    allowed = _TOLERANCE * shares.sum() + 1e-15 * math.sqrt(shares.sum()) + grain
-    with np.errstate(invalid="ignore"):
-        result = cubature(
-            lambda share: width / allowed * terms(left + share * width), [0], [1], rtol=0, atol=1, max_subdivisions=2000
+    inner, inner_error = _refined(terms, cells, shares)
+    value = float(inner + rest)
+    error = float(inner_error + rest_error)
+    if error > _IMPRECISE * value + _IMPRECISE_FLOOR * math.sqrt(value):
+        sentence = (
+            f"Quadrature reached only about ±{error:.1g}. If a density is infinite at a point, move that point to 0."
         )
-    value, error = float(result.estimate @ allowed + rest), float(result.error @ allowed + rest_error)
-    if error > 1e-6 * value + 1e-13 * math.sqrt(value):
-        emit(
-            [
-                Notice(
-                    "imprecise",
-                    f"Quadrature reached only about ±{error:.1g}. If a density is infinite at a point, move that point "
-                    "to 0.",
-                )
-            ],
-            depth=3,
-        )
+        emit([Notice("imprecise", sentence)], depth=2)
     return value
 
 
-def _warn_of_underflow(p: Univariate, q: Univariate, x: Floats) -> None:
-    for name, each in (("p", p), ("q", q)):
-        logs = each.log_density(x[(x > each.support[0]) & (x < each.support[1])])
-        vanishes = np.isinf(logs[:-1]) != np.isinf(logs[1:])
-        if (np.maximum(logs[:-1], logs[1:])[vanishes] < _NEGLIGIBLE_LOG).any():
-            emit(
-                [
-                    Notice(
-                        "underflow",
-                        f"SciPy's density of {name} underflows to 0 in its tail, so the true value may be finite.",
-                    )
-                ],
-                depth=3,
-            )
-
-
-def discretised(p: Univariate, q: Univariate) -> tuple[Floats, Floats]:
-    """The log masses of two discrete distributions that stand in for these."""
-    if p.discrete != q.discrete:
-        return np.array([0.0, -np.inf]), np.array([-np.inf, 0.0])
-    if p.discrete:
-        points, _, _ = _summed(p, q, lambda x: np.exp(np.logaddexp(*_log_densities(p, q, x))))
-        return _log_densities(p, q, points)
-    left, width, _, edges = _cells(p, q)
-    nodes, weights = legendre(4)
-    shares = ((np.arange(32)[:, None] + nodes) / 32).ravel()
-    log_weights = np.log(width[:, None] * np.tile(weights / 32, 32)).ravel()
-    log_p, log_q = _log_densities(p, q, (left[:, None] + width[:, None] * shares).ravel())
-    slivers = [_power_laws(p, q, edge, 1) for edge in edges]
-    log_p, log_q = np.hstack([[log_p + log_weights, log_q + log_weights], *(s for s in slivers if s is not None)])
+def log_masses(p: Univariate, q: Univariate) -> tuple[Floats, Floats]:
+    """Those of two discrete distributions that stand in for these: the densities times a fixed rule's weights."""
+    cells = cells_of(p, q)
+    nodes, weights = legendre(_PANEL_ORDER)
+    fractions = ((np.arange(_PANELS)[:, None] + nodes) / _PANELS).ravel()
+    x = (cells.left[:, None] + cells.width[:, None] * fractions).ravel()
+    log_weights = np.log(cells.width[:, None] * np.tile(weights / _PANELS, _PANELS)).ravel()
+    inner = np.array(log_densities(p, q, x)) + log_weights
+    slivers = [_sliver_log_masses(p, q, tail, step=4) for tail in cells.tails]
+    log_p, log_q = np.hstack([inner, *(each for each in slivers if each is not None)])
     return log_p, log_q
 
 
-def _power_laws(p: Univariate, q: Univariate, edge: tuple[float, float], stride: int) -> Floats | None:
-    """Log masses for the sliver between an end and the last cell, if a density is infinite there.
+def _refined(terms: Callable[[Floats], Floats], cells: Cells, shares: Floats) -> tuple[float, float]:
+    """The integral over the cells and its error, by adaptive quadrature on those that matter and their neighbours."""
+    from scipy.integrate import cubature
 
-    Much mass may lie closer to the end than floats resolve. So near, both densities are powers of the distance.
+    rough = shares.sum()
+    matters = shares > _NEGLIGIBLE_SHARE * rough
+    matters |= np.roll(matters, 1) | np.roll(matters, -1)
+    left, width = cells.left[matters], cells.width[matters]
+    # A cell that holds few distinct floats cannot be refined past their spacing.
+    float_error = 10 * np.finfo(float).eps * np.abs(left) / width * shares[matters]
+    allowed = _AIM * rough + _AIM_FLOOR * math.sqrt(rough) + float_error
+
+    def in_allowed_errors(fraction: Floats) -> Floats:
+        return width / allowed * terms(left + fraction * width)
+
+    with np.errstate(invalid="ignore"):
+        result = cubature(in_allowed_errors, [0], [1], rtol=0, atol=1, max_subdivisions=_MOST_SUBDIVISIONS)
+    return result.estimate @ allowed, result.error @ allowed
+
+
+def _underflow_notices(p: Univariate, q: Univariate, x: Floats) -> list[Notice]:
+    notices = []
+    for name, each in (("p", p), ("q", q)):
+        low, high = each.support
+        logs = each.log_density(x[(x > low) & (x < high)])
+        vanishes = np.isinf(logs[:-1]) != np.isinf(logs[1:])
+        if (np.maximum(logs[:-1], logs[1:])[vanishes] < NEGLIGIBLE_LOG).any():
+            sentence = f"SciPy's density of {name} underflows to 0 in its tail, so the true value may be finite."
+            notices.append(Notice("underflow", sentence))
+    return notices
+
+
+def _sliver_log_masses(p: Univariate, q: Univariate, tail: Tail, step: float) -> Floats | None:
+    """For the sliver between an end and the last cell, if a density is infinite there.
+
+    Much mass may lie closer to the end than floats resolve. So near, both densities are powers of the distance. The
+    powers are read off at the last cut and at `step` times its distance.
     """
-    end, last = edge
-    if math.isinf(end):
+    if math.isinf(tail.end):
         return None
-    x = end + (last - end) * 4.0 ** (stride * np.arange(2))
-    logs, distances = np.array(_log_densities(p, q, x)), np.log(np.abs(x - end))
+    x = tail.end + (tail.last_cut - tail.end) * np.array([1.0, step])
+    logs = np.array(log_densities(p, q, x))
+    log_distances = np.log(np.abs(x - tail.end))
     if (np.isinf(logs[:, 0]) != np.isinf(logs[:, 1])).any():
         return None
-    powers = 1 + np.diff(np.nan_to_num(logs, neginf=0))[:, 0] / np.diff(distances)
-    if not 0 < powers.min() < 0.25:
+    powers = 1 + np.diff(np.nan_to_num(logs, neginf=0))[:, 0] / np.diff(log_distances)
+    if not 0 < powers.min() < _SINGULAR_POWER:
         return None
-    bounds = np.r_[0, 0.01 * 1.05 ** np.arange(math.log(1e5 / powers.min(), 1.05))]
-    nodes, weights = legendre(8)
-    depths = (bounds[:-1, None] + np.diff(bounds)[:, None] * nodes).ravel()
-    return logs[:, :1] + distances[0] - powers[:, None] * depths + np.log(np.outer(np.diff(bounds), weights).ravel())
+
+    # A depth is a fall in log distance from the last cut.
+    panels = math.log(_DEPTH_REACH / _FIRST_DEPTH / powers.min(), _DEPTH_GROWTH)
+    edges = np.r_[0, _FIRST_DEPTH * _DEPTH_GROWTH ** np.arange(panels)]
+    nodes, weights = legendre(_SLIVER_ORDER)
+    depths = (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel()
+    log_weights = np.log(np.outer(np.diff(edges), weights).ravel())
+    return logs[:, :1] + log_distances[0] - powers[:, None] * depths + log_weights
 
 
-def _at_edge(
-    p: Univariate, q: Univariate, edge: tuple[float, float], parts: tuple[Part, ...]
-) -> tuple[float, float] | None:
-    """The sliver's share of the integral, and the error in that."""
-    near, far = (_power_laws(p, q, edge, stride) for stride in (1, 2))
+def _sliver_integral(p: Univariate, q: Univariate, tail: Tail, parts: tuple[Part, ...]) -> tuple[float, float] | None:
+    """The sliver's share of the integral, and its error, which a second reading of the powers shows."""
+    near = _sliver_log_masses(p, q, tail, step=4)
+    far = _sliver_log_masses(p, q, tail, step=16)
     if near is None or far is None:
         return None
-    terms, check = (integrand(parts, Ratio.from_logs(a, b, np), np) for a, b in (near, far))
-    if math.isinf(value := float(terms.sum())) or terms[-8:].sum() > 1e-3 * value:
+    terms = integrand_of_logs(parts, *near)
+    value = float(terms.sum())
+    last_panel = float(terms[-_SLIVER_ORDER:].sum())
+    if math.isinf(value) or last_panel > _DIVERGENT_SHARE * value:
         return math.inf, 0.0
-    return value, abs(value - float(check.sum())) + float(terms[-8:].sum())
-
-
-def _log_densities(p: Univariate, q: Univariate, x: Floats) -> tuple[Floats, Floats]:
-    log_p, log_q = p.log_density(x), q.log_density(x)
-    underflow = np.zeros(x.shape, bool)
-    for of, own, other in ((p, log_p, log_q), (q, log_q, log_p)):
-        underflow |= (own == -np.inf) & (other < _NEGLIGIBLE_LOG) & (x >= of.support[0]) & (x <= of.support[1])
-    return np.where(underflow, -np.inf, log_p), np.where(underflow, -np.inf, log_q)
-
-
-def _beyond(last: Floats) -> tuple[float, float]:
-    """What follows the last shares of a tail, and the error in that.
-
-    Next to a singular density the shares are a geometric series times a logarithm, or a sum of two such series.
-    A two-term recurrence holds both. The fit from one step earlier gives the error's order.
-    """
-    if last[-1] < 1e-300:
-        return 0.0, 0.0
-    if math.isinf(last.sum()):
-        return math.inf, 0.0
-    if last[-1] >= (1 - 1e-4) * last[-2] and (len(last) < 5 or last[-1] / last[-2] >= last[-2] / last[-3] - 1e-5):
-        return math.inf, 0.0
-
-    def continued(shares: Floats) -> float:
-        a, b, c, d = np.r_[0.0, 0.0, shares / shares[-1]][-4:]
-        if a and abs(b * b - a * c) > 1e-7 * b * b:
-            u, v = (b * c - a * d) / (b * b - a * c), (b * d - c * c) / (b * b - a * c)
-            if np.abs(np.roots([1, -u, -v])).max() < 1:
-                return float(shares[-1] * ((u + v) * d + v * c) / (1 - u - v))
-        return float(shares[-1] / (c - 1)) if c > 1 else math.inf
-
-    rest = continued(last)
-    return rest, 10 * abs(continued(last[:-1]) - last[-1] - rest) if len(last) > 4 and rest < math.inf else 0.0
-
-
-def _cells(p: Univariate, q: Univariate) -> tuple[Floats, Floats, list[list[int]], list[tuple[float, float]]]:
-    """Left edges and widths; and for each tail its last few cells, and its end with the point where they stop."""
-    from scipy.optimize import brentq
-
-    ends = sorted({*p.support, *q.support})
-    # Ends that differ only by rounding are one end.
-    ends = [ends[0], *(b for a, b in pairwise(ends) if not math.isclose(a, b, rel_tol=1e-13))]
-    marks = np.concatenate([quantile(_LEVELS) for each in (p, q) for quantile in (each.quantile, *each.components)])
-    steps = 2.0 ** np.arange(_DOUBLINGS)
-    for each in (p, q):
-        low, middle, high = each.quantile(np.array([0.25, 0.5, 0.75]))
-        marks = np.r_[marks, middle - (high - low) * steps[:60], middle + (high - low) * steps[:60]]
-    marks = marks[np.isfinite(marks)]
-
-    edges: list[Floats] = []
-    tails, stops = [], []
-    for low, high in pairwise(ends):
-        inside = marks[(marks > low) & (marks < high)]
-        anchors = np.r_[inside, [end for end in (low, high) if math.isfinite(end)]]
-        ladders = []
-        for end, sign in ((low, 1), (high, -1)):
-            if math.isinf(end):
-                ladder = -sign * np.abs(anchors).max() * 2 * steps[:200]
-            else:
-                # Next to an end that is not 0, float64 soon runs out of distinct points.
-                room = np.abs(anchors - end).max() / 2 / steps
-                ladder = end + sign * room[: max(7, np.count_nonzero(room > 1e-9 * abs(end) + 1e-290))]
-                inside = inside[sign * (inside - ladder[-6]) > 0]
-            ladders.append(ladder)
-        points = np.unique(np.concatenate([inside, *ladders]))
-
-        # Total variation and its like have a corner wherever the densities cross.
-        def contrast(x: Floats) -> Floats:
-            with np.errstate(invalid="ignore"):
-                return np.nan_to_num(p.log_density(x) - q.log_density(x)).clip(-1, 1)
-
-        signs = np.sign(contrast(points[5:-5]).round(9))
-        brackets = 5 + np.flatnonzero(signs[:-1] * signs[1:] < 0)[:50]
-        points = np.union1d(points, [brentq(contrast, points[i], points[i + 1], disp=False) for i in brackets])
-        first = sum(len(part) - 1 for part in edges)
-        tails += [[*range(first + 4, first - 1, -1)], [*range(first + len(points) - 6, first + len(points) - 1)]]
-        stops += [(low, points[0]), (high, points[-1])]
-        edges.append(points)
-    return (
-        np.concatenate([part[:-1] for part in edges]),
-        np.concatenate([np.diff(part) for part in edges]),
-        tails,
-        stops,
-    )
-
-
-def _summed(p: Univariate, q: Univariate, terms: Callable[[Floats], Floats]) -> tuple[Floats, Floats, list[Floats]]:
-    """The outcomes that matter, their terms, and the last two blocks' sums of each tail that was cut short."""
-    points = [each.points for each in (p, q) if each.points is not None]
-    lattices = [each for each in (p, q) if each.points is None]
-    tails = []
-    phases = {float(each.quantile(np.array(0.5))) % 1 for each in lattices}
-    for phase in phases:
-        members = [each for each in lattices if float(each.quantile(np.array(0.5))) % 1 == phase]
-        start, stop = np.sort(np.concatenate([each.quantile(np.array([0.25, 0.75])) for each in members]))[[0, -1]]
-        if stop - start > _MOST_TERMS / 8:
-            raise InputError(
-                f"p and q spread over more than {_MOST_TERMS // 8:,} outcomes, too many to sum. Use fdiv.monte_carlo."
-            )
-        points.append(np.arange(start, stop + 1))
-        for origin, sign, end in (
-            (start, -1, min(each.support[0] for each in members)),
-            (stop, 1, max(each.support[1] for each in members)),
-        ):
-            done, sums = 0, []
-            while done < sign * (end - origin):
-                block = origin + sign * np.arange(
-                    done + 1, min(max(2 * done, 1024, stop - start), sign * (end - origin)) + 1
-                )
-                points.append(block)
-                sums.append(terms(block).sum())
-                done += len(block)
-                mass = max(each.log_density(block).max() for each in members)
-                if math.isinf(sums[-1]) or (sums[-1] <= 1e-17 * sum(sums) and mass < _NEGLIGIBLE_LOG):
-                    break
-                if done >= _MOST_TERMS / 4 and math.isinf(end):
-                    tails.append(np.array(sums[-2:]))
-                    break
-                if done >= _MOST_TERMS:
-                    raise InputError(f"p and q have more than {_MOST_TERMS:,} outcomes to sum. Use fdiv.monte_carlo.")
-    outcomes = np.unique(np.concatenate(points))
-    return outcomes, terms(outcomes), tails
+    second_value = float(integrand_of_logs(parts, *far).sum())
+    return value, abs(value - second_value) + last_panel

@@ -11,10 +11,12 @@ from fdiv._core.notices import InputError
 from fdiv.densities.models.torch_parameters import converted, has_given_probabilities, safe_log
 from fdiv.densities.vectors.dispatch import of_aligned
 from fdiv.densities.vectors.inputs import aligned
-from fdiv.theory import branches, catalogue
+from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.renyi import Renyi
 
+# A closed form may round to a little below 0, but not by this much.
+_MOST_NEGATIVE = -1e-3
 _FINITE = families.Categorical, families.OneHotCategorical, families.Bernoulli
 # Exponential families whose natural parameters PyTorch gives, and where each has a finite normaliser.
 _DOMAINS: dict[type, Callable[..., Any]] = {
@@ -55,7 +57,7 @@ def between_distributions(p: Any, q: Any, divergence: Divergence) -> torch.Tenso
             f"No closed form is known for {divergence.name} between PyTorch's {type(p).__name__} and "
             f"{type(q).__name__}. Use fdiv.monte_carlo."
         ) from None
-    if not (value > -1e-3).all():
+    if not (value > _MOST_NEGATIVE).all():
         raise InputError("p or q has a parameter that is NaN, or at the very edge of its range.")
     return value.clamp_min(0).to(torch.float64 if torch.float64 in dtypes else torch.float32)
 
@@ -78,22 +80,27 @@ def _closed_form(p: Any, q: Any, divergence: Divergence) -> torch.Tensor:
         return _log_overlap(p, q, divergence.order) / (divergence.order - 1)
     total: Any = 0.0
     for part in divergence._parts:
-        if isinstance(part.below, branches.Jeffreys):
-            value = _kl(p, q) + _kl(q, p)
-        elif not isinstance(part.below, branches.Alpha):
+        orders = part.alpha_orders()
+        if not orders:
             raise NotImplementedError
-        elif (a := part.below.a) in (0, 1):
-            value = _kl(p, q) if a else _kl(q, p)
-        else:
-            value = _log_overlap(p, q, a).expm1() / (a * (a - 1))
-        total = total + part.factor * value
+        total = total + part.factor * sum(_alpha(p, q, a) for a in orders)
     return total
+
+
+def _alpha(p: Any, q: Any, a: float) -> torch.Tensor:
+    if a == 1:
+        return _kl(p, q)
+    if a == 0:
+        return _kl(q, p)
+    return _log_overlap(p, q, a).expm1() / (a * (a - 1))
 
 
 def _coordinates(p: Any, q: Any) -> tuple[int, ...] | None:
     """The axes to sum over, if both are products of independent coordinates."""
     counts = {getattr(each, "reinterpreted_batch_ndims", 0) for each in (p, q)}
-    return tuple(range(-counts.pop(), 0)) if len(counts) == 1 and 0 not in counts else None
+    if len(counts) > 1 or 0 in counts:
+        return None
+    return tuple(range(-counts.pop(), 0))
 
 
 def _trials(p: Any, q: Any) -> tuple[Any, Any, Any] | None:
@@ -104,18 +111,21 @@ def _trials(p: Any, q: Any) -> tuple[Any, Any, Any] | None:
         return None
     if type(p) is families.Multinomial:
         return p.total_count, p._categorical, q._categorical
-    first, second = (
-        families.Bernoulli(e.probs) if has_given_probabilities(e) else families.Bernoulli(logits=e.logits)
-        for e in (p, q)
-    )
-    return p.total_count, first, second
+    return p.total_count, _one_trial(p), _one_trial(q)
+
+
+def _one_trial(binomial: Any) -> Any:
+    if has_given_probabilities(binomial):
+        return families.Bernoulli(probs=binomial.probs)
+    return families.Bernoulli(logits=binomial.logits)
 
 
 def _kl(p: Any, q: Any) -> torch.Tensor:
     if axes := _coordinates(p, q):
         return _kl(p.base_dist, q.base_dist).sum(axes)
     if trials := _trials(p, q):
-        return trials[0] * _kl(*trials[1:])
+        count, trial_p, trial_q = trials
+        return count * _kl(trial_p, trial_q)
     if _are_finite(p, q):
         return between_distributions(p, q, catalogue.get("kl"))
     if {type(p), type(q)} == {families.Uniform, families.ContinuousBernoulli}:
@@ -143,7 +153,8 @@ def _log_overlap(p: Any, q: Any, a: float) -> torch.Tensor:
     if axes := _coordinates(p, q):
         return _log_overlap(p.base_dist, q.base_dist, a).sum(axes)
     if trials := _trials(p, q):
-        return trials[0] * _log_overlap(*trials[1:], a)
+        count, trial_p, trial_q = trials
+        return count * _log_overlap(trial_p, trial_q, a)
     if _are_finite(p, q):
         return (a * (a - 1) * between_distributions(p, q, catalogue.alpha(a))).clamp_min(-1).log1p()
     if type(p) is type(q) and type(p) in (families.Normal, families.LogNormal):
@@ -151,18 +162,31 @@ def _log_overlap(p: Any, q: Any, a: float) -> torch.Tensor:
         p, q = (families.MultivariateNormal(e.loc[..., None], scale_tril=e.scale[..., None, None]) for e in (p, q))
     p, q = _as_gaussians(p, q)
     if all(hasattr(each, "covariance_matrix") and hasattr(each, "loc") for each in (p, q)):
-        blend = (1 - a) * p.covariance_matrix + a * q.covariance_matrix
-        finite = torch.linalg.cholesky_ex(blend.detach()).info == 0
-        factor = torch.linalg.cholesky(torch.where(finite[..., None, None], blend, q.covariance_matrix))
-        shift = torch.linalg.solve_triangular(factor, (p.loc - q.loc)[..., None], upper=False)
-        volumes = [each.diagonal(0, -2, -1).log().sum(-1) for each in (p.scale_tril, q.scale_tril, factor)]
-        logs = (1 - a) * volumes[0] + a * volumes[1] - volumes[2] - a * (1 - a) * shift.square().sum((-2, -1)) / 2
-        return torch.where(finite, logs, math.inf)
-    if type(p) is not type(q) or type(p) not in _DOMAINS:
-        raise NotImplementedError
-    pairs = list(zip(p._natural_params, q._natural_params, strict=True))
-    finite = _DOMAINS[type(p)](*(a * x + (1 - a) * y for x, y in pairs))
+        return _gaussian_log_overlap(p, q, a)
+    if type(p) is type(q) and type(p) in _DOMAINS:
+        return _exponential_family_log_overlap(p, q, a)
+    raise NotImplementedError
+
+
+def _gaussian_log_overlap(p: Any, q: Any, a: float) -> torch.Tensor:
+    blend = (1 - a) * p.covariance_matrix + a * q.covariance_matrix
+    finite = torch.linalg.cholesky_ex(blend.detach()).info == 0
+    factor = torch.linalg.cholesky(torch.where(finite[..., None, None], blend, q.covariance_matrix))
+    shift = torch.linalg.solve_triangular(factor, (p.loc - q.loc)[..., None], upper=False)
+    log_volumes = (1 - a) * _log_det(p.scale_tril) + a * _log_det(q.scale_tril) - _log_det(factor)
+    return torch.where(finite, log_volumes - a * (1 - a) * shift.square().sum((-2, -1)) / 2, math.inf)
+
+
+def _log_det(triangular: torch.Tensor) -> torch.Tensor:
+    return triangular.diagonal(dim1=-2, dim2=-1).log().sum(-1)
+
+
+def _exponential_family_log_overlap(p: Any, q: Any, a: float) -> torch.Tensor:
+    """A(a·θ + (1−a)·θ′) − a·A(θ) − (1−a)·A(θ′), for natural parameters θ and θ′ and the log normaliser A."""
+    of_p, of_q = p._natural_params, q._natural_params
+    blend = [a * x + (1 - a) * y for x, y in zip(of_p, of_q, strict=True)]
+    finite = _DOMAINS[type(p)](*blend)
     inside = finite[..., None] if p.event_shape else finite
-    blended = p._log_normalizer(*(torch.where(inside, a * x + (1 - a) * y, x) for x, y in pairs))
-    logs = blended - a * p._log_normalizer(*p._natural_params) - (1 - a) * q._log_normalizer(*q._natural_params)
+    safe_blend = [torch.where(inside, blended, own) for blended, own in zip(blend, of_p, strict=True)]
+    logs = p._log_normalizer(*safe_blend) - a * p._log_normalizer(*of_p) - (1 - a) * q._log_normalizer(*of_q)
     return torch.where(finite, logs, math.inf)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fdiv._core.arrays import Array, to_numpy
 from fdiv._core.notices import InputError
-from fdiv.densities.exact import gaussians, quadrature
+from fdiv.densities.exact import gaussians, lattices, quadrature
 from fdiv.densities.models.adapters import is_from_torch
 from fdiv.densities.models.univariate import Univariate, as_univariate
 from fdiv.densities.vectors import general
@@ -23,6 +23,11 @@ from fdiv.theory.parts import Part, Ratio
 from fdiv.theory.renyi import Renyi
 from fdiv.theory.risk_curve import RiskCurve
 from fdiv.theory.weights import log_odds, prior_of
+
+# Past this share of alpha's maximum, a Rényi value rests on an overlap that the integral has cancelled away.
+_NEAR_CEILING = 0.999
+# An outcome of a smaller log mass cannot move a risk in float64.
+_NEGLIGIBLE_LOG_MASS = -50
 
 
 def exact(
@@ -65,15 +70,18 @@ def exact(
 
         return between_distributions(p, q, divergence)
 
-    pair = _gaussian_pair(p, q)
-    if isinstance(pair, gaussians.GaussianPair) and (value := pair.closed_form(divergence)) is not None:
+    moments = gaussians.moments_of_both(p, q)
+    pair = gaussians.GaussianPair.of(*moments) if moments else None
+    value = pair.closed_form(divergence) if pair else None
+    if value is not None:
         return value
     first, second = _on_a_line(p, q, divergence.name)
     if first.discrete != second.discrete:
         return divergence.maximum
-    value = min(quadrature.integral(first, second, divergence._parts), divergence._ceiling)
-    if isinstance(divergence, Renyi) and value > 0.999 * divergence._ceiling:
-        return float(general.total(Ratio.from_logs(*quadrature.discretised(first, second), np), divergence, np))
+    integral = lattices.total if first.discrete else quadrature.integral
+    value = min(integral(first, second, divergence._parts), divergence._ceiling)
+    if isinstance(divergence, Renyi) and value > _NEAR_CEILING * divergence._ceiling:
+        return float(general.total(_discretised(first, second), divergence, np))
     return float(divergence._transform(value))
 
 
@@ -97,9 +105,12 @@ def upper_bound(
     divergence._require_generator()
     parts: list[Part] = []
     for part in divergence._parts:
-        if isinstance(part.below, branches.Alpha) and 0 <= (a := part.below.a) <= 2:
-            mixture = ((a, a), (2 - a, a - 1))
-            parts += [catalogue.alpha(b)._parts[0].times(part.factor * share) for share, b in mixture if share]
+        if isinstance(part.below, branches.Alpha) and 0 <= part.below.a <= 2:
+            # The bound on alpha(a) is a·alpha(a) + (2 − a)·alpha(a − 1).
+            a = part.below.a
+            for share, order in ((a, a), (2 - a, a - 1)):
+                if share:
+                    parts.append(catalogue.alpha(order)._parts[0].times(part.factor * share))
         else:
             parts.append(tangent_part(part.gamma).times(part.factor))
     bound = replace(divergence, name=f"the upper bound on {divergence.name}", _parts=tuple(parts))
@@ -142,17 +153,20 @@ def exact_risk_curve(
     if grid.ndim != 1 or not grid.size or not ((grid > 0) & (grid < 1)).all():
         raise InputError("priors must be one or more numbers strictly between 0 and 1.")
     if _are_distributions(p, q):
-        ratio = Ratio.from_logs(*quadrature.discretised(*_on_a_line(p, q, "the risk curve")), np)
+        ratio = _discretised(*_on_a_line(p, q, "the risk curve"))
     else:
-        _, p, q, slack = aligned(to_numpy(p), to_numpy(q), given, -1)
+        _, p, q, tolerance = aligned(to_numpy(p), to_numpy(q), given, -1)
         if p.ndim != 1 or given == "masses":
             raise InputError("A risk curve takes one vector of probabilities or logits for each of p and q.")
-        ratio = general.ratio_of(p.astype(float), q.astype(float), given, slack, np)
+        ratio = general.ratio_of(p.astype(float), q.astype(float), given, tolerance, np)
 
-    kept = ~ratio.neither & (ratio.log_larger > -50)
+    kept = ~ratio.neither & (ratio.log_larger > _NEGLIGIBLE_LOG_MASS)
     d = np.select([ratio.only_p, ratio.only_q], [np.inf, -np.inf], ratio.log_ratio)[kept]
     mass_p, mass_q = (np.exp(ratio.log_larger[kept] + np.minimum(side, 0)) for side in (d, -d))
-    risk = [(prior * mass_p + (1 - prior) * mass_q) @ loss.bayes_risk(prior_of(log_odds(prior) + d)) for prior in grid]
+    risk = []
+    for prior in grid:
+        posterior = prior_of(log_odds(prior) + d)
+        risk.append((prior * mass_p + (1 - prior) * mass_q) @ loss.bayes_risk(posterior))
     return _ExactCurve(grid, np.array(risk), loss.bayes_risk(grid), (p, q), given)
 
 
@@ -164,23 +178,30 @@ def _are_distributions(p: Any, q: Any) -> bool:
     return first
 
 
-def _gaussian_pair(p: Any, q: Any) -> gaussians.GaussianPair | str:
-    of_p, of_q = gaussians.moments(p), gaussians.moments(q)
-    return (gaussians.GaussianPair.of(of_p, of_q) or "apart") if of_p and of_q else "not Gaussian"
-
-
 def _on_a_line(p: Any, q: Any, wanted: str) -> tuple[Univariate, Univariate]:
+    """Two one-dimensional distributions with the same divergences."""
     from scipy.stats import bernoulli, norm
 
-    pair = _gaussian_pair(p, q)
-    if pair == "apart":
+    moments = gaussians.moments_of_both(p, q)
+    if moments:
+        pair = gaussians.GaussianPair.of(*moments)
         # Any two distributions with no common support are alike to an f-divergence.
-        p, q = bernoulli(0.5), norm()
-    elif isinstance(pair, gaussians.GaussianPair):
-        if (reduced := pair.on_a_line()) is None:
+        reduced = (bernoulli(0.5), norm()) if pair is None else pair.on_a_line()
+        if reduced is None:
             raise InputError(
                 f"Between Gaussians with different covariances, {wanted} has no closed form. The alpha family does, "
                 "with kl, jeffreys, chi2, squared-hellinger and Rényi; for the rest use fdiv.monte_carlo."
             )
         p, q = reduced
     return as_univariate(p, "p"), as_univariate(q, "q")
+
+
+def _discretised(p: Univariate, q: Univariate) -> Ratio:
+    """Two vectors of masses that stand in for these."""
+    if p.discrete != q.discrete:
+        log_p, log_q = np.array([0.0, -np.inf]), np.array([-np.inf, 0.0])
+    elif p.discrete:
+        log_p, log_q = lattices.log_masses(p, q)
+    else:
+        log_p, log_q = quadrature.log_masses(p, q)
+    return Ratio.from_logs(log_p, log_q, np)

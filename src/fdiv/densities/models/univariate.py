@@ -10,6 +10,9 @@ import numpy as np
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError
 
+# Where SciPy's density underflows inside its support, the other's must be under e to this power to be ignored.
+NEGLIGIBLE_LOG = -60.0
+
 
 class Univariate(NamedTuple):
     discrete: bool
@@ -25,6 +28,15 @@ class Univariate(NamedTuple):
             warnings.simplefilter("ignore", RuntimeWarning)
             logs = np.asarray(self.scorer(x), dtype=float)
         return np.where(np.isfinite(logs), logs, -np.inf)
+
+
+def log_densities(p: Univariate, q: Univariate, x: Floats) -> tuple[Floats, Floats]:
+    """Both are 0 where one has underflowed and the other is negligible, so that this is not taken for a gap."""
+    log_p, log_q = p.log_density(x), q.log_density(x)
+    underflow = np.zeros(x.shape, bool)
+    for (low, high), own, other in ((p.support, log_p, log_q), (q.support, log_q, log_p)):
+        underflow |= (own == -np.inf) & (other < NEGLIGIBLE_LOG) & (x >= low) & (x <= high)
+    return np.where(underflow, -np.inf, log_p), np.where(underflow, -np.inf, log_q)
 
 
 def _laplace(centre: float, scale: float, x: Floats) -> Floats:

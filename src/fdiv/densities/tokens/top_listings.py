@@ -12,13 +12,15 @@ from fdiv._core.notices import InputError
 _UNREPORTED = -9999.0
 # The fields that lead from a response down to its positions, and from each to its top tokens.
 _WRAPPERS = ("prompt_logprobs", "choices", "outputs", "logprobs", "content", "top_logprobs")
+# Deeper than any response. It stops an object that holds itself.
+_MOST_DEPTH = 12
 
 
 class Listing(NamedTuple):
     """One model's top tokens at one position."""
 
     logs: dict[Any, float]
-    repeated: set[Any]  # different tokens that are spelt alike
+    repeated: set[Any]  # different tokens that have the same text
     drawn: Any = None  # the token that came next, if the response says
 
 
@@ -53,10 +55,12 @@ def _nested(value: Any, name: str, depth: int) -> Any:
 
 
 def _unwrapped(value: Any, name: str, depth: int) -> Any:
-    if depth > 12 or isinstance(value, str | bytes) or _is_number(value):
+    if depth > _MOST_DEPTH or isinstance(value, str | bytes) or _is_number(value):
         raise _misshapen(name)
     for key in _WRAPPERS:
-        if (inner := _field(value, key)) is not None and not _is_number(inner) and _field(inner, "logprob") is None:
+        inner = _field(value, key)
+        # A token may itself be called "content", and then holds a log-probability.
+        if inner is not None and not _is_number(inner) and _field(inner, "logprob") is None:
             return _with_drawn(_nested(inner, name, depth + 1), value)
     if isinstance(value, Mapping):
         return _listing(((token, _logprob(each)) for token, each in value.items()), name)
@@ -73,6 +77,7 @@ def _unwrapped(value: Any, name: str, depth: int) -> Any:
 
 
 def _with_drawn(found: Any, holder: Any) -> Any:
+    """The listings, with the drawn tokens that the object around them records."""
     if isinstance(found, Listing):
         return found._replace(drawn=_field(holder, "token") or found.drawn)
     tokens = _field(holder, "tokens") or _field(holder, "token_ids") or ()
@@ -89,16 +94,18 @@ def _logprob(entry: Any) -> Any:
 
 def _token(entry: Any) -> Any:
     # Parts of a letter all print alike, and their bytes tell them apart.
-    token, raw = _field(entry, "token"), _field(entry, "bytes")
-    return bytes(raw).decode(errors="surrogateescape") if raw else token
+    raw = _field(entry, "bytes")
+    return bytes(raw).decode(errors="surrogateescape") if raw else _field(entry, "token")
 
 
 def _listing(pairs: Iterable[tuple[Any, Any]], name: str) -> Listing:
-    logs, repeated = {}, set()
+    logs = {}
+    repeated = set()
     for token, given in pairs:
         if not isinstance(token, str | int):
             token = to_numpy(token).item() if hasattr(token, "item") else token
-        if math.isnan(log := float(given)):
+        log = float(given)
+        if math.isnan(log):
             raise InputError(f"{name} has NaN for the token {token!r}.")
         if token in logs:
             repeated.add(token)
@@ -114,4 +121,8 @@ def _sequences(nested: Any, name: str) -> list[list[Listing | None]]:
         if any(isinstance(each, list) and each for each in nested):
             raise _misshapen(name)
         return [[each if isinstance(each, Listing) else None for each in nested]]
-    return [sequence for each in nested if each is not None for sequence in _sequences(each, name) or [[]]]
+    sequences = []
+    for each in nested:
+        if each is not None:
+            sequences += _sequences(each, name) or [[]]
+    return sequences

@@ -1,4 +1,6 @@
-"""The operator T_l, which takes the weight of f to that of the (f, l)-divergence (Theorem 4.5).
+"""The operator T_l, which takes the weight of f to that of the (f, l)-divergence.
+
+It is Theorem 4.5 of García-García, von Luxburg and Santos-Rodríguez (2011).
 
 Let c = −L″ be the curvature of the loss's Bayes risk. A prior λ of log odds x and a ratio t = eˢ give the
 posterior η of log odds x + s, and the new generator has f″(eˢ) = ∫ γ(λ) λ³ (1−η)³ c(η) dx. The integrand is
@@ -18,6 +20,14 @@ from fdiv.theory.weights import Piece, PowerTails, Weight, legendre, log_prior, 
 _MARGIN = 40.0
 # Slower decay than this cannot be told from none.
 _SLOWEST_DECAY = 1e-6
+# A tail's rate of decay is read between these log odds, far past any bend.
+_FAR_ODDS = np.array([1000.0, 1001.0])
+# Where a smooth result is splined: finely near 0, then ever more coarsely out to where float64's ratios end.
+_HALF_GRID = np.r_[np.arange(0.05, 30, 0.1), np.geomspace(30.1, 750, 120)]
+_GRID = np.r_[-_HALF_GRID[::-1], _HALF_GRID]
+# Gauss-Legendre panels in log odds, and the points that are worked out at one time. They trade time for accuracy.
+_PANEL_WIDTH, _PANEL_ORDER = 2, 10
+_POINTS_A_BLOCK = 64
 
 
 class Diverges(InputError):
@@ -31,34 +41,36 @@ class Diverges(InputError):
 
 
 def transform(gamma: Weight, curvature: Weight, subject: str) -> Weight:
+    """Each of γ's pieces and point masses meets each of the curvature's. Only two point masses give a point mass."""
+    # The integrand's factors λ³ and (1−η)³ go with the densities.
+    outers = [replace(piece, a=piece.a + 3) for piece in gamma._pieces]
+    inners = [replace(piece, b=piece.b + 3) for piece in curvature._pieces]
     pieces, atoms = [], []
-    for outer in gamma._pieces:
-        pieces += [_convolved(outer, inner, subject) for inner in curvature._pieces]
+    for outer in outers:
+        pieces += [_convolved(outer, inner, subject) for inner in inners]
         for z, mass in curvature._atoms:
             scale = mass * float(prior_of(-z)) ** 2 / float(prior_of(z))
-            pieces.append(_from_curvature(_Moved(_times_cube(outer, "a"), z, 1), scale, outer.low - z, outer.high - z))
+            pieces.append(_from_curvature(_Shifted(outer, z, 1), scale, outer.low - z, outer.high - z))
     for x, mass in gamma._atoms:
-        for inner in curvature._pieces:
+        for inner in inners:
             scale = mass * float(prior_of(x)) ** 2 / float(prior_of(-x))
-            pieces.append(_from_curvature(_Moved(_times_cube(inner, "b"), x, -1), scale, x - inner.high, x - inner.low))
+            pieces.append(_from_curvature(_Shifted(inner, x, -1), scale, x - inner.high, x - inner.low))
         for z, inner_mass in curvature._atoms:
             atoms.append((x - z, mass * inner_mass * float(prior_of(x) * prior_of(-z) / prior_of(x - z))))
     return Weight(tuple(pieces), tuple(atoms))
 
 
 def _from_curvature(
-    log_curvature: "_Moved | _Convolution | PowerTails", scale: float, low: float, high: float
+    log_curvature: "_Shifted | _Convolution | PowerTails", scale: float, low: float, high: float
 ) -> Piece:
     """γ(μ) = f″/μ³, with log f″ given as a function of μ's log odds, which are −s."""
     return Piece(scale, a=-3, low=low, high=high, log_shape=log_curvature)
 
 
-def _times_cube(piece: Piece, which: str) -> Piece:
-    return replace(piece, a=piece.a + 3) if which == "a" else replace(piece, b=piece.b + 3)
-
-
 @dataclass(frozen=True)
-class _Moved:
+class _Shifted:
+    """y ↦ log piece(offset + sign · y)."""
+
     piece: Piece
     offset: float
     sign: int
@@ -70,24 +82,29 @@ class _Moved:
 def _convolved(outer: Piece, inner: Piece, subject: str) -> Piece:
     from scipy.interpolate import make_interp_spline
 
-    outer, inner = _times_cube(outer, "a"), _times_cube(inner, "b")
-    decays = []
-    for end, sign, unbounded in ((0, -1, max(outer.low, inner.low)), (1, 1, min(outer.high, inner.high))):
-        far = sign * np.array([1000.0, 1001.0])
-        with np.errstate(invalid="ignore"):
-            decay = -np.diff(outer.log_density(far) + inner.log_density(far))[0] if math.isinf(unbounded) else np.inf
-        if decay < _SLOWEST_DECAY:
-            raise Diverges(subject, end)
-        decays.append(math.inf if math.isnan(decay) else float(decay))
-
-    exact = _Convolution(outer, inner, *decays)
-    low, high = outer.low - inner.high, outer.high - inner.low
+    left_decay = _decay(outer, inner, end=0, subject=subject)
+    right_decay = _decay(outer, inner, end=1, subject=subject)
+    exact = _Convolution(outer, inner, left_decay, right_decay)
+    low = outer.low - inner.high
+    high = outer.high - inner.low
     if not any(piece.low == -math.inf and piece.high == math.inf for piece in (outer, inner)):
         return _from_curvature(exact, 1.0, low, high)
     # It is smooth everywhere and costly far out, so it is worked out once, on a grid.
-    half = np.r_[np.arange(0.05, 30, 0.1), np.geomspace(30.1, 750, 120)]
-    grid = np.r_[-half[::-1], half]
-    return _from_curvature(PowerTails(make_interp_spline(grid, exact(grid), k=7), grid[0], grid[-1]), 1.0, low, high)
+    spline = make_interp_spline(_GRID, exact(_GRID), k=7)
+    return _from_curvature(PowerTails(spline, _GRID[0], _GRID[-1]), 1.0, low, high)
+
+
+def _decay(outer: Piece, inner: Piece, end: int, subject: str) -> float:
+    """The integrand's exponential rate of decay towards the prior 0 or 1. It is infinite if the integrand stops."""
+    limit = max(outer.low, inner.low) if end == 0 else min(outer.high, inner.high)
+    if math.isfinite(limit):
+        return math.inf
+    far = -_FAR_ODDS if end == 0 else _FAR_ODDS
+    with np.errstate(invalid="ignore"):
+        decay = -float(np.diff(outer.log_density(far) + inner.log_density(far))[0])
+    if decay < _SLOWEST_DECAY:
+        raise Diverges(subject, end)
+    return math.inf if math.isnan(decay) else decay
 
 
 @dataclass(frozen=True)
@@ -101,17 +118,20 @@ class _Convolution:
 
     def __call__(self, odds: Floats) -> Floats:
         flat = odds.ravel()
-        return np.concatenate([self._some(flat[i : i + 64]) for i in range(0, len(flat) or 1, 64)]).reshape(odds.shape)
+        starts = range(0, max(1, len(flat)), _POINTS_A_BLOCK)
+        blocks = [self._of_block(flat[start : start + _POINTS_A_BLOCK]) for start in starts]
+        return np.concatenate(blocks).reshape(odds.shape)
 
-    def _some(self, y: Floats) -> Floats:
+    def _of_block(self, y: Floats) -> Floats:
         from scipy.special import logsumexp
 
-        low, high = np.maximum(self.outer.low, self.inner.low + y), np.minimum(self.outer.high, self.inner.high + y)
+        low = np.maximum(self.outer.low, self.inner.low + y)
+        high = np.minimum(self.outer.high, self.inner.high + y)
         low = np.where(np.isinf(low), np.minimum(np.minimum(y, 0), high) - _MARGIN, low)
         high = np.where(np.isinf(high), np.maximum(np.maximum(y, 0), low) + _MARGIN, high)
         width = np.maximum(high - low, np.finfo(float).tiny)[:, None]
-        panels = math.ceil(width.max(initial=1.0) / 2)
-        nodes, weights = legendre(10)
+        panels = math.ceil(width.max(initial=1.0) / _PANEL_WIDTH)
+        nodes, weights = legendre(_PANEL_ORDER)
         shares = np.r_[((np.arange(panels)[:, None] + nodes) / panels).ravel(), 0, 1]
         # The two ends stand for the exponential tails beyond them.
         tails = np.broadcast_to([1 / self.left_decay, 1 / self.right_decay], (len(y), 2))

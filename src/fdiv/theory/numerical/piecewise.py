@@ -16,6 +16,7 @@ from fdiv._core.arrays import Array, Floats, Namespace
 from fdiv._core.notices import InputError
 from fdiv.theory.branches import horner
 
+# A higher degree needs fewer panels, but costs more to evaluate and loses digits as a sum of powers.
 _DEGREE = 12
 _NODES = chebyshev.chebpts1(_DEGREE + 1)
 _TO_POWERS = np.column_stack(
@@ -23,8 +24,18 @@ _TO_POWERS = np.column_stack(
 )
 # The ends are checked too, since a kink may hide between the last node and the edge.
 _CHECKS = np.array([-1 + 1e-9, -0.37, 0.05, 0.61, 1 - 1e-9])
+# Halving stops at this relative width, which only a corner reaches. So many panels mean that the function is noise.
 _NARROWEST = 1e-10
 _MOST_PANELS = 4000
+# Panels narrower than this mark a corner, and those this close together mark the same one.
+_CORNER_WIDTH, _CORNER_GAP = 1e-3, 5e-3
+# Close to t = 1 a function is a small difference of larger terms, with this relative error over |s|.
+_CANCELLATION = 1e-14
+# The tail is read where the function is still this far from overflow.
+_LARGEST_VALUE = 1e290
+# The tail is flat if a step is under this share of the value, and converges if its steps shrink by this factor.
+# Otherwise it grows: exponentially from this rate on, and as a line below it.
+_FLAT, _SHRINKING, _LEAST_RATE = 1e-11, 0.9, 0.01
 # e⁻⁷⁰⁰ is about the smallest ratio that float64 holds.
 REACH = 700.0
 
@@ -50,15 +61,16 @@ class Table:
         flat = xp.reshape(s, (-1,))
         panel = xp.searchsorted(constants(self.edges[:-1]), flat, side="right")
         middles = np.r_[self.edges[0], (self.edges[1:] + self.edges[:-1]) / 2]
-        x = (flat - constants(middles)[panel]) / constants(np.r_[1.0, np.diff(self.edges) / 2])[panel]
+        half_widths = np.r_[1.0, np.diff(self.edges) / 2]
+        x = (flat - constants(middles)[panel]) / constants(half_widths)[panel]
         value = xp.reshape(horner([constants(row)[panel] for row in self.coefficients], x), s.shape)
         return xp.where(value < 0, xp.zeros_like(value), value) * (-xp.expm1(s)) ** self.order
 
     def corners(self) -> Floats:
         """Where the function is not smooth, as the fit's ever narrower panels show."""
         widths = np.diff(self.edges)
-        narrow = np.flatnonzero(widths < 1e-3)
-        groups = np.split(narrow, np.flatnonzero(np.diff(self.edges[narrow]) > 5e-3) + 1)
+        narrow = np.flatnonzero(widths < _CORNER_WIDTH)
+        groups = np.split(narrow, np.flatnonzero(np.diff(self.edges[narrow]) > _CORNER_GAP) + 1)
         return np.array([self.edges[group[widths[group].argmin()]] for group in groups if group.size])
 
 
@@ -79,21 +91,25 @@ def tabulate(
     def envelope(s: Floats) -> Floats:
         return (-np.expm1(s)) ** order * np.exp(growth * s)
 
-    edges = np.unique([-reach, 0, *(s for s in [*-(2.0 ** np.arange(-1, 10)), *breaks] if -reach < s < 0)])
+    # Panels start at powers of two and at the breaks, and are halved until a Chebyshev fit passes its checks.
+    cuts = [s for s in (*-(2.0 ** np.arange(-1, 10)), *breaks) if -reach < s < 0]
+    edges = np.unique([-reach, 0, *cuts])
     pending = np.column_stack([edges[:-1], edges[1:]])
     done: list[tuple[float, Floats]] = []
+    at_nodes, at_checks = slice(len(_NODES)), slice(len(_NODES), None)
     while len(pending):
-        middle, half = pending.mean(axis=1), np.diff(pending)[:, 0] / 2
-        s = middle + half * np.r_[_NODES, _CHECKS][:, None]
+        middle = pending.mean(axis=1)
+        half_width = np.diff(pending)[:, 0] / 2
+        s = middle + half_width * np.r_[_NODES, _CHECKS][:, None]
         values = function(s.ravel()).reshape(s.shape) / envelope(s)
         if not np.isfinite(values).all() or len(done) > _MOST_PANELS:
             raise InputError("The generator must be finite and smooth, apart from a few corners, for every t > 0.")
-        fit = chebyshev.chebfit(_NODES, values[: len(_NODES)], _DEGREE)
-        errors = np.abs(chebyshev.chebval(_CHECKS, fit).T - values[len(_NODES) :])
-        # Close to t = 1 a function is a small difference of larger terms.
-        blur = noise / envelope(s) + 1e-14 * np.abs(values / s)
-        allowed = tolerance * np.abs(values[len(_NODES) :]) + blur[len(_NODES) :] + blur[: len(_NODES)].max(axis=0)
-        good = (errors <= allowed + tolerance / 100 * np.abs(fit[0])).all(axis=0) | (half < _NARROWEST * (1 - middle))
+        fit = chebyshev.chebfit(_NODES, values[at_nodes], _DEGREE)
+        errors = np.abs(chebyshev.chebval(_CHECKS, fit).T - values[at_checks])
+        own_error = noise / envelope(s) + _CANCELLATION * np.abs(values / s)
+        allowed = tolerance * np.abs(values[at_checks]) + own_error[at_checks] + own_error[at_nodes].max(axis=0)
+        allowed += tolerance / 100 * np.abs(fit[0])  # for a panel in which the function reaches 0
+        good = (errors <= allowed).all(axis=0) | (half_width < _NARROWEST * (1 - middle))
         done += list(zip(pending[good, 0], fit.T[good], strict=True))
         halves = [np.column_stack([pending[:, 0], middle]), np.column_stack([middle, pending[:, 1]])]
         pending = np.concatenate([part[~good] for part in halves])
@@ -103,20 +119,28 @@ def tabulate(
     coefficients = np.zeros((_DEGREE + 1, len(edges)))
     coefficients[:, 1:] = _TO_POWERS @ np.column_stack([fit for _, fit in done])
     start, end = chebyshev.chebval([-1, 1], done[0][1])
-    coefficients[:2, 0] = start, (end - start) / (edges[1] - edges[0]) if math.isinf(at_zero) and not growth else 0
+    coefficients[0, 0] = start
+    if math.isinf(at_zero) and not growth:
+        coefficients[1, 0] = (end - start) / (edges[1] - edges[0])
     return Table(edges, coefficients, order, growth, at_zero)
 
 
 def _tail(function: Function, reach: float) -> tuple[float, float, float]:
     """How far the function can be evaluated, its exponential rate out there, and its limit."""
-    while not ((values := function(-reach * np.array([0.5, 0.75, 1.0]))) < 1e290).all():
+    fractions = np.array([0.5, 0.75, 1.0])
+    values = function(-reach * fractions)
+    while not (values < _LARGEST_VALUE).all():
         reach *= 0.75
         if reach < 1:
             raise InputError("The generator must be finite for every t > 0.")
+        values = function(-reach * fractions)
+
     first, second = np.diff(values)
-    if second <= 1e-11 * values[-1]:
+    if second <= _FLAT * values[-1]:
         return reach, 0.0, float(values[-1])
-    if second < 0.9 * first:
+    if second < _SHRINKING * first:
+        # Aitken's extrapolation.
         return reach, 0.0, float(values[-1] + second**2 / (first - second))
     rate = math.log(second / first) / (reach / 4) if first > 0 else 0.0
-    return reach, -round(rate, 9) if rate > 0.01 else 0.0, math.inf
+    growth = -round(rate, 9) if rate > _LEAST_RATE else 0.0
+    return reach, growth, math.inf
