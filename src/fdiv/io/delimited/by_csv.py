@@ -60,7 +60,7 @@ def _look_like_rows(lines: list[str], delimiter: str, layout: Layout) -> bool:
         has_table_width = len(row) >= layout.width and not any(row[layout.width :])
         # A stray quote in the header joins it to the rows below.
         may_be_header = index == 0 and len(rows) > 2
-        if has_table_width and (may_be_header or not layout.mismatches(row)):
+        if has_table_width and (may_be_header or not layout.has_mismatch(row)):
             fitting += 1
     return fitting > len(rows) / 2
 

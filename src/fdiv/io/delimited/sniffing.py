@@ -159,7 +159,8 @@ def _may_be_one_column(delimiter: str, lines: list[str]) -> bool:
     if delimiter != "," or not with_commas or any('"' in line for line in with_commas):
         return False
 
-    each_line_is_one_value = all(kind_of(line) != "word" for line in rest)
+    # In a single column, pandas writes a missing value as two quotes.
+    each_line_is_one_value = all(kind_of(line) != "word" or line == '""' for line in rest)
     if "," in first:
         # No whole number starts with a zero, so 62,03 is not two of them.
         has_leading_zero = any(re.search(r",0\d", line) for line in lines)

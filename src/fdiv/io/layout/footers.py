@@ -72,9 +72,9 @@ def _is_note(row: list[str], follows_gap: bool, layout: Layout) -> bool:
 
 def _may_be_data(row: list[str], layout: Layout) -> bool:
     if layout.has_typed_value(row):
-        return len(row) >= layout.width or not layout.mismatches(row)
+        return len(row) >= layout.width or not layout.has_mismatch(row)
     is_lone_word = layout.width > 1 and kind_of(row[0]) == "word" and not any(row[1:])
-    return not (is_lone_word or layout.mismatches(row))
+    return not (is_lone_word or layout.has_mismatch(row))
 
 
 def _starts_like_data(row: list[str], above: Sequence[list[str]]) -> bool:

@@ -173,7 +173,7 @@ class Grid:
         names = self.layout.names or []
         is_copy = len(names) > 1 and cells[0] == names[0] and [cell.strip() for cell in cells[: len(names)]] == names
         # In a table of text, such a row may be data.
-        return "repeated header" if is_copy and self.layout.mismatches(names) else None
+        return "repeated header" if is_copy and self.layout.has_mismatch(names) else None
 
     def _wrong_width(self, line: int, cells: int, is_aligned: bool) -> str:
         others = "the header names" if self.layout.names else "the others have"

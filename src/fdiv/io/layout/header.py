@@ -124,6 +124,8 @@ def _header_of_typed_table(head: _Head, full_rows: list[int], must_exist: bool) 
         return tied[0] if best.is_no_comment and best.is_no_sentence else tied[-1]
     if must_exist:
         return full_rows[0]
+    if first_data > 0 and _heads_index_and_text(head, first_data - 1):
+        return first_data - 1
     if first_data == full_rows[0] and _has_numbers_as_names(head.rows[first_data], head.rows[first_data + 1 :]):
         return first_data
     return None
@@ -133,7 +135,7 @@ def _first_data_row(head: _Head, full_rows: list[int]) -> int:
     first_alone = None
     for index in full_rows:
         row = head.rows[index]
-        if head.data.mismatches(row) or not head.data.has_typed_value(row):
+        if head.data.has_mismatch(row) or not head.data.has_typed_value(row):
             continue
         # A line such as "Rows, 200" above a gap belongs to the title.
         if head.adjoins_next(index):
@@ -179,6 +181,16 @@ def _repeats_below(row: list[str], below: list[list[str]]) -> bool:
     return sum(comes_again) > len(comes_again) / 2
 
 
+def _heads_index_and_text(head: _Head, index: int) -> bool:
+    """pandas writes row numbers under an empty name. If all else is text, no name stands over numbers."""
+    row, *below = head.rows[index:]
+    if set(head.data.kinds) != {0} or row[0] or not all(row[1:]):
+        return False
+    labels = [other[0] for other in below]
+    are_row_numbers = all(map(str.isdigit, labels)) and len(set(labels)) == len(labels)
+    return are_row_numbers and not _repeats_below(row, below)
+
+
 def _has_numbers_as_names(row: list[str], below: list[list[str]]) -> bool:
     """Years; or 0, 1, 2, as pandas names columns unless told otherwise."""
     numbers = {position: cell for position, cell in enumerate(row) if kind_of(cell) == "number"}
@@ -207,10 +219,10 @@ def _omits_row_names(head: _Head, index: int) -> bool:
         if _may_have_decimal_commas(values):
             return False
     if are_row_numbers:
-        return head.starts_quoted or _has_no_values(names) or bool(head.data.mismatches(["", *names]))
+        return head.starts_quoted or _has_no_values(names) or head.data.has_mismatch(["", *names])
 
     # A title may be one cell short too, but then the header follows it, or it is a single cell.
-    data_follows = not head.data.mismatches(below[0]) if head.data.kinds else _repeats_below(below[0], below[1:])
+    data_follows = not head.data.has_mismatch(below[0]) if head.data.kinds else _repeats_below(below[0], below[1:])
     return data_follows and _has_no_values(names) and (head.starts_quoted or len(names) > 1)
 
 
@@ -228,14 +240,14 @@ def _is_units(head: _Head, index: int) -> bool:
     if index + 1 >= len(head.rows):
         return False
     row, *below = head.rows[index:]
-    if not _has_no_values(row) or row in below or any(map(head.data.mismatches, below)):
+    if not _has_no_values(row) or row in below or any(map(head.data.has_mismatch, below)):
         return False
     if all(re.fullmatch(r"[-=:+]*", cell) for cell in row):
         # In a table of text, - and + are values.
         is_markdown_rule = not row[0] and all(len(cell) != 1 for cell in row)
         return bool(head.data.kinds) or is_markdown_rule
 
-    units = set(head.data.mismatches(row))
+    units = {cell for position, cell in enumerate(row) if head.data.is_mismatch(position, cell)}
     # "<5" is data, and so is a name beside "absent".
     if any(re.match(r"\W*\d+(?![\d/])", unit) for unit in units):
         return False

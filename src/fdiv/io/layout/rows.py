@@ -37,8 +37,8 @@ class Layout(NamedTuple):
         """Whether a cell is not what its typed column holds, as a word is among numbers."""
         return position in self.kinds and kind_of(cell) not in (self.kinds[position], "missing")
 
-    def mismatches(self, cells: Sequence[str]) -> list[str]:
-        return [cell for position, cell in enumerate(cells) if self.is_mismatch(position, cell)]
+    def has_mismatch(self, cells: Sequence[str]) -> bool:
+        return any(self.is_mismatch(position, cell) for position, cell in enumerate(cells))
 
     def has_typed_value(self, cells: Sequence[str]) -> bool:
         """Whether some cell is a number or a time, in a column of them."""
