@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fdiv._core.spelling import place
-from fdiv.tables.values.markers import is_missing_number
+from fdiv.tables.values.markers import NO_NUMBER
 from fdiv.tables.values.numbers import is_number
 from fdiv.tables.values.table import Column, or_leave_out
 
@@ -81,7 +81,7 @@ def why_not_categories(column: Column, words: list[str], decimal_marks: str) -> 
 
 
 def _filled_rows(column: Column) -> int:
-    codes = [code for code, word in enumerate(column.words) if not is_missing_number(word)]
+    codes = [code for code, word in enumerate(column.words) if word not in NO_NUMBER]
     return int(np.isin(column.values, codes).sum())
 
 

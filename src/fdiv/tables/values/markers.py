@@ -1,5 +1,7 @@
 """The words that people and programs write in place of a missing value, in lower case."""
 
+from itertools import product
+
 # In a file these are missing among words too, since text has no other way to write a null.
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "?"})
 _SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
@@ -11,6 +13,9 @@ MISSING_NUMBERS = MISSING | _SPREADSHEET_ERRORS | _PRINTED | {"none", "\\n"}
 BLANKS = frozenset({each for word in MISSING_NUMBERS for each in (word, word.upper(), word.title())} | {"NaN", "NaT"})
 
 
-def is_missing_number(word: str) -> bool:
-    """Whether it stands for no value, if the other words of its column are numbers or dates."""
-    return word in BLANKS or word.lower() in MISSING
+def _in_every_case(word: str) -> set[str]:
+    return set(map("".join, product(*zip(word, word.upper(), strict=True))))
+
+
+# All that stands for no value, as it is written, where the other words of a column are numbers or dates.
+NO_NUMBER = BLANKS.union(*map(_in_every_case, MISSING))

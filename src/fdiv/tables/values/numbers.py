@@ -38,7 +38,7 @@ _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 @lru_cache(maxsize=2**16)
 def number(word: str, mark: str) -> float:
     """The value under a decimal mark, or NaN. Programmers' 1_0 and 0x1f are codes to everyone else."""
-    match = _NUMBER[mark].fullmatch(word.translate(_AS_ASCII))
+    match = _NUMBER[mark].fullmatch(word if word.isascii() else word.translate(_AS_ASCII))
     if not match:
         return np.nan
     sign, later_sign, ungrouped, grouped, suffix = match.groups()

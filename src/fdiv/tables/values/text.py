@@ -10,7 +10,7 @@ from fdiv._core.arrays import Floats, Integers
 from fdiv._core.spelling import place
 from fdiv.tables.values import times
 from fdiv.tables.values.categories import as_categories, why_not_categories
-from fdiv.tables.values.markers import BLANKS, MISSING, is_missing_number
+from fdiv.tables.values.markers import BLANKS, MISSING, NO_NUMBER
 from fdiv.tables.values.numbers import TRUTH, as_arrow, as_floats, number_readings, plain_readings
 from fdiv.tables.values.stored import Mixed, Notation
 from fdiv.tables.values.table import EXACT_IN_FLOAT, Column, or_leave_out
@@ -86,14 +86,14 @@ def _read_every_cell(name: str, cells: Any, decimal_marks: str) -> Column | Writ
 
 def _read_distinct_words(text: Column, decimal_marks: str) -> Column | WrittenNumbers:
     """Each word is parsed once, and each row then looks its value up by its code."""
-    distinct = [None if is_missing_number(word) else word for word in text.words]
+    distinct = [None if word in NO_NUMBER else word for word in text.words]
     # A missing row has the code -1, and so takes this last entry.
     distinct.append(None)
     codes = np.fmax(text.values, -1).astype(np.intp)
-    words = [word for word in distinct if word]
 
     if readings := number_readings(distinct, decimal_marks):
         return _numbers(text.name, distinct, readings, text, codes)
+    words = [word for word in distinct if word]
     if len(words) <= _MOST_TRUTH_WORDS and all(word.lower() in TRUTH for word in words):
         return _booleans(text, codes)
     if times.look_like_times(words):
