@@ -17,30 +17,35 @@ from timing import header, row
 
 import fdiv
 from fdiv.ratio import functionals
+from fdiv.ratio.fitting import _Job
 from fdiv.ratio.functionals import value_and_error
-from fdiv.ratio.model import Ratio, Scores
+from fdiv.ratio.logistic import log_odds
+from fdiv.ratio.model import Scores
+from fdiv.ratio.stack import fit_stack
 
 JS, KL, SHARES = fdiv.divergences.get("js"), fdiv.divergences.get("kl"), (0, 0.3, 0.6, 1, 1.5)
 
 
 def without_each(x, y):
     """The held-out js, which is a lower bound, of the whole stack and of the stack less each learner."""
-    found, stack = {}, Ratio._stack
+    with patch.object(_Job, "held_out_scores", autospec=True, side_effect=_Job.held_out_scores) as spy:
+        fdiv.estimate(x, y, "js", nan_policy="keep", groups=False, time=False, n_jobs=1)
+    job, fits = spy.call_args.args
+    scores = job.held_out_scores(fits)
+    owners = np.array([fit.learner.name for fit in fits for _ in fit.result.scores.T])
 
-    def restack(ratio, fits, scores, odds):
-        owners = np.array([each.name for each in fits for _ in each.held_out.T])
-        for name in (*set(owners), None):
-            if kept := [each for each in fits if each.name != name]:
-                stack(ratio, kept, scores[:, owners != name], odds)
-                found[name] = value_and_error(Scores(ratio._targets == 1, ratio._of_fitted, None, 0.0), JS)[0]
+    def js_of(is_kept):
+        stack = fit_stack(scores[:, is_kept], job.labels, job.folds) if is_kept.any() else None
+        if stack is None:
+            return 0.0
+        return value_and_error(Scores(job.labels.targets == 1, stack.logits - log_odds(job.labels)), JS)[0]
 
-    with patch.object(Ratio, "_stack", restack):
-        fdiv.estimate(x, y, "js", nan_policy="keep", n_jobs=1)
-    return {name: 1 - value / max(found[None], 1e-9) for name, value in found.items() if name}
+    whole = js_of(owners != "")
+    return {name: 1 - js_of(owners != name) / whole for name in set(owners)} if whole > 0 else {}
 
 
 def scores_by_share(task, seeds):
-    fits = [fdiv.compare(*task.samples(300, 300, seed), n_jobs=1)._ratio.ratio.scores for seed in seeds]
+    fits = [fdiv.compare(*task.samples(300, 300, seed), n_jobs=1)._ratio.scores for seed in seeds]
     found = []
     for share in SHARES:
         with patch.object(functionals, "_ADDED_BACK", share):

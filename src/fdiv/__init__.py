@@ -12,7 +12,7 @@ from fdiv._core.version import __version__ as __version__
 
 # Names load on first use, so that `import fdiv` costs nothing and each user pays only for their part.
 _HOMES = {
-    "BatchCheck": "streams.monitor",
+    "BatchCheck": "streams.check",
     "Change": "_core.results",
     "Classifier": "methods.classifier",
     "Comparison": "samples.comparison",
@@ -123,7 +123,7 @@ if _TYPE_CHECKING:
     from fdiv.sets.nearest import embed as embed
     from fdiv.sets.nearest import nearest_sets as nearest_sets
     from fdiv.sets.nearest import outlier_scores as outlier_scores
-    from fdiv.streams.monitor import BatchCheck as BatchCheck
+    from fdiv.streams.check import BatchCheck as BatchCheck
     from fdiv.streams.monitor import Monitor as Monitor
     from fdiv.tables.design.design import Design as Design
     from fdiv.theory.divergence import Divergence as Divergence

@@ -1,16 +1,10 @@
 """What happened to each column, and in which rows."""
 
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import stats
 
 import fdiv
-from fdiv.samples import counts
 
 
 def orders(r, n):
@@ -111,27 +105,6 @@ def test_units_and_signs_change_nothing(r):
     )
 
 
-def test_a_table_of_counts_against_scipy():
-    table = np.array([[300, 200, 500], [340, 150, 510]])
-    found = counts.of_table(table)
-    assert found.pvalue == pytest.approx(stats.chi2_contingency(table, lambda_="log-likelihood").pvalue)
-    assert found.js == pytest.approx(fdiv.exact(*table / 1000, "js") - 2 / 4000, rel=0.01)
-
-
-def test_the_value_of_a_sparse_table_is_small_over_every_split():
-    cells = np.repeat(np.arange(5), [4, 3, 2, 2, 1])
-    splits = (np.isin(range(12), chosen) for chosen in combinations(range(12), 6))
-    found = [counts.of_table(np.array([np.bincount(cells[side], None, 5) for side in (s, ~s)])) for s in splits]
-    assert np.mean([each.pvalue <= 0.05 for each in found]) <= 0.05
-    assert np.median([each.js for each in found]) < 0.05
-
-
-@given(st.integers(0, 30), st.integers(0, 30), st.integers(31, 90), st.integers(31, 90))
-def test_the_p_value_of_a_split_is_never_below_fishers(a, b, n, m):
-    exact = min(stats.hypergeom.cdf(a, n + m, n, a + b), stats.hypergeom.sf(a - 1, n + m, n, a + b))
-    assert counts.split_pvalue(np.array([a, b]), np.array([n, m])) >= min(exact, 0.2) * (1 - 1e-9)
-
-
 def test_a_rule_may_leave_out_values_from_the_middle():
     r = np.random.default_rng(1)
     x = np.column_stack([r.integers(2000, 2020, 1000), r.choice([10001, 10002, 94103], 1000)])
@@ -159,11 +132,3 @@ def test_rounding_in_one_sample_is_called_that(decimals, r):
     found = fdiv.compare(r.normal(size=2000), r.normal(size=2000).round(decimals))
     assert f"rounded to {0.1**decimals:g} in y only" in found.test(n_resamples=9).warnings[0]
     assert "vanished" not in found.changes()[0].summary
-
-
-@given(st.integers(1, 400), st.integers(1, 400), st.floats(0, 1), st.floats(0, 1))
-def test_a_split_has_the_pvalue_of_fishers_exact_test(n, m, p, q):
-    inside, sizes = np.array([int(p * n), int(q * m)]), np.array([n, m])
-    side = "less" if inside[0] / n <= inside[1] / m else "greater"
-    expected = stats.fisher_exact([inside, sizes - inside], side).pvalue
-    assert counts.split_pvalue(inside, sizes) == pytest.approx(min(1, 2 * expected), rel=1e-6)

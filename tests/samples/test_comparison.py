@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import fdiv
-from fdiv.ratio.features import Features
-from fdiv.ratio.model import Ratio
+from fdiv.profiles.binning.binning import Binning
+from fdiv.ratio.fitting import _Job
 from fdiv.tables.meaning.schema import Schema
 
 
@@ -45,10 +45,10 @@ def test_tables_are_typed_and_fitted_once(frames, monkeypatch, tmp_path):
         original = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *arguments: calls.update([owner]) or original(*arguments))
 
-    count(Schema, "of"), count(Features, "__init__"), count(Ratio, "__init__")
+    count(Schema, "of"), count(Binning, "fit"), count(_Job, "__init__")
     found = fdiv.compare(*frames)
     found.estimate("kl"), found.risk_curve(), found.log_ratio(frames[0]), found.report(tmp_path / "page.html")
-    assert calls == {Schema: 1, Features: 1, Ratio: 1}
+    assert calls == {Schema: 1, Binning: 1, _Job: 1}
 
 
 def test_answers_do_not_depend_on_what_was_asked_before(frames, found):

@@ -1,7 +1,7 @@
 """What a method of estimation provides: a fit to two samples, a matrix for many sets, or both."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -11,7 +11,7 @@ from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Estimate
 from fdiv._core.spelling import option
 from fdiv.neighbors import Hardware
-from fdiv.ratio.features import Features
+from fdiv.ratio.training import BinnedPair
 from fdiv.tables.pair import Pair
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
@@ -22,7 +22,7 @@ class Setting(NamedTuple):
     scale: str | None
     rng: np.random.Generator
     hardware: Hardware
-    features: Callable[[], Features]  # made once, when first needed
+    binned: BinnedPair
 
 
 class Fit(Protocol):

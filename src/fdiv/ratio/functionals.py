@@ -1,19 +1,19 @@
 """From held-out log ratios to a divergence and its standard error."""
 
 import math
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, chndtrinc
+from scipy.special import chdtri, chndtrinc, expit, log_expit
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv.ratio.logistic import with_intercept
+from fdiv.ratio.features.maps import with_intercept
 from fdiv.ratio.model import Scores
 from fdiv.tables.design.design import FOLDS
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.reporting import integral_of
-from fdiv.theory.weights import log_prior, prior_of
 
+# The step of a central difference, whose error is its square.
 _STEP = 1e-4
 # The step by which scores are spread out, to see how the value depends on their variance.
 _SPREAD = 0.3
@@ -22,58 +22,65 @@ _SPREAD = 0.3
 _ADDED_BACK = 0.6
 # Choosing among learners acts like a few more parameters, each of which adds a χ² even when P = Q.
 _CHOICES = 3.0
+# From so many rows, scores are rounded to so many steps a nat, which moves a log loss by under 1e-8.
+_ROUNDED_FROM, _STEPS_PER_NAT = 50_000, 2048
+_LEVEL = 0.05
+
+
+class Histogram(NamedTuple):
+    """Of scores. Its first axis is the label, so y comes before x."""
+
+    levels: Floats  # the distinct scores
+    counts: Floats  # labels by levels
+    cells: Integers  # each row's place in `counts`, flattened
+
+    @classmethod
+    def of(cls, scores: Scores) -> "Histogram":
+        if len(scores.log_ratio) < _ROUNDED_FROM:
+            levels, places = np.unique(scores.log_ratio, return_inverse=True)
+        else:
+            steps = np.rint(scores.log_ratio * _STEPS_PER_NAT).astype(np.int32)
+            least = steps.min()
+            is_taken = np.bincount(steps - least) > 0
+            levels = (np.flatnonzero(is_taken) + least) / _STEPS_PER_NAT
+            places = (np.cumsum(is_taken) - 1)[steps - least]
+        cells = places + len(levels) * scores.is_x
+        return cls(levels, np.bincount(cells, scores.weights, 2 * len(levels)).reshape(2, -1).astype(float), cells)
+
+    @property
+    def sizes(self) -> Floats:
+        return self.counts.sum(axis=1)
+
+    @property
+    def log_odds(self) -> float:
+        """Of x."""
+        return math.log(self.sizes[1] / self.sizes[0])
 
 
 def detection_limit(divergence: Divergence, n: float, m: float, width: int) -> float:
     """About the largest difference that the learners can miss: the shift that a 5% χ² test misses one time in 20."""
-    shift = math.sqrt(chndtrinc(chdtri(width, 0.05), width, 0.05) * (1 / n + 1 / m))
+    noncentrality = chndtrinc(chdtri(width, _LEVEL), width, _LEVEL)
+    shift = math.sqrt(noncentrality * (1 / n + 1 / m))
     z = np.linspace(-8, 8 + shift, 400)
     terms = integral_of(divergence).integrand(-(z**2) / 2, -((z - shift) ** 2) / 2)
     return float(np.trapezoid(terms, z)) / math.sqrt(2 * math.pi)
 
 
 def value_and_error(scores: Scores, divergence: Divergence) -> tuple[float, float]:
-    s, cell, counts = tabulated(scores)
-    plain, (m, n), rows = integral_of(divergence), counts.sum(axis=1), counts.sum(axis=0)
-    offset = math.log(n / m)
-
-    def pooled(s: Floats) -> Floats:
-        """A row's part of the integral, as a draw from the pooled distribution."""
-        return plain.integrand(log_prior(s + offset) - math.log(n), log_prior(-s - offset) - math.log(m))
-
-    chances = prior_of(s + offset)
-    variances = rows * chances * (1 - chances)
-    if _has_linear_slopes(plain):
-        # The held-out risk under the divergence's own loss, which errors in the scores can only lower.
-        in_p, in_q = _slopes(plain, s)
-        influence = np.array([in_q / m, in_p / n])
-        value = (counts * influence).sum()
-    else:
-        # That risk has terms like eˢ, which one row can swamp. Calibrated scores can be plugged in instead.
-        terms, line = pooled(s), with_intercept(s)
-        gradient = line.T @ (rows * (pooled(s + _STEP) - pooled(s - _STEP))) / (2 * _STEP)
-        pull = np.linalg.lstsq((line.T * variances) @ line, gradient)[0]
-        value, influence = rows @ terms, terms + line @ pull * (np.array([[0], [1]]) - chances)
-
-    if not s.any():
+    histogram = Histogram.of(scores)
+    integral = integral_of(divergence)
+    estimator = _held_out_risk if _has_linear_slopes(integral) else _plug_in
+    value, influence = estimator(histogram, integral)
+    if not histogram.levels.any():
         # Rounding aside, scores of 0 say that P = Q.
         value = 0.0
-    influence -= ((counts * influence).sum(axis=1) / (m, n))[:, None]
-    if scores.units is None:
-        squares = counts * influence**2
-    else:
-        squares = (
-            np.bincount(scores.units, influence.ravel()[cell] * (1 if scores.weights is None else scores.weights)) ** 2
-        )
-        # Few units vary less about their own means than about the true ones.
-        squares = squares * (1 + 2 / max(1, len(squares) - 2))
 
-    # Noise in the learners hides part of the true log ratio. The divergence's sensitivity to that shows in how the
-    # value grows as the scores spread.
-    sensitivity = float(rows @ (_spread_out(pooled, s, offset) - pooled(s))) / _SPREAD**2
+    # Noise in the learners hides part of the true log ratio, by as much as the divergence is sensitive to its variance.
+    sensitivity = _sensitivity(histogram, integral)
     correction = min(_ADDED_BACK * min(scores.hidden_variance, 1.0) * sensitivity, max(value, 0.0) / 2)
-    choice = _CHOICES * sensitivity / max(variances.sum() / scores.design_effect, 1.0)
-    return float(value + correction), math.hypot(math.sqrt(squares.sum()), correction, choice)
+    information = _label_variances(histogram).sum() / scores.design_effect
+    of_choices = _CHOICES * sensitivity / max(information, 1.0)
+    return float(value + correction), math.hypot(_sampling_error(scores, histogram, influence), correction, of_choices)
 
 
 def held_out_pvalue(scores: Scores) -> float:
@@ -82,46 +89,75 @@ def held_out_pvalue(scores: Scores) -> float:
     In each fold that likelihood ratio has a mean of at most 1 if P = Q, and so has the folds' geometric mean
     (Wasserman, Ramdas and Balakrishnan, 2020).
     """
-    s, _, counts = tabulated(scores)
-    offset = math.log(counts[1].sum() / counts[0].sum())
-    gain = sum(
-        side @ (log_prior(sign * (s + offset)) - log_prior(np.array(sign * offset)))
-        for side, sign in zip(counts, (-1, 1), strict=True)
-    )
-    return math.exp(-max(0.0, gain / FOLDS))
+    histogram = Histogram.of(scores)
+    signs = np.array([[-1], [1]])
+    gains = log_expit(signs * (histogram.levels + histogram.log_odds)) - log_expit(signs * histogram.log_odds)
+    return math.exp(-max(0.0, (histogram.counts * gains).sum() / FOLDS))
 
 
-def tabulated(scores: Scores) -> tuple[Floats, Integers, Integers]:
-    """The distinct scores, each row's cell among them, and the cells' counts, y's above x's.
-
-    Millions of scores are first rounded, which moves a log loss by under 1e-8.
-    """
-    if len(scores.log_ratio) < 50_000:
-        levels, cell = np.unique(scores.log_ratio, return_inverse=True)
-    else:
-        steps = np.rint(scores.log_ratio * 2048).astype(np.int32)
-        held = np.bincount(steps - (least := steps.min())) > 0
-        levels, cell = (np.flatnonzero(held) + least) / 2048, (np.cumsum(held) - 1)[steps - least]
-    cell += len(levels) * scores.is_x
-    return levels, cell, np.bincount(cell, scores.weights, 2 * len(levels)).reshape(2, -1)
+def _held_out_risk(histogram: Histogram, divergence: Divergence) -> tuple[float, Floats]:
+    """Under the divergence's own loss, which errors in the scores can only lower; and each cell's influence."""
+    in_p, in_q = _slopes(divergence, histogram.levels)
+    influence = np.array([in_q, in_p]) / histogram.sizes[:, None]
+    return float((histogram.counts * influence).sum()), influence
 
 
-def _spread_out(terms: Callable[[Floats], Floats], s: Floats, offset: float) -> Floats:
-    """The terms if each score were really a step higher or lower, with the chances that keep it calibrated."""
+def _plug_in(histogram: Histogram, divergence: Divergence) -> tuple[float, Floats]:
+    """That risk may have terms like eˢ, which one row can swamp. Calibrated scores can be plugged in instead."""
+    levels = histogram.levels
+    rows = histogram.counts.sum(axis=0)
+    terms = _pooled_terms(histogram, divergence, levels)
+    # A row also has influence through the intercept and the slope of the calibration.
+    line = with_intercept(levels)
+    above, below = (_pooled_terms(histogram, divergence, levels + step) for step in (_STEP, -_STEP))
+    gradient = line.T @ (rows * (above - below)) / (2 * _STEP)
+    through_calibration = line @ np.linalg.lstsq((line.T * _label_variances(histogram)) @ line, gradient)[0]
+    residuals = np.array([[0], [1]]) - expit(levels + histogram.log_odds)
+    return float(rows @ terms), terms + through_calibration * residuals
+
+
+def _pooled_terms(histogram: Histogram, divergence: Divergence, scores: Floats) -> Floats:
+    """A row's part of the integral, as a draw from the pooled distribution."""
+    m, n = histogram.sizes
+    logits = scores + histogram.log_odds
+    return divergence.integrand(log_expit(logits) - math.log(n), log_expit(-logits) - math.log(m))
+
+
+def _label_variances(histogram: Histogram) -> Floats:
+    chances = expit(histogram.levels + histogram.log_odds)
+    return histogram.counts.sum(axis=0) * chances * (1 - chances)
+
+
+def _sampling_error(scores: Scores, histogram: Histogram, influence: Floats) -> float:
+    means = (histogram.counts * influence).sum(axis=1) / histogram.sizes
+    centred = influence - means[:, None]
+    if scores.units is None:
+        return math.sqrt((histogram.counts * centred**2).sum())
+    of_rows = centred.ravel()[histogram.cells]
+    of_units = np.bincount(scores.units, of_rows if scores.weights is None else of_rows * scores.weights)
+    # Few units vary less about their own means than about the true ones.
+    return math.sqrt(of_units @ of_units * (1 + 2 / max(1, len(of_units) - 2)))
+
+
+def _sensitivity(histogram: Histogram, divergence: Divergence) -> float:
+    """How the value grows if each score were a step higher or lower, with the chances that keep it calibrated."""
+    levels = histogram.levels
     up, down = np.expm1(_SPREAD), -np.expm1(-_SPREAD)
-    share = down * (1 + up * prior_of(s + offset)) / (up + down)
-    return share * terms(s + _SPREAD) + (1 - share) * terms(s - _SPREAD)
+    share_up = down * (1 + up * expit(levels + histogram.log_odds)) / (up + down)
+    higher, same, lower = (_pooled_terms(histogram, divergence, levels + step) for step in (_SPREAD, 0, -_SPREAD))
+    growth = share_up * higher + (1 - share_up) * lower - same
+    return float(histogram.counts.sum(axis=0) @ growth) / _SPREAD**2
 
 
-def _slopes(divergence: Divergence, s: Floats) -> tuple[Floats, Floats]:
-    """The integrand's derivatives in p and in q, where log p/q = s."""
-    zero = np.zeros_like(s)
-    in_p = divergence.integrand(zero + _STEP, -s) - divergence.integrand(zero - _STEP, -s)
-    in_q = divergence.integrand(s, zero + _STEP) - divergence.integrand(s, zero - _STEP)
+def _slopes(divergence: Divergence, scores: Floats) -> tuple[Floats, Floats]:
+    """The integrand's derivatives in p and in q, where log p/q is each score."""
+    step = np.full_like(scores, _STEP)
+    in_p = divergence.integrand(step, -scores) - divergence.integrand(-step, -scores)
+    in_q = divergence.integrand(scores, step) - divergence.integrand(scores, -step)
     return in_p / (2 * math.sinh(_STEP)), in_q / (2 * math.sinh(_STEP))
 
 
 def _has_linear_slopes(divergence: Divergence) -> bool:
-    """Whether they grow no faster than s, as for js and tv."""
+    """Whether they grow no faster than the score, as for js and tv: doubling it then does not treble them."""
     near, far = np.abs(_slopes(divergence, np.array([[-8.0, 8.0], [-16.0, 16.0]]))).max(axis=(0, 2))
     return math.isfinite(divergence.maximum) and bool(far <= 3 * near)

@@ -1,73 +1,69 @@
-"""Small logistic regressions by Newton's method. A stack needs hundreds, so each must take a millisecond or so."""
+"""Small logistic regressions by Newton's method.
 
-from collections.abc import Callable
+A comparison needs hundreds, with offsets, fractional labels, warm starts and coefficients that may not be negative,
+which scikit-learn's does not take together.
+"""
 
 import numpy as np
 from scipy.optimize import nnls
 from scipy.special import expit
 
 from fdiv._core.arrays import Floats
+from fdiv.inference.cross_fitting import Labels
 
-# A fitted model: features to one or more scores for each row.
-Scorer = Callable[[Floats], list[Floats]]
+# The search ends when a step would gain under a twentieth of a nat, far below the noise of any fit.
+_CONVERGED = 0.05
+_MOST_STEPS, _MOST_HALVINGS = 30, 20
+# Keeps the Hessian invertible where the classes are separated.
+_JITTER = 1e-9
 
 
-def log_loss(logits: Floats, targets: Floats, counts: Floats | float = 1.0) -> float:
-    """`counts` is how much each row counts."""
-    return float((counts * (np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits))) - targets * logits)).sum())
+def log_loss(logits: Floats, targets: Floats, weights: Floats | float = 1.0) -> float:
+    softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
+    return float((weights * (softplus - targets * logits)).sum())
 
 
-def with_intercept(features: Floats) -> Floats:
-    return np.column_stack([np.ones(len(features)), features])
+def log_odds(labels: Labels) -> float:
+    """Of a target of 1."""
+    return float(np.log(labels.weights @ labels.targets / (labels.weights @ (1 - labels.targets))))
 
 
 def fit(
-    design: Floats,
-    targets: Floats,
-    ridge: float | Floats,
-    start: Floats | None = None,
-    non_negative: bool = False,
-    counts: Floats | float = 1.0,
-    offsets: Floats | float = 0.0,
+    design: Floats, labels: Labels, ridge: float | Floats, *, start: Floats | None = None, non_negative: bool = False
 ) -> Floats:
     """The coefficients of a design whose first column is the intercept, which is neither penalised nor constrained."""
-    penalty = np.r_[1e-9, np.broadcast_to(ridge, design.shape[1] - 1)]
+    targets, weights, offsets = labels
+    penalty = np.r_[_JITTER, np.broadcast_to(ridge, design.shape[1] - 1)]
+
+    def evaluated(coefficients: Floats) -> tuple[Floats, float]:
+        logits = offsets + design @ coefficients
+        return logits, log_loss(logits, targets, weights) + float(penalty @ coefficients**2) / 2
+
     coefficients = np.zeros(design.shape[1]) if start is None else start
-    logits = offsets + design @ coefficients
-    loss = log_loss(logits, targets, counts) + penalty @ coefficients**2 / 2
-    for _ in range(30):
+    logits, loss = evaluated(coefficients)
+    for _ in range(_MOST_STEPS):
         chances = expit(logits)
-        weighted = design * np.sqrt(counts * chances * (1 - chances) + 1e-9)[:, None]
+        weighted = design * np.sqrt(weights * chances * (1 - chances) + _JITTER)[:, None]
         hessian = weighted.T @ weighted + np.diag(penalty)
-        descent = design.T @ (counts * (targets - chances)) - penalty * coefficients
+        descent = design.T @ (weights * (targets - chances)) - penalty * coefficients
         if non_negative:
             step = _non_negative_minimum(hessian, descent + hessian @ coefficients) - coefficients
         else:
             step = np.linalg.solve(hessian, descent)
-        if descent @ step < 0.05:
+        if descent @ step < _CONVERGED:
             return coefficients + step
-        for _ in range(20):
-            trial = coefficients + step
-            logits = offsets + design @ trial
-            if (trial_loss := log_loss(logits, targets, counts) + penalty @ trial**2 / 2) < loss:
+        for halvings in range(_MOST_HALVINGS):
+            trial = coefficients + step / 2**halvings
+            logits, trial_loss = evaluated(trial)
+            if trial_loss < loss:
                 break
-            step = step / 2
         coefficients, loss = trial, trial_loss
     return coefficients
 
 
-def ridge_path(features: Floats, targets: Floats, ridges: tuple[float, ...]) -> Scorer:
-    """A logit under each penalty, from the strongest down."""
-    design = with_intercept(features)
-    path = [fit(design, targets, ridges[0])]
-    for ridge in ridges[1:]:
-        path.append(fit(design, targets, ridge, path[-1]))
-    return lambda rows: [each[0] + rows @ each[1:] for each in path]
-
-
 def _non_negative_minimum(hessian: Floats, linear: Floats) -> Floats:
-    """Of x·Hx/2 − linear·x, with the first coordinate free."""
-    lean = hessian[0, 1:] / hessian[0, 0]
-    factor = np.linalg.cholesky(hessian[1:, 1:] - np.outer(lean, hessian[0, 1:]))
-    rest = nnls(factor.T, np.linalg.solve(factor, linear[1:] - lean * linear[0]), maxiter=1000)[0]
-    return np.r_[linear[0] / hessian[0, 0] - lean @ rest, rest]
+    """Of x·Hx/2 − linear·x, with the first coordinate free. Eliminating it leaves non-negative least squares."""
+    on_first = hessian[0, 1:] / hessian[0, 0]
+    factor = np.linalg.cholesky(hessian[1:, 1:] - np.outer(on_first, hessian[0, 1:]))
+    rest = nnls(factor.T, np.linalg.solve(factor, linear[1:] - on_first * linear[0]), maxiter=1000)[0]
+    return np.r_[linear[0] / hessian[0, 0] - on_first @ rest, rest]

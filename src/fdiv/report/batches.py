@@ -8,12 +8,12 @@ from fdiv._core.notices import InputError, Notice, notice_fields
 from fdiv._core.text import count, percent, shortened
 from fdiv.report.pages.parts import Listing, Page, Picture
 from fdiv.report.result import Report
+from fdiv.streams.sentences import USUAL
 from fdiv.tables.values.table import Table
 
 if TYPE_CHECKING:
     from fdiv.streams.monitor import Monitor
 
-USUAL = "within the reference's own variation"
 Batches = Sequence[dict[str, Any]]
 
 

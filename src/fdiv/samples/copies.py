@@ -6,6 +6,7 @@ honest generator they are just like the training rows, so which real rows are me
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,14 @@ from fdiv._core.checks import generator, listing, salted
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Copying
 from fdiv._runtime.threads import run, single_threaded_blas, thread_count
-from fdiv.ratio.views import squared_distances
+from fdiv.inference.resampling import Statistic, resampling_test
+from fdiv.neighbors import nearest_rows
 from fdiv.tables.design.reading import Declared, read
 from fdiv.tables.meaning.identifiers import IDENTIFIER
 from fdiv.tables.meaning.prepared import Prepared, check_comparable
 from fdiv.tables.meaning.schema import Schema
 from fdiv.tables.points.encoding import Encoder
-from fdiv.tables.points.scaler import centre_and_spread, varying_columns
+from fdiv.tables.points.scaler import Scaler
 from fdiv.tables.values.frames import as_table
 from fdiv.tables.values.table import Table
 
@@ -32,7 +34,16 @@ _CLOSEST = (0.005, 0.015, 0.05, 0.15, 0.5)
 # A row that is barely nearer to one real row than to the next copies neither. It may only share the training rows' rare
 # values, as any generator's do.
 _CLOSE = 0.8
-_RESAMPLES, _FEWEST_ROWS, _MOST_WORK = 9999, 20, 2e13
+# The gate looks at a level of 0.01, which so many resamples resolve to a tenth of itself.
+_RESAMPLES = 9999
+# No resample comes near a chance of e to this power, and beside a still smaller one they would all seem tied.
+_LEAST_LOG = -50
+# Fewer real rows can show no copying. More products than this would take over a quarter of an hour.
+_FEWEST_ROWS, _MOST_WORK = 20, 2e13
+# Scaled values stop here, so that no square overflows; and a thread's job has so many rows.
+_FAR, _JOB_ROWS = 1e6, 512
+# If this share of the training rows are held out too, their copies would go unseen.
+_SHARED = 0.2
 
 
 def copying(train: Any, generated: Any, holdout: Any, *, rng: Seed = None, n_jobs: int | None = -1) -> Copying:
@@ -60,7 +71,8 @@ def copying(train: Any, generated: Any, holdout: Any, *, rng: Seed = None, n_job
 
 
 def copies_among(tables: Sequence[Table], seed: Seed, n_jobs: int | None) -> Copying:
-    prepared, rng = _without_bookkeeping(tables), salted(generator(seed))
+    prepared = _without_bookkeeping(tables)
+    rng = salted(generator(seed))
     train, made, holdout = map(len, tables)
     if min(train, holdout) < _FEWEST_ROWS:
         raise InputError(
@@ -75,19 +87,23 @@ def copies_among(tables: Sequence[Table], seed: Seed, n_jobs: int | None) -> Cop
     # Shuffled, the real rows' positions cannot favour either side in a tie.
     order = rng.permutation(train + holdout)
     nearest, closeness = _nearest(generated, real[order], thread_count(n_jobs))
-    ranked = np.lexsort([rng.random(made), closeness])[: max(1, np.count_nonzero(closeness < _CLOSE))]
-    sources = order[nearest[ranked]]
-    pvalue = _pvalue(sources, made, train, holdout, rng)
+    sources = order[nearest]
+    closest_first = np.lexsort([rng.random(made), closeness])[: max(1, np.count_nonzero(closeness < _CLOSE))]
+    pvalue = _pvalue(sources[closest_first], made, train, holdout, rng)
+    notices = (*prepared.notices, *_shared(real, train, tables))
+    if pvalue > LEVEL:
+        return Copying(0.0, pvalue, closest_first[:0], sources[:0], notices)
 
     # Each close row whose source is held out stands for so many that are close to a training row by chance.
-    to_train, odds = sources < train, train / holdout
-    hits, chance = np.cumsum(to_train), odds * np.cumsum(~to_train)
-    surest = int(np.argmax(hits - chance - 3 * np.sqrt(chance * (1 + odds))))
-    clearest = int(np.argmax(hits - 2 * chance))
-    rows = np.sort(ranked[: clearest + 1][to_train[: clearest + 1]]) if pvalue <= LEVEL else ranked[:0]
-    share = max(0.0, float(hits[surest] - chance[surest]) / made) * (pvalue <= LEVEL)
-    notices = [*prepared.notices, *_shared(real, train, tables)]
-    return Copying(share, pvalue, rows, order[nearest[rows]], tuple(notices))
+    odds = train / holdout
+    is_from_train = sources[closest_first] < train
+    hits = np.cumsum(is_from_train)
+    by_chance = odds * np.cumsum(~is_from_train)
+    # The share is counted as far as it is surest, and rows are listed as long as they are likelier copies than not.
+    surest = int(np.argmax(hits - by_chance - 3 * np.sqrt(by_chance * (1 + odds))))
+    listed = slice(int(np.argmax(hits - 2 * by_chance)) + 1)
+    rows = np.sort(closest_first[listed][is_from_train[listed]])
+    return Copying(max(0.0, float(hits[surest] - by_chance[surest]) / made), pvalue, rows, sources[rows], notices)
 
 
 def _without_bookkeeping(tables: Sequence[Table]) -> Prepared:
@@ -109,48 +125,55 @@ def _points(prepared: Prepared) -> tuple[Floats, Floats]:
     typed = np.vstack([generated, train, holdout])
     encoder = Encoder.fit(prepared.fields, typed, len(generated))
     points = encoder(typed)
-    real = points[len(generated) :]
+    scaler = Scaler.fit(points[len(generated) :])
     is_number = np.array([each.kind != "text" for each in prepared.fields])[encoder.owners]
-    if (scaled := is_number & (varies := varying_columns(real))).any():
-        centre, spread = centre_and_spread(real[:, scaled])
-        points[:, scaled] = ((points[:, scaled] - centre) / spread).clip(-1e6, 1e6)
-    points = (points * np.where(is_number, 1, 0.5**0.5))[:, varies if varies.any() else [0]]
+    # Two indicators change with a category.
+    points = np.where(is_number, scaler(points).clip(-_FAR, _FAR), points * 0.5**0.5)
+    points = points[:, scaler.varies if scaler.varies.any() else [0]]
     return points[: len(generated)], points[len(generated) :]
 
 
 def _nearest(generated: Floats, real: Floats, threads: int) -> tuple[Integers, Floats]:
     """Each row's nearest real row, and its distance as a share of that to the second nearest."""
-
-    def search(part: Floats) -> tuple[Integers, Floats]:
-        squares, rows = squared_distances(part, real), np.arange(len(part))
-        first = squares.argmin(axis=1)
-        squares[rows, first] = np.inf
-        near, far = (np.linalg.norm(part - real[each], axis=1) + 1e-12 for each in (first, squares.argmin(axis=1)))
-        return first, near / far
-
+    parts = [generated[top : top + _JOB_ROWS] for top in range(0, len(generated), _JOB_ROWS)]
     with single_threaded_blas():
-        parts = np.array_split(generated, -(-len(generated) // max(32, 2**21 // len(real))))
-        nearest, closeness = zip(*run(search, parts, threads, "Finding copies"), strict=True)
-    return np.concatenate(nearest), np.concatenate(closeness)
+        first, second = np.concatenate(
+            run(lambda part: nearest_rows(part, real, 2), parts, threads, "Finding copies")
+        ).T
+    near, far = (np.linalg.norm(generated - real[each], axis=1) + 1e-12 for each in (first, second))
+    return first, near / far
 
 
 def _pvalue(sources: Integers, made: int, train: int, holdout: int, rng: np.random.Generator) -> float:
-    """Exact, from drawing anew which real rows are training rows. One that is met twice counts once."""
+    """Exact, from drawing anew which real rows are training rows. One that is met twice counts once.
+
+    A labelling says how many of the closest sources are training rows, for each share that is looked at.
+    """
     firsts = np.sort(np.unique(sources, return_index=True)[1])
     sizes = np.unique(firsts.searchsorted(np.ceil(np.multiply(_CLOSEST, made))))
-    hits, drawn, least = np.zeros(_RESAMPLES + 1, int), 0, np.ones(_RESAMPLES + 1)
-    for size in sizes.tolist():
-        hits += rng.hypergeometric(train - hits, holdout - (drawn - hits), size - drawn)
-        hits[0], drawn = np.count_nonzero(sources[firsts[:size]] < train), size
-        levels, places = np.unique(hits, return_inverse=True)
-        least = np.minimum(least, hypergeom.sf(levels - 1, train + holdout, train, size)[places])
-    return float(np.mean(least <= least[0] * (1 + 1e-9)))
+    observed = np.cumsum(sources[firsts] < train)[sizes - 1]
+
+    def relabelling(count: int, rng: np.random.Generator) -> Integers:
+        hits = np.zeros((count, len(sizes) + 1), int)
+        for place, (drawn, size) in enumerate(pairwise([0, *sizes])):
+            so_far = hits[:, place]
+            hits[:, place + 1] = so_far + rng.hypergeometric(train - so_far, holdout - (drawn - so_far), size - drawn)
+        return hits[:, 1:]
+
+    # The log of the chance of at least so many hits, for each size and each number of hits.
+    log_chances = (hypergeom.logpmf(np.arange(size + 1), train + holdout, train, size) for size in sizes.tolist())
+    log_tails = [np.logaddexp.accumulate(each[::-1])[::-1].clip(min=_LEAST_LOG) for each in log_chances]
+
+    def surprise(hits: Integers) -> list[Floats]:
+        return [-np.min([tail[own] for tail, own in zip(log_tails, hits.T, strict=True)], axis=0)]
+
+    return resampling_test(observed, relabelling, [Statistic(surprise)], rng, n_resamples=_RESAMPLES).pvalue
 
 
 def _shared(real: Floats, train: int, tables: Sequence[Table]) -> list[Notice]:
     """A copy of a row that is in both cannot be seen."""
     identity = np.unique(real, axis=0, return_inverse=True)[1].ravel()
-    if (share := np.isin(identity[:train], identity[train:]).mean()) < 0.2:
+    if (share := np.isin(identity[:train], identity[train:]).mean()) < _SHARED:
         return []
     sentence = f"{share:.0%} of the rows of {tables[0].name} are also in {tables[2].name}, so copies of those cannot be"
     return [Notice("shared-rows", f"{sentence} told from honest rows. The held-out rows must be other rows.")]

@@ -6,8 +6,8 @@ from typing import Any
 from fdiv._core.arrays import Seed
 from fdiv._core.notices import InputError
 from fdiv._core.results import Estimate, Explanation, TwoSampleTest
+from fdiv.inference.resampling import RESAMPLES
 from fdiv.samples.comparison import Comparison
-from fdiv.samples.permutation import RESAMPLES
 from fdiv.tables.design.reading import Declared
 from fdiv.tables.design.roles import is_name
 from fdiv.tables.values.frames import as_table

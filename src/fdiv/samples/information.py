@@ -1,25 +1,29 @@
 """Mutual information, as the divergence between paired rows and the same rows paired at random."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fdiv._core.arrays import Seed
+from fdiv._core.arrays import Integers, Seed
 from fdiv._core.checks import generator, salted
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Estimate
 from fdiv.samples.comparison import Comparison
+from fdiv.tables.design.design import FOLDS
 from fdiv.tables.design.evidence import is_series
 from fdiv.tables.design.reading import Declared
 from fdiv.tables.meaning.prepared import Prepared
-from fdiv.tables.points.scaler import centre_and_spread, varying_columns
+from fdiv.tables.points.scaler import Scaler
 from fdiv.tables.values.frames import as_table
 from fdiv.tables.values.table import Column, Table
 from fdiv.theory.divergence import Divergence
 
 # Rows swap partners only within blocks of so many, which are then independent of one another.
-_BLOCK, _FEWEST_ROWS = 4, 20
+_BLOCK = 4
+# A block for each fold.
+_FEWEST_ROWS = _BLOCK * FOLDS
 # Below so many rows, each is given several false partners.
 _FEW_ROWS = 5000
 # The comparison's other notices are of how its second sample was made.
@@ -54,41 +58,61 @@ def mutual_information(
         >>> round(fdiv.mutual_information(a, a + 0.9 * noise).value, 1)
         0.4
     """
-    first, second, rng = as_table(a, "a"), as_table(b, "b"), salted(generator(rng))
+    first, second = as_table(a, "a"), as_table(b, "b")
+    rng = salted(generator(rng))
     if len(first) != len(second):
         raise InputError(f"a has {len(first):,} rows and b has {len(second):,}. They must be paired, row by row.")
     if (count := len(first)) < _FEWEST_ROWS:
         raise InputError(f"a and b have {count} rows, but mutual information needs at least {_FEWEST_ROWS}.")
-    parts, notices, in_order = zip(*map(_usable, (first, second)), strict=True)
-    order, blocks = rng.permutation(count), np.minimum(np.arange(count) // _BLOCK, count // _BLOCK - 1)
-    starts, sizes, shifts = _BLOCK * blocks, np.bincount(blocks)[blocks], range(1, _BLOCK if count < _FEW_ROWS else 2)
-    partners = np.concatenate([order[starts + (np.arange(count) - starts + shift) % sizes] for shift in shifts])
+    sides = [_Side.of(first), _Side.of(second)]
 
-    def joined(name: str, *rows: np.ndarray) -> Table:
-        return Table(name, [column.rows(own) for part, own in zip(parts, rows, strict=True) for column in part.columns])
+    order = rng.permutation(count)
+    # The last block takes the rows that are left over.
+    blocks = np.minimum(np.arange(count) // _BLOCK, count // _BLOCK - 1)
+    shifts = range(1, _BLOCK if count < _FEW_ROWS else 2)
+    false_partners = order[np.concatenate([_shifted_within(blocks, shift) for shift in shifts])]
+    true_pairs = _joined("the pairs", sides, [order, order])
+    false_pairs = _joined("random pairs", sides, [np.tile(order, len(shifts)), false_partners])
+    every_column = [column.name for column in true_pairs.columns]
+    declared = Declared(groups=(blocks, np.tile(blocks, len(shifts))), time=False, keep=every_column)
+    result = Comparison([true_pairs, false_pairs], declared, _rng=rng, _n_jobs=n_jobs).estimate(divergence)
 
-    tables = [joined("the pairs", order, order), joined("random pairs", np.tile(order, len(shifts)), partners)]
-    groups = (blocks, np.tile(blocks, len(shifts)))
-    declared = Declared(groups, time=False, keep=[column.name for column in tables[0].columns])
-    found = Comparison(tables, declared, _rng=rng, _n_jobs=n_jobs)
-    result = found.estimate(divergence)
-    said = [
-        *notices[0],
-        *notices[1],
-        *(_DETERMINED if n.code == "little-overlap" else n for n in result.warnings if n.code in _KEPT),
+    notices = [*sides[0].notices, *sides[1].notices]
+    notices += [
+        _DETERMINED if each.code == "little-overlap" else each for each in result.warnings if each.code in _KEPT
     ]
-    return replace(result, warnings=(*said, *[_IN_ORDER] * all(in_order)))
+    if all(side.is_series for side in sides):
+        notices.append(_IN_ORDER)
+    # How the made-up samples were read is nothing to the user.
+    details = {key: value for key, value in result.details.items() if key != "reading"}
+    return replace(result, warnings=tuple(notices), details=details)
 
 
-def _usable(table: Table) -> tuple[Table, list[Notice], bool]:
-    """It loses any identifiers, which would no longer be unique. Last comes whether its rows seem to be a series."""
-    prepared = Prepared.of([table], "keep")
-    kept = [table.columns[index] for index in prepared.schema.used]
-    named = [column._replace(name=f"{table.name}: {column.name}", vector=None) for column in kept]
-    typed = prepared.samples[0].matrix(columns=prepared.schema.used)
-    is_number = np.array([each.kind == "numeric" for each in prepared.fields])
-    if (numbers := typed[:, is_number & np.isfinite(typed).all(axis=0) & varying_columns(typed)]).shape[1] > 1:
-        # It adds no information, but shows the learners a dependence through the rows' overall size.
-        centre, spread = centre_and_spread(numbers)
-        named.append(Column(f"{table.name}'s size", np.log1p(np.hypot.reduce((numbers - centre) / spread, axis=1))))
-    return Table(table.name, named), prepared.notices, is_series(prepared)
+class _Side(NamedTuple):
+    columns: list[Column]  # without any identifiers, which would no longer be unique
+    notices: list[Notice]
+    is_series: bool
+
+    @classmethod
+    def of(cls, table: Table) -> "_Side":
+        prepared = Prepared.of([table], "keep")
+        kept = [table.columns[index] for index in prepared.schema.used]
+        columns = [column._replace(name=f"{table.name}: {column.name}", vector=None) for column in kept]
+        typed = prepared.samples[0].matrix(columns=prepared.schema.used)
+        is_number = np.array([each.kind == "numeric" for each in prepared.fields])
+        numbers = typed[:, is_number & np.isfinite(typed).all(axis=0)]
+        if numbers.shape[1] > 1 and np.count_nonzero((scaler := Scaler.fit(numbers)).varies) > 1:
+            # It adds no information, but shows the learners a dependence through the rows' overall size.
+            columns.append(Column(f"{table.name}'s size", np.log1p(np.hypot.reduce(scaler(numbers), axis=1))))
+        return cls(columns, prepared.notices, is_series(prepared))
+
+
+def _shifted_within(blocks: Integers, shift: int) -> Integers:
+    """Each position, moved on by so many places round its own block."""
+    starts = _BLOCK * blocks
+    places = np.arange(len(blocks)) - starts
+    return (starts + (places + shift) % np.bincount(blocks)[blocks]).astype(int)
+
+
+def _joined(name: str, sides: Sequence[_Side], rows: Sequence[Integers]) -> Table:
+    return Table(name, [column.rows(own) for side, own in zip(sides, rows, strict=True) for column in side.columns])

@@ -1,4 +1,4 @@
-"""A few numbers for each column of a batch, and how far they lie from those of a reference's own periods."""
+"""A few numbers for each feature of a period or a batch, read from its profile."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -7,165 +7,96 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv.ratio.bins import Binned, bin_column
-from fdiv.ratio.relations import relations
-from fdiv.ratio.views import Rows
-from fdiv.tables.meaning.field import Field
+from fdiv.profiles.binning.bins import Bins
+from fdiv.tables.rows import Rows
 
+# The shares of rows beyond these quantiles are watched, at both ends.
 _TAILS = (1 / 24, 1 / 256)
-_MOST_LEVELS, _FEW_VALUES, _CHOOSING_ROWS = 12, 30, 4000
-# A share's noise on the arcsine scale is taken to be at most this, so that even a seasonal column can raise an alarm.
-_MOST_NOISE = 0.1
+# So many of the commonest categories are watched one by one.
+_MOST_LEVELS = 12
+# The distance between two histograms is over so many bins of a number, or so many categories.
+_ORDERED_BINS, _CATEGORY_BINS = 16, 300
+# Normal scores are cut off here, so that a few wild rows do not move a mean.
+_MOST_SCORE = 2.5
+# The standard deviation of each measure in one row, if rows are independent. That of a share is exact on the arcsine
+# scale; the others are rounded up from normal data, and the share missing is given more since gaps come in runs.
+_LEVEL_NOISE, _WIDTH_NOISE, _DISTANCE_NOISE, _CORRELATION_NOISE = 1.0, 0.6, 0.8, 1.2
+_SHARE_NOISE, _MISSING_NOISE = 0.5, 0.75
+# A correlation is watched if it is at least this in the reference, among the first so many columns.
+_CLEAR_CORRELATION, _MOST_CORRELATED = 0.25, 300
+# A correlation is shrunk by this before Fisher's transform, which is infinite at 1.
+_SHRINKAGE = 0.95
 
 
-class _Measures(NamedTuple):
+class Measure(NamedTuple):
+    values: Floats  # one for each period
+    noise: float  # the standard deviation in one row, if rows were independent
+    rises_only: bool = False  # a fall is no news
+
+
+class Feature(NamedTuple):
     columns: tuple[int, ...]
-    values: Floats  # periods by measures
-    noise: Floats  # the standard deviation of each in one row, if rows were independent
-    rises_only: Floats  # 1 where a fall is no news
+    measures: list[Measure]  # the broadest first
 
 
-class Profiles:
-    def __init__(self, fields: Sequence[Field], typed: Floats, periods: Integers, rng: np.random.Generator) -> None:
-        """`typed` has the reference's rows, and `periods` numbers them from 0."""
-        by_column, order = (
-            [bin_column(field, i, typed[:, i]) for i, field in enumerate(fields)],
-            rng.permutation(len(typed)),
-        )
-        # Relations and the commonest of many values fit the rows that chose them better than any batch, so those rows
-        # do not set the limit.
-        some = Rows(typed[order[: min(_CHOOSING_ROWS, len(typed) // 5)]])
-        many = [
-            i
-            for i, own in enumerate(by_column)
-            if any(not b.is_ordered and b.size + b.counts[-2] > _FEW_VALUES for b in own)
-        ]
-        for i in many:
-            kept = [each for each in by_column[i] if each.is_ordered]
-            by_column[i] = kept + [each for each in bin_column(fields[i], i, some.typed[:, i]) if not each.is_ordered]
-        self.own = [each[0] for each in by_column]
-        broken = relations(self.own, some)
-        self.binned = [*(each for own in by_column for each in own if each.role == "value"), *broken]
-        self.pairs = _correlated(self.own, Rows(typed[order[:_CHOOSING_ROWS]]))
-        if broken or many:
-            # Every period keeps a row.
-            order = np.union1d(order[len(some) :], np.unique(periods, return_index=True)[1])
-        rows, periods = Rows(typed[order]), periods[order]
-        self.sizes = np.bincount(periods)
-        self._tables = [_tally(rows[each], periods, each.size) for each in self.binned]
-        self._ranges = _ranges(rows.typed, periods)
-        self._reference = self._measures(rows, periods, own_periods=True)
-
-    def own_scores(self) -> Floats:
-        """Periods by features: how odd each period is among the others."""
-        count = len(self.sizes)
-        sizes = np.median(self.sizes)
-        return np.array(
-            [self._scores(self._reference, i, np.arange(count) != i, self.sizes[i] / sizes) for i in range(count)]
-        )
-
-    def scores(self, typed: Floats) -> Floats:
-        """How odd each feature of a batch is, in standard deviations of the periods."""
-        measures = self._measures(Rows(typed), np.zeros(len(typed), int), own_periods=False)
-        return self._scores(measures, 0, np.ones(len(self.sizes), bool), len(typed) / np.median(self.sizes))
-
-    @property
-    def columns(self) -> list[tuple[int, ...]]:
-        """Those of each feature."""
-        return [each.columns for each in self._reference]
-
-    def _scores(self, measures: list[_Measures], row: int, others: np.ndarray, size: float) -> Floats:
-        starts = np.cumsum([0, *(len(each.noise) for each in measures)])[:-1]
-        _, values, noise, rises_only = (np.hstack(each) for each in zip(*self._reference, strict=True))
-        sizes, values = self.sizes[others].astype(float), values[others]
-        # A short period varies more, and so counts for less.
-        shares = np.minimum(1, sizes / np.median(self.sizes))
-        mean = shares @ values / shares.sum()
-        spread = np.sqrt(shares @ (values - mean) ** 2 / (len(values) - 1))
-        # A few periods may agree by luck, so no measure is taken to be steadier than its feature's first suggests.
-        plain = noise / np.sqrt(np.median(self.sizes))
-        dependence = np.repeat(np.maximum(1, spread / plain)[starts], np.diff(starts, append=len(noise)))
-        spread = np.maximum(spread, np.maximum(plain, np.minimum(plain * dependence, 2 * _MOST_NOISE * noise)))
-        z = (np.concatenate([each.values[row] for each in measures]) - mean) / spread * np.sqrt(min(1.0, size))
-        return np.maximum.reduceat(np.where(rises_only == 1, z.clip(min=0), np.abs(z)), starts)
-
-    def _measures(self, rows: Rows, periods: Integers, own_periods: bool) -> list[_Measures]:
-        found, sizes = [], np.bincount(periods)
-        for binned, reference in zip(self.binned, self._tables, strict=True):
-            table = _tally(rows[binned], periods, binned.size)
-            # A period is held against the others, as a batch is against them all.
-            others = reference.sum(axis=0) - table * own_periods
-            if binned.is_ordered and binned.role == "value":
-                column, ends = binned.columns[0], self._ranges[:, :, binned.columns[0]]
-                low, high = (
-                    _extreme(end, own_periods)[periods] * sign for end, sign in zip(ends, (-1, 1), strict=True)
-                )
-                new = np.bincount(periods, (rows.typed[:, column] < low) | (rows.typed[:, column] > high))
-            else:
-                new = (table * (others == 0))[:, :-2].sum(axis=1) + table[:, -2] * (not binned.is_ordered)
-            found.append(_of_table(binned, table, others, new))
-            if any(binned is each for each in self.own):
-                found.append(_Measures(binned.columns, _angles(table[:, -1:], sizes), np.array([0.75]), np.zeros(1)))
-        for columns in self.pairs:
-            a, b = (np.nan_to_num(self.own[i].scores[rows[self.own[i]]]).clip(-2.5, 2.5) for i in columns)
-            a, b = (each - (np.bincount(periods, each) / sizes)[periods] for each in (a, b))
-            products = [np.bincount(periods, each) for each in (a * b, a * a, b * b)]
-            correlation = products[0] / np.sqrt(products[1] * products[2] + 1)
-            found.append(_Measures(columns, np.arctanh(0.95 * correlation)[:, None], np.array([1.2]), np.zeros(1)))
-        return found
-
-
-def _of_table(binned: Binned, table: Integers, others: Integers, new: np.ndarray) -> _Measures:
-    """Its level or its distance from the others' first, then its shape, and last the share of new values."""
-    sizes, present = table.sum(axis=1), table[:, :-1].sum(axis=1, keepdims=True).clip(min=1)
-    coarse = np.eye(min(binned.size, 301) if not binned.is_ordered else 17)[
-        binned.coarse(16 if binned.is_ordered else 300)
-    ]
-    p, q = (each @ coarse / each.sum(axis=1, keepdims=True).clip(min=1) for each in (table, others))
-    # Hellinger's distance, less what few rows add to it.
-    squared = ((np.sqrt(p) - np.sqrt(q)) ** 2).sum(axis=1) - np.minimum(q, 0.25 / sizes[:, None]).sum(axis=1)
-    distance = np.sqrt(squared.clip(min=0))[:, None]
-    if binned.is_ordered:
-        scores, ranks = binned.scores[:-1].clip(-2.5, 2.5), binned.ranks
-        level = table[:, :-1] @ scores[:, None] / present
-        width = (table[:, :-1] * np.abs(scores - level)).sum(axis=1, keepdims=True) / present
-        cells = table[:, :-1] @ np.array([side < tail for side in (ranks, 1 - ranks) for tail in _TAILS]).T
-        values, noise, rises = [level, width, distance], [1.0, 0.6, 0.8], [0, 0, 1]
+def of_counts(bins: Bins, counts: Integers, others: Integers, new: np.ndarray) -> Feature:
+    """`counts` is periods by bins, `others` has what each is held against, and `new` counts values never seen."""
+    sizes = counts.sum(axis=1)
+    distance, occupied = _hellinger(bins, counts, others)
+    if bins.is_ordered:
+        measures = [*_level_and_width(bins, counts[:, :-1]), Measure(distance, _DISTANCE_NOISE, rises_only=True)]
+        watched = [counts[:, :-1] @ (side < tail) for side in (bins.ranks, 1 - bins.ranks) for tail in _TAILS]
     else:
-        cells = table[:, : min(_MOST_LEVELS, binned.size - 2)]
-        values, noise, rises = [distance], [np.count_nonzero(q[0]) ** 0.25 / 2], [1]
-    values.append(_angles(np.column_stack([cells, new]), sizes))
-    noise += [0.5] * (cells.shape[1] + 1)
-    return _Measures(binned.columns, np.hstack(values), np.array(noise), np.array([*rises, *[0] * cells.shape[1], 1]))
+        measures = [Measure(distance, occupied**0.25 / 2, rises_only=True)]
+        watched = list(counts.T[: min(_MOST_LEVELS, bins.size - 2)])
+    measures += [Measure(_arcsine(each / sizes), _SHARE_NOISE) for each in watched]
+    return Feature(bins.columns, [*measures, Measure(_arcsine(new / sizes), _SHARE_NOISE, rises_only=True)])
 
 
-def _angles(counts: np.ndarray, sizes: Integers) -> Floats:
-    """Shares on the scale where their noise is the same at any share."""
-    return np.arcsin(np.sqrt((counts / sizes[:, None]).clip(0, 1)))
+def of_missing(bins: Bins, counts: Integers) -> Feature:
+    return Feature(bins.columns, [Measure(_arcsine(counts[:, -1] / counts.sum(axis=1)), _MISSING_NOISE)])
 
 
-def _tally(codes: Integers, periods: Integers, size: int) -> Integers:
-    return np.bincount(periods * size + codes, minlength=(periods.max() + 1) * size).reshape(-1, size)
+def of_correlation(first: Bins, second: Bins, rows: Rows, periods: Integers) -> Feature:
+    """Fisher's transform of the correlation of two columns' normal scores."""
+    sizes = np.bincount(periods)
+    scores = [np.nan_to_num(bins.normal_scores[rows[bins]]).clip(-_MOST_SCORE, _MOST_SCORE) for bins in (first, second)]
+    a, b = (each - (np.bincount(periods, each) / sizes)[periods] for each in scores)
+    # The 1 keeps a period in which a column is constant at 0.
+    correlation = np.bincount(periods, a * b) / np.sqrt(np.bincount(periods, a * a) * np.bincount(periods, b * b) + 1)
+    measure = Measure(np.arctanh(_SHRINKAGE * correlation), _CORRELATION_NOISE)
+    return Feature((*first.columns, *second.columns), [measure])
 
 
-def _ranges(typed: Floats, periods: Integers) -> Floats:
-    """The greatest of minus each column, then of each column, by period."""
-    order = np.argsort(periods, kind="stable")
-    starts = np.flatnonzero(np.diff(periods[order], prepend=-1))
-    return np.nan_to_num([np.fmax.reduceat(sign * typed[order], starts) for sign in (-1, 1)], nan=-np.inf)
-
-
-def _extreme(by_period: Floats, own_periods: bool) -> Floats:
-    second, first = np.sort(by_period)[-2:]
-    return np.where(by_period == first, second, first) if own_periods else np.array([first])
-
-
-def _correlated(own: Sequence[Binned], rows: Rows) -> list[tuple[int, int]]:
+def correlated(own: Sequence[Bins], rows: Rows) -> list[tuple[Bins, Bins]]:
     """The pairs of columns whose ranks go together most, if they clearly do; no more pairs than columns."""
-    varied = [each for each in own if each.is_ordered and np.count_nonzero(each.counts[:-1]) > 1][:300]
-    scores = np.nan_to_num([each.scores[rows[each]] for each in varied]).reshape(len(varied), len(rows))
-    sizes = np.abs(scores @ scores.T / len(rows))
-    pairs = sorted(
-        (each for each in combinations(range(len(varied)), 2) if sizes[each] > 0.25), key=lambda each: -sizes[each]
-    )
-    return [(varied[a].columns[0], varied[b].columns[0]) for a, b in pairs[: len(varied)]]
+    varied = [each for each in own if each.is_ordered and np.count_nonzero(each.counts[:-1]) > 1][:_MOST_CORRELATED]
+    scores = np.nan_to_num([each.normal_scores[rows[each]] for each in varied]).reshape(len(varied), len(rows))
+    strength = np.abs(scores @ scores.T / len(rows))
+    pairs = [each for each in combinations(range(len(varied)), 2) if strength[each] > _CLEAR_CORRELATION]
+    pairs.sort(key=lambda each: -strength[each])
+    return [(varied[a], varied[b]) for a, b in pairs[: len(varied)]]
+
+
+def _level_and_width(bins: Bins, counts: Integers) -> list[Measure]:
+    """The mean normal score, and the mean distance from it."""
+    present = counts.sum(axis=1).clip(min=1)
+    scores = bins.normal_scores[:-1].clip(-_MOST_SCORE, _MOST_SCORE)
+    level = counts @ scores / present
+    width = (counts * np.abs(scores - level[:, None])).sum(axis=1) / present
+    return [Measure(level, _LEVEL_NOISE), Measure(width, _WIDTH_NOISE)]
+
+
+def _hellinger(bins: Bins, counts: Integers, others: Integers) -> tuple[Floats, int]:
+    """Hellinger's distance, less what few rows add to it, and the number of bins in use."""
+    coarse = bins.coarse(_ORDERED_BINS if bins.is_ordered else _CATEGORY_BINS)
+    merge = np.eye(coarse[-1] + 1)[coarse]
+    p, q = (each @ merge / each.sum(axis=1, keepdims=True).clip(min=1) for each in (counts, others))
+    squared = ((np.sqrt(p) - np.sqrt(q)) ** 2).sum(axis=1)
+    bias = np.minimum(q, _SHARE_NOISE**2 / counts.sum(axis=1, keepdims=True)).sum(axis=1)
+    return np.sqrt((squared - bias).clip(min=0)), int(np.count_nonzero(q[0]))
+
+
+def _arcsine(shares: Floats) -> Floats:
+    """The scale on which a share's noise is the same at any share."""
+    return np.arcsin(np.sqrt(shares.clip(0, 1)))

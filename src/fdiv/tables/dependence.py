@@ -19,7 +19,12 @@ _MEDIAN_NOISE = 1.25 / _STRETCH**0.5
 _WEAKEST_LOCAL, _SMOOTH = 0.12, 0.9
 # The median of a χ² with one degree of freedom, and the standard deviation of the log of the median of one such.
 _MEDIAN_CHI2, _LOG_MEDIAN_NOISE = 0.455, 2.33
-_MOST_SORT_KEYS = 4
+# A table is sorted by at most so many columns. A further one shows only among so many ties in the others.
+_MOST_SORT_KEYS, _FEWEST_TIES = 4, 10
+# Ranks are taken in so many bands, whose edges so many rows place.
+_BANDS, _EDGE_ROWS = 32, 2048
+# A correlation within stretches must be so many standard errors, since every column is tried.
+_CLEARLY = 3.5
 
 
 class Signals(NamedTuple):
@@ -48,8 +53,8 @@ def signals(field: Field, values: Floats) -> dict[str, Floats]:
         scores = np.random.default_rng(0).random(len(field.words) + 1)
         found = {"level": scores[np.nan_to_num(values, nan=-1).astype(np.intp)], "gaps": missing}
     else:
-        some = np.sort(values[:: 1 + len(values) // 2048])
-        edges = some[~np.isnan(some)][len(some) // 64 :: 1 + len(some) // 32]
+        some = np.sort(values[:: 1 + len(values) // _EDGE_ROWS])
+        edges = some[~np.isnan(some)][len(some) // (2 * _BANDS) :: 1 + len(some) // _BANDS]
         ranks = np.where(missing, len(edges), edges.searchsorted(values) + edges.searchsorted(values, "right"))
         found = {"level": ranks, "spread": np.abs(ranks - len(edges)), "gaps": missing}
     return {kind: (each - each.mean()) / spread for kind, each in found.items() if (spread := each.std()) > 1e-9}
@@ -119,7 +124,7 @@ def is_locally_alike(values: Floats, strata: Integers) -> bool:
     if np.median(np.abs(np.sign(steps).sum(axis=1)) == np.abs(np.sign(steps)).sum(axis=1)):
         return False
     correlation = np.median(1 - (steps**2).mean(axis=1) / (2 * stretches.var(axis=1, ddof=1)))
-    return bool(max(_WEAKEST_LOCAL, 3.5 * _MEDIAN_NOISE / np.sqrt(len(stretches))) < correlation < _SMOOTH)
+    return bool(max(_WEAKEST_LOCAL, _CLEARLY * _MEDIAN_NOISE / np.sqrt(len(stretches))) < correlation < _SMOOTH)
 
 
 class Means(NamedTuple):
@@ -161,7 +166,7 @@ def sort_keys(rows: Floats) -> list[int]:
     keys: list[int] = []
     steps = np.nan_to_num(np.sign(np.diff(rows / 2, axis=0)))
     tied = np.ones(len(rows) - 1, bool)
-    while len(keys) < _MOST_SORT_KEYS and tied.sum() >= 10:
+    while len(keys) < _MOST_SORT_KEYS and tied.sum() >= _FEWEST_TIES:
         ups, downs = (steps[tied] > 0).sum(axis=0), (steps[tied] < 0).sum(axis=0)
         # A column is also sorted if each of its values comes in one run, but with many it may as well be an id.
         few = [0 < n < 5 and len(np.unique(column)) == n + 1 for n, column in zip(ups + downs, rows.T, strict=True)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,10 +15,14 @@ from fdiv.tables.design.reading import Declared, read
 from fdiv.tables.design.repeats import find_repeats
 from fdiv.tables.design.units import with_design_effect, with_units
 from fdiv.tables.meaning.field import Field
-from fdiv.tables.meaning.precision import rounding_notices
 from fdiv.tables.meaning.prepared import Prepared
+from fdiv.tables.meaning.rounding import rounding_notices
 from fdiv.tables.meaning.sample import Sample
+from fdiv.tables.source import Source
 from fdiv.tables.values.table import Table
+
+# So many rows a side lie wholly apart by chance one time in 90,000.
+_SEPARATED_ROWS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,11 +34,7 @@ class Pair(Prepared):
         schema, samples, design, structure, notices = read(tables, declared)
         prepared = Prepared.of_samples(schema, tables, samples, nan_policy)
         if structure.weights:
-            counts = (sample.kept_of(own) > 0 for sample, own in zip(prepared.samples, structure.weights, strict=True))
-            counted = [
-                each if rows.all() else each.only(rows) for each, rows in zip(prepared.samples, counts, strict=True)
-            ]
-            prepared = replace(prepared, samples=counted)
+            prepared = replace(prepared, samples=list(map(_with_weight, prepared.samples, structure.weights)))
         x, y = prepared.samples
         numeric = {i: schema.fields[i].name for i in schema.used if _holds_numbers(schema.fields[i])}
         repeats, copies = find_repeats(prepared, is_whole_row=not design.set_aside)
@@ -65,54 +66,45 @@ class Pair(Prepared):
     def sizes(self) -> list[int]:
         return [len(sample) for sample in self.samples]
 
-    def subsample(self, most_rows: int, rng: np.random.Generator) -> Integers:
-        """At most so many rows of each sample, in order."""
-        n, m = self.sizes
-        x, y = (np.sort(rng.choice(k, most_rows, replace=False)) if k > most_rows else np.arange(k) for k in (n, m))
-        return np.concatenate([x, n + y])
+    @cached_property
+    def source(self) -> Source:
+        return Source(self.schema, self.samples)
 
-    def in_words(self, rows: Integers) -> str:
-        """Which rows a subsample holds; nothing if it holds them all."""
-        counts = zip(self.samples, np.bincount(rows >= self.sizes[0]), strict=True)
-        return " and ".join(f"{k:,} of the {len(s):,} rows of {s.name}" for s, k in counts if k < len(s))
+    @property
+    def rows(self) -> list[Integers]:
+        """The numbers of x's rows, and of y's."""
+        return np.split(np.arange(sum(self.sizes)), self.sizes[:1])
 
     def targets(self, rows: Integers) -> Floats:
         """1 for x, 0 for y."""
         return (rows < self.sizes[0]).astype(float)
-
-    def column(self, place: int) -> Floats:
-        """All the rows of one of the compared columns."""
-        return np.concatenate([sample.columns[self.schema.used[place]] for sample in self.samples], dtype=float)
-
-    def matrix(self, rows: Integers) -> Floats:
-        """The compared columns of these rows."""
-        (x, y), of_x = self.samples, rows < self.sizes[0]
-        if of_x.all() or not of_x.any():
-            return x.matrix(rows, self.schema.used) if of_x.all() else y.matrix(rows - len(x), self.schema.used)
-        result = np.empty((len(rows), len(self.schema.used)), order="F")
-        result[of_x] = x.matrix(rows[of_x], self.schema.used)
-        result[~of_x] = y.matrix(rows[~of_x] - len(x), self.schema.used)
-        return result
 
 
 def _holds_numbers(field: Field) -> bool:
     return field.kind != "text" and not field.aspect
 
 
+def _with_weight(sample: Sample, weights: Floats) -> Sample:
+    """Less the rows whose weight is 0."""
+    counts = sample.kept_of(weights) > 0
+    return sample if counts.all() else sample.only(counts)
+
+
 def _separator_notices(pair: Prepared) -> list[Notice]:
     """A column that differs wholly puts the value at its cap, whatever the others do."""
-    (x, y), used = pair.samples, pair.schema.used
-    if min(len(x), len(y)) < 10:
+    x, y = pair.samples
+    used = pair.schema.used
+    if min(len(x), len(y)) < _SEPARATED_ROWS:
         return []
-    (x_low, x_high), (y_low, y_high) = (_ranges(sample)[:, used] for sample in (x, y))
+    x_low, x_high = _ranges(x)[:, used]
+    y_low, y_high = _ranges(y)[:, used]
     apart = (x_high < y_low) | (y_high < x_low)
     for place, (index, field) in enumerate(zip(used, pair.fields, strict=True)):
         if field.kind == "text":
-            held = (
-                np.bincount(np.nan_to_num(s.columns[index] + 1).astype(np.intp), None, len(field.words) + 1)
-                for s in (x, y)
-            )
-            apart[place] = not np.logical_and(*held).any()
+            # Missing is code 0.
+            codes = (np.nan_to_num(sample.columns[index] + 1).astype(np.intp) for sample in (x, y))
+            in_x, in_y = (np.bincount(own, minlength=len(field.words) + 1) > 0 for own in codes)
+            apart[place] = not (in_x & in_y).any()
     if not 0 < apart.sum() < len(used):
         return []
     names = listing(field.name for field, alone in zip(pair.fields, apart, strict=True) if alone)

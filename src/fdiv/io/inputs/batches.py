@@ -18,7 +18,7 @@ from fdiv.io.files import read_table
 from fdiv.io.formats.commit_logs import committed
 from fdiv.io.options import ReadOptions, Selection
 from fdiv.tables.design.roles import take_roles
-from fdiv.tables.periods import joined
+from fdiv.tables.meaning.joining import joined
 from fdiv.tables.values.columns import read_columns
 from fdiv.tables.values.table import Column, Table
 

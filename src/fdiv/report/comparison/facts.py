@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fdiv.samples.changes import LEVEL
-from fdiv.samples.permutation import RESAMPLES
+from fdiv.inference.resampling import RESAMPLES
+from fdiv.profiles.changes import LEVEL
 from fdiv.tables.meaning.field import Field
 from fdiv.theory.divergence import Divergence
 

@@ -17,8 +17,8 @@ from fdiv.report.comparison.summary import Summary
 from fdiv.report.pages.parts import Page
 from fdiv.report.units import unit_of
 from fdiv.samples.comparison import Comparison
-from fdiv.samples.sentences import spelt
 from fdiv.tables.meaning.field import EMPTY, Field
+from fdiv.tables.meaning.formatting import format_value
 from fdiv.tables.values.table import Column, Table
 from fdiv.theory import catalogue
 from fdiv.theory import loss as losses
@@ -136,6 +136,6 @@ def _from_scores(comparison: Comparison, divergence: str | Divergence) -> dict[s
 def _text_of_rows(column: Column, rows: Integers) -> list[str]:
     if column.kind == "date":
         field = Field(column.name, "date", is_duration=column.is_duration)
-        return ["" if math.isnan(value) else spelt(field, value) for value in column.values[rows].tolist()]
+        return ["" if math.isnan(value) else format_value(field, value) for value in column.values[rows].tolist()]
     text = column.rows(rows).as_text()
     return ["" if math.isnan(code) else text.words[int(code)] for code in text.values.tolist()]

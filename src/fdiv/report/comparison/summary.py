@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 
 from fdiv._core.text import columns_in_words, count, estimate_sentence, named, percent, shortened
+from fdiv.profiles.changes import LEVEL
 from fdiv.report.comparison.facts import CITED_ROWS, NOTABLE_SHARE, Facts, is_lower_bound
 from fdiv.report.comparison.listings import every_column, main_listings, typical_text
 from fdiv.report.pages.notebook import fragment
 from fdiv.report.pages.parts import Listing, Page, Paragraph, Picture
 from fdiv.report.units import BITS
-from fdiv.samples.changes import LEVEL
 
 _FULL_NAMES = {"js": "Jensen-Shannon", "kl": "Kullback-Leibler", "tv": "total variation"}
 # Precision and recall get a sentence if either is below this: a tenth of one sample is where the other has no rows.

@@ -13,7 +13,10 @@ from fdiv._core.text import first_few, named
 from fdiv.tables.bookkeeping.draft import Doubt
 from fdiv.tables.design.timeline import Memory, Timeline
 
+# Each model learns from four fifths of the rows, which loses little, and there are only five to fit.
 FOLDS = 5
+# With fewer units a side, even samples that never meet cannot reach a p-value of 0.01.
+FEW_UNITS = 5
 Role = str | int | bool | None
 
 

@@ -12,12 +12,20 @@ from scipy.special import bdtrc
 from fdiv._core.arrays import Floats, Integers, all_differ, grouped
 from fdiv._core.notices import Notice
 from fdiv.tables.meaning.prepared import Prepared
+from fdiv.tables.meaning.sample import Sample
 
 # Fewer copied rows than this share make no practical difference.
 _NOTABLE_SHARE = 0.02
 # A faulty join, a load that ran again or a bootstrap seldom gives a row more often than this. Rows that come more often
 # are what their source makes, as with a generator that has collapsed, and the learners are meant to see that.
 _MOST_COPIES = 4
+# A sample is taken for doubled only if its own repeats are so many times as many as the rows that both samples have,
+# if at most this share of it comes too often, and if its first so many columns allow so many times its rows.
+_BEYOND_SHARED, _COLLAPSED, _COUNTED_COLUMNS, _ROOM = 4, 0.1, 64, 5
+# Rows are called shared if chance would part so many pairs of copies this seldom.
+_LEVEL = 1e-3
+# A glance at the rows holds so many pairs of copies if they are notable. It is taken if it is under this share of them.
+_PAIRS_IN_GLANCE, _GLANCE = 30, 0.25
 
 
 def find_repeats(pair: Prepared, is_whole_row: bool) -> tuple[list[Notice], Integers | None]:
@@ -26,52 +34,72 @@ def find_repeats(pair: Prepared, is_whole_row: bool) -> tuple[list[Notice], Inte
     The compared columns are not the `whole_row` if some were set aside.
     """
     x, y = pair.samples
-    n, m, used = len(x), len(y), pair.schema.used
-    # A notable share of copies would leave dozens of pairs in so small a share of the rows.
-    share, rng = (30 / _NOTABLE_SHARE / min(n, m)) ** 0.5, np.random.default_rng(0)
-    if share < 0.25 and _hashes(pair, [rng.choice(k, int(share * k), replace=False) for k in (n, m)]) is None:
-        return [], None
-    if (hashes := _hashes(pair, [slice(None)] * 2)) is None:
+    hashes = None if _glance_finds_none(pair) else _hashes(pair, [slice(None)] * 2)
+    if hashes is None:
         return [], None
     first, identity = grouped(hashes)
-    in_x, in_y = (np.bincount(part, minlength=len(first)) for part in (identity[:n], identity[n:]))
+    # How often each distinct row comes.
+    in_x, in_y = (np.bincount(part, minlength=len(first)) for part in np.split(identity, [len(x)]))
     if np.array_equal(in_x, in_y):
         but = "" if is_whole_row else ", but for the columns that were set aside"
         sentence = f"{x.name} and {y.name} hold the same rows{but}. Check that you passed two different samples."
         return [Notice("same-rows", sentence)], None
 
-    notices = []
-    twins = np.count_nonzero(in_x + in_y == 2)
-    split_twins = np.count_nonzero((in_x == 1) & (in_y == 1))
-    shared = np.count_nonzero((in_x > 0) & (in_y > 0))
-    # No two distributions put a row's two copies in different samples more often than equal ones do.
-    chance = bdtrc(split_twins - 1, twins, 2 * n * m / (n + m) ** 2) if split_twins else 1.0
-    if chance < 1e-3 and split_twins > _NOTABLE_SHARE * min(n, m):
-        sentence = (
-            f"{shared:,} rows are in both {x.name} and {y.name}, too many for chance. Shared rows make the "
-            "samples look more alike than they are: remove them from one side."
+    doubled = [
+        Notice(
+            "repeated-rows",
+            f"{len(sample) - np.count_nonzero(own):,} of the {len(sample):,} rows of {sample.name} repeat another of "
+            "its rows. Each counts as a draw, so the test may take the repeats for a difference. An id would show if "
+            "they are copies.",
         )
-        notices.append(Notice("shared-rows", sentence))
-    has_copies = False
-    for sample, own, other in ((x, in_x, in_y), (y, in_y, in_x)):
-        distinct, private = np.count_nonzero(own), (own > 1) & (other == 0)
-        many = private.sum() > 4 * (shared + 1) * max(1.0, distinct / np.count_nonzero(other) / 2)
-        if not many or own[private].sum() <= 2 * _NOTABLE_SHARE * len(sample):
-            continue
-        if own[private & (own > _MOST_COPIES)].sum() > 0.1 * len(sample):
-            continue
-        # Rows must repeat where the columns' own values allow few different ones.
-        levels = [len(np.unique(sample.columns[index])) for index in used[:64]]
-        if np.log(levels).sum() < np.log(5 * len(sample)) and all(each.kind == "text" for each in pair.fields):
-            continue
-        has_copies = True
-        sentence = (
-            f"{len(sample) - distinct:,} of the {len(sample):,} rows of {sample.name} repeat another of its rows. Each "
-            "counts as a draw, so the test may take the repeats for a difference. An id would show if they are copies."
-        )
-        notices.append(Notice("repeated-rows", sentence))
+        for sample, own, other in ((x, in_x, in_y), (y, in_y, in_x))
+        if _seems_doubled(own, other) and _has_room(pair, sample)
+    ]
     # Numbered in order of appearance, so that units do not change the folds.
-    return notices, np.argsort(np.argsort(first))[identity] if has_copies else None
+    copies = np.argsort(np.argsort(first))[identity] if doubled else None
+    return [*_shared_rows(x, y, in_x, in_y), *doubled], copies
+
+
+def _glance_finds_none(pair: Prepared) -> bool:
+    sizes = [len(sample) for sample in pair.samples]
+    share = (_PAIRS_IN_GLANCE / _NOTABLE_SHARE / min(sizes)) ** 0.5
+    if share >= _GLANCE:
+        return False
+    rng = np.random.default_rng(0)
+    return _hashes(pair, [rng.choice(size, int(share * size), replace=False) for size in sizes]) is None
+
+
+def _shared_rows(x: Sample, y: Sample, in_x: Integers, in_y: Integers) -> list[Notice]:
+    """No two distributions put a row's two copies in different samples more often than equal ones do."""
+    n, m = len(x), len(y)
+    twins = np.count_nonzero(in_x + in_y == 2)
+    parted = np.count_nonzero((in_x == 1) & (in_y == 1))
+    if parted <= _NOTABLE_SHARE * min(n, m) or bdtrc(parted - 1, twins, 2 * n * m / (n + m) ** 2) >= _LEVEL:
+        return []
+    sentence = (
+        f"{np.count_nonzero(in_x * in_y):,} rows are in both {x.name} and {y.name}, too many for chance. Shared rows "
+        "make the samples look more alike than they are: remove them from one side."
+    )
+    return [Notice("shared-rows", sentence)]
+
+
+def _seems_doubled(own: Integers, other: Integers) -> bool:
+    is_private_repeat = (own > 1) & (other == 0)
+    # The larger sample has more repeats of its own by chance alone.
+    imbalance = max(1.0, np.count_nonzero(own) / np.count_nonzero(other) / 2)
+    return bool(
+        is_private_repeat.sum() > _BEYOND_SHARED * (np.count_nonzero(own * other) + 1) * imbalance
+        and own[is_private_repeat].sum() > 2 * _NOTABLE_SHARE * own.sum()
+        and own[is_private_repeat & (own > _MOST_COPIES)].sum() <= _COLLAPSED * own.sum()
+    )
+
+
+def _has_room(pair: Prepared, sample: Sample) -> bool:
+    """Rows must repeat where a few categories allow few different ones."""
+    if any(field.kind != "text" for field in pair.fields):
+        return True
+    levels = [len(np.unique(sample.columns[index])) for index in pair.schema.used[:_COUNTED_COLUMNS]]
+    return bool(np.log(levels).sum() >= np.log(_ROOM * len(sample)))
 
 
 def _hashes(pair: Prepared, rows: list[Any]) -> Integers | None:

@@ -9,7 +9,7 @@ import numpy as np
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError
 from fdiv._core.spelling import option, place
-from fdiv.tables.meaning.schema import typed_together
+from fdiv.tables.meaning.agreement import typed_together
 from fdiv.tables.values.frames import as_table
 from fdiv.tables.values.table import Column, Table
 
@@ -46,7 +46,9 @@ def with_target(tables: Sequence[Table], target: Any) -> tuple[list[Table], int 
     columns = _columns("target", target, tables)
     if is_name(target):
         return list(tables), columns[0].name if any(table.named for table in tables) else int(columns[0].name)
-    name = next(n for k in range(99) if not any(t.matching(n := "target" + "_" * k) for t in tables))
+    name = "target"
+    while any(table.matching(name) for table in tables):
+        name += "_"
     added = [replace(t, contents=[*t.columns, c._replace(name=name)]) for t, c in zip(tables, columns, strict=True)]
     return added, name if any(table.named for table in tables) else tables[0].shape[1]
 
@@ -84,7 +86,7 @@ def _checked(role: str, columns: Sequence[Column], tables: Sequence[Table]) -> l
     if not all(map(len, tables)):
         raise InputError(f"{next(table.name for table in tables if not len(table))} has no rows.")
     field, typed = typed_together(columns, tables)
-    if role != "groups" and field.kind not in ("numeric", "date" if role == "time" else "numeric"):
+    if (role == "time" and field.kind == "text") or (role == "weights" and field.kind != "numeric"):
         wanted = "numbers or dates" if role == "time" else "numbers"
         raise InputError(f"{option(role)} needs {wanted}, but column {field.name!r} holds {field.kind}.")
     typed = [values.astype(float) + (field.origin if role == "weights" else 0) for values in typed]

@@ -12,15 +12,13 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.spelling import option
 from fdiv.tables import dependence
-from fdiv.tables.design.design import Design
+from fdiv.tables.design.design import FEW_UNITS, Design
 from fdiv.tables.design.evidence import FEWEST_ROWS, Evidence, cancels_between_samples
 from fdiv.tables.design.series import Series, has_enough_steps, searched_columns
 from fdiv.tables.design.timeline import FEWEST_BLOCKS, Timeline
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.meaning.sample import Sample
 
-# With fewer units a side, even samples that never meet cannot reach a p-value of 0.01.
-_FEW_UNITS = 5
 # A table that falls into fewer blocks, and has no time, is likelier sorted or stacked than a series.
 _FEWEST_UNTIMED_BLOCKS = 6
 # One way to part the rows matters beside another if it raises some column's design effect by this factor.
@@ -96,7 +94,7 @@ def _in_time(design: Design, pair: Prepared, structure: Structure) -> tuple[Desi
     """With blocks of time in place of its rows or groups, where that is declared or the rows call for it."""
     groups, times = design.row_units, structure.times
     if not structure.is_time_declared:
-        is_searched = structure.may_be_series and max(design.sizes) >= FEWEST_ROWS and min(design.sizes) >= _FEW_UNITS
+        is_searched = structure.may_be_series and max(design.sizes) >= FEWEST_ROWS and min(design.sizes) >= FEW_UNITS
         if not is_searched or (groups is not None and times is None):
             return design, []
     is_crossed = groups is not None and times is not None and not _are_brief(design, times)
@@ -228,7 +226,7 @@ def _few_units(pair: Prepared, design: Design) -> list[Notice]:
         memories = {index: timeline.memory([index]).steps for index in timeline.of_samples}
         too_long = (i for i, steps in memories.items() if steps and timeline.block_count(steps) < 0.75 * FEWEST_BLOCKS)
         slow = [pair.schema.fields[index].name for index in too_long]
-    if not slow and design.effective_units[fewest] >= _FEW_UNITS - 0.5:
+    if not slow and design.effective_units[fewest] >= FEW_UNITS - 0.5:
         return []
     if design.timeline:
         noun, remedy = "blocks of time", "a longer stretch of time"

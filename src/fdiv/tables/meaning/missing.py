@@ -1,6 +1,7 @@
 """Applies `nan_policy`, and refuses infinite values."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtr, kolmogorov
@@ -16,6 +17,13 @@ from fdiv.tables.values.table import Table
 # nan_policy="auto" drops up to this share of the rows, and only if a column's gaps are as common in both samples as
 # chance would make them, at this level.
 _DROPPED_SHARE, _LEVEL = 0.05, 0.05
+# So many of the rows that would be dropped show whether they differ between the samples.
+_TESTED_ROWS = 5000
+
+
+class Missing(NamedTuple):
+    rows: Booleans  # those with a missing value
+    counts: Integers  # of missing values, in each column that is compared
 
 
 def usable(
@@ -24,68 +32,39 @@ def usable(
     """The rows to compare, and notices of any that were dropped."""
     check_choice("nan_policy", nan_policy, ("raise", "omit", "keep", "auto"))
     found = [gaps(schema, *pair, refuse=nan_policy == "raise") for pair in zip(tables, samples, strict=True)]
-    notices, sizes = [], np.array([len(sample) for sample in samples])
-    lost = np.array([0 if rows is None else rows.sum() for rows, _ in found])
-    markers = _markers(schema, tables) if lost.any() else {}
-    notices += _unlike_markers(schema, samples, markers)
-    if nan_policy == "auto" and markers:
-        nan_policy = "keep"
-        index, words = next(iter(markers.items()))
-        sentence = (
-            f"Column {schema.fields[index].name!r} holds {listing(sorted(set().union(*words)))}, which may be a "
-            f"category, so missing was counted as a value of its own. {option('nan_policy', 'omit')} drops those rows "
-            "instead."
-        )
-        notices.append(Notice("missing-kept", sentence))
-    if nan_policy == "auto" and lost.any():
-        counts = np.array([np.zeros(len(schema.used), int) if rows is None else each for rows, each in found])
-        changed = _changed(counts, sizes)
-        if len(samples) == 2 and lost.all() and _few(lost, sizes) and not changed.any():
-            dropped = (s.only(rows) for s, (rows, _) in zip(samples, found, strict=True) if rows is not None)
-            changed[counts.any(axis=0)] = _differ(*dropped, columns=schema.used)
-        nan_policy = "omit" if _few(lost, sizes) and not changed.any() else "keep"
-        if nan_policy == "keep":
-            named = np.compress(changed if _few(lost, sizes) else counts.any(axis=0), schema.used)
-            how = "The samples differ in which" if _few(lost, sizes) else "Many"
-            sentence = (
-                f"{how} rows have missing values, in {listing(schema.fields[i].name for i in named)}, so missing was "
-                f"counted as a value of its own. {option('nan_policy', 'omit')} drops those rows instead."
+    has_gaps = any(each.counts.any() for each in found)
+    markers = _markers(schema, tables) if has_gaps else {}
+    notices = _unlike_markers(schema, samples, markers)
+    drops = has_gaps and nan_policy == "omit"
+    if has_gaps and nan_policy == "auto":
+        reason = _may_be_a_category(schema, markers) or _may_hold_a_change(schema, samples, found)
+        drops = reason is None
+        if reason:
+            remedy = f"{option('nan_policy', 'omit')} drops those rows instead."
+            notices.append(Notice("missing-kept", f"{reason}, so missing was counted as a value of its own. {remedy}"))
+
+    kept = []
+    for sample, own in zip(samples, found, strict=True):
+        loses_rows = drops and own.counts.any()
+        kept.append(sample.only(~own.rows) if loses_rows else sample)
+        if len(kept[-1]) < 2:
+            how_many = "only one" if len(kept[-1]) else "no"
+            raise InputError(
+                f"{sample.name} has {how_many} {'complete row' if loses_rows else 'row'}; it needs at least 2."
             )
-            notices.append(Notice("missing-kept", sentence))
-    lost *= nan_policy == "omit"
-    for index in np.flatnonzero(sizes - lost < 2).tolist():
-        what = f"{'only one' if sizes[index] > lost[index] else 'no'} {'complete ' if lost[index] else ''}row"
-        raise InputError(f"{samples[index].name} has {what}; it needs at least 2.")
-    if len(samples) > 2 and np.count_nonzero(lost) > 1:
-        sentence = (
-            f"Dropped {lost.sum():,} rows from {np.count_nonzero(lost):,} sets for missing values in "
-            f"{_incomplete(schema, [counts for _, counts in found])}."
-        )
-        notices.append(Notice("rows-dropped", sentence))
-    else:
-        notices += [
-            Notice(
-                "rows-dropped",
-                f"Dropped {lost[i]:,} of the {sizes[i]:,} rows of {samples[i].name} for missing values in "
-                f"{_incomplete(schema, [found[i][1]])}. The result describes the complete rows only.",
-            )
-            for i in np.flatnonzero(lost).tolist()
-        ]
-    return [
-        s.only(~rows) if n and rows is not None else s for s, (rows, _), n in zip(samples, found, lost, strict=True)
-    ], notices
+    return kept, notices + (_dropped(schema, samples, found) if drops else [])
 
 
-def gaps(schema: Schema, table: Table, sample: Sample, refuse: bool = False) -> tuple[Booleans | None, list[int]]:
-    """The rows with a missing value, if there are any, and how many each used column has."""
+def gaps(schema: Schema, table: Table, sample: Sample, refuse: bool = False) -> Missing:
+    rows = np.zeros(len(sample), bool)
+    counts = np.zeros(len(schema.used), int)
     if isinstance(sample.columns, np.ndarray) and np.isfinite(sample.columns).all():
-        return None, []
-    rows, counts = np.zeros(len(sample), bool), []
-    for index in schema.used:
+        return Missing(rows, counts)
+    for position, index in enumerate(schema.used):
         values = sample.columns[index]
         missing = ~np.isfinite(values)
-        counts.append(int(np.count_nonzero(missing)))
-        if not counts[-1]:
+        counts[position] = np.count_nonzero(missing)
+        if not counts[position]:
             continue
         rows |= missing
         where = f"in column {schema.fields[index].name!r}"
@@ -101,13 +80,53 @@ def gaps(schema: Schema, table: Table, sample: Sample, refuse: bool = False) -> 
                 f"{place(table.file_rows(np.flatnonzero(missing))[0])}. Drop such rows with "
                 f"{option('nan_policy', 'omit')}, or count missing as a value with {option('nan_policy', 'keep')}."
             )
-    return (rows if any(counts) else None), counts
+    return Missing(rows, counts)
 
 
-def _incomplete(schema: Schema, counts: Sequence[list[int]]) -> str:
-    """The columns that have gaps, for a sentence. A complete sample has no counts."""
-    has_gaps = np.any([each for each in counts if each], axis=0)
-    return listing(schema.fields[index].name for index in np.compress(has_gaps, schema.used))
+def _may_be_a_category(schema: Schema, markers: dict[int, list[tuple[str, ...]]]) -> str | None:
+    if not markers:
+        return None
+    index, words = next(iter(markers.items()))
+    return f"Column {schema.fields[index].name!r} holds {listing(sorted(set().union(*words)))}, which may be a category"
+
+
+def _may_hold_a_change(schema: Schema, samples: Sequence[Sample], found: Sequence[Missing]) -> str | None:
+    """Why the rows with gaps should not be dropped; None if they may be."""
+    sizes = np.array([len(sample) for sample in samples])
+    lost = np.array([each.rows.sum() for each in found])
+    counts = np.array([each.counts for each in found])
+    has_gaps = counts.sum(axis=0) > 0
+    if not _few(lost, sizes):
+        return f"Many rows have missing values, in {_names(schema, has_gaps)}"
+    changed = _changed(counts, sizes)
+    if len(samples) == 2 and lost.all() and not changed.any():
+        x, y = (sample.only(own.rows) for sample, own in zip(samples, found, strict=True))
+        changed = has_gaps & _differ(x, y, schema.used)
+    if changed.any():
+        return f"The samples differ in which rows have missing values, in {_names(schema, changed)}"
+    return None
+
+
+def _dropped(schema: Schema, samples: Sequence[Sample], found: Sequence[Missing]) -> list[Notice]:
+    losing = [(sample, own) for sample, own in zip(samples, found, strict=True) if own.counts.any()]
+    if len(samples) > 2 and len(losing) > 1:
+        rows = sum(own.rows.sum() for own in found)
+        names = _names(schema, np.any([own.counts for own in found], axis=0))
+        return [
+            Notice("rows-dropped", f"Dropped {rows:,} rows from {len(losing):,} sets for missing values in {names}.")
+        ]
+    return [
+        Notice(
+            "rows-dropped",
+            f"Dropped {own.rows.sum():,} of the {len(sample):,} rows of {sample.name} for missing values in "
+            f"{_names(schema, own.counts > 0)}. The result describes the complete rows only.",
+        )
+        for sample, own in losing
+    ]
+
+
+def _names(schema: Schema, is_named: Booleans) -> str:
+    return listing(schema.fields[index].name for index in np.compress(is_named, schema.used))
 
 
 def _markers(schema: Schema, tables: Sequence[Table]) -> dict[int, list[tuple[str, ...]]]:
@@ -142,7 +161,8 @@ def _unlike_markers(
 def _few(lost: Integers, sizes: Integers) -> bool:
     """Whether dropping the rows with gaps would hardly change any sample. Many sets are judged together."""
     most = (lost / sizes).max() if len(sizes) <= 2 else lost.sum() / sizes.sum()
-    return bool(most <= _DROPPED_SHARE and ((2 * lost <= sizes) & (sizes - lost >= np.minimum(sizes, 2))).all())
+    keeps_enough = (2 * lost <= sizes) & (sizes - lost >= np.minimum(sizes, 2))
+    return bool(most <= _DROPPED_SHARE and keeps_enough.all())
 
 
 def _changed(counts: Integers, sizes: Integers) -> Booleans:
@@ -152,11 +172,10 @@ def _changed(counts: Integers, sizes: Integers) -> Booleans:
     return bdtr(counts, counts.sum(axis=0), sizes[:, None] / sizes.sum()).min(axis=0) < _LEVEL / 2
 
 
-def _differ(*dropped: Sample, columns: Sequence[int]) -> bool:
+def _differ(from_x: Sample, from_y: Sample, columns: Sequence[int]) -> bool:
     """Whether the rows that would be dropped from two samples differ in some column, by Kolmogorov and Smirnov."""
-    x, y = (
-        np.nan_to_num(each.matrix(slice(None, None, 1 + len(each) // 5000), columns), nan=np.inf) for each in dropped
-    )
+    some = (each.matrix(slice(None, None, 1 + len(each) // _TESTED_ROWS), columns) for each in (from_x, from_y))
+    x, y = (np.nan_to_num(each, nan=np.inf) for each in some)
     for first, second in zip(np.sort(x.T), np.sort(y.T), strict=True):
         ends = np.concatenate([first, second])
         gap = np.abs(first.searchsorted(ends, "right") / len(x) - second.searchsorted(ends, "right") / len(y)).max()

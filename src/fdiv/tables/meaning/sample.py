@@ -23,9 +23,8 @@ class Sample:
         """Rows by columns, in float64. It may be a view of the user's array."""
         if isinstance(self.columns, np.ndarray):
             whole = self.columns.T[rows]
-            return (whole if columns is None or len(columns) == whole.shape[1] else whole[:, columns]).astype(
-                float, copy=False
-            )
+            is_every_column = columns is None or len(columns) == whole.shape[1]
+            return (whole if is_every_column else whole[:, columns]).astype(float, copy=False)
         chosen = self.columns if columns is None else [self.columns[i] for i in columns]
         return np.array([column[rows] for column in chosen], float).T
 

@@ -7,15 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from fdiv._core.arrays import Floats
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice
-from fdiv._core.spelling import can_pass, option
 from fdiv._core.text import normalize_name
-from fdiv.tables.meaning import precision
-from fdiv.tables.meaning.field import DECLARED, EMPTY, NOUNS, Field, labelled, value_of
+from fdiv.tables.meaning.agreement import decide
+from fdiv.tables.meaning.field import DECLARED, EMPTY, Field
+from fdiv.tables.meaning.precision import find_twins
 from fdiv.tables.meaning.sample import Sample
-from fdiv.tables.values.table import Column, Kind, Table, or_leave_out
+from fdiv.tables.values.table import Column, Table
 
 
 @dataclass(frozen=True)
@@ -41,17 +40,16 @@ class Schema:
         schema = cls([Field(name) for name in names], reference.name)
         if not all(isinstance(table.contents, np.ndarray) for table in tables):
             by_field = zip(*map(schema.columns_of, tables), strict=True)
-            decided = [_decide(name, columns, tables) for name, columns in zip(names, by_field, strict=True)]
+            decided = [decide(name, columns, tables) for name, columns in zip(names, by_field, strict=True)]
             schema = cls([each for each, _ in decided], reference.name, [n for _, notices in decided for n in notices])
         samples = [schema._typed(table) for table in tables]
 
-        fields, notices = list(schema.fields), list(schema.notices)
-        for index, twins in precision.find_twins(
-            samples, [i for i, f in enumerate(fields) if f.kind == "numeric"], stride
-        ).items():
+        fields = list(schema.fields)
+        numeric = [index for index, each in enumerate(fields) if each.kind == "numeric"]
+        for index, twins in find_twins(samples, numeric, stride).items():
             fields[index] = replace(fields[index], twins=twins)
-            samples = [each.with_column(index, precision.merged(each.columns[index], twins)) for each in samples]
-        return cls(fields, reference.name, notices)._without_empty(samples), samples
+            samples = [each.with_column(index, twins.merged(each.columns[index])) for each in samples]
+        return replace(schema, fields=fields)._without_empty(samples), samples
 
     def without(self, indices: Iterable[int], reason: str) -> "Schema":
         fields = list(self.fields)
@@ -88,14 +86,15 @@ class Schema:
         if not (table.named and isinstance(names[0], str)) or names == [column.name for column in table.columns]:
             self._check_width(table)
             return table.columns
-        exact, wanted = {column.name: column for column in table.columns}, set(names)
+        exact = {column.name: column for column in table.columns}
+        wanted = set(names)
         folded = {normalize_name(name): column for name, column in exact.items() if name not in wanted}
         found = [exact.pop(str(name), None) or folded.pop(normalize_name(str(name)), None) for name in names]
         lacking = [name for name, column in zip(names, found, strict=True) if column is None]
         extra = exact.keys() - {column.name for column in found if column}
-        if lacking or extra:
-            if lacking:
-                raise _no_column(table.name, list(map(str, lacking)), self.reference, sorted(extra))
+        if lacking:
+            raise _no_column(table.name, list(map(str, lacking)), self.reference, sorted(extra))
+        if extra:
             raise _no_column(self.reference, sorted(extra), table.name, [])
         return [column for column in found if column]
 
@@ -129,12 +128,6 @@ class Schema:
             )
 
 
-def typed_together(columns: Sequence[Column], tables: Sequence[Table]) -> tuple[Field, list[Floats]]:
-    """One column of each table, outside any schema."""
-    found = _decide(columns[0].name, columns, tables)[0]
-    return found, [found.typed(column, table.name) for column, table in zip(columns, tables, strict=True)]
-
-
 def _named(table: Table, name: str, reference: str) -> Column:
     if not (found := [c for c in table.matching(name) if normalize_name(c.name) == normalize_name(name)]):
         raise _no_column(table.name, [name], reference, [column.name for column in table.columns])
@@ -153,66 +146,12 @@ def _no_column(lacks: str, names: Sequence[str], has: str, unmatched: Sequence[s
 
 def _check_one_order(tables: Sequence[Table]) -> None:
     unnamed = next((table.name for table in tables if not table.named), None)
-    orders = {
-        tuple(normalize_name(c.name) for c in table.columns): table.name for table in tables if unnamed and table.named
-    }
+    if unnamed is None:
+        return
+    orders = {tuple(normalize_name(c.name) for c in table.columns): table.name for table in tables if table.named}
     if len(orders) > 1 and len(set(map(frozenset, orders))) == 1:
         first, second, *_ = orders.values()
         raise InputError(
             f"{unnamed} has no column names, so it is matched by position, but {first} and {second} have their "
             "columns in different orders. Name its columns, or put theirs in one order."
         )
-
-
-def _decide(name: str | int, columns: Sequence[Column], tables: Sequence[Table]) -> tuple[Field, list[Notice]]:
-    filled = [(column, table.name) for column, table in zip(columns, tables, strict=True) if not column.is_empty]
-    declared, where = any(c.declared for c in columns), {column.kind: table for column, table in reversed(filled)}
-    for column, table in filled:
-        if column.fault and not (declared and column.kind == "text"):
-            raise InputError(f"{table}: column {name!r} {column.fault}")
-    if "date" in where and len(where) > 1 and not (declared and all(c.text for c, _ in filled if c.kind == "date")):
-        other: Kind = "text" if "text" in where else "numeric"
-        raise InputError(
-            f"Column {name!r} holds dates or times in {where['date']}, but {NOUNS[other]} in {where[other]}. Write "
-            f"both as 2024-01-31 (in pandas' to_json, with date_format='iso'){or_leave_out()}"
-        )
-    if declared or "text" in where:
-        # Read alone, a column of nothing but None is empty. Beside words, it is one of them.
-        worded = [(c.text, table.name) for c, table in zip(columns, tables, strict=True) if c.is_empty and c.text]
-        return _text_field(name, filled + worded, declared, where.get("text")), []
-    orders = {column.date_order for column, _ in filled} - {None}
-    order = orders.pop() if len(orders) == 1 else None
-    notices = [
-        Notice(
-            "date-order",
-            f"The dates in column {name!r} of {table} could have the day or the month first. They were read with the "
-            f"{order} first, as the other dates are. If that is wrong, write them as 2024-01-31.",
-        )
-        for table in [table for column, table in filled if order and column.month_first is not None][:1]
-    ]
-    words = [word for column, _ in filled if column.text and len(column.text.words) <= 2 for word in column.text.words]
-    spellings = {value_of(word): word for word in words if word.isalpha() and "date" not in where}
-    origin = max((column.origin for column in columns), key=abs)
-    is_duration = any(column.is_duration for column, _ in filled)
-    kind: Kind = next(iter(where), "numeric")
-    return Field(name, kind, spellings=spellings, origin=origin, date_order=order, is_duration=is_duration), notices
-
-
-def _text_field(name: str | int, filled: list[tuple[Column, str]], declared: bool, wordy: str | None) -> Field:
-    from fdiv.tables.values.categories import MOST_CODES
-
-    words = {word: 0 for column, _ in filled if column.kind == "text" for word in column.words}
-    numeric = [(column, table) for column, table in filled if column.kind != "text"]
-    spellings = {value: word for word in reversed(words) if numeric and (value := value_of(word)) == value}
-    for column, table in numeric:
-        _, labels = labelled(column, declared, words, spellings)
-        if not declared and sum(label not in words for label in labels) > MOST_CODES:
-            examples = listing([word for word in words if value_of(word) != value_of(word)], 3)
-            remedy = f"or name it in {option('categories')}" if can_pass("categories") else "which may be categorical"
-            raise InputError(
-                f"Column {name!r} holds numbers in {table} but text, such as {examples}, in {wordy}. "
-                f"Give it one type, {remedy}."
-            )
-        spellings = {value: label for label in labels if (value := value_of(label)) == value} | spellings
-        words |= dict.fromkeys(labels, 0)
-    return Field(name, "text", sorted(words), declared, spellings)

@@ -14,6 +14,11 @@ from fdiv._core.text import normalize_name
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.meaning.schema import Schema
 
+# A value that one sample lacks is common in the other from so many rows, and this share of them.
+_COMMON_ROWS, _COMMON_SHARE = 8, 0.02
+# Two words look alike if this share of their first so many letters match.
+_ALIKE, _LETTERS = 0.7, 40
+
 
 def spelling_notices(schema: Schema, samples: Sequence[Sample]) -> list[Notice]:
     found = {}
@@ -27,8 +32,9 @@ def spelling_notices(schema: Schema, samples: Sequence[Sample]) -> list[Notice]:
         return []
     first, second, *_ = next(iter(found.values()))
     sentence = (
-        f"Column {listing(found)} has values that may differ only in spelling or encoding, such as {first[:40]!r} and "
-        f"{second[:40]!r}. They count as different values; if they mean the same, write them one way."
+        f"Column {listing(found)} has values that may differ only in spelling or encoding, such as "
+        f"{first[:_LETTERS]!r} and {second[:_LETTERS]!r}. They count as different values; if they mean the same, write "
+        "them one way."
     )
     return [Notice("spelling", sentence)]
 
@@ -50,7 +56,7 @@ def _replaced(words: Sequence[str], codes: list[Integers]) -> list[str]:
         return []
     counts = [np.bincount(part, minlength=len(words)) for part in codes]
     private = (
-        np.flatnonzero((own >= max(8, 0.02 * own.sum())) & (other == 0)).tolist()
+        np.flatnonzero((own >= max(_COMMON_ROWS, _COMMON_SHARE * own.sum())) & (other == 0)).tolist()
         for own, other in (counts, counts[::-1])
     )
     pairs = ([words[first], words[second]] for first, second in product(*private))
@@ -64,4 +70,6 @@ def _look_alike(first: str, second: str) -> bool:
     if re.findall("[0-9]+", first) != re.findall("[0-9]+", second):
         return False
     # In the wrong encoding, no letter beyond ASCII stays as it was.
-    return not (first.isascii() or second.isascii()) or SequenceMatcher(None, first[:40], second[:40]).ratio() > 0.7
+    if not (first.isascii() or second.isascii()):
+        return True
+    return SequenceMatcher(None, first[:_LETTERS], second[:_LETTERS]).ratio() > _ALIKE

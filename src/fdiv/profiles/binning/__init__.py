@@ -1,0 +1,1 @@
+"""Columns, and the relations between them, as small whole numbers."""

@@ -1,0 +1,45 @@
+"""All the bins of a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fdiv._core.arrays import Integers
+from fdiv._runtime.threads import run
+from fdiv.profiles.binning.bins import Bins, bin_column
+from fdiv.profiles.binning.relations import relations
+from fdiv.tables.rows import Rows
+from fdiv.tables.source import Source
+
+# A residual's bins are placed by at most so many rows and cells, and by no fewer rows than the last if there are as
+# many.
+_RELATION_ROWS, _RELATION_CELLS, _ENOUGH_ROWS = 40_000, 4_000_000, 2000
+# Fewer rows are sorted sooner than threads start.
+_PARALLEL_ROWS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    own: Sequence[Bins]  # each column by its own values
+    features: Sequence[Bins]  # every way to bin a column or a relation, in which the rows vary
+
+    @classmethod
+    def fit(cls, source: Source, rng: np.random.Generator, threads: int) -> "Binning":
+        fields = source.fields
+        by_column = run(
+            lambda place: bin_column(fields[place], place, source.column(place)),
+            range(len(fields)),
+            threads if len(source) > _PARALLEL_ROWS else 1,
+            "Sorting columns",
+        )
+        own = [each[0] for each in by_column]
+        count = min(len(source), _RELATION_ROWS, max(_ENOUGH_ROWS, _RELATION_CELLS // len(fields)))
+        rows = Rows(source.take(rng.choice(len(source), count, replace=False)))
+        features = [*(bins for each in by_column for bins in each), *relations(own, rows)]
+        return cls(own, [each for each in features if np.count_nonzero(each.counts) > 1] or own[:1])
+
+
+def codes_of(features: Sequence[Bins], rows: Rows) -> Integers:
+    """Features by rows."""
+    return np.array([rows[each] for each in features])

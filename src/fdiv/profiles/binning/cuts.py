@@ -1,0 +1,81 @@
+"""Where a column of numbers is cut into bins.
+
+Bins are fine in the tails, and a value that repeats gets one of its own, so that a fault in a few rows stays apart.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from fdiv._core.arrays import Floats, Integers
+from fdiv._runtime.compiler import kernel
+
+# A column with no more values than this has a bin for each, which is about as many bins as it would get anyway.
+EVERY_VALUE = 300
+# A step between bins of 1/128 of the rows hides under 1% of the signal in a threshold, and far less of a smooth one.
+_BINS = 128
+# Fewer rows than this in a bin can show nothing by themselves.
+_FEWEST_ROWS = 8
+# Each bin of a tail reaches this much further in than the last, so a fault there shares a bin with at most 12% more.
+_TAIL_STEP = 1.12
+# The outermost bin has so many rows, and the tails reach at most this share of the way in.
+_TAIL_START, _TAIL_END = 3, 0.4
+# A value is a spike if it comes so many times as often as the median value does. So many get bins of their own.
+_SPIKE_FACTOR, _MOST_SPIKES = 4, 32
+
+
+def bin_starts(levels: Floats, counts: Integers) -> Integers:
+    """The position of each bin's first value, among a column's distinct values with these counts."""
+    if len(levels) <= EVERY_VALUE:
+        return np.arange(len(levels))
+    # Both halves are cut from their own end, so that a column's sign changes nothing.
+    from_below = _starts_in_lower_half(levels, counts)
+    from_above = len(levels) - _starts_in_lower_half(levels[::-1], counts[::-1])
+    spikes = _spikes(counts)
+    starts = np.unique(np.concatenate([[0], from_below, from_above, spikes, spikes + 1])).astype(int)
+    return starts[starts < len(levels)]
+
+
+def located(values: Floats, edges: Floats, missing: int) -> Integers:
+    """How many edges lie below each value."""
+    codes = np.empty(len(values), np.int32)
+    _locate(np.ascontiguousarray(values, float), edges, missing, codes)
+    return codes
+
+
+def _starts_in_lower_half(levels: Floats, counts: Integers) -> Integers:
+    rows_up_to = np.cumsum(counts)
+    total = rows_up_to[-1]
+    step = max(_FEWEST_ROWS, total / _BINS)
+    last = len(levels) - 2
+
+    # The tail's bins grow geometrically, until they are as wide as those of the middle.
+    tail_bins = int(np.log(step * _TAIL_START) / np.log(_TAIL_STEP))
+    tail_rows = np.unique(np.rint(np.geomspace(_TAIL_START, step / (_TAIL_STEP - 1), tail_bins)))
+    tail_ends = np.unique(rows_up_to.searchsorted(tail_rows[tail_rows < _TAIL_END * total])).clip(max=last).tolist()
+    # A cut goes in the widest gap, which is where a fault begins.
+    gaps = np.abs(np.diff(levels[: tail_ends[-1] + 1] / 2))
+    in_tail = [first + int(gaps[first:end].argmax()) for first, end in pairwise([0, *tail_ends]) if first < end]
+
+    in_middle = rows_up_to.searchsorted(np.arange(total / 2, rows_up_to[tail_ends[-1]], -step)).clip(max=last)
+    return np.concatenate([in_tail, in_middle]).astype(int) + 1
+
+
+def _spikes(counts: Integers) -> Integers:
+    spikes = np.flatnonzero(counts >= max(_FEWEST_ROWS, _SPIKE_FACTOR * np.median(counts)))
+    # Ties at the limit are all left out, since a choice among them would depend on the column's sign.
+    too_small = np.sort(np.append(counts[spikes], 0))[-_MOST_SPIKES:][0]
+    return spikes[counts[spikes] > too_small]
+
+
+@kernel
+def _locate(values: Floats, edges: Floats, missing: int, codes: Integers) -> None:
+    """A binary search with no branch to mispredict, which makes it several times as fast as NumPy's."""
+    for row in range(len(values)):
+        value = values[row]
+        low = 0
+        left = len(edges) + 1
+        while left > 1:
+            low += (left // 2) * (edges[low + left // 2 - 1] < value)
+            left -= left // 2
+        codes[row] = low if value == value else missing

@@ -1,0 +1,1 @@
+"""How much a table of counts differs by chance alone, under each kind of design."""

@@ -1,0 +1,224 @@
+"""Says what happened to a column, from x to y, in the column's own values."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fdiv._core.arrays import Floats, Integers
+from fdiv._core.text import count, percent
+from fdiv.profiles.chance.finding import split_js
+from fdiv.profiles.chance.independent import fisher_pvalue
+from fdiv.tables.meaning.aspects import Collapse
+from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.formatting import format_value
+
+# The column is known to have changed. A detail is preferred if it would come about by chance less often than this.
+_DETAIL_LEVEL = 0.002
+# A second detail is told if it holds this share of what the first does.
+_MOST_DETAILS, _WORTH_TELLING = 2, 0.3
+# Where several details fit, one that points to a cause is more use than one that only describes, so its js is
+# multiplied.
+_PREFERENCE = {
+    "missing": 2.0,
+    "outside": 1.8,
+    "new": 1.6,
+    "vanished": 1.5,
+    "median": 1.2,
+    "distinct": 0.9,
+    "threshold": 1 / 3,
+}
+# If the best detail holds under this share of a text's js, or of a number's, the change is spread over many values.
+_SPREAD_OUT_TEXT, _SPREAD_OUT_NUMBERS = 0.2, 0.05
+# Of millions of numbers it is enough to try so many: those in the tails, and an even spread, which holds any common
+# one.
+_MOST_LEVELS = 100_000
+# A column that has this share of its values left seems to have lost most kinds of value too.
+_NEARLY_EMPTY = 0.05
+# Values that one sample lacks are news if they are so many times as common as chance makes them: for categories, and
+# for numbers, which bring new values whenever they move.
+_NEW_CATEGORIES, _NEW_NUMBERS = 2, 8
+# An aspect with more kinds than this stands for people, and is told like any text.
+_MOST_KINDS = 20
+# Numbers have moved, as into another unit, if a threshold parts the samples by this js.
+_MOVED = 0.02
+
+
+class _Detail(NamedTuple):
+    size: float
+    text: str
+
+
+def own_change(field: Field, x: Floats, y: Floats, js: float = 0.0) -> list[str]:
+    """The details that hold most of the change between two sorted columns, whose size is `js`."""
+    columns = _Columns(field, x, y)
+    details = [columns.missing(), *columns.details()]
+    largest = max(each.size for each in details)
+    spread_out = _SPREAD_OUT_TEXT if field.kind == "text" else _SPREAD_OUT_NUMBERS
+    if not largest or (largest < spread_out * js and not field.aspect):
+        mix = f"the mix of its {count(len(np.union1d(*columns.present)), 'value')} changed"
+        details.insert(0, _Detail(largest or 1.0, mix))
+    details.sort(key=lambda each: -each.size)
+    first, *rest = (text for size, text in details[:_MOST_DETAILS] if size >= _WORTH_TELLING * details[0].size)
+    return [f"{field.measure}: {first}" if field.measure else first, *rest]
+
+
+class _Columns:
+    """One column in both samples, and each detail that might be told of it."""
+
+    def __init__(self, field: Field, x: Floats, y: Floats) -> None:
+        self._field = field
+        self._sizes = np.array([len(x), len(y)])
+        self.present = (x[~np.isnan(x)], y[~np.isnan(y)])
+        self._present_sizes = np.array([len(each) for each in self.present])
+
+    def missing(self) -> _Detail:
+        return self._of_rows(self._sizes - self._present_sizes, "missing {shares}", _PREFERENCE["missing"])
+
+    def details(self) -> list[_Detail]:
+        if self._field.aspect and 0 < len(self._field.words) <= _MOST_KINDS:
+            return list(self._kinds())
+        filled = self._present_sizes / self._sizes
+        if filled.min() <= _NEARLY_EMPTY * filled.max():
+            return []
+        of_range = [detail for side in (0, 1) for detail in self._outside_range(side)]
+        of_values = [detail for side in (0, 1) for detail in self._unshared_values(side)]
+        details = [*of_range, *of_values]
+        if len(self._levels) > 1:
+            details += self._one_value(may_be_unshared=not (self._is_ordered or of_values))
+        if self._is_ordered:
+            moved = self._shift_or_spread()
+            if of_values and moved.size > _MOVED:
+                # Numbers in another unit are all new, but how far they moved says more than that.
+                moved = moved._replace(size=1.01 * max(each.size for each in [self.missing(), *details]))
+            details.append(moved)
+        return details
+
+    @cached_property
+    def _levels(self) -> Floats:
+        step = 1 if self._field.kind == "text" else 1 + self._present_sizes.max() // _MOST_LEVELS
+        return np.unique(
+            np.concatenate([part for own in self.present for part in (own[:step], own[::step], own[-step:])])
+        )
+
+    @cached_property
+    def _rows_up_to(self) -> Integers:
+        """Samples by levels."""
+        return np.array([own.searchsorted(self._levels, "right") for own in self.present])
+
+    @cached_property
+    def _rows_at(self) -> Integers:
+        return self._rows_up_to - np.array([own.searchsorted(self._levels) for own in self.present], int)
+
+    @property
+    def _is_ordered(self) -> bool:
+        return self._field.kind != "text" and len(self._levels) > 2
+
+    def _of_rows(self, rows: Sequence[int] | Integers, text: str, preference: float = 1.0, tried: int = 1) -> _Detail:
+        """`rows` counts those of each sample that it is about. Their shares take the place of the last {shares}."""
+        inside = np.array(rows, np.int64)
+        size = preference * float(split_js(inside[:, None], self._sizes)[0])
+        if tried * fisher_pvalue(inside, self._sizes) > _DETAIL_LEVEL:
+            # It is told only if nothing surer can be.
+            size *= 1e-6
+        start, mark, end = text.rpartition("{shares}")
+        return _Detail(size, start + self._shares(inside) + end if mark else text)
+
+    def _shares(self, rows: Integers) -> str:
+        return " → ".join(map(percent, rows / self._sizes))
+
+    def _format(self, value: float, digits: int = 4) -> str:
+        return format_value(self._field, value, digits)
+
+    def _kinds(self) -> Iterator[_Detail]:
+        """The kinds of an aspect are few, and ours, so a share says more than that one is new."""
+        for level, rows in zip(self._levels, self._rows_at.T, strict=True):
+            if not (isinstance(self._field.aspect, Collapse) and level == 0):
+                yield self._of_rows(rows, f"{self._format(level)} in {{shares}} of rows")
+
+    def _beyond(self, side: int) -> dict[str, tuple[Floats, float]]:
+        """One sample's values past each end of the other's, and that end."""
+        own, other = self.present[side], self.present[1 - side]
+        if not self._is_ordered:
+            return {}
+        return {"above": (own[own > other[-1]], other[-1]), "below": (own[own < other[0]], other[0])}
+
+    def _outside_range(self, side: int) -> Iterator[_Detail]:
+        for word, (outside, end) in self._beyond(side).items():
+            if len(outside):
+                span = " to ".join(dict.fromkeys(map(self._format, outside[[0, -1]])))
+                text = f"{word} {self._format(end)} in {{shares}} of rows ({span})"
+                yield self._of_rows(_in_one(side, len(outside)), text, _PREFERENCE["outside"])
+
+    def _unshared_values(self, side: int) -> Iterator[_Detail]:
+        own, other = self.present[side], self.present[1 - side]
+        starts_run = np.r_[True, other[1:] != other[:-1], True]
+        seen_once = np.count_nonzero(starts_run[:-1] & starts_run[1:])
+        if 3 * seen_once >= len(other):
+            # Where so many values never repeat, a new one is no news.
+            return
+        unshared = own[other[other.searchsorted(own).clip(max=len(other) - 1)] != own]
+        within_range = len(unshared) - sum(len(outside) for outside, _ in self._beyond(side).values())
+        # Good (1953): the share of rows whose values are unknown is about that of the values seen once.
+        expected = seen_once / len(other) * len(own)
+        factor = _NEW_NUMBERS if self._is_ordered else _NEW_CATEGORIES
+        if within_range <= max(len(unshared) / 2, factor * expected + 3 * expected**0.5):
+            return
+
+        rows = _in_one(side, len(unshared))
+        values = len(np.unique(unshared))
+        kind = ("vanished", "new")[side]
+        if kind == "vanished" and 2 * values > len(unshared) > 50:
+            # Values that come only once never come again in any case.
+            distinct = " → ".join(f"{len(np.unique(each)):,}" for each in self.present)
+            yield self._of_rows(rows, f"distinct values {distinct}", _PREFERENCE["distinct"])
+            return
+        what = count(values, f"{kind} value") if values > 1 else f"{kind} value {self._format(unshared[0])}"
+        yield self._of_rows(rows, "", _PREFERENCE[kind])._replace(
+            text=f"{what} in {percent(len(unshared) / self._sizes[side])} of rows"
+        )
+
+    def _one_value(self, may_be_unshared: bool) -> Iterator[_Detail]:
+        # Of true and false, which tie, true is told.
+        best = int(np.argmax(split_js(self._rows_at, self._sizes) + 1e-15 * (self._levels == 1)))
+        if may_be_unshared or self._rows_at[:, best].all():
+            value = self._format(self._levels[best])
+            subject = value if value.startswith("‘") else f"value {value}"
+            yield self._of_rows(self._rows_at[:, best], f"{subject} in {{shares}} of rows", tried=len(self._levels))
+
+    def _shift_or_spread(self) -> _Detail:
+        """Or else a change on one side of some value."""
+        up_to = self._rows_up_to
+        quartiles = np.array([own[(len(own) * np.array([0.25, 0.5, 0.75])).astype(int)] for own in self.present])
+        low, middle, high = self._levels.searchsorted(quartiles[0] / 2 + quartiles[1] / 2).clip(
+            max=len(self._levels) - 1
+        )
+        by_threshold = split_js(up_to, self._present_sizes)
+        best = int(np.argmax(by_threshold))
+        of_middle_half = float(split_js(up_to[:, [high]] - up_to[:, [max(low - 1, 0)]], self._present_sizes)[0])
+        filled = float((self._present_sizes / self._sizes).min())
+
+        is_spread = of_middle_half > max(0.8 * by_threshold[best], 2 * by_threshold[middle])
+        if is_spread and np.ptp(quartiles[:, ::2], axis=0).any():
+            ranges = " → ".join(" to ".join(self._told_apart(*own[::2])) for own in quartiles)
+            return _Detail(filled * max(of_middle_half, by_threshold[best]), f"middle half {ranges}")
+        if by_threshold[middle] > by_threshold[best] / 3 and quartiles[0, 1] != quartiles[1, 1]:
+            medians = " → ".join(self._told_apart(*quartiles[:, 1]))
+            return _Detail(filled * _PREFERENCE["median"] * by_threshold[best], f"median {medians}")
+        # The smaller side is told.
+        is_above = up_to[:, best].sum() > self._present_sizes.sum() / 2
+        rows = self._present_sizes - up_to[:, best] if is_above else up_to[:, best]
+        text = (
+            f"{'above' if is_above else 'at most'} {self._format(self._levels[best])} in {self._shares(rows)} of rows"
+        )
+        return _Detail(filled * _PREFERENCE["threshold"] * by_threshold[best], text)
+
+    def _told_apart(self, first: float, second: float) -> list[str]:
+        """With as few digits as that takes."""
+        digits = next((n for n in range(3, 17) if self._format(first, n) != self._format(second, n)), 3)
+        return [self._format(first, digits), self._format(second, digits)]
+
+
+def _in_one(side: int, rows: int) -> list[int]:
+    return [0, rows] if side else [rows, 0]

@@ -1,0 +1,1 @@
+"""Maps from typed rows to the features that learners and tests work on."""

@@ -1,0 +1,50 @@
+"""Finds the columns that tell the samples apart, as in sure independence screening (Fan and Lv, 2008)."""
+
+import numpy as np
+from scipy.special import chdtri
+
+from fdiv._core.arrays import Floats, Integers, standardised
+
+# So many rows show any column that a flexible learner could use.
+_MOST_ROWS = 8000
+# Among more columns than this, only the correlations of all pairs are screened, and the rest for the leading ones.
+_MOST_PAIRED = 200
+# The chance of picking a column that does not differ.
+_FALSE_PICK = 0.02
+# Correlations are worked out for so many columns at a time, which bounds their memory.
+_BLOCK = 1024
+
+
+def column_evidence(ranks: Floats, targets: Floats) -> Floats:
+    """How clearly each column's ranks differ, alone or times another's. Chance seldom gives more than 1."""
+    centred = ranks[:_MOST_ROWS] - 0.5
+    rows, width = centred.shape
+    labels = targets[:rows] - targets[:rows].mean()
+    labels /= np.linalg.norm(labels) or 1.0
+    # Rows by columns by each one's level and spread.
+    basis = standardised(np.stack([centred, np.abs(centred)], axis=2))
+    evidence = (np.tensordot(labels, basis, 1) ** 2).sum(axis=1) / chdtri(2, _FALSE_PICK / width)
+
+    paired = np.arange(width)
+    if width > _MOST_PAIRED:
+        leading = np.argsort(-evidence, kind="stable")[: _MOST_PAIRED // 2]
+        paired = np.union1d(leading, _in_changed_correlations(basis[:, :, 0], labels))
+    flat = basis[:, paired].reshape(rows, -1)
+    variances = (flat**2).T @ flat**2 / rows + 1e-9
+    squares = ((flat.T * labels) @ flat) ** 2 / variances
+    of_pairs = squares.reshape(len(paired), 2, len(paired), 2).sum(axis=(1, 3))
+    np.fill_diagonal(of_pairs, 0)
+    evidence[paired] = np.maximum(evidence[paired], of_pairs.max(axis=1) / chdtri(4, 2 * _FALSE_PICK / width**2))
+    return evidence
+
+
+def _in_changed_correlations(columns: Floats, labels: Floats) -> Integers:
+    single = columns.astype(np.float32)
+    largest = np.zeros(columns.shape[1])
+    for left in range(0, len(largest), _BLOCK):
+        block = slice(left, left + _BLOCK)
+        changes = np.abs((single[:, block].T * labels.astype(np.float32)) @ single[:, left:])
+        np.fill_diagonal(changes, 0)
+        largest[left:] = np.maximum(largest[left:], changes.max(axis=0))
+        largest[block] = np.maximum(largest[block], changes.max(axis=1))
+    return np.argsort(-largest, kind="stable")[: _MOST_PAIRED // 2]

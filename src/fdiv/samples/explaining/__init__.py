@@ -1,0 +1,1 @@
+"""Where two samples differ: in which columns, and in which rows."""

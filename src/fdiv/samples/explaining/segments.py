@@ -1,0 +1,111 @@
+"""Short rules that hold the difference. Half the rows choose them, and the other half measure them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fdiv._core.arrays import Booleans, Floats, Integers
+from fdiv._core.results import Segment
+from fdiv.profiles.binning.binning import codes_of
+from fdiv.profiles.binning.bins import Bins
+from fdiv.profiles.binning.grid import Grid, Residuals
+from fdiv.profiles.binning.rules import RuleSearch, meets
+from fdiv.profiles.chance.clustered import chance_under
+from fdiv.profiles.chance.finding import Chance, split_js
+from fdiv.profiles.changes import LEVEL
+from fdiv.profiles.profile import Profile
+from fdiv.ratio.training import BinnedPair
+from fdiv.samples.explaining.conditions import condition_in_words
+from fdiv.tables.pair import Pair
+from fdiv.tables.rows import Rows
+
+# More rules are seldom read, nor is one that holds under this share of what the first does.
+_MOST_RULES, _MINOR = 4, 0.1
+# Rules use only the features that can be put in words.
+_READABLE = ("value", "start", "end")
+
+Rule = Mapping[Bins, Booleans]  # the bins in which each feature must lie
+
+
+@dataclass(frozen=True, eq=False)
+class _RulesMet:
+    """A code whose bits say which rules a row meets, the first rule lowest."""
+
+    rules: Sequence[Rule]
+
+    def __call__(self, rows: Rows) -> Integers:
+        met = [np.logical_and.reduce([holds[rows[bins]] for bins, holds in rule.items()]) for rule in self.rules]
+        return 2 ** np.arange(len(met)) @ np.array(met)
+
+
+def find_segments(binned: BinnedPair, rng: np.random.Generator) -> list[Segment]:
+    pair = binned.pair
+    units = np.arange(sum(pair.sizes)) if pair.design.inseparable is None else pair.design.inseparable
+    chooses = (rng.random(units.max() + 1, np.float32) < 0.5)[units]
+    training = binned.training.numbers
+    rules = _choose(binned, training[chooses[training]])
+    measuring = [rows[~chooses[rows]] for rows in pair.rows]
+    if not (rules and all(map(len, measuring))):
+        return []
+
+    chance = chance_under(pair.design, rng)
+    cells = Bins(_RulesMet(rules), np.zeros(2 ** len(rules), int), ())
+    x, y = (Profile.of(pair.source, [cells], chance.parts, rows, threads=binned.threads) for rows in measuring)
+    table = np.array([x.counts[0], y.counts[0]])
+    found = [_segment(pair, rule, table, place) for place, rule in enumerate(rules) if _adds(table, place, chance)]
+    found.sort(key=lambda each: -each.value)
+    return [each for each in found if each.value >= _MINOR * found[0].value]
+
+
+def _choose(binned: BinnedPair, numbers: Integers) -> list[Rule]:
+    """Each rule is the best among the rows that the earlier ones left."""
+    pair = binned.pair
+    features = [each for each in binned.binning.features if each.role in _READABLE]
+    codes = codes_of(features, Rows(pair.source.take(numbers)))
+    targets = pair.targets(numbers)
+    weights = pair.design.weights(numbers)
+    rules: list[Rule] = []
+    while features and len(rules) < _MOST_RULES and len(np.unique(targets)) == 2:
+        grid = Grid(features, codes)
+        residuals = Residuals.of_one_chance(targets, weights)
+        chance = None if pair.design.is_weighted else float(targets.mean())
+        conditions, gain = RuleSearch(grid, residuals, chance).best(grid.sums(residuals))
+        # The other half of the rows will judge the first, however doubtful it is.
+        if rules and gain < 0:
+            break
+        rule: dict[Bins, Booleans] = {}
+        for feature, holds, _ in conditions:
+            rule[features[feature]] = rule.get(features[feature], True) & holds
+        excluding = {bins: holds for bins, holds in rule.items() if bins.counts[~holds].any()}
+        rules.append(excluding or rule)
+        is_left = ~meets(grid, conditions)
+        codes, targets, weights = codes[:, is_left], targets[is_left], weights[is_left]
+    return rules
+
+
+def _adds(table: Floats, place: int, chance: Chance) -> bool:
+    """Whether a rule says something of the rows that the earlier ones left. `table` is samples by parts by cells."""
+    cells = np.arange(table.shape[2])
+    is_left = cells % 2**place == 0
+    left = table[..., is_left].sum(axis=2)
+    if left.sum(axis=1).min() < 1e-6:
+        return False
+    inside = table[..., is_left & _meets(cells, place)].sum(axis=2)
+    rules = int(np.log2(len(cells)))
+    return rules * chance.split_pvalue(inside, left) <= LEVEL / 2
+
+
+def _meets(cells: Integers, place: int) -> Booleans:
+    return cells >> place & 1 == 1
+
+
+def _segment(pair: Pair, rule: Rule, table: Floats, place: int) -> Segment:
+    counts = table.sum(axis=1)
+    sizes = counts.sum(axis=1)
+    inside = counts[:, _meets(np.arange(counts.shape[1]), place)].sum(axis=1)
+    fields = {bins: pair.fields[bins.columns[0]] for bins in rule}
+    text = " and ".join(condition_in_words(fields[bins], bins, holds) for bins, holds in rule.items())
+    columns = tuple(dict.fromkeys(field.name for field in fields.values()))
+    share_x, share_y = (inside / sizes).tolist()
+    return Segment(text, columns, share_x, share_y, float(split_js(inside[:, None], sizes)[0]))

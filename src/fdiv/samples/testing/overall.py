@@ -1,0 +1,46 @@
+"""One p-value from all the evidence, by Bonferroni's rule with unequal shares of the level."""
+
+import math
+from typing import NamedTuple
+
+from fdiv._core.results import TwoSampleTest
+from fdiv.methods.base import PairMethod
+from fdiv.ratio.functionals import held_out_pvalue
+from fdiv.samples.fits import Fits
+from fdiv.samples.testing.permutation import permutation_test, rows_permuted
+
+
+class _Shares(NamedTuple):
+    """Of the level. They add up to 1."""
+
+    permutations: float
+    counts: float
+    scores: float = 0.0
+
+
+# Counts are far surer of a fault in a few rows, and need little of the level to show it.
+_USUAL = _Shares(0.98, 0.02)
+# With weights, the permutations leave out the statistics on bins.
+_WEIGHTED = _Shares(0.8, 0.2)
+# Rows that are too many to permute count through their bins and their held-out scores.
+_MANY_ROWS = _Shares(0.5, 0.25, 0.25)
+
+
+def overall_test(fits: Fits, classifier: PairMethod | None, n_resamples: int) -> TwoSampleTest:
+    pair = fits.pair
+    shares = _WEIGHTED if pair.design.is_weighted else _USUAL
+    if max(pair.sizes) > rows_permuted(pair):
+        shares = _MANY_ROWS
+    rng = fits.rng()
+    statistic, of_permutations = permutation_test(fits.binned, n_resamples, rng)
+
+    # A p-value comes in steps, of which a share of the level would lose a whole one. Placed at random within its step
+    # it is uniform, and rounding up at the end keeps the level.
+    step = 1 / (n_resamples + 1)
+    pvalue = (of_permutations - step * rng.random()) / shares.permutations
+    if pvalue > step:
+        pvalue = min(pvalue, fits.changes.pvalue / shares.counts)
+    if pvalue > step and shares.scores and classifier and pair.design.is_plain:
+        pvalue = min(pvalue, held_out_pvalue(fits.of(classifier).scores) / shares.scores)
+    steps = min(max(1, math.ceil(pvalue / step)), n_resamples + 1)
+    return TwoSampleTest(statistic, steps / (n_resamples + 1), tuple(pair.notices), str(pair.design))

@@ -1,0 +1,46 @@
+"""A permutation test of whether two samples come from one distribution.
+
+Every feature and neighbour list is worked out blind to the labels, once. A statistic is then a quadratic form
+in the labels, so permuting them needs no refitting, and the p-value is exact. Permuting cross-fitted scores
+would not be, since each depends on the other rows' labels.
+"""
+
+import numpy as np
+
+from fdiv.inference.resampling import Outcome, resampling_test
+from fdiv.ratio.features.space import FeatureSpace
+from fdiv.ratio.training import BinnedPair
+from fdiv.samples.testing.of_bins import of_bins
+from fdiv.samples.testing.of_moments import of_moments
+from fdiv.samples.testing.of_shapes import of_shapes
+from fdiv.tables.design.relabelling import Labelling
+from fdiv.tables.pair import Pair
+
+# At most so many rows and cells of each sample are permuted, which takes seconds, and no fewer rows than the last.
+_MOST_ROWS, _MOST_CELLS, _ENOUGH_ROWS = 10_000, 4_000_000, 1000
+# A text column gets indicators for so many of its commonest values. The statistics on bins tell them all apart.
+_INDICATORS = 12
+
+
+def permutation_test(binned: BinnedPair, n_resamples: int, rng: np.random.Generator) -> Outcome:
+    """If the design allows two ways to relabel, the larger p-value stands."""
+    pair = binned.pair
+    # Shuffled, the rows' positions cannot tell their labels to whatever breaks a tie.
+    rows = rng.permutation(pair.source.sample(rows_permuted(pair), rng))
+    rows = rows[pair.design.is_inner(rows)]
+    space = FeatureSpace(pair.fields, pair.source.take(rows), _INDICATORS)
+    labelling = Labelling(pair.design, rows)
+    statistics = [*of_moments(space, labelling), *of_shapes(space, labelling)]
+    if not pair.design.is_weighted:
+        # A thin bin may lack the one heavy row that would balance it, and no relabelling shows that chance.
+        statistics += of_bins(binned.binning.features, space.rows, labelling)
+    outcomes = [
+        resampling_test(labelling.observed, each, statistics, rng, n_resamples=n_resamples, threads=binned.threads)
+        for each in labelling.relabellings
+    ]
+    return max(outcomes, key=lambda outcome: outcome.pvalue)
+
+
+def rows_permuted(pair: Pair) -> int:
+    """At most so many of each sample."""
+    return max(_ENOUGH_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(pair.fields)))
