@@ -35,7 +35,7 @@ def make(frames, sets, r, tmp_path):
     }
 
 
-@pytest.mark.parametrize("kind", ["batches", "clusters", "matrix", "log probs"])
+@pytest.mark.parametrize("kind", ["batches", "clusters", "matrix", "log probs", "samples"])
 def test_a_report_pickles_with_its_page(kind, make, tmp_path):
     report = make[kind]()
     again = pickle.loads(pickle.dumps(report))

@@ -132,3 +132,8 @@ def test_rounding_in_one_sample_is_called_that(decimals, r):
     found = fdiv.compare(r.normal(size=2000), r.normal(size=2000).round(decimals))
     assert f"rounded to {0.1**decimals:g} in y only" in found.test(n_resamples=9).warnings[0]
     assert "vanished" not in found.changes()[0].summary
+
+
+def test_a_wider_spread_is_worded_as_that(r):
+    summaries = [fdiv.compare(r.normal(0, 1, 300), r.normal(0, 2, 300)).changes()[0].summary for _ in range(20)]
+    assert sum(each.startswith("middle half") for each in summaries) >= 15

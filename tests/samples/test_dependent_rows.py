@@ -53,11 +53,15 @@ def test_chance_is_no_difference_once_the_design_is_declared(kind, r):
 
 @pytest.mark.parametrize("kind", NULLS)
 def test_a_real_shift_is_found_and_covered(kind, r):
-    x, y, declared = NULLS[kind](r)
-    y = y.assign(b=y.b + 1.5 * 1.25**0.5) if kind == "groups" else y + np.array([0, 1.5])
-    found = fdiv.compare(x, y, **declared)
-    low, high = found.estimate().confidence_interval()
-    assert low < fdiv.exact(stats.norm(), stats.norm(1.5), "js") < high
+    truth, estimates = fdiv.exact(stats.norm(), stats.norm(1.5), "js"), []
+    for _ in range(4):
+        x, y, declared = NULLS[kind](r)
+        y = y.assign(b=y.b + 1.5 * 1.25**0.5) if kind == "groups" else y + np.array([0, 1.5])
+        found = fdiv.compare(x, y, **declared)
+        estimates.append(found.estimate())
+    # Two misses in four would come 14 times in 1,000.
+    assert sum(low < truth < high for low, high in (each.confidence_interval() for each in estimates)) >= 3
+    assert np.mean([each.value for each in estimates]) == pytest.approx(truth, abs=0.07)
     assert found.test(n_resamples=99).pvalue <= 0.02
     assert next(iter(found.changes())) == found.segments()[0].columns[0] == ("b" if kind == "groups" else 1)
 

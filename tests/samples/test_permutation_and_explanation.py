@@ -54,10 +54,14 @@ def test_a_shuffled_column_of_breast_cancer_is_found(column, r):
 
 
 def test_shares_add_up_and_follow_each_columns_part(r):
-    x, y = r.normal(size=(1500, 5)), r.normal([0.8, 0.4, 0, 0, 0], size=(1500, 5))
-    result = fdiv.explain(x, y, "kl")
+    parts = []
+    # One draw's KL has a standard deviation of 0.035.
+    for _ in range(3):
+        x, y = r.normal(size=(1500, 5)), r.normal([0.8, 0.4, 0, 0, 0], size=(1500, 5))
+        result = fdiv.explain(x, y, "kl")
+        parts.append([result.columns[i] for i in range(5)])
     assert sum(result.columns.values()) == pytest.approx(result.total) == fdiv.estimate(x, y).value
-    assert [result.columns[i] for i in range(5)] == pytest.approx([0.32, 0.08, 0, 0, 0], abs=0.05)
+    assert np.mean(parts, axis=0) == pytest.approx([0.32, 0.08, 0, 0, 0], abs=0.05)
 
 
 def test_a_dependence_with_no_correlation_goes_to_both_columns(r):

@@ -85,6 +85,17 @@ def column_ranges(points: Floats) -> Floats:
     return np.array([ends.min(axis=0), ends.max(axis=0)])
 
 
+def affordable_rows(width: int, *, most: int, cells: int, fewest: int) -> int:
+    """How many rows of this width to work on: at most so many rows and cells, but no fewer than `fewest`."""
+    return max(fewest, min(most, cells // width))
+
+
+def systematic_sample(weights: Floats, start: float) -> Integers:
+    """As many positions as there are weights, each about as often as its own (Madow, 1949). `start` is in [0, 1)."""
+    ends = np.cumsum(weights)
+    return ends.searchsorted((np.arange(len(weights)) + start) * ends[-1:] / len(weights))
+
+
 def offsets(sizes: Integers) -> Integers:
     """Where each of several stacked runs starts, followed by where the last one ends."""
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)

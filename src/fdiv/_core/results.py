@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 from fdiv._core.arrays import Floats, Integers
 from fdiv._core.notices import InputError, Notice, notice_fields
 
+# A finding is called beyond chance at this level of significance, by convention.
+LEVEL = 0.05
+
 
 def _check_level(level: float) -> None:
     if not 0 < level < 1:

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from fdiv._core.arrays import Floats
-from fdiv._core.results import Change
-from fdiv._core.text import named
-from fdiv.profiles.changes import LEVEL, Changes
+from fdiv._core.arrays import Floats, systematic_sample
+from fdiv._core.results import LEVEL, Change
+from fdiv.profiles.changes import Changes
 from fdiv.profiles.effects import mean_effect
-from fdiv.profiles.sentences import own_change
+from fdiv.profiles.sentences import own_change, relation_change
 from fdiv.tables.pair import Pair
 
 UNCHANGED = "no change beyond chance"
@@ -40,7 +39,7 @@ def _change(changes: Changes, pair: Pair, place: int) -> Change:
     partner = None
     if broken:
         partner = pair.fields[next(other for other in broken.columns if other != place)].name
-        sentences.insert(0 if broken.js > own.js else len(sentences), f"its relation to {named(partner)} changed")
+        sentences.insert(0 if broken.js > own.js else len(sentences), relation_change(partner))
     summary = "; ".join(sentences) or UNCHANGED
     return Change(
         float(value), float(broken.js) if broken else 0.0, partner, float(pvalue), summary, mean_effect(pair, place)
@@ -55,7 +54,6 @@ def _sorted_values(pair: Pair, place: int) -> tuple[Floats, Floats]:
         values = column[rows]
         if pair.design.is_weighted:
             order = np.argsort(values)
-            ends = np.cumsum(pair.design.weights(rows)[order])
-            values = values[order[ends.searchsorted((np.arange(len(rows)) + 0.5) * ends[-1] / len(rows))]]
+            values = values[order[systematic_sample(pair.design.weights(rows)[order], 0.5)]]
         found.append(np.sort(values))
     return found[0], found[1]

@@ -1,5 +1,6 @@
 """Which columns changed, by themselves or in how they go with others, from a profile of each sample."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._core.arrays import Floats
+from fdiv._core.arrays import Floats, affordable_rows
+from fdiv._core.results import LEVEL
 from fdiv.profiles.binning.binning import Binning, codes_of
 from fdiv.profiles.binning.bins import Bins, joint
 from fdiv.profiles.binning.grid import Grid, Residuals
@@ -20,7 +22,6 @@ from fdiv.tables.design.design import Design
 from fdiv.tables.pair import Pair
 from fdiv.tables.rows import Rows
 
-LEVEL = 0.05
 # Columns' own values are measured a little low, so a joint value must exceed their sum by this share of itself.
 _BEYOND_OWN = 0.25
 # So many pairs of columns are counted in all the rows. They are chosen on at most so many rows and cells of each
@@ -68,7 +69,8 @@ def find_changes(pair: Pair, binning: Binning, rng: np.random.Generator, threads
     # The relations' half of the level is halved again, between residuals and joint tables.
     together = [(columns, _adjusted(best_of(each), 4 * len(of_residuals))) for columns, each in of_residuals.items()]
     of_pairs = _of_pairs(counter, _likely_pairs(pair, binning, own, rng), binning)
-    together += [(columns, _adjusted(each, 2 * width * (width - 1))) for columns, each in of_pairs.items()]
+    # The pairs were chosen on these very rows, so all that might have been are counted.
+    together += [(columns, _adjusted(each, 4 * math.comb(width, 2))) for columns, each in of_pairs.items()]
 
     relations = [
         Relation(columns, each.js, each.js - sum(own[place].js for place in columns), each.pvalue)
@@ -126,7 +128,7 @@ def _likely_pairs(
     pair: Pair, binning: Binning, own: Sequence[Finding], rng: np.random.Generator
 ) -> list[tuple[int, int]]:
     """The pairs of columns whose joint table looks most changed in a sample of the rows."""
-    most_rows = max(_ENOUGH_ROWS, min(_SCREENED_ROWS, _SCREENED_CELLS // len(own)))
+    most_rows = affordable_rows(len(own), most=_SCREENED_ROWS, cells=_SCREENED_CELLS, fewest=_ENOUGH_ROWS)
     some = rng.permutation(pair.source.sample(most_rows, rng))
     grid = Grid(binning.own, codes_of(binning.own, Rows(pair.source.take(some))))
     residuals = Residuals.of_one_chance(pair.targets(some), pair.design.weights(some))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv._core.text import count, percent
+from fdiv._core.text import count, named, percent
 from fdiv.profiles.chance.finding import split_js
 from fdiv.profiles.chance.independent import fisher_pvalue
 from fdiv.tables.meaning.aspects import Collapse
@@ -22,6 +22,7 @@ _MOST_DETAILS, _WORTH_TELLING = 2, 0.3
 # multiplied.
 _PREFERENCE = {
     "missing": 2.0,
+    "spread": 1.9,
     "outside": 1.8,
     "new": 1.6,
     "vanished": 1.5,
@@ -43,6 +44,9 @@ _NEW_CATEGORIES, _NEW_NUMBERS = 2, 8
 _MOST_KINDS = 20
 # Numbers have moved, as into another unit, if a threshold parts the samples by this js.
 _MOVED = 0.02
+# The spread changed if the middle half parts the samples nearly as well as any threshold, and so many times as well as
+# the median. Otherwise they shifted, if the median holds this share of what the best threshold does.
+_NEARLY, _BEYOND_MEDIAN, _SHIFTED = 0.8, 2, 1 / 3
 
 
 class _Detail(NamedTuple):
@@ -62,6 +66,10 @@ def own_change(field: Field, x: Floats, y: Floats, js: float = 0.0) -> list[str]
     details.sort(key=lambda each: -each.size)
     first, *rest = (text for size, text in details[:_MOST_DETAILS] if size >= _WORTH_TELLING * details[0].size)
     return [f"{field.measure}: {first}" if field.measure else first, *rest]
+
+
+def relation_change(partner: str | int) -> str:
+    return f"its relation to {named(partner)} changed"
 
 
 class _Columns:
@@ -199,11 +207,12 @@ class _Columns:
         of_middle_half = float(split_js(up_to[:, [high]] - up_to[:, [max(low - 1, 0)]], self._present_sizes)[0])
         filled = float((self._present_sizes / self._sizes).min())
 
-        is_spread = of_middle_half > max(0.8 * by_threshold[best], 2 * by_threshold[middle])
+        is_spread = of_middle_half > max(_NEARLY * by_threshold[best], _BEYOND_MEDIAN * by_threshold[middle])
         if is_spread and np.ptp(quartiles[:, ::2], axis=0).any():
             ranges = " → ".join(" to ".join(self._told_apart(*own[::2])) for own in quartiles)
-            return _Detail(filled * max(of_middle_half, by_threshold[best]), f"middle half {ranges}")
-        if by_threshold[middle] > by_threshold[best] / 3 and quartiles[0, 1] != quartiles[1, 1]:
+            size = max(of_middle_half, by_threshold[best])
+            return _Detail(filled * _PREFERENCE["spread"] * size, f"middle half {ranges}")
+        if by_threshold[middle] > _SHIFTED * by_threshold[best] and quartiles[0, 1] != quartiles[1, 1]:
             medians = " → ".join(self._told_apart(*quartiles[:, 1]))
             return _Detail(filled * _PREFERENCE["median"] * by_threshold[best], f"median {medians}")
         # The smaller side is told.

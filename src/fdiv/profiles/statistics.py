@@ -1,7 +1,8 @@
 """The statistics by which a column, or a relation's residual, is judged.
 
 Each takes the feature's bins, its table of counts (samples by parts by bins, with missing last) and the design's
-`Chance`, and yields its findings. To add one, write it here and list it in `STATISTICS`: the level is shared among all.
+`Chance`, and yields its findings. To add one, write it here and list it in `STATISTICS`: the level is shared among all,
+so each further one costs the others a little power. For a linear rank statistic, follow `mean_rank` with other scores.
 """
 
 from collections.abc import Callable, Iterator
@@ -29,8 +30,8 @@ def bands_of_ranks(bins: Bins, table: Floats, chance: Chance) -> Iterator[Findin
 
 
 def mean_rank(bins: Bins, table: Floats, chance: Chance) -> Iterator[Finding]:
-    """The surest sign of a small shift. A missing value counts as the median."""
-    if bins.is_ordered and (pvalue := chance.mean_pvalue(table, np.append(bins.ranks, 0.5))) is not None:
+    """The surest sign of a small shift."""
+    if bins.is_ordered and (pvalue := chance.mean_pvalue(table, bins.ranks_with_missing)) is not None:
         yield Finding.of_test(pvalue)
 
 

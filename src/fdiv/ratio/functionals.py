@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import chdtri, chndtrinc, expit, log_expit
 
 from fdiv._core.arrays import Floats, Integers
+from fdiv._core.results import LEVEL
 from fdiv.ratio.features.maps import with_intercept
 from fdiv.ratio.model import Scores
 from fdiv.tables.design.design import FOLDS
@@ -24,7 +25,6 @@ _ADDED_BACK = 0.6
 _CHOICES = 3.0
 # From so many rows, scores are rounded to so many steps a nat, which moves a log loss by under 1e-8.
 _ROUNDED_FROM, _STEPS_PER_NAT = 50_000, 2048
-_LEVEL = 0.05
 
 
 class Histogram(NamedTuple):
@@ -59,7 +59,7 @@ class Histogram(NamedTuple):
 
 def detection_limit(divergence: Divergence, n: float, m: float, width: int) -> float:
     """About the largest difference that the learners can miss: the shift that a 5% χ² test misses one time in 20."""
-    noncentrality = chndtrinc(chdtri(width, _LEVEL), width, _LEVEL)
+    noncentrality = chndtrinc(chdtri(width, LEVEL), width, LEVEL)
     shift = math.sqrt(noncentrality * (1 / n + 1 / m))
     z = np.linspace(-8, 8 + shift, 400)
     terms = integral_of(divergence).integrand(-(z**2) / 2, -((z - shift) ** 2) / 2)

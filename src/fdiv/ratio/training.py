@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._core.arrays import Floats, Integers
+from fdiv._core.arrays import Floats, Integers, affordable_rows
 from fdiv.profiles.binning.binning import Binning
 from fdiv.tables.pair import Pair
 from fdiv.tables.rows import Rows
@@ -34,7 +34,7 @@ class TrainingRows(NamedTuple):
 
         The choice is blind to the labels, so it leaves each row's odds as they were.
         """
-        half = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(pair.fields))) // 2
+        half = affordable_rows(len(pair.fields), most=_MOST_ROWS, cells=_MOST_CELLS, fewest=_FEWEST_ROWS) // 2
         everyone = cls.at_random(pair, max(_IMBALANCE * min(pair.sizes), half), rng)
         if len(everyone.numbers) <= 2 * half:
             return everyone

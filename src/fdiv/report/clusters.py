@@ -10,6 +10,7 @@ import numpy as np
 
 from fdiv._core.checks import as_name, check_type
 from fdiv._core.notices import InputError, Notice
+from fdiv._core.results import LEVEL
 from fdiv._core.text import count, first_few, named, span
 from fdiv.io.inputs.named_sets import NamedSets
 from fdiv.report.pages.parts import MOST_LISTED, Listing, Page, Paragraph, Picture
@@ -20,8 +21,6 @@ from fdiv.sets.groups import group_test
 from fdiv.sets.scoring import clustering_error
 from fdiv.theory import catalogue
 
-# The conventional level of significance.
-_LEVEL = 0.05
 _SHOWN_MEMBERS = 4
 
 
@@ -165,7 +164,7 @@ class _Summary:
         if test := self.fields.get("group_test"):
             if test["too_few_sets"]:
                 verdict = "are too few to test for a difference"
-            elif test["pvalue"] <= _LEVEL:
+            elif test["pvalue"] <= LEVEL:
                 verdict = "differ"
             else:
                 verdict = "do not differ by more than chance"

@@ -15,7 +15,7 @@ from scipy.stats import hypergeom
 from fdiv._core.arrays import Floats, Integers, Seed
 from fdiv._core.checks import generator, listing, salted
 from fdiv._core.notices import InputError, Notice
-from fdiv._core.results import Copying
+from fdiv._core.results import LEVEL, Copying
 from fdiv._runtime.threads import run, single_threaded_blas, thread_count
 from fdiv.inference.resampling import Statistic, resampling_test
 from fdiv.neighbors import nearest_rows
@@ -28,7 +28,6 @@ from fdiv.tables.points.scaler import Scaler
 from fdiv.tables.values.frames import as_table
 from fdiv.tables.values.table import Table
 
-LEVEL = 0.05
 # The test looks at these shares of the generated rows, from the closest on.
 _CLOSEST = (0.005, 0.015, 0.05, 0.15, 0.5)
 # A row that is barely nearer to one real row than to the next copies neither. It may only share the training rows' rare

@@ -83,5 +83,5 @@ class Monitor:
         batches_report(batches).write(path, {"false_alarm_rate": f"{self._reference.rate:g}"})
 
     def _refused(self, error: InputError) -> BatchCheck:
-        limit = self._reference.limit()
+        limit = self._reference.limit(len(self._reference.typed))
         return BatchCheck(math.inf, limit.value, limit.rate, f"not compared: {error}", {}, str(error), (), None)

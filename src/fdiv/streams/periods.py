@@ -38,9 +38,9 @@ def cut(places: Integers, count: int) -> Integers:
     return np.unique(places * count // len(places), return_inverse=True)[1]
 
 
-def markers(typed: Floats, fields: Sequence[Field], periods: Integers) -> dict[int, str]:
+def markers(typed: Floats, fields: Sequence[Field], periods: Integers, rng: np.random.Generator) -> dict[int, str]:
     """The columns that only say which period a row is from, each with its role: "time" or "groups"."""
-    some = np.random.default_rng(0).permutation(len(typed))[:_MARKER_ROWS]
+    some = rng.permutation(len(typed))[:_MARKER_ROWS]
     roles = {place: _role(field, typed[some, place], periods[some]) for place, field in enumerate(fields)}
     found = {place: role for place, role in roles.items() if role}
     return found if len(found) < len(fields) else {}

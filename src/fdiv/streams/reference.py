@@ -48,16 +48,13 @@ class Reference:
         typed = prepared.samples[0].matrix(columns=prepared.schema.used)
         self._places = periods.places(typed, prepared.fields, roles, generator(seed))
         self._most_periods = self._count_periods()
-        markers = periods.markers(typed, prepared.fields, self._periods(_MARKER_PERIODS))
+        markers = periods.markers(typed, prepared.fields, self._periods(_MARKER_PERIODS), generator(seed))
         self.prepared = _without(prepared, markers)
         self.typed = self.prepared.schema.sample(compared).matrix(columns=self.prepared.schema.used)
         self._limits: dict[int, Limit] = {}
 
-    def limit(self, batch_rows: int | None = None) -> Limit:
-        """For batches of that size, or any that is at hand."""
-        if batch_rows is None and self._limits:
-            return next(iter(self._limits.values()))
-        wanted = self._periods_like(batch_rows or len(self.typed))
+    def limit(self, batch_rows: int) -> Limit:
+        wanted = self._periods_like(batch_rows)
         if wanted not in self._limits:
             fields = self.prepared.fields
             with single_threaded_blas():

@@ -9,8 +9,8 @@ import numpy as np
 from fdiv._core.checks import listing
 from fdiv._core.notices import Notice
 from fdiv._core.spelling import option
-from fdiv._core.text import count, named
-from fdiv.profiles.sentences import own_change
+from fdiv._core.text import count
+from fdiv.profiles.sentences import own_change, relation_change
 from fdiv.streams.limits import Limit
 from fdiv.streams.reference import Reference
 from fdiv.tables.values.table import Table
@@ -67,7 +67,7 @@ def _in_words(reference: Reference, batch: Table, columns: tuple[int, ...]) -> s
     fields = reference.prepared.fields
     field = fields[place]
     if partners:
-        return f"{field.name}: its relation to {named(fields[partners[0]].name)} changed"
+        return f"{field.name}: {relation_change(fields[partners[0]].name)}"
     column = reference.column(batch, place)
     if field.kind == "text" and not field.aspect:
         field = replace(field, words=list(dict.fromkeys([*field.words, *column.as_text().words])))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fdiv._core.arrays import Integers
+from fdiv._core.arrays import Integers, affordable_rows
 from fdiv._runtime.threads import run
 from fdiv.profiles.binning.bins import Bins, bin_column
 from fdiv.profiles.binning.relations import relations
@@ -34,8 +34,8 @@ class Binning:
             "Sorting columns",
         )
         own = [each[0] for each in by_column]
-        count = min(len(source), _RELATION_ROWS, max(_ENOUGH_ROWS, _RELATION_CELLS // len(fields)))
-        rows = Rows(source.take(rng.choice(len(source), count, replace=False)))
+        count = affordable_rows(len(fields), most=_RELATION_ROWS, cells=_RELATION_CELLS, fewest=_ENOUGH_ROWS)
+        rows = Rows(source.take(rng.choice(len(source), min(len(source), count), replace=False)))
         features = [*(bins for each in by_column for bins in each), *relations(own, rows)]
         return cls(own, [each for each in features if np.count_nonzero(each.counts) > 1] or own[:1])
 

@@ -54,6 +54,11 @@ class Bins:
         counts = self.counts[:-1]
         return (np.cumsum(counts) - counts / 2) / max(1, counts.sum())
 
+    @property
+    def ranks_with_missing(self) -> Floats:
+        """A missing value counts as the median."""
+        return np.append(self.ranks, 0.5)
+
     @cached_property
     def normal_scores(self) -> Floats:
         """Of each bin, and NaN for missing."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fdiv._core.arrays import Integers
+from fdiv._core.arrays import Integers, affordable_rows
 from fdiv.profiles.binning.bins import Bins, categories, in_order
 from fdiv.profiles.binning.medians import about_medians
 from fdiv.profiles.binning.residuals import Residual
@@ -46,7 +46,8 @@ class _Departure:
 
 def relations(own: Sequence[Bins], rows: Rows) -> list[Bins]:
     """`own` has each column's own bins, and `rows` are in random order."""
-    fitted = Rows(rows.typed[: max(_ENOUGH_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(own)))])
+    count = affordable_rows(len(own), most=_MOST_ROWS, cells=_MOST_CELLS, fewest=_ENOUGH_ROWS)
+    fitted = Rows(rows.typed[:count])
     if len(fitted) < _FEWEST_ROWS:
         return []
     numeric = [each for each in own if each.is_ordered and np.count_nonzero(each.counts[:-1]) > _FEW_VALUES]

@@ -63,7 +63,7 @@ def best_of(findings: Sequence[Finding]) -> Finding:
     for each in noisier:
         if each.js - _CLEARLY * each.noise > best.js:
             best = each
-    return best._replace(pvalue=min(1.0, len(findings) * min(each.pvalue for each in findings)))
+    return best._replace(pvalue=min(1.0, *(len(findings) * each.pvalue for each in findings)))
 
 
 def js_terms(cells: np.ndarray, sizes: np.ndarray) -> Floats:

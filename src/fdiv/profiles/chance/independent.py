@@ -59,7 +59,7 @@ class IndependentRows:
             return None
         centred = scores - pooled @ scores / (n + m)
         variance = n * m / (n + m) / (n + m - 1) * (pooled @ centred**2)
-        return 2 * float(ndtr(-abs(counts[0] @ centred) / np.sqrt(variance)))
+        return 2 * float(ndtr(-abs(counts[0] @ centred) / np.sqrt(variance))) if variance else None
 
 
 def fisher_pvalue(inside: np.ndarray, sizes: np.ndarray) -> float:

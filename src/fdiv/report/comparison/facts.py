@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fdiv._core.results import LEVEL
 from fdiv.inference.resampling import RESAMPLES
-from fdiv.profiles.changes import LEVEL
 from fdiv.tables.meaning.field import Field
 from fdiv.theory.divergence import Divergence
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from fdiv._core.arrays import Seed
 from fdiv._core.notices import InputError, Notice
+from fdiv._core.results import LEVEL
 from fdiv._core.spelling import option
-from fdiv.profiles.changes import LEVEL
 from fdiv.report.comparison.findings import describe_inputs, headline, page_of, summary_of
 from fdiv.report.comparison.gate import Gate
 from fdiv.report.result import Report

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from fdiv._core.results import LEVEL
 from fdiv._core.text import columns_in_words, count, estimate_sentence, named, percent, shortened
-from fdiv.profiles.changes import LEVEL
 from fdiv.report.comparison.facts import CITED_ROWS, NOTABLE_SHARE, Facts, is_lower_bound
 from fdiv.report.comparison.listings import every_column, main_listings, typical_text
 from fdiv.report.pages.notebook import fragment

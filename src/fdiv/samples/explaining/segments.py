@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fdiv._core.arrays import Booleans, Floats, Integers
-from fdiv._core.results import Segment
+from fdiv._core.results import LEVEL, Segment
 from fdiv.profiles.binning.binning import codes_of
 from fdiv.profiles.binning.bins import Bins
 from fdiv.profiles.binning.grid import Grid, Residuals
 from fdiv.profiles.binning.rules import RuleSearch, meets
 from fdiv.profiles.chance.clustered import chance_under
 from fdiv.profiles.chance.finding import Chance, split_js
-from fdiv.profiles.changes import LEVEL
 from fdiv.profiles.profile import Profile
 from fdiv.ratio.training import BinnedPair
 from fdiv.samples.explaining.conditions import condition_in_words

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, ndtri
 
-from fdiv._core.arrays import Floats, standardised
+from fdiv._core.arrays import Floats, affordable_rows, standardised
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import TargetShift
 from fdiv.inference.cross_fitting import Labels, Learner, cross_fit, splits_of
@@ -77,7 +77,7 @@ def target_shift(fits: Fits, target: str | int, classifier: PairMethod) -> Targe
 class _Relation:
     def __init__(self, pair: Pair, place: int, inputs: ClassifierFit, rng: np.random.Generator) -> None:
         """`inputs` is the model of log p/q without the target, which is the column at `place`."""
-        most_rows = max(_ENOUGH_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(pair.fields)))
+        most_rows = affordable_rows(len(pair.fields), most=_MOST_ROWS, cells=_MOST_CELLS, fewest=_ENOUGH_ROWS)
         numbers = rng.permutation(pair.source.sample(most_rows, rng))
         self._splits = splits_of(inputs.ratio.folds[numbers])
         self._units = pair.design.units_of(numbers)

@@ -56,7 +56,7 @@ def _cells(features: Sequence[Bins], rows: Rows) -> tuple[list[Any], list[Any]]:
         if not bins.is_ordered:
             tables.append(members)
             continue
-        ranks = np.append(bins.ranks, 0.5)
+        ranks = bins.ranks_with_missing
         outer = [from_end < share for from_end in (ranks, 1 - ranks) for share in _TAILS]
         is_missing = every_bin == every_bin[-1]
         tails.append(csr_array(np.array([*outer, is_missing], np.float32)) @ members)

@@ -7,6 +7,7 @@ would not be, since each depends on the other rows' labels.
 
 import numpy as np
 
+from fdiv._core.arrays import affordable_rows
 from fdiv.inference.resampling import Outcome, resampling_test
 from fdiv.ratio.features.space import FeatureSpace
 from fdiv.ratio.training import BinnedPair
@@ -43,4 +44,4 @@ def permutation_test(binned: BinnedPair, n_resamples: int, rng: np.random.Genera
 
 def rows_permuted(pair: Pair) -> int:
     """At most so many of each sample."""
-    return max(_ENOUGH_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(pair.fields)))
+    return affordable_rows(len(pair.fields), most=_MOST_ROWS, cells=_MOST_CELLS, fewest=_ENOUGH_ROWS)

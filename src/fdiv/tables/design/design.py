@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fdiv._core.arrays import Booleans, Floats, Integers
+from fdiv._core.arrays import Booleans, Floats, Integers, systematic_sample
 from fdiv._core.spelling import option
 from fdiv._core.text import first_few, named
 from fdiv.tables.bookkeeping.draft import Doubt
@@ -153,10 +153,9 @@ class Design:
         """Positions among these rows, as many of each sample, each about as often as its weight."""
         if not self.is_weighted:
             return np.arange(len(rows))
-        weights, taken = self.weights(rows), []
-        for side in (np.flatnonzero(self.is_x[rows]), np.flatnonzero(~self.is_x[rows])):
-            ends = np.cumsum(weights[side])
-            taken.append(side[ends.searchsorted((np.arange(len(side)) + rng.random()) * ends[-1:] / len(side))])
+        weights = self.weights(rows)
+        sides = (np.flatnonzero(self.is_x[rows]), np.flatnonzero(~self.is_x[rows]))
+        taken = [side[systematic_sample(weights[side], rng.random())] for side in sides]
         return rng.permutation(np.concatenate(taken))
 
     def for_columns(self, columns: Collection[int]) -> "Design":

@@ -235,8 +235,8 @@ def _few_units(pair: Prepared, design: Design) -> list[Notice]:
     number = f"under {FEWEST_BLOCKS}" if slow else f"only {design.effective_units[fewest]:.0f}"
     where = f" in {listing(slow, 3)}, where rows stay alike for long" if slow else ""
     sentence = (
-        f"{pair.samples[fewest].name} has in effect {number} independent {noun}, too few to tell a difference from "
-        f"chance{where}. The value may be far too low; use {remedy}."
+        f"{pair.samples[fewest].name} has in effect {number} independent {noun}, so only a gross difference can be "
+        f"told from chance{where}. The value may be far too low; use {remedy}."
     )
     return [Notice("few-groups", sentence)]
 

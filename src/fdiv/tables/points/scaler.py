@@ -33,7 +33,7 @@ class Scaler:
         varies = varying_columns(points)
         centre = points[0].astype(float)
         spread = np.ones(points.shape[1])
-        centre[varies], spread[varies] = centre_and_spread(points if varies.all() else points[:, varies])
+        centre[varies], spread[varies] = _centre_and_spread(points if varies.all() else points[:, varies])
         return cls(centre, spread, varies)
 
     def __call__(self, points: Floats, out: Floats | None = None) -> Floats:
@@ -51,7 +51,7 @@ def varying_columns(points: Floats) -> Booleans:
     return low != high
 
 
-def centre_and_spread(points: Floats) -> tuple[Floats, Floats]:
+def _centre_and_spread(points: Floats) -> tuple[Floats, Floats]:
     """Of columns that vary."""
     # Sorting first also makes the sums independent of the order of the rows.
     columns = np.array(points.T, order="C")
