@@ -44,6 +44,14 @@ def without_each(x, y):
     return {name: 1 - js_of(owners != name) / whole for name in set(owners)} if whole > 0 else {}
 
 
+def variant(task, number, seed):
+    """The task at other sizes and among columns of noise, which the learners were not chosen on."""
+    rng = np.random.default_rng([number, seed])
+    samples = task.samples(*rng.choice([400, 1000, 2500], 2), 1000 + seed)
+    extra = rng.integers(5)
+    return [np.column_stack([each, rng.normal(size=(len(each), extra))]) for each in samples]
+
+
 def scores_by_share(task, seeds):
     fits = [fdiv.compare(*task.samples(300, 300, seed), n_jobs=1)._ratio.scores for seed in seeds]
     found = []
@@ -56,7 +64,7 @@ def scores_by_share(task, seeds):
 def main():
     seeds = range(int(sys.argv[1]))
     synthetic = (*accuracy_tasks.tasks(), *accuracy_tasks.further_tasks())
-    runs = [(task.name, task.samples(1000, 1000, seed)) for task in synthetic for seed in seeds]
+    runs = [(task.name, variant(task, number, seed)) for number, task in enumerate(synthetic) for seed in seeds]
     runs += [(task.name, task.draw(np.random.default_rng(0))) for task in table_tasks.further_tasks()]
     flights = table_tasks.table("nycflights13", "flights.csv.zip").drop(columns=["year", "time_hour"]).dropna()
     flights = flights.sample(12_000, random_state=0)[["arr_delay", "air_time", "distance", "month", "day", "hour"]]
