@@ -25,6 +25,7 @@ from fdiv.cli import main
 COMMANDS = (
     "demo",
     "compare a.csv b.csv --fail-above 0.6",
+    "compare a.csv a.csv",
     "compare sets.csv --by kind --ignore id --method nn-risk",
     "cluster sets.csv --set id --label kind",
     "matrix sets.csv --set id --ignore kind",
@@ -76,7 +77,7 @@ def outputs():
     """The path and type of each value in each command's JSON, and the files that the commands write."""
     rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for name, shift in (("a.csv", 0), ("b.csv", 1)):
+        for name, shift in (("a.csv", 0), ("b.csv", 2)):
             pd.DataFrame({"u": rng.normal(shift, size=80), "v": rng.choice(["s", "t"], 80)}).to_csv(name)
         ids = np.arange(120) // 20
         pd.DataFrame({"id": ids, "kind": ids % 3, "u": rng.normal(3 * (ids % 3))}).to_csv("sets.csv", index=False)
@@ -85,7 +86,8 @@ def outputs():
         _run("cluster sets.csv --set id --ignore kind -k 3 -o clusters.csv")
         for name in ("matrix.csv", "matrix.npy"):
             _run(f"matrix sets.csv --set id --ignore kind -o {name}")
-        stored = {name: Path(name).read_bytes().decode() for name in ("clusters.csv", "matrix.csv")}
+        _run("compare a.csv b.csv --scores scores.csv")
+        stored = {name: Path(name).read_bytes().decode() for name in ("clusters.csv", "matrix.csv", "scores.csv")}
         return {"keys": keys, "stored": stored | {"matrix.npy": np.load("matrix.npy").tolist()}}
 
 

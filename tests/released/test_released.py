@@ -2,9 +2,11 @@
 
 import json
 import re
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.released import surface
@@ -48,14 +50,20 @@ def test_flags(release):
 
 
 def test_json_keys(release, outputs):
+    # Which command has a notice depends on the random streams, so a notice's keys may come from any.
+    of_notices = {key for keys in outputs["keys"].values() for key in keys if key.startswith(".notices[]")}
     for command, keys in release["keys"].items():
-        assert set(keys) <= set(outputs["keys"][command]), command
+        assert set(keys) <= set(outputs["keys"][command]) | of_notices, command
 
 
 def test_stored_files(release, outputs):
     then, now = release["stored"], outputs["stored"]
     assert now["clusters.csv"] == then["clusters.csv"]
     assert NUMBER.split(now["matrix.csv"]) == NUMBER.split(then["matrix.csv"])
+    if "scores.csv" in then:
+        before, after = (pd.read_csv(StringIO(each["scores.csv"])) for each in (then, now))
+        assert after.drop(columns="log_ratio").equals(before.drop(columns="log_ratio"))
+        assert after.log_ratio.corr(before.log_ratio) > 0.8
     np.testing.assert_allclose(now["matrix.npy"], then["matrix.npy"], 1e-9)
     np.testing.assert_allclose(np.array(NUMBER.findall(now["matrix.csv"]), float), np.ravel(then["matrix.npy"]), 1e-9)
 

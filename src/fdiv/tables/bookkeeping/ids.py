@@ -68,7 +68,8 @@ def find_groups(draft: Draft, is_wanted: bool) -> Groups | None:
 
 
 def _may_be_id(draft: Draft, index: int) -> bool:
-    suggested, values = hint(draft.fields[index].name), draft.values(index)
+    suggested = hint(draft.fields[index].name)
+    values = draft.values(index)
     if suggested in (Hint.ATTRIBUTE, Hint.BIRTH, Hint.TIME) or min(map(len, values)) < 2 * _FEW_LEVELS:
         return False
     if suggested is Hint.NONE:
@@ -85,7 +86,8 @@ class _Label:
 
     def __init__(self, draft: Draft, index: int) -> None:
         self.draft, self.index, self.field = draft, index, draft.fields[index]
-        self.hint, self.values = hint(self.field.name), draft.values(index)
+        self.hint = hint(self.field.name)
+        self.values = draft.values(index)
         tallies = [np.unique(own[np.isfinite(own)], return_counts=True) for own in self.values]
         self.levels = [levels for levels, _ in tallies]
         self.counts = [counts for _, counts in tallies]

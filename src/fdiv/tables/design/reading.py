@@ -46,30 +46,24 @@ def read(tables: Sequence[Table], declared: Declared) -> Reading:
     given = {"groups": declared.groups, "time": declared.time, "weights": declared.weights}
     roles = roles_of(tables, **given)
     schema, samples = Schema.of(tables)
-    named = {role: _places(schema, tables, value)[0] for role, value in given.items() if is_name(value)}
+    named = {role: _indices(schema, tables, value)[0] for role, value in given.items() if is_name(value)}
     schema = schema.without(named.values(), DECLARED)
     if not schema.used:
         raise InputError(f"{tables[0].name} has no column left to use.")
-    kept = [index for name in declared.keep for index in _places(schema, tables, name)]
+    kept = [index for name in declared.keep for index in _indices(schema, tables, name)]
 
-    found = _Bookkeeping(Draft(schema, samples, kept), declared, named.get("time"))
-    notices = contents.free_text_notices(found.draft)
-    found.check()
-    if not found.draft.compared:
-        # With nothing else to compare, dates and numbers are what the user is asking about.
-        identifiers = [i for i in schema.used if found.reasons[i] == IDENTIFIER and schema.fields[i].kind == "text"]
-        if len(identifiers) == len(schema.used):
-            check_comparable([schema.fields[index] for index in identifiers])
-        rest = [index for index in schema.used if index not in identifiers]
-        found = _Bookkeeping(Draft(schema, samples, rest), declared, named.get("time"))
-        found.check()
+    found, notices = _find_bookkeeping(schema, samples, kept, declared, named.get("time"))
     draft = found.draft
     is_shown = declared.show is not None and all(table.matching(str(declared.show)) for table in tables)
-    contents.hide_people(draft, _places(schema, tables, declared.show) if is_shown else [])
+    contents.hide_people(draft, _indices(schema, tables, declared.show) if is_shown else [])
 
     def role(name: str, column: int | None) -> Role:
-        column = named.get(name, None if getattr(roles, name) else column)
-        return schema.fields[column].name if column is not None else True if getattr(roles, name) else None
+        """What was declared comes before the column that was worked out."""
+        if name in named:
+            return schema.fields[named[name]].name
+        if getattr(roles, name):
+            return True
+        return None if column is None else schema.fields[column].name
 
     reasons = {index: _DECLARED_REASONS[name] for name, index in named.items()} | found.reasons
     design = Design(
@@ -94,11 +88,30 @@ def read(tables: Sequence[Table], declared: Declared) -> Reading:
     return Reading(draft.schema, draft.samples, design, structure, notices)
 
 
+def _find_bookkeeping(
+    schema: Schema, samples: Sequence[Sample], kept: list[int], declared: Declared, time: int | None
+) -> tuple["_Bookkeeping", list[Notice]]:
+    found = _Bookkeeping(Draft(schema, samples, kept), declared, time)
+    notices = contents.free_text_notices(found.draft)
+    found.check()
+    if found.draft.compared:
+        return found, notices
+    # With nothing else to compare, dates and numbers are what the user is asking about.
+    identifiers = [i for i in schema.used if found.reasons[i] == IDENTIFIER and schema.fields[i].kind == "text"]
+    if len(identifiers) == len(schema.used):
+        check_comparable([schema.fields[index] for index in identifiers])
+    rest = [index for index in schema.used if index not in identifiers]
+    found = _Bookkeeping(Draft(schema, samples, rest), declared, time)
+    found.check()
+    return found, notices
+
+
 class _Bookkeeping:
     """Sets aside, step by step, the columns of a draft that say when, in which order or for whom a row was made."""
 
     def __init__(self, draft: Draft, declared: Declared, declared_time: int | None) -> None:
-        self.draft, compared = draft, draft.compared
+        self.draft = draft
+        compared = draft.compared
         self.time: int | None = None
         self.times: list[Floats] | None = None
         self.groups: ids.Groups | None = None
@@ -163,7 +176,7 @@ def _filled(times: Floats) -> Floats:
     return times[known[(known.searchsorted(np.arange(len(times)), "right") - 1).clip(min=0)]].astype(float)
 
 
-def _places(schema: Schema, tables: Sequence[Table], name: Any) -> list[int]:
+def _indices(schema: Schema, tables: Sequence[Table], name: Any) -> list[int]:
     """Of a column in the schema, or of all those of a vector."""
     if isinstance(schema.fields[0].name, int) and str(name).isdigit() and int(name) < len(schema.fields):
         return [int(name)]
