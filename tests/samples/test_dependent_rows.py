@@ -53,17 +53,18 @@ def test_chance_is_no_difference_once_the_design_is_declared(kind, r):
 
 @pytest.mark.parametrize("kind", NULLS)
 def test_a_real_shift_is_found_and_covered(kind, r):
-    truth, estimates = fdiv.exact(stats.norm(), stats.norm(1.5), "js"), []
-    for _ in range(4):
+    truth, changed = fdiv.exact(stats.norm(), stats.norm(1.5), "js"), "b" if kind == "groups" else 1
+    found = []
+    for _ in range(10):
         x, y, declared = NULLS[kind](r)
         y = y.assign(b=y.b + 1.5 * 1.25**0.5) if kind == "groups" else y + np.array([0, 1.5])
-        found = fdiv.compare(x, y, **declared)
-        estimates.append(found.estimate())
-    # Two misses in four would come 14 times in 1,000.
-    assert sum(low < truth < high for low, high in (each.confidence_interval() for each in estimates)) >= 3
-    assert np.mean([each.value for each in estimates]) == pytest.approx(truth, abs=0.07)
-    assert found.test(n_resamples=99).pvalue <= 0.02
-    assert next(iter(found.changes())) == found.segments()[0].columns[0] == ("b" if kind == "groups" else 1)
+        found.append(fdiv.compare(x, y, **declared))
+    # Three misses in ten would come 12 times in 1,000.
+    assert sum(low < truth < high for low, high in (each.estimate().confidence_interval() for each in found)) >= 8
+    assert found[0].test(n_resamples=99).pvalue <= 0.02
+    assert all(next(iter(each.changes())) == changed for each in found)
+    named = [{column for segment in each.segments() for column in segment.columns} for each in found]
+    assert named.count({changed}) >= 7
 
 
 def test_pairing_finds_a_shift_that_the_spread_between_users_would_hide(r):

@@ -64,10 +64,12 @@ def _choose(binned: BinnedPair, numbers: Integers) -> list[Rule]:
     codes = codes_of(features, Rows(pair.source.take(numbers)))
     targets = pair.targets(numbers)
     weights = pair.design.weights(numbers)
+    # Rows that are alike tell less, or chance would add conditions on columns that did not change.
+    rows_per_draw = 1.0 if pair.design.row_units is None else pair.design.design_effect
     rules: list[Rule] = []
     while features and len(rules) < _MOST_RULES and len(np.unique(targets)) == 2:
         grid = Grid(features, codes)
-        residuals = Residuals.of_one_chance(targets, weights)
+        residuals = Residuals(*(each / rows_per_draw for each in Residuals.of_one_chance(targets, weights)))
         chance = None if pair.design.is_weighted else float(targets.mean())
         conditions, gain = RuleSearch(grid, residuals, chance).best(grid.sums(residuals))
         # The other half of the rows will judge the first, however doubtful it is.
