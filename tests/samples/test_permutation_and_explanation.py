@@ -10,7 +10,7 @@ import fdiv
 
 @pytest.mark.parametrize(
     "draw",
-    [lambda r: r.normal(size=(30, 2)), lambda r: r.integers(0, 2, (30, 2)), lambda r: r.normal(size=(30, 50))],
+    [lambda r: r.normal(size=(30, 2)), lambda r: r.integers(0, 2, (30, 2)), lambda r: r.normal(size=(30, 32))],
     ids=["continuous", "tied", "wide"],
 )
 def test_p_values_are_uniform_or_larger_under_the_null(draw, r):

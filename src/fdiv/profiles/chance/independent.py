@@ -1,6 +1,7 @@
 """The noise in counts of independent rows, which is known exactly."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import chdtrc, gammaln, ndtr, rel_entr
@@ -117,16 +118,25 @@ def _null_moments(terms: Callable[[Integers, Integers], Floats], counts: Integer
     share = sizes[0] / sizes.sum()
     rows = counts.sum(axis=0)
     totals, cells = np.unique(rows[rows * share < _AMPLE], return_counts=True)
-
-    total = totals[:, None]
-    in_smaller = np.arange(min(4 * _AMPLE, totals.max(initial=0)) + 1)
-    in_larger = np.maximum(total - in_smaller, 0)
-    logs = _log_choose(in_smaller + in_larger, in_smaller) + in_smaller * np.log(share) + in_larger * np.log1p(-share)
-    chances = np.where(in_smaller <= total, np.exp(logs), 0.0)
-    values = terms(np.array(np.broadcast_arrays(in_smaller, in_larger)), sizes)
-    means = (chances * values).sum(axis=1)
-    variances = (chances * values**2).sum(axis=1) - means**2
+    means, variances = _binomial_moments(terms, tuple(sizes.tolist()), tuple(totals.tolist()))
 
     # The sizes of the samples are fixed, which takes one degree of freedom from the cells that behave as a χ².
     freedom = len(rows) - cells.sum() - rows[rows * share >= _CONSTRAINED].sum() / rows.sum()
     return float(cells @ means + freedom * unit), max(0.0, float(cells @ variances + 2 * freedom * unit**2))
+
+
+# Columns that are cut at the same ranks have the same totals.
+@lru_cache(maxsize=64)
+def _binomial_moments(
+    terms: Callable[[Integers, Integers], Floats], sizes: tuple[int, ...], totals: tuple[int, ...]
+) -> tuple[Floats, Floats]:
+    """The mean and the variance of the term of a cell with each of these totals. The smaller size comes first."""
+    share = sizes[0] / sum(sizes)
+    total = np.array(totals, int)[:, None]
+    in_smaller = np.arange(min(4 * _AMPLE, max(totals, default=0)) + 1)
+    in_larger = np.maximum(total - in_smaller, 0)
+    logs = _log_choose(in_smaller + in_larger, in_smaller) + in_smaller * np.log(share) + in_larger * np.log1p(-share)
+    chances = np.where(in_smaller <= total, np.exp(logs), 0.0)
+    values = terms(np.array(np.broadcast_arrays(in_smaller, in_larger)), np.array(sizes))
+    means = (chances * values).sum(axis=1)
+    return means, (chances * values**2).sum(axis=1) - means**2

@@ -59,14 +59,14 @@ def _own_step(own: Floats, other: Floats) -> float | None:
         return None
     if not np.abs([own[0], other[0]]).max() < LARGEST_ROUNDED:
         return None
-    for step in _STEPS:
-        if not _is_off_step(np.unique(own), step).any():
-            share_on_step = 1 - _is_off_step(other[~np.isnan(other)], step).mean()
-            return float(step) if share_on_step < _BEYOND_CHANCE else None
-    return None
+    steps = _STEPS[~_is_off_step(own, _STEPS[:, None]).any(axis=1)]
+    if not len(steps):
+        return None
+    share_on_step = 1 - _is_off_step(other[~np.isnan(other)], steps[0]).mean()
+    return float(steps[0]) if share_on_step < _BEYOND_CHANCE else None
 
 
-def _is_off_step(values: Floats, step: float) -> Booleans:
+def _is_off_step(values: Floats, step: float | Floats) -> Booleans:
     return np.abs(np.round(values / step) - values / step) > _OFF_STEP
 
 
