@@ -119,8 +119,8 @@ def _with_paired_means(own: Sequence[Finding], pair: Pair) -> list[Finding]:
     for place in numbers:
         if pair.design_for([place]).has_paired_blocks and (effect := mean_effect(pair, place)):
             # The counts and the mean share the column's part of the level.
-            of_mean = 2 * len(own) * effect._pvalue
-            found[place] = _adjusted(own[place]._replace(pvalue=min(own[place].pvalue, of_mean)), 2)
+            of_mean = Finding.of_test(2 * len(own) * effect._pvalue)._replace(statistic="paired_mean")
+            found[place] = best_of([own[place], of_mean])
     return found
 
 
@@ -146,5 +146,6 @@ def _of_pairs(counter: _Counter, pairs: Sequence[tuple[int, int]], binning: Binn
     )
     found = defaultdict(list)
     for cells, table, chance in counter.tables(list(shapes)):
-        found[cells.columns].append(chance.of_pair(table.reshape(*table.shape[:2], *shapes[cells])))
+        finding = chance.of_pair(table.reshape(*table.shape[:2], *shapes[cells]))
+        found[cells.columns].append(finding._replace(statistic="joint_table"))
     return {columns: best_of(findings) for columns, findings in found.items()}

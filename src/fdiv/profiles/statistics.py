@@ -57,4 +57,9 @@ STATISTICS: list[Callable[[Bins, Floats, Chance], Iterator[Finding]]] = [
 def judge(bins: Bins, table: Floats, chance: Chance) -> Finding:
     if np.count_nonzero(table.sum(axis=(0, 1))) < 2:
         return NOTHING
-    return best_of([finding for statistic in STATISTICS for finding in statistic(bins, table, chance)])
+    findings = [
+        finding._replace(statistic=statistic.__name__)
+        for statistic in STATISTICS
+        for finding in statistic(bins, table, chance)
+    ]
+    return best_of(findings)

@@ -22,6 +22,7 @@ class Finding(NamedTuple):
     js: float
     noise: float  # how far chance alone moves it
     pvalue: float
+    statistic: str | None = None  # the name of the one that gave the p-value
 
     @classmethod
     def of_test(cls, pvalue: float) -> "Finding":
@@ -63,7 +64,8 @@ def best_of(findings: Sequence[Finding]) -> Finding:
     for each in noisier:
         if each.js - _CLEARLY * each.noise > best.js:
             best = each
-    return best._replace(pvalue=min(1.0, *(len(findings) * each.pvalue for each in findings)))
+    surest = min(findings, key=lambda each: each.pvalue)
+    return best._replace(pvalue=min(1.0, len(findings) * surest.pvalue), statistic=surest.statistic)
 
 
 def js_terms(cells: np.ndarray, sizes: np.ndarray) -> Floats:
