@@ -44,6 +44,17 @@ def grouped(keys: np.ndarray) -> tuple[Integers, Integers]:
     return first, identity
 
 
+def renumbered(labels: np.ndarray) -> Integers:
+    """From 0, in order of first appearance."""
+    first, identity = grouped(labels)
+    return np.argsort(np.argsort(first))[identity]
+
+
+def mid_ranks(counts: Integers) -> Floats:
+    """Of values in increasing order that come so often, between 0 and 1."""
+    return (np.cumsum(counts) - counts / 2) / max(1, counts.sum())
+
+
 def distinct_rows(points: Floats) -> tuple[Integers, Integers]:
     """The position of one copy of each distinct row, and which of those each row equals.
 

@@ -125,8 +125,8 @@ def chosen_reading(given: dict[str, Any]) -> "Reading":
     if given.get("time") not in (None, ROW_ORDER):
         needed.append(given["time"])
     # These options have the library's own names.
-    alike = ("columns", "ignore", "categories", "delimiter", "decimal", "encoding", "header", "quotes", "skip")
-    keywords = {key: given[key] for key in (*alike, "sheet", "array") if key in given}
+    same = ("columns", "ignore", "categories", "delimiter", "decimal", "encoding", "header", "quotes", "skip")
+    keywords = {key: given[key] for key in (*same, "sheet", "array") if key in given}
     return Reading(keys=named_by("subject"), needed=needed, aside=named_by("show"), **keywords)
 
 

@@ -25,7 +25,7 @@ class _Pipe(io.FileIO):
 
 
 def forgiving(stream: Any) -> Any:
-    codecs.register_error("fdiv", _spelt_plainly)
+    codecs.register_error("fdiv", _in_ascii)
     if stream is None:
         return io.StringIO()
     if not stream.isatty():
@@ -35,7 +35,7 @@ def forgiving(stream: Any) -> Any:
     return stream
 
 
-def _spelt_plainly(error: Any) -> tuple[str, int]:
+def _in_ascii(error: Any) -> tuple[str, int]:
     """A letter of the user's own is given by its number, so that two names never look alike."""
     sign = error.object[error.start]
     return _PLAIN.get(sign) or sign.encode("ascii", "backslashreplace").decode(), error.start + 1

@@ -8,9 +8,10 @@ from scipy.special import chdtri, chndtrinc, expit, log_expit
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._core.results import LEVEL
+from fdiv.inference.intervals import noise_of
 from fdiv.ratio.features.maps import with_intercept
 from fdiv.ratio.model import Scores
-from fdiv.tables.design.design import FOLDS
+from fdiv.tables.design.design import FOLDS, Design
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.reporting import integral_of
 
@@ -133,10 +134,13 @@ def _sampling_error(scores: Scores, histogram: Histogram, influence: Floats) -> 
     centred = influence - means[:, None]
     if scores.units is None:
         return math.sqrt((histogram.counts * centred**2).sum())
-    of_rows = centred.ravel()[histogram.cells]
-    of_units = np.bincount(scores.units, of_rows if scores.weights is None else of_rows * scores.weights)
-    # Few units vary less about their own means than about the true ones.
-    return math.sqrt(of_units @ of_units * (1 + 2 / max(1, len(of_units) - 2)))
+    # A design lists the rows of x first.
+    order = np.argsort(~scores.is_x, kind="stable")
+    n = int(np.count_nonzero(scores.is_x))
+    weights = np.ones(len(order)) if scores.weights is None else scores.weights[order]
+    design = Design((n, len(order) - n), row_units=scores.units[order], row_weights=weights)
+    of_rows = weights * centred.ravel()[histogram.cells[order]]
+    return math.sqrt(noise_of(of_rows, np.ones(len(order), bool), design).variance)
 
 
 def _sensitivity(histogram: Histogram, divergence: Divergence) -> float:

@@ -80,8 +80,8 @@ class Baseline:
     def _least_spread(self, spread: Floats) -> Floats:
         """A few periods may agree by luck, so no measure is taken to be steadier than its feature's first suggests."""
         if_independent = self._noise / np.sqrt(np.median(self.sizes))
-        inflation = np.repeat((spread / if_independent)[self._starts[:-1]], np.diff(self._starts))
-        inflated = np.minimum(if_independent * inflation, self._noise / np.sqrt(_FEWEST_EFFECTIVE_ROWS))
+        overdispersion = np.repeat((spread / if_independent)[self._starts[:-1]], np.diff(self._starts))
+        inflated = np.minimum(if_independent * overdispersion, self._noise / np.sqrt(_FEWEST_EFFECTIVE_ROWS))
         return np.maximum(if_independent, inflated)
 
     def _profile_of(self, rows: Rows, periods: Integers) -> Profile:

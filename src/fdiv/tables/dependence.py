@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, gammainc
 
-from fdiv._core.arrays import Booleans, Floats, Integers
+from fdiv._core.arrays import Booleans, Floats, Integers, mid_ranks
 from fdiv.tables.meaning.field import Field
 
 # A smaller rise in a mean's variance than this takes a test's level from 5% to under 6.2%.
@@ -27,37 +27,58 @@ _BANDS, _EDGE_ROWS = 32, 2048
 _CLEARLY = 3.5
 
 
-class Signals(NamedTuple):
-    values: Floats  # signals by rows
+class RankScores(NamedTuple):
+    """The `rank_scores` of some columns."""
+
+    values: Floats  # scores by rows
     owners: Integers  # each one's position among the columns that they were made from
 
     @classmethod
-    def of(cls, fields: Sequence[Field], rows: Floats) -> "Signals":
+    def of(cls, fields: Sequence[Field], rows: Floats) -> "RankScores":
         found = [
-            (place, each) for place, field in enumerate(fields) for each in signals(field, rows[:, place]).values()
+            (place, each) for place, field in enumerate(fields) for each in rank_scores(field, rows[:, place]).values()
         ]
         values = np.array([each for _, each in found]).reshape(len(found), len(rows))
         return cls(values, np.array([place for place, _ in found], int))
 
     def least_by_column(self, pvalues: Floats, columns: int) -> Floats:
-        """Bonferroni's p-value for each column, from those of its signals."""
+        """Bonferroni's p-value for each column, from those of its scores."""
         least = np.ones(columns)
         np.minimum.at(least, self.owners, pvalues * np.bincount(self.owners, minlength=columns)[self.owners])
         return least
 
 
-def signals(field: Field, values: Floats) -> dict[str, Floats]:
-    """A column as bounded numbers with a mean of 0 and a variance of 1: its level, its spread, and its gaps."""
+def rank_scores(field: Field, values: Floats) -> dict[str, Floats]:
+    """A column as bounded numbers with a mean of 0 and a variance of 1: its level, its spread, and its gaps.
+
+    They are the scores of Wilcoxon's and of Ansari and Bradley's tests. Words have no order, so each gets a random one.
+    """
     missing = np.isnan(values)
     if field.kind == "text":
         scores = np.random.default_rng(0).random(len(field.words) + 1)
         found = {"level": scores[np.nan_to_num(values, nan=-1).astype(np.intp)], "gaps": missing}
     else:
-        some = np.sort(values[:: 1 + len(values) // _EDGE_ROWS])
-        edges = some[~np.isnan(some)][len(some) // (2 * _BANDS) :: 1 + len(some) // _BANDS]
-        ranks = np.where(missing, len(edges), edges.searchsorted(values) + edges.searchsorted(values, "right"))
-        found = {"level": ranks, "spread": np.abs(ranks - len(edges)), "gaps": missing}
-    return {kind: (each - each.mean()) / spread for kind, each in found.items() if (spread := each.std()) > 1e-9}
+        ranks = _centred_ranks(values)
+        found = {"level": ranks, "spread": np.abs(ranks), "gaps": missing}
+    centred = {kind: each - each.mean() for kind, each in found.items()}
+    spreads = {kind: np.sqrt(each @ each / len(each)) for kind, each in centred.items()}
+    return {kind: centred[kind] / spread for kind, spread in spreads.items() if spread > 1e-9}
+
+
+def _centred_ranks(values: Floats) -> Floats:
+    """Mid-ranks among a few quantiles, which spares a sort of all. The median and missing values get 0."""
+    some = np.sort(values[:: 1 + len(values) // _EDGE_ROWS])
+    quantiles = some[~np.isnan(some)][len(some) // (2 * _BANDS) :: 1 + len(some) // _BANDS]
+    if not len(quantiles):
+        return np.zeros(len(values))
+    edges, ties = np.unique(quantiles, return_counts=True)
+    # Cells lie below the first edge, at it, between it and the next, and so on.
+    counts = np.zeros(2 * len(edges) + 1, int)
+    counts[1::2] = ties
+    ranks = mid_ranks(counts) - 0.5
+    below = edges.searchsorted(values)
+    cells = 2 * below + (np.append(edges, np.nan)[below] == values)
+    return np.where(np.isnan(values), 0.0, ranks[cells])
 
 
 def run_starts(labels: np.ndarray) -> Integers:
@@ -72,7 +93,7 @@ def centred_within(values: Floats, strata: Integers) -> Floats:
 
 
 def excess_variance_pvalue(centred: Floats, units: Integers, strata: Integers) -> Floats:
-    """For each signal, whether its sums over units vary more than sums of independent rows would.
+    """For each score, whether its sums over units vary more than sums of independent rows would.
 
     `units` and `strata` say where each begins, and no unit spans two strata. The ratio of the variances is Kish's
     design effect. It is held against the χ² that has its variance under random signs (Satterthwaite, 1946).
@@ -107,7 +128,7 @@ def clumping_pvalue(values: Floats, units: Integers) -> float:
     return float(gammainc(pairs / 3, expected / 3)) if pairs > 1.5 * expected else 1.0
 
 
-def is_locally_alike(values: Floats, strata: Integers) -> bool:
+def is_autocorrelated(values: Floats, strata: Integers) -> bool:
     """Whether neighbours are alike in most short stretches, as in a series, by von Neumann's (1941) ratio.
 
     A table that was sorted or stacked has a trend or steps, but is independent within most such stretches.
@@ -128,22 +149,22 @@ def is_locally_alike(values: Floats, strata: Integers) -> bool:
 
 
 class Means(NamedTuple):
-    """Of signals over runs of rows."""
+    """Of scores over runs of rows."""
 
-    values: Floats  # signals by runs
+    values: Floats  # scores by runs
     variances: Floats  # that each would have if its rows were independent
 
     @classmethod
-    def of(cls, signals: Floats, starts: Integers) -> "Means":
-        sizes = np.diff(starts, append=signals.shape[1])
-        within = (centred_within(signals, starts) ** 2).sum(axis=1) / max(1, signals.shape[1] - len(starts))
-        return cls(np.add.reduceat(signals, starts, axis=1) / sizes, (within[:, None] + 1e-9) / sizes)
+    def of(cls, scores: Floats, starts: Integers) -> "Means":
+        sizes = np.diff(starts, append=scores.shape[1])
+        within = (centred_within(scores, starts) ** 2).sum(axis=1) / max(1, scores.shape[1] - len(starts))
+        return cls(np.add.reduceat(scores, starts, axis=1) / sizes, (within[:, None] + 1e-9) / sizes)
 
     def at(self, runs: Integers | slice) -> "Means":
         return Means(self.values[:, runs], self.variances[:, runs])
 
     def mostly_differ_from(self, others: "Means") -> Booleans:
-        """For each signal, whether most of these means are far from their partners, and not just a few."""
+        """For each score, whether most of these means are far from their partners, and not just a few."""
         differences = self.values - others.values
         differences -= np.median(differences, axis=1, keepdims=True)
         median = np.median(differences**2 / (self.variances + others.variances), axis=1)

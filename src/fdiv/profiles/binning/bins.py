@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri
 
-from fdiv._core.arrays import Floats, Integers
+from fdiv._core.arrays import Floats, Integers, mid_ranks
 from fdiv.profiles.binning.cuts import EVERY_VALUE, bin_starts, located
 from fdiv.tables.meaning.field import Field
 from fdiv.tables.rows import FeatureMap, OneColumn, Rows, Transformed
@@ -51,8 +51,7 @@ class Bins:
     @cached_property
     def ranks(self) -> Floats:
         """The mid-rank of each bin but the missing one."""
-        counts = self.counts[:-1]
-        return (np.cumsum(counts) - counts / 2) / max(1, counts.sum())
+        return mid_ranks(self.counts[:-1])
 
     @property
     def ranks_with_missing(self) -> Floats:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from fdiv._core.arrays import Floats
+from fdiv._core.arrays import Floats, mid_ranks
 from fdiv.neighbors import squared_distances
 from fdiv.ratio.features import maps
 from fdiv.tables.meaning.field import Field
@@ -61,8 +61,7 @@ class FeatureSpace:
 
     def ranked(self, of: FeatureMap) -> FeatureMap:
         tallies = [np.unique(column, return_counts=True) for column in self[of].T]
-        ranks = [(np.cumsum(counts) - counts / 2) / self.count for _, counts in tallies]
-        return maps.Ranks(of, [levels for levels, _ in tallies], ranks)
+        return maps.Ranks(of, [levels for levels, _ in tallies], [mid_ranks(counts) for _, counts in tallies])
 
     def standardised(self, of: FeatureMap) -> FeatureMap:
         spread = self[of].std(axis=0)

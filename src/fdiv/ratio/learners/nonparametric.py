@@ -17,6 +17,8 @@ _REACHES = (6, 24)
 NEIGHBOURS = 64
 # A third of a neighbour at the samples' own odds keeps a unanimous vote finite.
 _PRIOR_VOTES = 1 / 3
+# Small boosted trees on coarse bins: other learners fit fine detail in one column, and these are for interactions.
+SMALL_TREES = {"learning_rate": 0.15, "max_leaf_nodes": 12, "max_bins": 63, "early_stopping": False, "random_state": 0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,17 +73,6 @@ def users_classifier(template: Any, points: Floats, targets: Floats) -> Scorer:
 def boosted_trees(points: Floats, targets: Floats) -> Scorer:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    # Small trees on coarse bins: the terms already fit fine detail in one column, and these are for deeper
-    # interactions.
-    classifier = HistGradientBoostingClassifier(
-        learning_rate=0.15,
-        max_iter=80,
-        max_leaf_nodes=12,
-        min_samples_leaf=30,
-        l2_regularization=3.0,
-        max_bins=63,
-        early_stopping=False,
-        random_state=0,
-    )
+    classifier = HistGradientBoostingClassifier(max_iter=80, min_samples_leaf=30, l2_regularization=3.0, **SMALL_TREES)
     with threadpool_limits(1, "openmp"):
         return _Fitted(classifier.fit(points, targets), None)

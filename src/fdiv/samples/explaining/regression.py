@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from fdiv._core.arrays import Floats
 from fdiv.inference.cross_fitting import Labels, Model
 from fdiv.ratio import logistic
+from fdiv.ratio.learners.nonparametric import SMALL_TREES
 from fdiv.tables.rows import FeatureMap, Rows
 
 # A light and a heavy penalty, in rows, between which the caller's blend chooses.
@@ -22,16 +23,8 @@ class Trees:
     def fit(self, rows: Rows, labels: Labels) -> Model:
         from sklearn.ensemble import HistGradientBoostingRegressor
 
-        # Few and small trees, since the test needs only a rough fit.
-        trees = HistGradientBoostingRegressor(
-            learning_rate=0.15,
-            max_iter=40,
-            max_leaf_nodes=12,
-            min_samples_leaf=40,
-            max_bins=63,
-            early_stopping=False,
-            random_state=0,
-        )
+        # Few of them, since the test needs only a rough fit.
+        trees = HistGradientBoostingRegressor(max_iter=40, min_samples_leaf=40, **SMALL_TREES)
         with threadpool_limits(1, "openmp"):
             trees.fit(self.points(rows), labels.targets)
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fdiv._core.arrays import Floats, Integers, Seed
+from fdiv._core.arrays import Floats, Integers, Seed, renumbered
 from fdiv._core.checks import as_name, check_count, check_width, generator, salted
 from fdiv._core.notices import InputError, Notice, emit, one_of_each_kind
 from fdiv._core.spelling import option
@@ -234,7 +234,7 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             return assigned
 
         assigned = landmarks.extend(assigned, self.landmarks_, samples, self._assign)
-        labels = cuts.renumbered(assigned.labels)
+        labels = renumbered(assigned.labels)
         self._assignment = self._assignment._replace(labels=labels[self.landmarks_])
         self._cut = self._cut._replace(labels=labels[self.landmarks_])
         return assigned._replace(labels=labels)

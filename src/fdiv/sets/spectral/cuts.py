@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from fdiv._core.arrays import Floats, Integers
+from fdiv._core.arrays import Floats, Integers, renumbered
 from fdiv._runtime.threads import run
 from fdiv.sets.spectral.centring import double_centred, locally_centred
 from fdiv.sets.spectral.quality import membership, modularity, silhouette
@@ -161,9 +161,3 @@ def _merged(distances: Floats, labels: Integers, k: int) -> Integers:
         first, second = np.unravel_index(means.argmin(), means.shape)
         labels = renumbered(np.where(labels == first, second, labels))
     return labels
-
-
-def renumbered(labels: Integers) -> Integers:
-    """From 0, in order of first appearance."""
-    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[inverse]

@@ -48,7 +48,7 @@ def decode_dates(draft: Draft, declared: int | None) -> None:
             continue
         values = [own.astype(float) + field.origin for own in draft.values(index)]
         if encoding := _encoding(field.name, values, index == declared):
-            dated = replace(field, kind="date", encoding=encoding, origin=0, twins=None)
+            dated = replace(field, kind="date", encoding=encoding, origin=0, near_ties=None)
             draft.redefine(index, dated, [coded_dates.decoded(own, encoding) for own in values])
 
 

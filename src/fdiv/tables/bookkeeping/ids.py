@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv.tables.bookkeeping import shapes
 from fdiv.tables.bookkeeping.draft import Draft
-from fdiv.tables.dependence import Means, Signals, excess_variance_pvalue, run_starts
+from fdiv.tables.dependence import Means, RankScores, excess_variance_pvalue, run_starts
 from fdiv.tables.meaning.identifiers import IDENTIFIER, is_identifier, is_whole
 from fdiv.tables.meaning.names import Hint, hint
 
@@ -112,7 +112,7 @@ class _Label:
             return self._is_planned and self._levels_changed_at_random
         if self._counts_up:
             return True
-        return self._is_written_like_ids and self._rows_are_alike and (self._is_dealt or not self._levels_correspond)
+        return self._is_written_like_ids and self._is_clustered and (self._is_dealt or not self._levels_correspond)
 
     @property
     def is_doubtful(self) -> bool:
@@ -135,8 +135,8 @@ class _Label:
         effects = [
             ((means.values * sizes) ** 2).sum(axis=1).max(initial=0) / sizes.sum() for means, sizes in self._means
         ]
-        head_start = 0.5 if self.is_id_by_name else 0.0
-        return round(np.log2(max(1.5, *effects)) + head_start, 1), self.rows_per_level
+        bonus_for_name = 0.5 if self.is_id_by_name else 0.0
+        return round(np.log2(max(1.5, *effects)) + bonus_for_name, 1), self.rows_per_level
 
     @cached_property
     def unit_labels(self) -> list[Floats]:
@@ -190,8 +190,8 @@ class _Label:
         return bool(2 * ndtr(-abs(mann_whitney - n * m / 2) / np.sqrt(n * m * (n + m + 1) / 12)) > _LEVEL)
 
     @cached_property
-    def _by_level(self) -> list[tuple[Signals, Floats]]:
-        """For each sample, the other columns' signals in rows that are sorted by this one, and its values there."""
+    def _by_level(self) -> list[tuple[RankScores, Floats]]:
+        """For each sample, the other columns' scores in rows that are sorted by this one, and its values there."""
         others = [index for index in self.draft.compared if index != self.index]
         others = others[:: 1 + len(others) // _MOST_COLUMNS]
         fields = [self.draft.fields[index] for index in others]
@@ -199,7 +199,7 @@ class _Label:
         rows = [sample.matrix(order, others) for sample, order in zip(self.draft.samples, orders, strict=True)]
         if not others:
             rows = [np.empty((len(order), 0)) for order in orders]
-        pooled = Signals.of(fields, np.vstack(rows))
+        pooled = RankScores.of(fields, np.vstack(rows))
         parts = np.split(pooled.values, [len(orders[0])], axis=1)
         return [
             (pooled._replace(values=part - part.mean(axis=1, keepdims=True)), own[order])
@@ -215,30 +215,30 @@ class _Label:
         """For each sample, by level, with the levels' sizes."""
         starts = [run_starts(labels) for _, labels in self._by_level]
         return [
-            (Means.of(signals.values, own), np.diff(own, append=len(labels)))
-            for (signals, labels), own in zip(self._by_level, starts, strict=True)
+            (Means.of(scores.values, own), np.diff(own, append=len(labels)))
+            for (scores, labels), own in zip(self._by_level, starts, strict=True)
         ]
 
     @cached_property
-    def _alike_signals(self) -> Booleans:
+    def _clustered_scores(self) -> Booleans:
         pvalues = [
-            excess_variance_pvalue(signals.values, run_starts(labels), np.zeros(1, int))
-            for signals, labels in self._by_level
+            excess_variance_pvalue(scores.values, run_starts(labels), np.zeros(1, int))
+            for scores, labels in self._by_level
         ]
         return np.max(pvalues, axis=0) ** 2 < _LEVEL / max(1, len(pvalues[0])) / 10
 
     @property
-    def _rows_are_alike(self) -> bool:
+    def _is_clustered(self) -> bool:
         """Copies of a row agree in every column, which makes no id of any."""
         vary = [(means.variances > 1e-8).any() for means, _ in self._means]
-        return bool(self._alike_signals.any() and all(vary))
+        return bool(self._clustered_scores.any() and all(vary))
 
     @property
     def _levels_correspond(self) -> bool:
         """Whether, in their order, x's levels are like y's: then they are the same values, shifted or renamed."""
         places = (np.arange(2 * self.most) + 0.5) / (2 * self.most)
         x, y = (
-            means.values[self._alike_signals][:, np.cumsum(sizes).searchsorted(places * sizes.sum())]
+            means.values[self._clustered_scores][:, np.cumsum(sizes).searchsorted(places * sizes.sum())]
             for means, sizes in self._means
         )
         correlation = (x * y).sum() / np.sqrt((x * x).sum() * (y * y).sum())

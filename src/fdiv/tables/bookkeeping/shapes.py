@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import bdtr
 
-from fdiv._core.arrays import Floats
+from fdiv._core.arrays import Floats, mid_ranks
 from fdiv.tables.meaning.identifiers import present
 
 # So many rows show how a column runs.
@@ -72,7 +72,7 @@ def is_even(values: Floats) -> bool:
     levels, counts = np.unique(some, return_counts=True)
     if len(levels) < 2:
         return False
-    ranks = (np.cumsum(counts) - counts / 2) / len(some)
+    ranks = mid_ranks(counts)
     places = (levels / 2 - levels[0] / 2) / (levels[-1] / 2 - levels[0] / 2)
     return bool(np.abs(ranks[0] + places * (ranks[-1] - ranks[0]) - ranks).max() < _FROM_UNIFORM)
 

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from fdiv._core.arrays import Booleans, Floats
 from fdiv.tables import dependence
-from fdiv.tables.dependence import Means, Signals, centred_within, run_starts
+from fdiv.tables.dependence import Means, RankScores, centred_within, run_starts
 from fdiv.tables.design.series import FEWEST_STEPS, Series, glance, numbered, searched_columns
 from fdiv.tables.meaning.prepared import Prepared
 
@@ -19,7 +19,7 @@ _LEVEL = 0.01
 _AGREEMENT, _SURE, _SUSPECT = 1 / 3, 1e-4, 0.05
 # A holiday or a day of cancellations may fall in one sample alone. What sets a larger share of it apart is a fault.
 _GROSS = 0.035
-# Rare values are looked at in stretches of so many rows, with a tenth of the level that the signals have.
+# Rare values are looked at in stretches of so many rows, with a tenth of the level that the scores have.
 _CLUMP_ROWS, _CLUMP_PRICE = 16, 10
 # Fewer rows cannot show whether they are alike.
 FEWEST_ROWS = 30
@@ -41,19 +41,19 @@ class Evidence(NamedTuple):
         fields = [pair.schema.fields[index] for index in columns]
         glances = [each.part(glance(len(each.rows), len(columns))) for each in series]
         rows = [sample.matrix(each.rows, columns) for sample, each in zip(pair.samples, glances, strict=True)]
-        signals = [Signals.of(fields, own) for own in rows]
-        of_signals = [_pvalues(*each, len(columns)) for each in zip(signals, glances, strict=True)]
+        scores = [RankScores.of(fields, own) for own in rows]
+        of_scores = [_pvalues(*each, len(columns)) for each in zip(scores, glances, strict=True)]
         of_values = [_clump_pvalues(*each) for each in zip(rows, glances, strict=True)]
-        pvalues = np.minimum(1, np.minimum(of_signals, np.multiply(_CLUMP_PRICE, of_values)))
+        pvalues = np.minimum(1, np.minimum(of_scores, np.multiply(_CLUMP_PRICE, of_values)))
 
         level = _LEVEL / len(columns)
         by_fisher = chdtrc(2 * len(series), -2 * np.log(pvalues.clip(min=1e-300)).sum(axis=0))
         agree = pvalues.max(axis=0) < np.clip(pvalues.min(axis=0) ** _AGREEMENT, _SURE, _SUSPECT)
         in_both = agree & (by_fisher < level)
         is_local = np.zeros(len(columns), bool)
-        for own_rows, own_signals, each, own_pvalues in zip(rows, signals, glances, pvalues, strict=True):
+        for own_rows, own_scores, each, own_pvalues in zip(rows, scores, glances, pvalues, strict=True):
             is_suspect = (own_pvalues < level) | in_both | each.is_finely_sorted
-            is_local |= _local_columns(own_rows, own_signals, each, is_suspect)
+            is_local |= _local_columns(own_rows, own_scores, each, is_suspect)
         is_dependent = in_both | is_local
         is_calm = pvalues > _SUSPECT
         is_free = ~is_dependent & (pvalues.min(axis=0) > _LEVEL) & is_calm.any(axis=0)
@@ -86,18 +86,18 @@ def cancels_between_samples(pair: Prepared, times: Sequence[Floats], columns: Se
     rows = np.empty((len(is_x), len(columns)))
     rows[is_x] = pair.samples[0].matrix(series.rows[is_x], columns)
     rows[~is_x] = pair.samples[1].matrix(series.rows[~is_x] - n, columns)
-    signals = Signals.of([pair.schema.fields[index] for index in columns], rows)
+    scores = RankScores.of([pair.schema.fields[index] for index in columns], rows)
     for side, sign in ((is_x, 1), (~is_x, -1)):
-        own = signals.values[:, side]
-        signals.values[:, side] = (own - own.mean(axis=1, keepdims=True)) * sign / side.mean()
-    return bool(_pvalues(signals, series, len(columns)).min() > _SUSPECT / len(columns))
+        own = scores.values[:, side]
+        scores.values[:, side] = (own - own.mean(axis=1, keepdims=True)) * sign / side.mean()
+    return bool(_pvalues(scores, series, len(columns)).min() > _SUSPECT / len(columns))
 
 
-def _pvalues(signals: Signals, series: Series, columns: int) -> Floats:
+def _pvalues(scores: RankScores, series: Series, columns: int) -> Floats:
     """For each column, by Bonferroni's rule over the members of one step, and over runs of 2, 8, 32… steps."""
     member_starts = run_starts(series.members)
     members = series.part(member_starts)
-    sums = np.add.reduceat(centred_within(signals.values, run_starts(series.strata)), member_starts, axis=1)
+    sums = np.add.reduceat(centred_within(scores.values, run_starts(series.strata)), member_starts, axis=1)
     step_starts = run_starts(members.steps)
     found = []
     if 2 * len(step_starts) <= len(member_starts):
@@ -111,11 +111,11 @@ def _pvalues(signals: Signals, series: Series, columns: int) -> Floats:
         length *= 4
     if not found:
         return np.ones(columns)
-    return signals.least_by_column(len(found) * np.min(found, axis=0), columns)
+    return scores.least_by_column(len(found) * np.min(found, axis=0), columns)
 
 
 def _clump_pvalues(rows: Floats, series: Series) -> Floats:
-    """For each column, whether its rare values come together, as a coach party's agent does. No signal shows that."""
+    """For each column, whether its rare values come together, as a coach party's agent does. No score shows that."""
     member_starts = run_starts(series.members)
     steps = numbered(series.steps[member_starts])
     units = steps if 2 * steps[-1] < len(steps) else steps // _CLUMP_ROWS
@@ -124,19 +124,19 @@ def _clump_pvalues(rows: Floats, series: Series) -> Floats:
     return np.array([dependence.clumping_pvalue(column, units) for column in rows[member_starts].T])
 
 
-def _local_columns(rows: Floats, signals: Signals, series: Series, is_suspect: Booleans) -> Booleans:
+def _local_columns(rows: Floats, scores: RankScores, series: Series, is_suspect: Booleans) -> Booleans:
     found = np.zeros(len(is_suspect), bool)
     if not is_suspect.any():
         return found
     step_starts = run_starts(series.steps)
     if 2 * len(step_starts) <= len(run_starts(series.members)) and len(step_starts) >= FEWEST_STEPS:
-        means = Means.of(signals.values, step_starts)
-        found[signals.owners[means.at(slice(1, None)).mostly_differ_from(means.at(slice(-1)))]] = True
+        means = Means.of(scores.values, step_starts)
+        found[scores.owners[means.at(slice(1, None)).mostly_differ_from(means.at(slice(-1)))]] = True
     # A row that comes again and again is a draw that often. A Markov chain also moves by small steps in between.
     is_new = np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)] & np.r_[True, np.diff(series.members) > 0]
     strata = np.zeros(1, int) if series.is_finely_sorted else run_starts(series.strata[is_new])
     for place in np.flatnonzero(is_suspect & ~found).tolist():
-        found[place] = dependence.is_locally_alike(rows[is_new, place], strata)
+        found[place] = dependence.is_autocorrelated(rows[is_new, place], strata)
     return found & is_suspect
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtrc
 
-from fdiv._core.arrays import Floats, Integers, all_differ, grouped
+from fdiv._core.arrays import Floats, Integers, all_differ, grouped, renumbered
 from fdiv._core.notices import Notice
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.meaning.sample import Sample
@@ -56,7 +56,7 @@ def find_repeats(pair: Prepared, is_whole_row: bool) -> tuple[list[Notice], Inte
         if _seems_doubled(own, other) and _has_room(pair, sample)
     ]
     # Numbered in order of appearance, so that units do not change the folds.
-    copies = np.argsort(np.argsort(first))[identity] if doubled else None
+    copies = renumbered(identity) if doubled else None
     return [*_shared_rows(x, y, in_x, in_y), *doubled], copies
 
 
@@ -72,9 +72,9 @@ def _glance_finds_none(pair: Prepared) -> bool:
 def _shared_rows(x: Sample, y: Sample, in_x: Integers, in_y: Integers) -> list[Notice]:
     """No two distributions put a row's two copies in different samples more often than equal ones do."""
     n, m = len(x), len(y)
-    twins = np.count_nonzero(in_x + in_y == 2)
+    pairs = np.count_nonzero(in_x + in_y == 2)
     parted = np.count_nonzero((in_x == 1) & (in_y == 1))
-    if parted <= _NOTABLE_SHARE * min(n, m) or bdtrc(parted - 1, twins, 2 * n * m / (n + m) ** 2) >= _LEVEL:
+    if parted <= _NOTABLE_SHARE * min(n, m) or bdtrc(parted - 1, pairs, 2 * n * m / (n + m) ** 2) >= _LEVEL:
         return []
     sentence = (
         f"{np.count_nonzero(in_x * in_y):,} rows are in both {x.name} and {y.name}, too many for chance. Shared rows "

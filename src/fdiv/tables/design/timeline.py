@@ -21,7 +21,7 @@ _SHORT_MEMORY, _SINGLE_STEPS = 1.5, 24
 # for so many pairs. Fewer could not reach a p-value of 0.02.
 _SHARED_COURSE, _FEWEST_PAIRS = 4, 7
 
-StepSignals = dict[str, Floats]
+StepScores = dict[str, Floats]
 
 
 class Blocks(NamedTuple):
@@ -56,7 +56,7 @@ class Timeline:
         of_samples = dict.fromkeys((index for index in evidence.columns if index not in keys), 0.0)
         of_difference = dict(of_samples)
         for index in of_samples.keys() & np.compress(~evidence.is_free, evidence.columns).tolist():
-            x, y = (_step_signals(pair, side, index, each) for side, each in enumerate(series))
+            x, y = (_step_scores(pair, side, index, each) for side, each in enumerate(series))
             kinds = x.keys() | y.keys()
             of_samples[index] = _longest([[each[kind] for each in (x, y) if kind in each] for kind in kinds])
             of_difference[index] = _longest([_difference(x.get(kind), y.get(kind), series) for kind in kinds])
@@ -113,16 +113,16 @@ def _cut(series: Series, count: int, by_steps: bool) -> Integers:
     return numbered((run_starts(series.steps) * count // len(series.rows))[series.steps])
 
 
-def _step_signals(pair: Prepared, side: int, index: int, series: Series) -> StepSignals:
+def _step_scores(pair: Prepared, side: int, index: int, series: Series) -> StepScores:
     """Of one column in one sample, summed over each step."""
-    signals = dependence.signals(pair.schema.fields[index], pair.samples[side].columns[index][series.rows])
+    scores = dependence.rank_scores(pair.schema.fields[index], pair.samples[side].columns[index][series.rows])
     strata = np.zeros(1, int) if series.is_finely_sorted else run_starts(series.strata)
     starts = run_starts(series.steps)
-    return {kind: np.add.reduceat(centred_within(each, strata), starts) for kind, each in signals.items()}
+    return {kind: np.add.reduceat(centred_within(each, strata), starts) for kind, each in scores.items()}
 
 
 def _difference(x: Floats | None, y: Floats | None, series: Sequence[Series]) -> list[Floats]:
-    """Between the samples' signals at equal shares of their lengths, in as many cells as the shorter has steps."""
+    """Between the samples' scores at equal shares of their lengths, in as many cells as the shorter has steps."""
     cells = min(each.step_count for each in series)
     difference = np.zeros(cells)
     for sign, sums, own in ((1, x, series[0]), (-1, y, series[1])):
@@ -132,6 +132,6 @@ def _difference(x: Floats | None, y: Floats | None, series: Sequence[Series]) ->
 
 
 def _longest(by_kind: Sequence[Sequence[Floats]]) -> float:
-    """The longest correlation time of any kind of signal, each of which has a series for one sample or both."""
+    """The longest correlation time of any kind of score, each of which has a series for one sample or both."""
     standardised = ([each / spread for each in kind if (spread := each.std()) > 1e-6] for kind in by_kind)
     return max((dependence.correlation_time(kind) for kind in standardised if kind), default=1.0)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
-from fdiv._core.arrays import Floats, Integers
+from fdiv._core.arrays import Floats, Integers, renumbered
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.spelling import option
@@ -84,10 +84,7 @@ def _normalised(weights: Sequence[Floats] | None) -> Floats | None:
 
 def _numbered_groups(labels: Sequence[Floats] | None) -> Integers | None:
     """In order of appearance, so that their names cannot change the folds."""
-    if labels is None:
-        return None
-    _, first, groups = np.unique(np.concatenate(labels), return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[groups]
+    return None if labels is None else renumbered(np.concatenate(labels))
 
 
 def _in_time(design: Design, pair: Prepared, structure: Structure) -> tuple[Design, list[Notice]]:
@@ -203,8 +200,8 @@ def _design_effects(pair: Prepared, design: Design) -> Floats:
     shares = design.weights(every) * np.repeat([1 / n, -1 / m], [n, m])
     for place, index in enumerate(columns):
         pooled = np.concatenate([sample.columns[index] for sample in pair.samples])
-        for signal in dependence.signals(pair.schema.fields[index], pooled).values():
-            x, y = signal[:n], signal[n:]
+        for score in dependence.rank_scores(pair.schema.fields[index], pooled).values():
+            x, y = score[:n], score[n:]
             centred = np.concatenate([x - np.average(x, weights=shares[:n]), y - np.average(y, weights=shares[n:])])
             if_independent = x.var() / n + y.var() / m
             variance = np.sum(np.bincount(units, shares * centred) ** 2)
@@ -247,8 +244,8 @@ def _steep(pair: Prepared, weights: Sequence[Floats]) -> list[Notice]:
         if np.mean(own**2) < _STEEP:
             continue
         logs = (np.log(own) - np.log(own).mean()) / np.log(own).std()
-        found = (dependence.signals(pair.schema.fields[i], sample.columns[i]) for i in searched_columns(pair))
-        if sum(max(0.0, np.mean(z * logs) ** 2 - 4 / len(z)) for signals in found for z in signals.values()) > 0.3:
+        found = (dependence.rank_scores(pair.schema.fields[i], sample.columns[i]) for i in searched_columns(pair))
+        if sum(max(0.0, np.mean(z * logs) ** 2 - 4 / len(z)) for scores in found for z in scores.values()) > 0.3:
             sentence = (
                 f"The weights of {sample.name} follow its columns, and leave in effect "
                 f"{len(own) / np.mean(own**2):,.0f} of its {len(own):,} rows. A difference may only mean that it has "

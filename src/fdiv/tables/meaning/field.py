@@ -11,7 +11,7 @@ import numpy as np
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError
 from fdiv.tables.meaning.aspects import DAY, Aspect
-from fdiv.tables.meaning.precision import Twins
+from fdiv.tables.meaning.precision import NearTies
 from fdiv.tables.values import coded_dates
 from fdiv.tables.values.table import Column, Kind, or_leave_out
 
@@ -42,7 +42,7 @@ class Field:
     date_order: str | None = None
     is_duration: bool = False
     encoding: str | None = None  # if its dates are stored as numbers, how
-    twins: Twins | None = None
+    near_ties: NearTies | None = None
     left_out: str | None = None  # why it is not compared, in words that follow its name
     since: Since | None = None
     aspect: Aspect | None = None  # what is compared in place of its values
@@ -99,7 +99,7 @@ class Field:
         if shift := column.origin - self.origin:
             # In two steps, since the shift may itself be too long for a float.
             values = values + np.float64(shift) + (shift - int(float(shift)))
-        return values if self.twins is None else self.twins.merged(values)
+        return values if self.near_ties is None else self.near_ties.merged(values)
 
 
 def labelled(

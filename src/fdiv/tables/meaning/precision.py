@@ -27,7 +27,7 @@ _BATCH_CELLS = 2**21
 _SCREENED_ROWS, _WIDEST_STRIDE = 4096, 16
 
 
-class Twins(NamedTuple):
+class NearTies(NamedTuple):
     """Values that differ from others only by rounding."""
 
     values: Floats  # in increasing order
@@ -38,17 +38,17 @@ class Twins(NamedTuple):
         return np.where(self.values[at] == values, self.replacements[at], values)
 
 
-def find_twins(samples: Sequence[Sample], columns: Sequence[int], stride: int) -> dict[int, Twins]:
+def find_near_ties(samples: Sequence[Sample], columns: Sequence[int], stride: int) -> dict[int, NearTies]:
     """For each column that has any, from one row in `stride`."""
     wide_stride = min(sum(map(len, samples)) // _SCREENED_ROWS, _WIDEST_STRIDE)
     if wide_stride > stride:
         # A value too rare to repeat in a glance is too rare to matter.
         columns = [index for index, _ in _repeating(samples, columns, wide_stride)]
     found = {
-        index: _twins(ordered, [sample.columns[index] for sample in samples])
+        index: _near_ties(ordered, [sample.columns[index] for sample in samples])
         for index, ordered in _repeating(samples, columns, stride)
     }
-    return {index: twins for index, twins in found.items() if twins.values.size}
+    return {index: near_ties for index, near_ties in found.items() if near_ties.values.size}
 
 
 def _repeating(samples: Sequence[Sample], columns: Sequence[int], stride: int) -> Iterator[tuple[int, Floats]]:
@@ -64,7 +64,7 @@ def _repeating(samples: Sequence[Sample], columns: Sequence[int], stride: int) -
             yield batch[place], ordered[place]
 
 
-def _twins(ordered: Floats, parts: list[Floats]) -> Twins:
+def _near_ties(ordered: Floats, parts: list[Floats]) -> NearTies:
     ordered = ordered[slice(*ordered.searchsorted([-FINITE, FINITE]))]
     starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
     levels = ordered[starts]
@@ -75,7 +75,7 @@ def _twins(ordered: Floats, parts: list[Floats]) -> Twins:
     if 1 < is_tiny.sum() < len(levels) and sizes[~is_tiny].min() > _GAP * sizes[is_tiny].max():
         replacements[is_tiny] = 0.0
     is_replaced = replacements != levels
-    return Twins(levels[is_replaced], replacements[is_replaced])
+    return NearTies(levels[is_replaced], replacements[is_replaced])
 
 
 def _joins_previous(levels: Floats, counts: Integers, parts: list[Floats]) -> Booleans:

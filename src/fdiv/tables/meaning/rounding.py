@@ -27,11 +27,11 @@ def rounding_notices(x: Sample, y: Sample, names: Mapping[int, str | int]) -> li
     if not names:
         return []
     columns = list(zip(names.values(), _glance(x, list(names)), _glance(y, list(names)), strict=True))
-    twins = {name: twin for name, in_x, in_y in columns if (twin := _rounded_twin(in_x, in_y))}
-    if twins:
-        first, second = next(iter(twins.values()))
+    examples = {name: example for name, in_x, in_y in columns if (example := _rounded_pair(in_x, in_y))}
+    if examples:
+        first, second = next(iter(examples.values()))
         sentence = (
-            f"Column {listing(twins)} has nearly the same values in both samples, such as {first!r} and {second!r}. "
+            f"Column {listing(examples)} has nearly the same values in both samples, such as {first!r} and {second!r}. "
             "That counts as a difference; if it is only rounding, round both alike."
         )
         return [Notice("rounding", sentence)]
@@ -70,7 +70,7 @@ def _is_off_step(values: Floats, step: float | Floats) -> Booleans:
     return np.abs(np.round(values / step) - values / step) > _OFF_STEP
 
 
-def _rounded_twin(*columns: Floats) -> tuple[float, float] | None:
+def _rounded_pair(*columns: Floats) -> tuple[float, float] | None:
     """If most of the few values of one column lie next to one of the other's, an example."""
     if any(2 * _steps_in(column) >= len(column) for column in columns):
         return None
@@ -81,7 +81,7 @@ def _rounded_twin(*columns: Floats) -> tuple[float, float] | None:
     moves = np.abs(own - other[nearest])
     steps = np.diff(other, prepend=-np.inf, append=np.inf)
     is_close = moves < _ROUNDING * np.minimum(steps[:-1], steps[1:])[nearest]
-    twins = np.flatnonzero(is_close & (moves > 0))
-    if is_close.mean() < 1 - _BEYOND_CHANCE or len(twins) < _BEYOND_CHANCE * len(own):
+    moved = np.flatnonzero(is_close & (moves > 0))
+    if is_close.mean() < 1 - _BEYOND_CHANCE or len(moved) < _BEYOND_CHANCE * len(own):
         return None
-    return float(own[twins[0]]), float(other[nearest[twins[0]]])
+    return float(own[moved[0]]), float(other[nearest[moved[0]]])

@@ -12,7 +12,7 @@ from fdiv._core.notices import InputError, Notice
 from fdiv._core.text import normalize_name
 from fdiv.tables.meaning.agreement import decide
 from fdiv.tables.meaning.field import DECLARED, EMPTY, Field
-from fdiv.tables.meaning.precision import find_twins
+from fdiv.tables.meaning.precision import find_near_ties
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.values.table import Column, Table
 
@@ -46,9 +46,9 @@ class Schema:
 
         fields = list(schema.fields)
         numeric = [index for index, each in enumerate(fields) if each.kind == "numeric"]
-        for index, twins in find_twins(samples, numeric, stride).items():
-            fields[index] = replace(fields[index], twins=twins)
-            samples = [each.with_column(index, twins.merged(each.columns[index])) for each in samples]
+        for index, near_ties in find_near_ties(samples, numeric, stride).items():
+            fields[index] = replace(fields[index], near_ties=near_ties)
+            samples = [each.with_column(index, near_ties.merged(each.columns[index])) for each in samples]
         return replace(schema, fields=fields)._without_empty(samples), samples
 
     def without(self, indices: Iterable[int], reason: str) -> "Schema":
@@ -64,7 +64,7 @@ class Schema:
     @cached_property
     def is_plain(self) -> bool:
         """Whether a matrix of numbers is its own sample."""
-        return all(f.kind == "numeric" and not (f.origin or f.aspect) and f.twins is None for f in self.fields)
+        return all(f.kind == "numeric" and not (f.origin or f.aspect) and f.near_ties is None for f in self.fields)
 
     def sample(self, table: Table) -> Sample:
         """New rows. A frame needs only the columns that are compared, and an array all but the declared ones."""
