@@ -38,6 +38,7 @@ _HOMES = {
     "NearestSets": "_core.results",
     "Notice": "_core.notices",
     "RiskCurve": "theory.risk_curve",
+    "SchemaChange": "tables.meaning.matching",
     "Segment": "_core.results",
     "SetClustering": "sets.clusters.clustering",
     "TargetShift": "_core.results",
@@ -126,6 +127,7 @@ if _TYPE_CHECKING:
     from fdiv.streams.check import BatchCheck as BatchCheck
     from fdiv.streams.monitor import Monitor as Monitor
     from fdiv.tables.design.design import Design as Design
+    from fdiv.tables.meaning.matching import SchemaChange as SchemaChange
     from fdiv.theory.divergence import Divergence as Divergence
     from fdiv.theory.loss import Loss as Loss
     from fdiv.theory.risk_curve import RiskCurve as RiskCurve

@@ -114,7 +114,7 @@ def test_column_order(frame, pair):
     x, y = (dict(zip("abc", sample.T.copy(), strict=True)) for sample in pair)
     backwards = frame(dict(reversed(y.items())))
     assert fdiv.estimate(frame(x), backwards, method="nn-risk").raw == fdiv.estimate(*pair, method="nn-risk").raw
-    with pytest.raises(ValueError, match="y has no column 'b'"):
+    with pytest.warns(fdiv.FdivWarning, match="'b' is only in x"):
         fdiv.estimate(frame(x), frame({name: y[name] for name in "ac"}))
 
 

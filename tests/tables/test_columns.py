@@ -93,7 +93,7 @@ def test_mixed_types_name_the_column(r):
     numbers = pd.DataFrame({"a": r.normal(size=30)})
     with pytest.raises(ValueError, match="column 'a' holds numbers, but also 'oops' at row index 30"):
         fdiv.estimate(numbers, pd.DataFrame({"a": [*numbers.a, "oops"]}))
-    with pytest.raises(ValueError, match="'a' holds numbers in x but text"):
+    with pytest.raises(ValueError, match="‘a’ holds plain numbers in x, but text"):
         fdiv.estimate(numbers, pd.DataFrame({"a": list("uv") * 5}))
 
 

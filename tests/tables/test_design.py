@@ -342,12 +342,6 @@ def test_folds_never_follow_data_from_the_same_seed():
     assert fdiv.compare(x, y, rng=0).segments()
 
 
-def test_a_renamed_column_is_pointed_out(r):
-    x = pd.DataFrame({"air_time": r.normal(size=20), "b": 1})
-    with pytest.raises(fdiv.InputError, match="If 'airtime' is 'air_time', rename it"):
-        fdiv.compare(x, x.rename(columns={"air_time": "airtime"}))
-
-
 def test_dates_near_1970_are_dates_and_long_durations_are_not(r):
     days = r.integers(0, 300, (2, 200)) + np.array([[0], [200]])
     assert "1970-" in fdiv.compare(*days.astype("datetime64[D]")).changes()[0].summary

@@ -1,5 +1,6 @@
 """What the library returns."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -208,6 +209,8 @@ class Change:
         pvalue: For either kind of change, adjusted for all the columns and pairs that were tried.
         summary: The change in words, from x to y, such as "median 12 → 23".
         effect: The change in its mean, whether or not that is beyond chance. None for text.
+        missing: The share of x's rows that have no value in it, and of y's, before any row is dropped or weighted.
+        upper: The largest js that these rows leave open, at about 95%. It is far above `value` if they are few.
 
     Examples:
         >>> import fdiv
@@ -221,6 +224,8 @@ class Change:
     pvalue: float
     summary: str
     effect: Effect | None = None
+    missing: tuple[float, float] = (0.0, 0.0)
+    upper: float = math.log(2)
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes, as plain values."""
@@ -231,6 +236,8 @@ class Change:
             "pvalue": self.pvalue,
             "summary": self.summary,
             "effect": self.effect.to_dict() if self.effect else None,
+            "missing": list(self.missing),
+            "upper": self.upper,
         }
 
 

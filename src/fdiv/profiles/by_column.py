@@ -41,9 +41,10 @@ def _change(changes: Changes, pair: Pair, place: int) -> Change:
         partner = pair.fields[next(other for other in broken.columns if other != place)].name
         sentences.insert(0 if broken.js > own.js else len(sentences), relation_change(partner))
     summary = "; ".join(sentences) or UNCHANGED
-    return Change(
-        float(value), float(broken.js) if broken else 0.0, partner, float(pvalue), summary, mean_effect(pair, place)
-    )
+    relation = float(broken.js) if broken else 0.0
+    missing = pair.design.missing[pair.fields[place].name]
+    upper = own.upper(pair.design_for([place]).effective_rows)
+    return Change(float(value), relation, partner, float(pvalue), summary, mean_effect(pair, place), missing, upper)
 
 
 def _sorted_values(pair: Pair, place: int) -> tuple[Floats, Floats]:

@@ -21,7 +21,7 @@ class Unit(NamedTuple):
         if "columns" in fields:
             changes = fields["changes"]
             converted["columns"] = self._scaled(fields["columns"], *fields["columns"])
-            converted["changes"] = {name: self._scaled(changes[name], "value", "relation") for name in changes}
+            converted["changes"] = {name: self._scaled(changes[name], "value", "relation", "upper") for name in changes}
             converted["segments"] = [self._scaled(segment, "value") for segment in fields["segments"]]
         if "target_shift" in fields:
             shift = fields["target_shift"]

@@ -32,7 +32,9 @@ from fdiv.samples.fits import Fits
 from fdiv.samples.testing.overall import overall_test
 from fdiv.tables.design.design import FOLDS, Design
 from fdiv.tables.design.reading import Declared
-from fdiv.tables.design.roles import with_target
+from fdiv.tables.design.roles import is_name, with_target
+from fdiv.tables.meaning.matching import SchemaChange
+from fdiv.tables.meaning.shared import shared_columns
 from fdiv.tables.pair import Pair
 from fdiv.tables.points.scaling import SCALES
 from fdiv.tables.source import Source
@@ -77,18 +79,26 @@ class Comparison:
         _device: Any = None,
     ) -> None:
         check_choice("scale", _scale, SCALES)
-        self._tables = _tables
+        named = (*_declared.keep, _declared.groups, _declared.time, _declared.weights, _target)
+        self._tables, self._schema_change = shared_columns(_tables, [str(name) for name in named if is_name(name)])
         self._target: str | int | None = None
         if _target is not None:
-            self._tables, self._target = with_target(_tables, _target)
+            self._tables, self._target = with_target(self._tables, _target)
         self._declared = _declared if self._target is None else _declared._replace(keep=[*_declared.keep, self._target])
         self._shown = [] if _declared.show is None else [_any_column(each, _declared.show) for each in self._tables]
-        pair = Pair.of_tables(self._tables, _nan_policy, self._declared)
+        pair = Pair.of_tables(self._tables, _nan_policy, self._declared, self._schema_change)
         self._method = registry.for_pair(_method, min(pair.sizes) if pair.design.is_plain else FOLDS)
         self._fits = Fits(pair, _scale, generator(_rng), Hardware.of(_n_jobs, _device))
         self._chosen(None)
         registry.check_device(self._method, _device)
         self._options = {"method": self._method.name, "scale": str(_scale), "nan_policy": _nan_policy}
+        # A program that reads only a value or a p-value must still hear that it is about fewer columns.
+        emit(self._schema_change.notices, depth=2)
+
+    @property
+    def schema_change(self) -> SchemaChange:
+        """The columns that were lost, added, renamed or given another type. The rest are compared."""
+        return self._schema_change
 
     @property
     def design(self) -> Design:
@@ -240,7 +250,7 @@ class Comparison:
     def _of_column(self, name: str | int) -> "Comparison":
         """One compared column alone, with its rows taken as independent."""
         place = [field.name for field in self._pair.fields].index(name)
-        independent = Design(self.design.sizes, row_weights=self.design.row_weights)
+        independent = Design(self.design.sizes, row_weights=self.design.row_weights, missing=self.design.missing)
         other = copy(self)
         other._fits = self._fits.of_pair(self._pair.only([place], independent))
         return other

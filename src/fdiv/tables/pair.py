@@ -15,6 +15,7 @@ from fdiv.tables.design.reading import Declared, read
 from fdiv.tables.design.repeats import find_repeats
 from fdiv.tables.design.units import with_design_effect, with_units
 from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.matching import SchemaChange
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.meaning.rounding import rounding_notices
 from fdiv.tables.meaning.sample import Sample
@@ -30,8 +31,14 @@ class Pair(Prepared):
     design: Design
 
     @classmethod
-    def of_tables(cls, tables: Sequence[Table], nan_policy: str, declared: Declared) -> "Pair":
+    def of_tables(
+        cls, tables: Sequence[Table], nan_policy: str, declared: Declared, change: SchemaChange | None = None
+    ) -> "Pair":
+        """`change` says which columns were taken out of the tables, since they did not match."""
         schema, samples, design, structure, notices = read(tables, declared)
+        if change:
+            design = replace(design, set_aside=dict([*design.set_aside.items(), *change.left_out.items()]))
+            notices = [*change.notices, *notices]
         prepared = Prepared.of_samples(schema, tables, samples, nan_policy)
         if structure.weights:
             prepared = replace(prepared, samples=list(map(_with_weight, prepared.samples, structure.weights)))

@@ -16,6 +16,8 @@ from fdiv.profiles.profile import Parts
 _CLEARLY = 3
 # However many cells there are, the correction for chance multiplies a value by at most twenty.
 _LEAST_ROOM = 0.05
+# The normal quantile of a one-sided 95% bound.
+_UPPER_Z = 1.645
 
 
 class Finding(NamedTuple):
@@ -28,6 +30,15 @@ class Finding(NamedTuple):
     def of_test(cls, pvalue: float) -> "Finding":
         """From a test that measures no divergence."""
         return cls(0.0, np.inf, pvalue)
+
+    def upper(self, effective_rows: Floats) -> float:
+        """The largest js that could have given this one, from so many independent rows in each sample.
+
+        A js is nearly a multiple of a noncentral χ², whose root has a constant spread. Its other cells add `noise`.
+        """
+        spread = np.sqrt((1 / effective_rows).sum() / 8)
+        root = np.sqrt(self.js + _UPPER_Z * self.noise) + _UPPER_Z * spread
+        return float(min(root**2, np.log(2)))
 
 
 NOTHING = Finding(0.0, 0.0, 1.0)

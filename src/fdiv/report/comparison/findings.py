@@ -48,6 +48,7 @@ def findings(comparison: Comparison, divergence: str | Divergence) -> dict[str, 
     if comparison._target is not None:
         fields["target_shift"] = {"target": str(comparison._target)} | comparison.target_shift().to_dict()
     fields["design"] = comparison.design.to_dict()
+    fields["schema"] = comparison.schema_change.to_dict()
     fields["inputs"] = describe_inputs(comparison, comparison._tables)
     return fields
 
@@ -60,12 +61,12 @@ def describe_inputs(comparison: Comparison, tables: Sequence[Table]) -> list[dic
         notes.append(f"left out the empty {'column' if len(empty) == 1 else 'columns'} {listing(empty)}")
 
     def described(table: Table) -> dict[str, Any]:
-        columns = zip(schema.columns_of(table), schema.fields, strict=True)
+        listed = schema.listed_in(table)
         return {
             "name": table.name,
             "rows": len(table),
-            "used": [column.name for column, field in columns if field.is_listed],
-            "kinds": [(field.source or field).kind for field in schema.fields if field.is_listed],
+            "used": list(listed),
+            "kinds": [(field.source or field).kind for field in listed.values()],
             "notes": [*table.notes, *notes],
         }
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from fdiv._core.notices import InputError
 from fdiv._core.spelling import can_pass, option
-from fdiv._core.text import named
+from fdiv._core.text import first_few, named
 from fdiv.report.comparison.facts import is_lower_bound
 from fdiv.report.units import Unit
 from fdiv.samples.comparison import Comparison
@@ -15,6 +15,8 @@ from fdiv.theory.divergence import Divergence
 _COPYING_LEVEL = 0.01
 # With these notices, the value is capped by the number of rows, whichever method gave it.
 _CAPPED = ("little-overlap", "priors-cut")
+# A verdict names so many columns.
+_LISTED = 8
 # What a column that was set aside seems to do, and the keyword that confirms it.
 _ROLES = {
     "time": ("say when each row was made", "time"),
@@ -45,6 +47,12 @@ class Gate:
         is_capped = any(notice.code in _CAPPED for notice in estimate["warnings"])
         if estimate["value"] > self._limit:
             self._excesses.append(f"{name} is above {self._limit:g}.{self._caveat(estimate)}")
+        elif left_out := list(comparison.schema_change.left_out):
+            remedy = f"pass {option('ignore', ','.join(left_out[:_LISTED]))}" if can_pass("ignore") else "drop them"
+            self._bounds.append(
+                f"{first_few([*map(named, left_out)], _LISTED)} could not be compared, so {name} cannot be shown to "
+                f"be at most {self._limit:g}. To judge the other columns alone, {remedy}."
+            )
         elif is_capped or is_lower_bound(estimate):
             self._bounds.append(
                 f"{name} is only a lower bound here, so it cannot be shown to be at most {self._limit:g}."

@@ -107,8 +107,9 @@ class Summary(Facts):
         return " ".join(sentences)
 
     def _further(self) -> list[str]:
-        """What was asked for besides, and what one sample lacks."""
-        return [sentence for sentence in (self._target_shift(), self._copying(), self._coverage()) if sentence]
+        """How the columns differ, what was asked for besides, and what one sample lacks."""
+        schema = self.fields["schema"]["summary"] if self.fields["schema"]["changed"] else None
+        return [sentence for sentence in (schema, self._target_shift(), self._copying(), self._coverage()) if sentence]
 
     def _target_shift(self) -> str | None:
         shift = self.fields.get("target_shift")

@@ -49,6 +49,8 @@ class Design:
     are_blocks_inferred: bool = False
     overrulable: Sequence[str] = ()  # what was worked out, of "groups", "time" and "keep"
     doubts: Sequence[Doubt] = ()
+    # Each column's share of rows with no value, in x and in y, before any row is dropped or weighted.
+    missing: Mapping[str | int, tuple[float, float]] = field(default_factory=dict)
     # These are for the rows of x, then of y.
     row_units: Integers | None = None  # None if each row is one
     row_weights: Floats | None = None  # with a mean of 1 in each sample
@@ -69,7 +71,14 @@ class Design:
         """The attributes as plain values, with the printed line as `summary`."""
         groups, time = (role if role is None or role is True else str(role) for role in (self.groups, self.time))
         set_aside = {str(name): reason for name, reason in self.set_aside.items()}
-        return {"groups": groups, "time": time, "set_aside": set_aside, "units": [*self.units], "summary": str(self)}
+        return {
+            "groups": groups,
+            "time": time,
+            "set_aside": set_aside,
+            "missing": {str(name): [*self.missing[name]] for name in self.set_aside if name in self.missing},
+            "units": [*self.units],
+            "summary": str(self),
+        }
 
     def __str__(self) -> str:
         parts = [f"Rows were read {self._units_in_words()}"]
@@ -115,6 +124,13 @@ class Design:
         if self.is_plain:
             return np.array(self.sizes, float)
         return self.totals.sum(axis=1) ** 2 / (self.totals**2).sum(axis=1)
+
+    @property
+    def effective_rows(self) -> Floats:
+        """How many independent rows each sample is worth. A few units cannot show how alike their own rows are."""
+        if min(self.units) < FEW_UNITS:
+            return self.effective_units
+        return np.maximum(self.effective_units, np.array(self.sizes) / self.design_effect)
 
     @property
     def inseparable(self) -> Integers | None:

@@ -75,6 +75,7 @@ def read(tables: Sequence[Table], declared: Declared) -> Reading:
         overrulable=found.overrulable,
         is_declared=any(roles),
         doubts=draft.doubts,
+        missing={field.name: _missing_shares(samples, index) for index, field in enumerate(schema.fields)},
     )
     structure = Structure(
         groups=roles.groups or (found.groups.labels if found.groups else None),
@@ -86,6 +87,11 @@ def read(tables: Sequence[Table], declared: Declared) -> Reading:
         may_be_series=declared.may_be_series and not is_off(declared.time),
     )
     return Reading(draft.schema, draft.samples, design, structure, notices)
+
+
+def _missing_shares(samples: Sequence[Sample], index: int) -> tuple[float, float]:
+    in_x, in_y = (int(np.count_nonzero(np.isnan(sample.columns[index]))) / len(sample) for sample in samples)
+    return in_x, in_y
 
 
 def _find_bookkeeping(

@@ -11,6 +11,10 @@ from fdiv.tables.meaning.field import NOUNS, Field, labelled, value_of
 from fdiv.tables.values.table import Column, Kind, Table, or_leave_out
 
 
+class KindConflict(InputError):
+    """The tables hold kinds of value that cannot be compared."""
+
+
 def typed_together(columns: Sequence[Column], tables: Sequence[Table]) -> tuple[Field, list[Floats]]:
     """One column of each table, outside any schema."""
     found = decide(columns[0].name, columns, tables)[0]
@@ -27,7 +31,7 @@ def decide(name: str | int, columns: Sequence[Column], tables: Sequence[Table]) 
             raise InputError(f"{table}: column {name!r} {column.fault}")
     if "date" in where and len(where) > 1 and not (declared and all(c.text for c, _ in filled if c.kind == "date")):
         other: Kind = "text" if "text" in where else "numeric"
-        raise InputError(
+        raise KindConflict(
             f"Column {name!r} holds dates or times in {where['date']}, but {NOUNS[other]} in {where[other]}. Write "
             f"both as 2024-01-31 (in pandas' to_json, with date_format='iso'){or_leave_out()}"
         )
@@ -72,7 +76,7 @@ def _text_field(name: str | int, filled: list[tuple[Column, str]], declared: boo
         if not declared and sum(label not in words for label in labels) > MOST_CODES:
             examples = listing([word for word in words if math.isnan(value_of(word))], 3)
             remedy = f"or name it in {option('categories')}" if can_pass("categories") else "which may be categorical"
-            raise InputError(
+            raise KindConflict(
                 f"Column {name!r} holds numbers in {table} but text, such as {examples}, in {wordy}. "
                 f"Give it one type, {remedy}."
             )

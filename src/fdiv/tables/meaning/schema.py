@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +11,7 @@ from fdiv._core.notices import InputError, Notice
 from fdiv._core.text import normalize_name
 from fdiv.tables.meaning.agreement import decide
 from fdiv.tables.meaning.field import DECLARED, EMPTY, Field
+from fdiv.tables.meaning.matching import counterparts, no_column
 from fdiv.tables.meaning.precision import find_near_ties
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.values.table import Column, Table
@@ -86,17 +86,22 @@ class Schema:
         if not (table.named and isinstance(names[0], str)) or names == [column.name for column in table.columns]:
             self._check_width(table)
             return table.columns
-        exact = {column.name: column for column in table.columns}
-        wanted = set(names)
-        folded = {normalize_name(name): column for name, column in exact.items() if name not in wanted}
-        found = [exact.pop(str(name), None) or folded.pop(normalize_name(str(name)), None) for name in names]
-        lacking = [name for name, column in zip(names, found, strict=True) if column is None]
-        extra = exact.keys() - {column.name for column in found if column}
-        if lacking:
-            raise _no_column(table.name, list(map(str, lacking)), self.reference, sorted(extra))
+        by_name = {column.name: column for column in table.columns}
+        found = counterparts([*map(str, names)], by_name)
+        extra = sorted(by_name.keys() - found.values())
+        if lacking := [str(name) for name in names if name not in found]:
+            raise no_column(table.name, lacking, self.reference, extra)
         if extra:
-            raise _no_column(self.reference, sorted(extra), table.name, [])
-        return [column for column in found if column]
+            raise no_column(self.reference, extra, table.name, [])
+        return [by_name[own] for own in found.values()]
+
+    def listed_in(self, table: Table) -> dict[str, Field]:
+        """The fields that results list, by the table's own names for them. It may lack some, and have others."""
+        if not (table.named and isinstance(self.fields[0].name, str)):
+            return {c.name: each for c, each in zip(table.columns, self.fields, strict=False) if each.is_listed}
+        fields = {str(each.name): each for each in self.fields}
+        found = counterparts(fields, [column.name for column in table.columns])
+        return {own: fields[name] for name, own in found.items() if fields[name].is_listed}
 
     def _typed(self, table: Table) -> Sample:
         if self.is_plain and isinstance(table.contents, np.ndarray):
@@ -130,18 +135,8 @@ class Schema:
 
 def _named(table: Table, name: str, reference: str) -> Column:
     if not (found := [c for c in table.matching(name) if normalize_name(c.name) == normalize_name(name)]):
-        raise _no_column(table.name, [name], reference, [column.name for column in table.columns])
+        raise no_column(table.name, [name], reference, [column.name for column in table.columns])
     return found[0]._replace(name=name)
-
-
-def _no_column(lacks: str, names: Sequence[str], has: str, unmatched: Sequence[str]) -> InputError:
-    """`unmatched` are the columns that it has instead."""
-    sentence = f"{lacks} has no column {listing(names)}, which {has} has. Columns are matched by name."
-    candidates = {normalize_name(name): name for name in unmatched}
-    for name in names[:5]:
-        if close := get_close_matches(normalize_name(name), candidates, n=1):
-            return InputError(f"{sentence} If {candidates[close[0]]!r} is {name!r}, rename it.")
-    return InputError(sentence)
 
 
 def _check_one_order(tables: Sequence[Table]) -> None:
