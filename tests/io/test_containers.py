@@ -15,7 +15,7 @@ from pyarrow import parquet
 
 from fdiv import InputError
 from fdiv.io.files import read_table
-from fdiv.io.formats import columnar
+from fdiv.io.formats import columnar, parts
 from fdiv.io.inputs.batches import Cutting, read_batches
 from fdiv.io.inputs.folders import list_folder
 from fdiv.io.options import ReadOptions, Selection
@@ -158,7 +158,7 @@ def test_wide_decimals_and_distant_dates(tmp_path):
 
 
 def test_text_read_as_a_dictionary_is_not_declared(tmp_path, monkeypatch):
-    monkeypatch.setattr(columnar, "_WORTH_PACKING", 0)
+    monkeypatch.setattr(parts, "_WORTH_PACKING", 0)
     monkeypatch.setattr(columnar, "_BATCH_CELLS", 1)
     words = {"n": ["1", "NA", "2.5", None] * 50, "t": ["a"] * 100 + ["b"] * 100, "many": list(map(str, range(200)))}
     parquet.write_table(pa.table(words), tmp_path / "t.parquet", row_group_size=70)

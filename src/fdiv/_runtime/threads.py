@@ -3,11 +3,12 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
+from itertools import islice
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -45,12 +46,19 @@ def stream(
     return reported(_results(work, rounds, threads), sum(map(len, rounds)), stage)
 
 
-def reported(results: Iterable[Result], total: int, stage: str) -> Iterator[Result]:
+def streamed(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> Iterator[Result]:
+    """The result of each job, in order. Only a few jobs are drawn ahead, so neither they nor their results pile up."""
+    return _results(work, [jobs], threads, ahead=threads + 1)
+
+
+def reported(results: Iterable[Result], total: int, stage: str, is_estimate: bool = False) -> Iterator[Result]:
     listener = progress_listener.get()
     for done, result in enumerate(results, 1):
         if listener:
-            listener(stage, done, total)
+            listener(stage, min(done, total - 1) if is_estimate else done, total)
         yield result
+    if listener and is_estimate:
+        listener(stage, total, total)
 
 
 def checkpoint() -> None:
@@ -59,7 +67,9 @@ def checkpoint() -> None:
         raise CancelledError
 
 
-def _results(work: Callable[[Job], Result], rounds: Sequence[Sequence[Job]], threads: int) -> Iterator[Result]:
+def _results(
+    work: Callable[[Job], Result], rounds: Sequence[Iterable[Job]], threads: int, ahead: int | None = None
+) -> Iterator[Result]:
     def run_one(job: Job) -> Result:
         checkpoint()
         # Only the outermost stage reports.
@@ -76,8 +86,8 @@ def _results(work: Callable[[Job], Result], rounds: Sequence[Sequence[Job]], thr
     finished = False
     try:
         for jobs in rounds:
-            if threads > 1 and len(jobs) > 1:
-                yield from _in_order(deque(pool.submit(context.copy().run, run_one, job) for job in jobs))
+            if threads > 1 and not (isinstance(jobs, Sized) and len(jobs) < 2):
+                yield from _in_order((pool.submit(context.copy().run, run_one, job) for job in jobs), ahead)
             else:
                 yield from map(run_one, jobs)
         finished = True
@@ -86,11 +96,13 @@ def _results(work: Callable[[Job], Result], rounds: Sequence[Sequence[Job]], thr
         pool.shutdown(wait=finished, cancel_futures=True)
 
 
-def _in_order(futures: deque[Future[Result]]) -> Iterator[Result]:
+def _in_order(submitted: Iterator[Future[Result]], ahead: int | None) -> Iterator[Result]:
+    futures = deque(islice(submitted, ahead))
     while futures:
         # Ctrl-C cannot break into an endless wait on Windows, nor anywhere once polars has been imported.
         if futures[0].done() or wait([futures[0]], timeout=0.1).done:
             yield futures.popleft().result()
+            futures.extend(islice(submitted, 1))
 
 
 class _BlasLimit:

@@ -12,10 +12,12 @@ from fdiv._runtime.memory import check_fits
 from fdiv.io.contents import STANDARD_INPUT, FileContents, as_utf8, load
 from fdiv.io.delimited.reader import read_delimited
 from fdiv.io.formats import arrays
-from fdiv.io.formats.columnar import read_columnar, read_partitioned
+from fdiv.io.formats.columnar import columnar_file, columnar_folder
+from fdiv.io.formats.parts import FORMATS
 from fdiv.io.formats.records import read_records, records_of
 from fdiv.io.formats.workbooks import read_workbook
 from fdiv.io.options import ReadOptions
+from fdiv.tables.sources.source import Source
 from fdiv.tables.values.table import Table
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
@@ -45,7 +47,15 @@ _HEAD_RECORDS = 20
 
 def read_table(path: Path, options: ReadOptions) -> Table:
     """A folder is one table, in parts."""
-    return read_partitioned(path, options) if _is_folder(path) else _table(load(path), options)
+    return columnar_folder(path, options).table() if _is_folder(path) else _table(load(path), options)
+
+
+def open_file(path: Path, options: ReadOptions) -> Table | Source:
+    """As `read_table`, but what is too large to hold stays where it is."""
+    if _is_folder(path):
+        return columnar_folder(path, options).opened()
+    contents = load(path)
+    return columnar_file(contents, options).opened() if contents.kind in FORMATS else _table(contents, options)
 
 
 def read_table_or_records(
@@ -53,7 +63,7 @@ def read_table_or_records(
 ) -> Table | list[dict[str, Any]]:
     """The objects of JSON Lines as they are, if one of the first few is wanted so."""
     if _is_folder(path):
-        return read_partitioned(path, options)
+        return columnar_folder(path, options).table()
     contents = load(path)
     if contents.kind != "text":
         return _table(contents, options)
@@ -85,7 +95,7 @@ def _table(contents: FileContents, options: ReadOptions) -> Table:
     if contents.kind == "workbook":
         return read_workbook(contents, options)
     if contents.kind != "text":
-        return read_columnar(contents, options)
+        return columnar_file(contents, options).table()
     text = _text(contents, options)
     if _is_json(text):
         return read_records(records_of(str(text, "utf-8"), contents.name), contents.name, options)

@@ -5,15 +5,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
 from fdiv._core.spelling import can_pass, option
 from fdiv._core.text import normalize_name
+from fdiv.tables.sources.source import Source
 from fdiv.tables.values.columns import read_columns
 from fdiv.tables.values.stored import Notation
 from fdiv.tables.values.table import Table
+
+Opened = TypeVar("Opened", bound=Table | Source)
 
 # A wider file more likely has its rows and columns swapped, and each column costs time however short it is.
 _MOST_COLUMNS = 20_000
@@ -52,6 +55,11 @@ class ReadOptions:
         unchosen = {name for name in names if self.only and normalize_name(name) not in chosen}
         return {name for name in ignored | unchosen if normalize_name(name) not in needed}
 
+    def used(self, names: Sequence[str]) -> list[str]:
+        unused = self.unused(names)
+        # With no column at all, there would be no table to say which ones the file has.
+        return [name for name in names if name not in unused] or list(names[:1])
+
     @property
     def notation(self) -> Notation:
         return Notation(
@@ -81,15 +89,15 @@ class Selection(NamedTuple):
     ignored: Sequence[str] = ()
     categories: Sequence[str] = ()
 
-    def of(self, tables: Sequence[Table], keys: Sequence[str] = ()) -> list[Table]:
+    def of(self, tables: Sequence[Opened], keys: Sequence[str] = ()) -> list[Opened]:
         for name in (*self.ignored, *self.categories):
             if not any(_has_column(table, name) for table in tables):
                 # Raises the error that lists the columns.
                 tables[0].column(name)
-        return [table.select(self.only, self.ignored, keys) for table in tables]
+        return [cast(Opened, table.select(self.only, self.ignored, keys)) for table in tables]
 
 
-def _has_column(table: Table, name: str) -> bool:
+def _has_column(table: Table | Source, name: str) -> bool:
     return bool(table.matching(name)) or normalize_name(name) in map(normalize_name, table.unread)
 
 
@@ -117,7 +125,7 @@ def unreadable(file: str, form: str, remedy: str = "It may be damaged, or cut sh
     """Around a library's reading of a file. They raise errors of every class on a damaged one."""
     try:
         yield
-    except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
+    except (InputError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except BaseException as error:
         cause = " ".join(str(error).split()[:30]).rstrip(".")

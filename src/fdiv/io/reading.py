@@ -109,7 +109,7 @@ def options_of(reading: Reading | None, *keys: str | None) -> ReadOptions:
     )
 
 
-def _selection(reading: Reading | None) -> Selection:
+def selection_of(reading: Reading | None) -> Selection:
     reading = reading or Reading()
     only = (*reading.columns, *reading.needed) if reading.columns else ()
     needed = {normalize_name(name) for name in reading.needed}
@@ -130,7 +130,7 @@ def read_table(path: PathLike, reading: Reading | None = None) -> Table:
         >>> table.shape, table.notes
         ((2, 1), ("left out 'id'",))
     """
-    (table,) = _selection(reading).of([files.read_table(Path(path), options_of(reading))])
+    (table,) = selection_of(reading).of([files.read_table(Path(path), options_of(reading))])
     return table
 
 
@@ -159,7 +159,7 @@ def read_samples(
     if levels and not by:
         raise InputError(f"{option('levels')} needs {option('by', ...)}.")
     options = [options_of(each, by) for each in (reading or Reading()).for_files(len(paths))]
-    tables = compared.read_compared([Path(path) for path in paths], by, levels, _selection(reading), options)
+    tables = compared.read_compared([Path(path) for path in paths], by, levels, selection_of(reading), options)
     names = compared.short_names(tables, by)
     return tables, [names[table.name] for table in tables]
 
@@ -201,7 +201,7 @@ def read_sets(
     """
     if label and label_pattern:
         raise InputError(f"Give {option('label')} or {option('label_pattern')}, not both.")
-    wanted = named_sets.SetOptions(_selection(reading), set_column, label, features, rate, skip_bad)
+    wanted = named_sets.SetOptions(selection_of(reading), set_column, label, features, rate, skip_bad)
     sets = named_sets.read_sets(Path(path), wanted, options_of(reading, set_column, label), thread_count(n_jobs))
     labels = named_sets.labels_in_names(sets.names, re.compile(label_pattern)) if label_pattern else sets.labels
     return sets._replace(labels=labels, source=name_of(Path(path)))
@@ -225,7 +225,7 @@ def read_reference(
         4
     """
     cutting = _cutting(batch, rows, every, time)
-    return batches.read_reference(Path(path), cutting, _selection(reading), options_of(reading, batch))
+    return batches.read_reference(Path(path), cutting, selection_of(reading), options_of(reading, batch))
 
 
 def read_batches(
@@ -257,7 +257,7 @@ def read_batches(
         paths = [paths]
     cutting = _cutting(batch, rows, every, time)
     listed = [Path(path) for path in paths]
-    return batches.read_batches(listed, cutting, _selection(reading), options_of(reading, batch))
+    return batches.read_batches(listed, cutting, selection_of(reading), options_of(reading, batch))
 
 
 def _cutting(batch: str | None, rows: int | None, every: str | None, time: str | None) -> batches.Cutting:

@@ -1,14 +1,13 @@
-"""Reads Parquet, Arrow and Feather, and folders of them. Columns come a few at a time, to spare memory."""
+"""Reads Parquet, Arrow and Feather, and folders of them: whole, or as a source if they are too large to hold."""
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-import numpy as np
 import pyarrow as pa
 
 from fdiv._core.checks import listing
@@ -18,45 +17,90 @@ from fdiv._core.text import count
 from fdiv._runtime.memory import check_fits
 from fdiv.io.contents import FileContents, load
 from fdiv.io.formats.commit_logs import committed
-from fdiv.io.options import INDEX_NOTE, PANDAS_INDEX, ReadOptions, check_names, unreadable
-from fdiv.tables.values.arrow_types import plain
+from fdiv.io.formats.parts import FORMATS, Part, open_part
+from fdiv.io.options import INDEX_NOTE, PANDAS_INDEX, ReadOptions, check_names
+from fdiv.tables.sources.blocks import in_one_type
+from fdiv.tables.sources.passes import Pieces
+from fdiv.tables.sources.source import HEAD_ROWS, Source, is_held, may_be_large
 from fdiv.tables.values.frames import STORED_INDEX
-from fdiv.tables.values.stored import Packed
 from fdiv.tables.values.table import Table
 
 _INDEX_NAME = re.compile(f"{STORED_INDEX.pattern}|{PANDAS_INDEX}")
 # Columns are loaded about so many cells at a time, and at most so many columns.
 _BATCH_CELLS = 2**22
 _BATCH_COLUMNS = 5000
-# Text of more rows stays in the file's dictionary, to spare memory.
-_WORTH_PACKING = 10_000
 # These take four bytes a cell once read, and the others eight.
 _NARROW = (pa.float32(), pa.string(), pa.large_string(), None)
-_FORMATS = {"parquet": "Parquet", "arrow": "Arrow"}
 # What Hive and Spark call the folder for a null.
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-# The schema, the number of rows, and what fetches some columns from the file.
-_Opened = tuple[Any, int, Callable[[Any, list[str]], Any]]
+class Columnar(NamedTuple):
+    """The files of one table, checked and with its columns chosen, before any row is read."""
+
+    name: str
+    parts: Sequence[Part]
+    names: list[str]
+    unread: tuple[str, ...]
+    notes: tuple[str, ...]
+    options: ReadOptions
+
+    @property
+    def rows(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+    def opened(self) -> Table | Source:
+        if may_be_large(self.rows) and not is_held(*(source := self._as_source()).shape):
+            return source
+        return self.table()
+
+    def table(self) -> Table:
+        row_bytes = sum(4 if self.parts[0].types.get(name) in _NARROW else 8 for name in self.names)
+        or_fewer = f", or choose some columns with {option('columns')}" if can_pass("columns") else ""
+        check_fits(self.rows * row_bytes, f"Reading {self.name}", f"Use a part of it{or_fewer}.")
+        return replace(self.options.table(self.name, self._stored(), notes=self.notes), unread=self.unread)
+
+    def _as_source(self) -> Source:
+        # What would stop the reading of a small table stops this one too, and before the first pass.
+        for name in self.names:
+            kinds = dict.fromkeys(part.type_of(name) for part in self.parts)
+            if len(kinds) > 1:
+                self._joined(name, [pa.chunked_array([], kind) for kind in kinds])
+        pieces = [piece for part in self.parts for piece in part.pieces()]
+        store = Pieces(pieces, are_files=all(part.path for part in self.parts))
+        first = next(pieces[0].read(self.names, HEAD_ROWS, False))
+        notation = self.options.notation
+        return Source.of(self.name, store, self.names, first, notation, notes=self.notes, unread=self.unread)
+
+    def _stored(self) -> Iterator[tuple[str, Any]]:
+        """A few columns at a time, to spare memory."""
+        step = min(_BATCH_COLUMNS, 1 + _BATCH_CELLS // self.rows)
+        for start in range(0, len(self.names), step):
+            names = self.names[start : start + step]
+            blocks = [part.read(names) for part in self.parts]
+            yield from ((name, self._joined(name, [block.column(name) for block in blocks])) for name in names)
+            del blocks
+            pa.default_memory_pool().release_unused()
+
+    def _joined(self, name: str, pieces: Sequence[Any]) -> Any:
+        cells = in_one_type(pieces) if len(pieces) > 1 else pieces[0]
+        if cells is None:
+            kinds = (part.type_of(name) for part in self.parts)
+            plain_kinds = dict.fromkeys(
+                str(each.value_type if pa.types.is_dictionary(each) else each) for each in kinds
+            )
+            raise InputError(
+                f"The files in {self.name} hold column {name!r} as {listing(plain_kinds)}. Give it one type."
+            )
+        return cells
 
 
-class _Part(NamedTuple):
-    types: dict[str, Any]
-    rows: int
-    read: Callable[[list[str]], dict[str, Any]]  # these columns, as Arrow arrays
-    keys: dict[str, str | None]  # from folders with names such as year=2024
-
-    def has(self, label: str) -> bool:
-        return label in self.types or label in self.keys
+def columnar_file(contents: FileContents, options: ReadOptions) -> Columnar:
+    return _columnar([open_part(contents, {}, options)], contents.name, options, [])
 
 
-def read_columnar(contents: FileContents, options: ReadOptions) -> Table:
-    return _table([_part(contents, {}, options)], contents.name, options, [])
-
-
-def read_partitioned(folder: Path, options: ReadOptions) -> Table:
-    parts = []
+def columnar_folder(folder: Path, options: ReadOptions) -> Columnar:
+    parts: list[Part] = []
     others = []
     found = list(_files(folder))
     paths = committed(folder, found)
@@ -67,11 +111,10 @@ def read_partitioned(folder: Path, options: ReadOptions) -> Table:
         # A monitor cuts its batches by these.
         options = replace(options, needed=tuple(dict.fromkeys([*options.needed, *keys])))
         contents = load(path)
-        if contents.kind in _FORMATS:
-            if contents.path:
-                # It is opened again when it is needed, so its bytes need not be held.
-                contents = contents._replace(data=None)
-            parts.append(_part(contents, keys, options))
+        if contents.kind in FORMATS:
+            part = open_part(contents, keys, options)
+            # Thousands of files most often have one schema, which is then held once.
+            parts.append(part.sharing(parts[-1]) if parts else part)
         elif keys:
             raise InputError(f"{path} is in a partition, but is not a Parquet file. Convert it, or move it.")
         else:
@@ -87,7 +130,7 @@ def read_partitioned(folder: Path, options: ReadOptions) -> Table:
         notes.append(f"left out {listing(others, 3)}")
     if len(paths) < len(found):
         notes.append(f"left out {count(len(found) - len(paths), 'uncommitted file')}")
-    return _table(parts, str(folder), options, notes)
+    return _columnar(parts, str(folder), options, notes)
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -102,111 +145,17 @@ def _files(folder: Path) -> Iterator[Path]:
             yield folder / name
 
 
-def _part(contents: FileContents, keys: dict[str, str | None], options: ReadOptions) -> _Part:
-    open_format = _open_parquet if contents.kind == "parquet" else _open_arrow
-    with unreadable(contents.name, _FORMATS[contents.kind]), contents.open() as file:
-        schema, rows, fetch = open_format(file)
-        types = dict(zip(schema.names, schema.types, strict=True))
-    if len(types) < len(schema):
-        check_names(schema.names, contents.name, options)
-
-    def read(names: list[str]) -> dict[str, Any]:
-        with unreadable(contents.name, _FORMATS[contents.kind]), contents.open() as file:
-            found = fetch(file, names).select(names)
-            found.validate(full=True)
-            if names and len(found) != rows:
-                raise ValueError(f"it should have {count(rows, 'row')}, but has {len(found):,}")
-        return {
-            field.name: plain(cells, field.metadata) for field, cells in zip(found.schema, found.columns, strict=True)
-        }
-
-    return _Part(types, rows, read, {key: value for key, value in keys.items() if key not in types})
-
-
-def _open_parquet(file: Any) -> _Opened:
-    from pyarrow import parquet
-
-    metadata = parquet.read_metadata(file)
-    schema = metadata.schema.to_arrow_schema()
-    text = {field.name for field in schema if field.type in (pa.string(), pa.large_string())}
-
-    def fetch(file: Any, names: list[str]) -> Any:
-        return parquet.ParquetFile(
-            file,
-            metadata=metadata,
-            read_dictionary=[name for name in names if name in text and metadata.num_rows > _WORTH_PACKING],
-            pre_buffer=False,
-            # In nanoseconds, Spark's year 9999 would wrap round.
-            coerce_int96_timestamp_unit="us",
-            page_checksum_verification=True,
-        ).read(names)
-
-    return schema, metadata.num_rows, fetch
-
-
-def _open_arrow(file: Any) -> _Opened:
-    from pyarrow import feather, ipc
-
-    is_stream = file.read(4) == b"\xff" * 4
-    file.seek(0)
-    whole = ipc.open_stream(file).read_all() if is_stream else feather.read_table(file)
-    return whole.schema, len(whole), lambda _file, _names: whole
-
-
-def _table(parts: Sequence[_Part], name: str, options: ReadOptions, notes: list[str]) -> Table:
+def _columnar(parts: Sequence[Part], name: str, options: ReadOptions, notes: list[str]) -> Columnar:
     parts = [part for part in parts if part.rows]
     if not parts:
         raise InputError(f"{name} has no rows.")
     found = dict.fromkeys(label for part in parts for label in (*part.types, *part.keys))
     named = [label for label in found if not _INDEX_NAME.fullmatch(label)]
-    check_names([label.strip() for label in named], name, options)
-    unused = options.unused([label.strip() for label in named])
-    # With no column at all, there would be no table to say which ones the file has.
-    labels = [label for label in named if label.strip() not in unused] or named[:1]
-    unread = tuple(label.strip() for label in named if label.strip() in unused and label != labels[0])
-    rows = sum(part.rows for part in parts)
-    row_bytes = sum(4 if parts[0].types.get(label) in _NARROW else 8 for label in labels)
-    or_fewer = f", or choose some columns with {option('columns')}" if can_pass("columns") else ""
-    check_fits(rows * row_bytes, f"Reading {name}", f"Use a sample of it{or_fewer}.")
+    check_names(named, name, options)
+    names = options.used(named)
+    chosen = set(names)
     if len(named) < len(found):
         notes.append(INDEX_NOTE)
-    if partial := [label for label in labels if not all(part.has(label) for part in parts)]:
+    if partial := [label for label in names if not all(part.has(label) for part in parts)]:
         notes.append(f"took {listing(partial)} as missing in the files that lack it")
-
-    def stored() -> Iterator[tuple[str, Any]]:
-        step = min(_BATCH_COLUMNS, 1 + _BATCH_CELLS // rows)
-        for start in range(0, len(labels), step):
-            batch = labels[start : start + step]
-            tables = [part.read([label for label in batch if label in part.types]) for part in parts]
-            yield from ((label.strip(), _joined(label, parts, tables, name)) for label in batch)
-            del tables
-            pa.default_memory_pool().release_unused()
-
-    return replace(options.table(name, stored(), notes=notes), unread=unread)
-
-
-def _joined(label: str, parts: Sequence[_Part], tables: Sequence[Any], name: str) -> Any:
-    pieces = [
-        table[label] if label in part.types else _repeated(part.keys.get(label), part.rows)
-        for part, table in zip(parts, tables, strict=True)
-    ]
-    cells, *others = pieces
-    if others:
-        is_packed = all(pa.types.is_dictionary(piece.type) or pa.types.is_null(piece.type) for piece in pieces)
-        single = (pa.table({"": piece if is_packed else _unpacked(piece)}) for piece in pieces)
-        try:
-            cells = pa.concat_tables(single, promote_options="permissive")[0]
-        except pa.ArrowException:
-            kinds = listing(dict.fromkeys(str(_unpacked(piece[:0]).type) for piece in pieces))
-            raise InputError(f"The files in {name} hold column {label!r} as {kinds}. Give it one type.") from None
-    is_declared = any(pa.types.is_dictionary(part.types[label]) for part in parts if label in part.types)
-    return Packed(cells) if pa.types.is_dictionary(cells.type) and not is_declared else cells
-
-
-def _unpacked(cells: Any) -> Any:
-    return cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
-
-
-def _repeated(word: str | None, rows: int) -> Any:
-    cells = pa.nulls(rows) if word is None else pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [word])
-    return pa.chunked_array([cells])
+    return Columnar(name, parts, names, tuple(label for label in named if label not in chosen), tuple(notes), options)

@@ -4,14 +4,15 @@ An aspect maps a column's typed values to codes or numbers that mean the same in
 """
 
 import re
+import string
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from fdiv._core.arrays import Floats
+from fdiv._core.arrays import Floats, Integers
 
 DAY = 86_400.0
 YEAR = 365.2425 * DAY
@@ -22,13 +23,17 @@ _MOST_LAYOUTS, _COVERED = 4, 0.9
 # So many of a column's values show how it is written.
 _GLANCE = 2000
 _LETTERS = {
-    "capitals": "[A-Z]",
-    "lower case": "[a-z]",
-    "digits": "[0-9]",
+    "capitals": string.ascii_uppercase,
+    "lower case": string.ascii_lowercase,
+    "digits": string.digits,
     "spaces": " ",
-    "signs": "[[:punct:]]",
-    "other characters": "[^ -~]",
+    "signs": string.punctuation,
+    "other characters": "".join(map(chr, range(256))),
 }
+# A bit for each byte, by the first kind that it is of; and the name of each sum of such bits.
+_KIND_BITS = bytes(next(2**bit for bit, kind in enumerate(_LETTERS.values()) if chr(b) in kind) for b in range(256))
+_KINDS = [", ".join(name for bit, name in enumerate(_LETTERS) if bits >> bit & 1) for bits in range(2 ** len(_LETTERS))]
+_SHAPE = bytes.maketrans((string.ascii_letters + string.digits).encode(), b"a" * 26 + b"A" * 26 + b"9" * 10)
 _LAST_NUMBER = r"[0-9]+([^0-9]*)$"
 
 
@@ -64,7 +69,7 @@ class Collapse:
 
     def of(self, values: Floats, words: Sequence[str]) -> Floats:
         if words:
-            return _by_word(values, [word in self.overused for word in words])
+            return _by_word(values, _places(words, list(map(str, self.overused))) < len(self.overused))
         return _where_present(values, np.isin(values, list(self.overused)))
 
 
@@ -106,10 +111,11 @@ class Length:
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        text = pa.array(words, pa.large_string())
-        if self.is_counter:
-            text = pc.replace_substring_regex(text, _LAST_NUMBER, r"9\1")
-        return _by_word(values, pc.utf8_length(text).to_numpy())
+        if not self.is_counter:
+            return _by_word(values, pc.utf8_length(pa.array(words, pa.large_string())).to_numpy())
+        places, shapes = _shapes(words)
+        lengths = pc.utf8_length(pc.replace_substring_regex(shapes, _LAST_NUMBER, r"9\1"))
+        return _by_word(values, lengths.to_numpy()[places])
 
 
 @dataclass(frozen=True)
@@ -121,8 +127,8 @@ class Pattern:
     name: ClassVar[str] = "pattern"
 
     def of(self, values: Floats, words: Sequence[str]) -> Floats:
-        codes = {label: code for code, label in enumerate(self.labels)}
-        return _by_word(values, [codes.get(each, len(codes) - 1) for each in _patterns(words, self.is_layout)])
+        places, patterns = _patterns(words, self.is_layout)
+        return _by_word(values, np.minimum(_places(patterns, self.labels), len(self.labels) - 1)[places])
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,17 +142,16 @@ class Pseudonyms:
     def of(self, values: Floats, words: Sequence[str]) -> Floats:
         if not words:
             return _where_present(values, self.known.searchsorted(values))
-        codes = {word: code for code, word in enumerate(self.known.tolist())}
-        return _by_word(values, [codes.get(word, len(codes)) for word in words])
+        return _by_word(values, _places(words, self.known))
 
 
 def aspects_of_text(samples: Sequence[Floats], words: Sequence[str]) -> Iterator[Aspect]:
     """Those that suit a column of text with these codes in each sample."""
     glances = [some_words(codes, words) for codes in samples]
-    tallies = [Counter(_patterns(glance, is_layout=True)) for glance in glances]
+    tallies = [_tally(glance, is_layout=True) for glance in glances]
     is_layout = any(_is_regular(tally) for tally in tallies)
     if not is_layout:
-        tallies = [Counter(_patterns(glance, is_layout=False)) for glance in glances]
+        tallies = [_tally(glance, is_layout=False) for glance in glances]
     common = {label for tally in tallies for label, _ in tally.most_common(2 * _MOST_LAYOUTS)}
     yield Pattern(is_layout, [*sorted(common), "any other"])
 
@@ -164,28 +169,51 @@ def _is_regular(layouts: Counter[str]) -> bool:
     return sum(times for _, times in layouts.most_common(_MOST_LAYOUTS)) > _COVERED * layouts.total()
 
 
-def _patterns(words: Sequence[str], is_layout: bool) -> list[str]:
+def _tally(words: Sequence[str], is_layout: bool) -> Counter[str]:
+    places, patterns = _patterns(words, is_layout)
+    return Counter(np.array(list(patterns), object)[places].tolist())
+
+
+def _patterns(words: Sequence[str], is_layout: bool) -> tuple[Integers, Sequence[str]]:
+    """Each word's place among some patterns, and those."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    text = pa.array(words, pa.large_string())
+    from fdiv.tables.values.words import Words, letters_of
+
     if is_layout:
+        places, shapes = _shapes(words)
         for run, sign in ((r"[\p{Ll}\p{Lo}]+", "a"), (r"\p{Lu}+", "A"), (r"\p{N}+", "9")):
-            text = pc.replace_substring_regex(text, run, sign)
-        return text.to_pylist()
-    kinds = sum(
-        2**bit * pc.match_substring_regex(text, letters).to_numpy(zero_copy_only=False)
-        for bit, letters in enumerate(_LETTERS.values())
-    )
-    labels = [
-        ", ".join(name for bit, name in enumerate(_LETTERS) if kind >> bit & 1) for kind in range(2 ** len(_LETTERS))
-    ]
-    return [labels[kind] for kind in np.asarray(kinds).tolist()]
+            shapes = pc.replace_substring_regex(shapes, run, sign)
+        return places, Words(shapes)
+    letters, starts = letters_of(pa.array(words, pa.large_string()))
+    # The last byte is there for an empty word to start at.
+    bits = np.frombuffer(letters.tobytes().translate(_KIND_BITS) + b"\0", np.uint8)
+    return np.bitwise_or.reduceat(bits, starts[:-1]) * (np.diff(starts) > 0), _KINDS
+
+
+def _shapes(words: Sequence[str]) -> tuple[Integers, Any]:
+    """Each word's place among their shapes, such as AAA-999 for INV-012, and those. Ids are many, but have few."""
+    import pyarrow as pa
+
+    from fdiv.tables.values.words import from_letters, letters_of
+
+    letters, starts = letters_of(pa.array(words, pa.large_string()))
+    encoded = from_letters(letters.tobytes().translate(_SHAPE), starts).dictionary_encode()
+    return encoded.indices.to_numpy(), encoded.dictionary
+
+
+def _places(words: Sequence[str], known: Sequence[str] | np.ndarray) -> Integers:
+    """Of each word among the known ones, or after the last."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    return pc.index_in(*(pa.array(each, pa.large_string()) for each in (words, known))).fill_null(len(known)).to_numpy()
 
 
 def _by_word(codes: Floats, of_words: Sequence[float] | np.ndarray) -> Floats:
     lookup = np.append(np.asarray(of_words, np.float32), np.float32(np.nan))
-    return lookup[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+    return lookup[np.fmax(codes, -1).astype(np.intp)]
 
 
 def _where_present(values: Floats, codes: np.ndarray | int) -> Floats:

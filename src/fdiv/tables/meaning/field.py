@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,10 +78,9 @@ class Field:
         if column.is_empty and not (self.kind == "text" and column.text):
             return column.values
         if self.kind == "text":
-            text, labels = labelled(column, self.declared, self.codes, self.spellings)
-            lookup = np.array([*(self.codes.get(label, len(self.words)) for label in labels), np.nan])
+            lookup = np.append(self._codes_of_words(text := column.as_text(), column), np.nan)
             lookup = lookup.astype(np.float32 if len(self.words) < 2**24 else float)
-            return lookup[np.nan_to_num(text.values, nan=-1).astype(np.intp)]
+            return lookup[np.fmax(text.values, -1).astype(np.intp)]
         if self.encoding and column.kind == "numeric":
             return coded_dates.decoded(column.values.astype(float) + column.origin, self.encoding)
         if column.kind != self.kind:
@@ -100,6 +99,24 @@ class Field:
             # In two steps, since the shift may itself be too long for a float.
             values = values + np.float64(shift) + (shift - int(float(shift)))
         return values if self.near_ties is None else self.near_ties.merged(values)
+
+    def _codes_of_words(self, text: Column, column: Column) -> Sequence[int] | np.ndarray:
+        if isinstance(text.words, list | tuple) or column.kind == "numeric":
+            _, labels = labelled(column, self.declared, self.codes, self.spellings)
+            return [self.codes.get(label, len(self.words)) for label in labels]
+
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        # Many words are in Arrow already.
+        words = pa.array(text.words, pa.large_string())
+        return pc.index_in(words, self._words_in_arrow).fill_null(len(self.words)).to_numpy()
+
+    @cached_property
+    def _words_in_arrow(self) -> Any:
+        import pyarrow as pa
+
+        return pa.array(self.words, pa.large_string())
 
 
 def labelled(

@@ -2,13 +2,16 @@
 
 import json
 import re
+from binascii import hexlify
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
-from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from fdiv.tables.values.words import from_letters
 
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
@@ -35,7 +38,7 @@ def plain(cells: Any, metadata: Mapping[bytes, bytes] | None = None) -> Any:
         # Arrow cannot look values up in a dictionary of views, which is what polars writes.
         return cells.cast(pa.dictionary(pa.int32(), pa.large_string()))
     if kind == pa.binary(16):
-        return pa.chunked_array([list(map(_uuid, cells.to_pylist()))], pa.large_string())
+        return _uuids(cells)
     if kind == pa.month_day_nano_interval():
         return pa.chunked_array([list(map(_microseconds, cells.to_pylist()))], pa.duration("us"))
     return cells
@@ -50,8 +53,22 @@ def is_list(kind: Any) -> bool:
     return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
 
 
-def _uuid(cell: bytes | None) -> str | None:
-    return None if cell is None else str(UUID(bytes=cell))
+def is_text(kind: Any) -> bool:
+    """In a dictionary or not."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _uuids(cells: Any) -> Any:
+    """Sixteen bytes each, as 32 hexadecimal digits in groups of 8, 4, 4, 4 and 12."""
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    stored = bytes(cells.buffers()[1] or b"")[16 * cells.offset : 16 * (cells.offset + len(cells))]
+    digits = np.frombuffer(hexlify(stored), np.uint8).reshape(-1, 32)
+    letters = np.full((len(cells), 36), ord("-"), np.uint8)
+    for dashes, (start, stop) in enumerate(pairwise((0, 8, 12, 16, 20, 32))):
+        letters[:, start + dashes : stop + dashes] = digits[:, start:stop]
+    text = from_letters(letters.ravel(), 36 * np.arange(len(cells) + 1))
+    return pa.chunked_array([pc.if_else(cells.is_valid(), text, None) if cells.null_count else text])
 
 
 def _microseconds(interval: Any) -> int | None:

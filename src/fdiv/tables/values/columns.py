@@ -160,14 +160,15 @@ def _choose_decimal_mark(written: WrittenNumbers, proven: set[str], notation: No
     column, readings = written
     marks = set(readings) & proven if len(readings) > 1 else set(readings)
     if len(marks) == 1:
-        return column._replace(values=readings[marks.pop()])
+        mark = marks.pop()
+        return column._replace(values=readings[mark], decimal_mark=mark)
 
     column = column._replace(values=readings["."])
     row = int(np.argmax(np.nan_to_num(readings["."]) != np.nan_to_num(readings[","])))
     as_fraction, as_thousands = sorted((readings["."][row], readings[","][row]), key=abs)
     has_point = as_fraction == readings["."][row]
     if has_point and not notation.semicolons:
-        return column
+        return column._replace(decimal_mark=".")
 
     mark, noun = (".", "point") if has_point else (",", "comma")
     example = f"{as_thousands:,.0f}".replace(",", mark)

@@ -61,7 +61,7 @@ def _of_array_like(data: Any, name: str) -> Table:
         array = array[:, None]
     if not _fits_floats(array):
         stored = [(str(i), _of_array(cells, f"{name}: column {i}")) for i, cells in enumerate(array.T)]
-        return _of_stored(name, stored, named=False)
+        return of_stored(name, stored, named=False)
     array = in_native_order(array)
     values = array if array.dtype == np.float32 else array.astype(float, copy=False)
     if np.ma.is_masked(data):
@@ -95,17 +95,28 @@ def as_tables(sets: Any, argument: str) -> list[Table]:
     return tables
 
 
+def stored_columns(data: Any, name: str) -> list[tuple[str, Any]] | None:
+    """The names and cells of a frame, which is collected if it is lazy. None for anything else."""
+    import narwhals as nw
+    import pyarrow as pa
+
+    try:
+        frame = nw.from_native(pa.table(data) if isinstance(data, pa.RecordBatch) else data, pass_through=True)
+        frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    except nw.exceptions.DuplicateError:
+        raise repeated_name(name) from None
+    if not isinstance(frame, nw.DataFrame):
+        return None
+    return [(str(each.name), _stored(each, name)) for each in frame.iter_columns()]
+
+
 def _of_frame(data: Any, name: str) -> Table | None:
     """Of a frame, lazy or not, a series, or anything that gives Arrow data."""
     import narwhals as nw
 
-    try:
-        frame = nw.from_native(data, allow_series=True, pass_through=True)
-        frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
-    except nw.exceptions.DuplicateError:
-        raise _repeated_name(name) from None
-    if isinstance(frame, nw.DataFrame):
-        return _of_named(name, [(str(each.name), _stored(each, name)) for each in frame.iter_columns()])
+    if (stored := stored_columns(data, name)) is not None:
+        return _of_named(name, stored)
+    frame = nw.from_native(data, allow_series=True, pass_through=True)
     if isinstance(frame, nw.Series):
         return _of_column(name, _stored(frame, name))
     if not (hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")):
@@ -121,7 +132,7 @@ def _of_column(name: str, cells: Any) -> Table:
 
     if isinstance(cells, pa.Array | pa.ChunkedArray) and pa.types.is_struct(cells.type):
         return _of_named(name, [(field.name, part) for field, part in zip(cells.type, cells.flatten(), strict=True)])
-    return _of_stored(name, [("0", cells)], named=False)
+    return of_stored(name, [("0", cells)], named=False)
 
 
 def _are_records(rows: Sequence[Any] | np.ndarray) -> bool:
@@ -138,20 +149,20 @@ def _of_records(rows: Iterable[Any], name: str) -> Table:
 
 def _of_named(name: str, stored: list[tuple[str, Any]]) -> Table:
     if len({key for key, _ in stored}) < len(stored):
-        raise _repeated_name(name)
-    return _of_stored(name, [(key, cells) for key, cells in stored if not STORED_INDEX.fullmatch(key)], named=True)
+        raise repeated_name(name)
+    return of_stored(name, [(key, cells) for key, cells in stored if not STORED_INDEX.fullmatch(key)], named=True)
 
 
-def _repeated_name(name: str) -> InputError:
+def repeated_name(name: str) -> InputError:
     return InputError(f"{name} has more than one column with the same name. Rename them.")
 
 
-def _of_stored(name: str, stored: list[tuple[str, Any]], named: bool) -> Table:
+def of_stored(name: str, stored: list[tuple[str, Any]], named: bool, notation: Notation | None = None) -> Table:
     from fdiv.tables.values.columns import read_columns
 
     if stored and row_count(stored[0][1]) == 0:
         return Table(name, np.empty((0, len(stored))), named=False)
-    return Table(name, read_columns(stored, Notation()), named)
+    return Table(name, read_columns(stored, notation or Notation()), named)
 
 
 def _stored(series: Any, name: str) -> Any:

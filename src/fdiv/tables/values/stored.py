@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from fdiv._core.arrays import Floats
+from fdiv._core.arrays import Floats, Integers
+from fdiv._core.spelling import place
 
 
 class Notation(NamedTuple):
@@ -14,6 +15,11 @@ class Notation(NamedTuple):
     semicolons: bool = False  # where they separate cells, a point may well group thousands
     categories: Sequence[str] = ()  # columns that name things, and so stay as they are written
     whole_lists: bool = False  # keep a list in its cell, rather than spread it over columns
+    positions: Integers | None = None  # of the rows in the whole table, if they are only some
+
+    def place(self, row: int) -> str:
+        """Where one of the rows is, for a message."""
+        return place(row if self.positions is None else int(self.positions[row]))
 
     @property
     def decimal_marks(self) -> str:

@@ -30,6 +30,7 @@ class Column(NamedTuple):
     origin: int = 0  # taken from whole numbers that are too long for a float
     date_order: str | None = None  # "day" or "month", if the dates prove which comes first
     month_first: Floats | None = None  # the other reading, if they do not
+    decimal_mark: str | None = None  # of numbers that were text, if it made a difference
     blanks_are_words: bool = False  # its only missing values are empty strings, in memory rather than in a file
     fault: str | None = None  # why it cannot be used as data, though it can be ignored or name things
     is_duration: bool = False  # its seconds are a length of time or a time of day, and do not count from 1970

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv._core.spelling import place
 from fdiv.tables.values import times
 from fdiv.tables.values.categories import as_categories, why_not_categories
 from fdiv.tables.values.markers import BLANKS, MISSING, NO_NUMBER
@@ -31,16 +30,21 @@ class WrittenNumbers(NamedTuple):
     readings: dict[str, Floats]  # its values under each mark that fits
 
 
-def read_text(name: str, cells: Any, declared: bool, notation: Notation) -> Column | WrittenNumbers:
+def read_words(name: str, cells: Any, declared: bool, notation: Notation) -> Column:
+    """As text, whatever it spells."""
     if declared:
         return as_categories(name, cells, _ONLY_EMPTY)._replace(declared=True)
+    text = as_categories(name, cells, _missing_words(notation))
+    return text._replace(blanks_are_words=not (notation.in_file or cells.null_count))
+
+
+def read_text(name: str, cells: Any, declared: bool, notation: Notation) -> Column | WrittenNumbers:
+    if declared:
+        return read_words(name, cells, declared, notation)
     # Measurements hardly repeat, so listing their distinct values first would be time lost.
     if _hardly_repeats(cells) and (whole := _read_every_cell(name, cells, notation.decimal_marks)):
         return whole
-    text = as_categories(name, cells, _missing_words(notation))
-    if not (notation.in_file or cells.null_count):
-        text = text._replace(blanks_are_words=True)
-    return _read_distinct_words(text, notation.decimal_marks)
+    return _read_distinct_words(read_words(name, cells, declared, notation), notation)
 
 
 def read_mixed(name: str, mixed: Mixed, declared: bool, notation: Notation) -> Column | WrittenNumbers:
@@ -84,21 +88,21 @@ def _read_every_cell(name: str, cells: Any, decimal_marks: str) -> Column | Writ
     return None
 
 
-def _read_distinct_words(text: Column, decimal_marks: str) -> Column | WrittenNumbers:
+def _read_distinct_words(text: Column, notation: Notation) -> Column | WrittenNumbers:
     """Each word is parsed once, and each row then looks its value up by its code."""
     distinct = [None if word in NO_NUMBER else word for word in text.words]
     # A missing row has the code -1, and so takes this last entry.
     distinct.append(None)
     codes = np.fmax(text.values, -1).astype(np.intp)
 
-    if readings := number_readings(distinct, decimal_marks):
+    if readings := number_readings(distinct, notation.decimal_marks):
         return _numbers(text.name, distinct, readings, text, codes)
     words = [word for word in distinct if word]
     if len(words) <= _MOST_TRUTH_WORDS and all(word.lower() in TRUTH for word in words):
         return _booleans(text, codes)
     if times.look_like_times(words):
-        return _dates(text, as_arrow(distinct), codes)
-    return text._replace(fault=why_not_categories(text, words, decimal_marks))
+        return _dates(text, as_arrow(distinct), codes, notation)
+    return text._replace(fault=why_not_categories(text, words, notation))
 
 
 def _trimmed(cells: Any) -> Any:
@@ -144,7 +148,7 @@ def _booleans(text: Column, codes: Integers) -> Column:
     return Column(text.name, np.array([*values, np.nan])[codes], text=text, markers=text.markers + markers)
 
 
-def _dates(text: Column, distinct: Any, codes: Integers) -> Column:
+def _dates(text: Column, distinct: Any, codes: Integers, notation: Notation) -> Column:
     """Read with the day first and with the month first. If both fit and they differ, the schema must choose."""
     words = [*text.words, ""]
     is_present = distinct.is_valid().to_numpy(zero_copy_only=False)
@@ -155,7 +159,7 @@ def _dates(text: Column, distinct: Any, codes: Integers) -> Column:
     if unread[best_order].any():
         row = int(np.argmax(unread[best_order][codes]))
         word = words[codes[row]]
-        fault = f"seems to hold dates or times, but {word[:40]!r} {place(row)} {times.why_unreadable(word)}"
+        fault = f"seems to hold dates or times, but {word[:40]!r} {notation.place(row)} {times.why_unreadable(word)}"
         return text._replace(fault=fault + or_leave_out())
 
     is_duration = times.is_duration(words[int(is_present.argmax())])

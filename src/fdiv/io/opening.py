@@ -1,0 +1,38 @@
+"""The one door for a table argument: a frame or an array, a path, a lazy frame, or a stream."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fdiv._core.notices import InputError
+from fdiv.tables.values.frames import as_table
+from fdiv.tables.values.table import Table
+
+if TYPE_CHECKING:
+    from fdiv.io.reading import Reading
+    from fdiv.tables.sources.source import Source
+
+
+def open_table(data: Any, name: str, reading: "Reading | None" = None) -> "Table | Source":
+    """A `Source` if it is too large to hold and is not in memory already. A file goes by its own name."""
+    if reading is None and isinstance(data, Table | np.ndarray | list | tuple):
+        # Those who pass only arrays do not wait for Arrow to load.
+        return as_table(data, name)
+
+    from fdiv.io.files import open_file
+    from fdiv.io.large.frames import open_frame
+    from fdiv.io.reading import options_of, selection_of
+    from fdiv.tables.sources.source import Source
+
+    options = options_of(reading)
+    opened: Table | Source | None
+    if isinstance(data, str | os.PathLike):
+        opened = open_file(Path(data), options)
+    elif (opened := open_frame(data, name, options)) is None:
+        if options.keys:
+            raise InputError(f"{name} is no file or data frame, so its columns cannot be read as categories or keys.")
+        opened = data if isinstance(data, Source) else as_table(data, name)
+    (chosen,) = selection_of(reading).of([opened])
+    return chosen
