@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from fdiv.cli import options, outputs, terminal
+from fdiv.cli import gates, options, outputs, terminal
 
 
 @click.command(short_help="Say how different two tables are, and where.")
@@ -13,9 +13,7 @@ from fdiv.cli import options, outputs, terminal
 @click.argument("b", type=options.FILE, required=False)
 @click.option("--by", metavar="COLUMN", help="Split one file by this column, and compare each pair of its groups.")
 @options.name_list("--groups", "Only these groups, in this order.", "A,B")
-@click.option(
-    "--fail-above", type=click.FloatRange(min=0), metavar="VALUE", help="Exit with 1 if the divergence is larger."
-)
+@gates.options
 @options.dependence
 @click.option("--independent", is_flag=True, help="Work out no groups and no time: rows are independent draws.")
 @options.name_list("--keep", "Compare these columns, though they look like times, counters or ids.")
@@ -38,6 +36,7 @@ def compare(a: Path, b: Path | None, holdout: Path | None, as_json: bool, **give
     or folders of Parquet; - is standard input. The result is D(A‖B).
     """
     divergence = options.chosen_divergence(given)
+    wanted_gates = gates.parse(given["fail_on"])
     if holdout and not b:
         raise click.UsageError("--holdout needs two files: A was trained on, and B was generated.")
     if given["independent"] and (given["subject"] or given["time"]):
@@ -59,6 +58,7 @@ def compare(a: Path, b: Path | None, holdout: Path | None, as_json: bool, **give
             names=names,
             # Held-out rows come from the same source as A.
             holdout=read_table(holdout, reading.for_files(2)[0]) if holdout else None,
+            fail_on=gates.chosen(wanted_gates, tables),
             rng=given["seed"],
             **{key: given[key] for key in ("bits", "fail_above", "weights", "keep", "target", "show")},
             **options.chosen_roles(given, tables[0]),

@@ -35,7 +35,8 @@ def show(report: "Report", as_json: bool, *written: Path | None) -> None:
         say_warnings(report)
         if report.verdict:
             say()
-            say(report.verdict, bold=True, fg="red" if report.failed else "green")
+            for gate in report.fields.get("gates", [{"verdict": report.verdict, "failed": report.failed}]):
+                say(gate["verdict"], indent="  ", bold=True, fg="red" if gate["failed"] else "green")
         if paths := [str(path) for path in written if path]:
             say()
             say(f"Wrote {' and '.join(paths)}.")

@@ -43,8 +43,16 @@ def _change(changes: Changes, pair: Pair, place: int) -> Change:
     summary = "; ".join(sentences) or UNCHANGED
     relation = float(broken.js) if broken else 0.0
     missing = pair.design.missing[pair.fields[place].name]
-    upper = own.upper(pair.design_for([place]).effective_rows)
+    upper = own.upper(pair.design_for([place]).effective_rows, _unseen_share(pair, place))
     return Change(float(value), relation, partner, float(pvalue), summary, mean_effect(pair, place), missing, upper)
+
+
+def _unseen_share(pair: Pair, place: int) -> float:
+    """Good and Turing's estimate of the mass of categories that were never seen: the share of those seen once."""
+    if pair.fields[place].kind != "text":
+        return 0.0
+    codes = pair.source.column(place)
+    return np.count_nonzero(np.bincount(codes[~np.isnan(codes)].astype(np.intp)) == 1) / len(codes)
 
 
 def _sorted_values(pair: Pair, place: int) -> tuple[Floats, Floats]:

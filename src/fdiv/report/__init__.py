@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from fdiv._core.lazy import load as _load
 
 _HOMES = {
+    "Gate": "report.comparison.gates.kinds",
     "Listing": "report.pages.parts",
     "Paragraph": "report.pages.parts",
     "Report": "report.result",
@@ -28,6 +29,7 @@ if _TYPE_CHECKING:
     from fdiv.report.batches import check_batches as check_batches
     from fdiv.report.clusters import cluster_sets as cluster_sets
     from fdiv.report.comparison.findings import write_scores as write_scores
+    from fdiv.report.comparison.gates.kinds import Gate as Gate
     from fdiv.report.comparison.pairs import compare_samples as compare_samples
     from fdiv.report.listeners import progress as progress
     from fdiv.report.log_probs import estimate_log_probs as estimate_log_probs

@@ -22,8 +22,8 @@ class Report:
         sections: Each `Paragraph` and `Listing`, in order.
         fields: The plain values, under the keys that the manual lists for JSON.
         result: What is described: a `Comparison`, a `SetClustering`, a matrix or an `Estimate`. None for batches.
-        verdict: The outcome of a gate or a monitor, or None.
-        failed: Whether the gate failed, or the monitor raised an alarm.
+        verdict: The outcome of a monitor or of the gates, or None. If some gates failed, it is theirs alone.
+        failed: Whether a gate failed, or the monitor raised an alarm.
 
     Examples:
         >>> import fdiv

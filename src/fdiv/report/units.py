@@ -19,14 +19,17 @@ class Unit(NamedTuple):
         converted["interval"] = [end * self.per_nat for end in fields["interval"]]
         converted["unit"] = self.name
         if "columns" in fields:
-            changes = fields["changes"]
             converted["columns"] = self._scaled(fields["columns"], *fields["columns"])
-            converted["changes"] = {name: self._scaled(changes[name], "value", "relation", "upper") for name in changes}
+            converted = self.convert_changes(converted)
             converted["segments"] = [self._scaled(segment, "value") for segment in fields["segments"]]
         if "target_shift" in fields:
             shift = fields["target_shift"]
             converted["target_shift"] = shift | {key: self.convert(shift[key]) for key in ("inputs", "relation")}
         return converted
+
+    def convert_changes(self, fields: dict[str, Any]) -> dict[str, Any]:
+        changes = {name: self._scaled(own, "value", "relation", "upper") for name, own in fields["changes"].items()}
+        return fields | {"changes": changes}
 
     def _scaled(self, fields: dict[str, Any], *keys: str) -> dict[str, Any]:
         return fields | {key: fields[key] * self.per_nat for key in keys}

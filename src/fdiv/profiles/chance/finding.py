@@ -31,14 +31,15 @@ class Finding(NamedTuple):
         """From a test that measures no divergence."""
         return cls(0.0, np.inf, pvalue)
 
-    def upper(self, effective_rows: Floats) -> float:
+    def upper(self, effective_rows: Floats, unseen_share: float = 0.0) -> float:
         """The largest js that could have given this one, from so many independent rows in each sample.
 
         A js is nearly a multiple of a noncentral χ², whose root has a constant spread. Its other cells add `noise`.
+        Categories that were never seen may differ wholly.
         """
         spread = np.sqrt((1 / effective_rows).sum() / 8)
         root = np.sqrt(self.js + _UPPER_Z * self.noise) + _UPPER_Z * spread
-        return float(min(root**2, np.log(2)))
+        return float(min(root**2 + unseen_share * np.log(2), np.log(2)))
 
 
 NOTHING = Finding(0.0, 0.0, 1.0)

@@ -43,14 +43,20 @@ def headline(comparison: Comparison, divergence: str | Divergence) -> dict[str, 
 
 def findings(comparison: Comparison, divergence: str | Divergence) -> dict[str, Any]:
     fields = headline(comparison, divergence) | _from_scores(comparison, divergence)
-    fields["changes"] = {str(name): change.to_dict() for name, change in comparison.changes().items()}
     fields["segments"] = [asdict(each) | {"columns": [*map(str, each.columns)]} for each in comparison.segments()]
     if comparison._target is not None:
         fields["target_shift"] = {"target": str(comparison._target)} | comparison.target_shift().to_dict()
-    fields["design"] = comparison.design.to_dict()
-    fields["schema"] = comparison.schema_change.to_dict()
-    fields["inputs"] = describe_inputs(comparison, comparison._tables)
-    return fields
+    return fields | tallies(comparison)
+
+
+def tallies(comparison: Comparison) -> dict[str, Any]:
+    """The fields that need no model. Gates read them."""
+    return {
+        "changes": {str(name): change.to_dict() for name, change in comparison.changes().items()},
+        "design": comparison.design.to_dict(),
+        "schema": comparison.schema_change.to_dict(),
+        "inputs": describe_inputs(comparison, comparison._tables),
+    }
 
 
 def describe_inputs(comparison: Comparison, tables: Sequence[Table]) -> list[dict[str, Any]]:

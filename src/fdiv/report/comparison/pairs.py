@@ -10,7 +10,8 @@ from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import LEVEL
 from fdiv._core.spelling import option
 from fdiv.report.comparison.findings import describe_inputs, headline, page_of, summary_of
-from fdiv.report.comparison.gate import Gate
+from fdiv.report.comparison.gates.kinds import Gate
+from fdiv.report.comparison.gates.panel import Panel
 from fdiv.report.result import Report
 from fdiv.report.units import unit_of
 from fdiv.samples.comparison import Comparison
@@ -31,6 +32,7 @@ def compare_samples(
     names: Sequence[str] | None = None,
     bits: bool = False,
     fail_above: float | None = None,
+    fail_on: Sequence[Gate | str] = (),
     holdout: Any = None,
     groups: str | bool | None = None,
     time: str | bool | None = None,
@@ -56,6 +58,7 @@ def compare_samples(
         bits: Whether to report bits instead of nats.
         fail_above: The report has `failed` if any pair's value is above this, or is only a lower bound. An
             `InputError` says if that depends on how the rows are read.
+        fail_on: Further gates, each a `Gate` or just its kind, such as "schema". `fields["gates"]` has their verdicts.
         holdout: Real rows that were not trained on, to tell whether the second sample copies the first.
         groups, time, weights, keep, target, show: As for `fdiv.compare`, but columns are given by name.
         method, scale, nan_policy, rng, n_jobs, device: As for `fdiv.compare`.
@@ -68,8 +71,9 @@ def compare_samples(
     """
     divergence = catalogue.get(divergence)
     unit = unit_of(divergence, bits)
-    gate = None if fail_above is None else Gate(fail_above, divergence, unit)
+    gates = Panel(fail_above, fail_on, divergence, unit)
     tables, short_names = _named_tables(samples, names)
+    gates.check_columns(column.name for table in tables for column in table.columns)
     if holdout is not None and len(tables) > 2:
         raise InputError(f"{option('holdout')} needs two samples: the first was trained on, the second generated.")
     declared = Declared(groups, time, weights, [keep] if isinstance(keep, str) else keep, show)
@@ -81,8 +85,7 @@ def compare_samples(
         result = unit.convert(headline(comparison, divergence))
         # Bonferroni's correction: the more pairs, the likelier that one differs by chance.
         result["pvalue"] = min(1.0, result["pvalue"] * len(pairs))
-        if gate:
-            gate.examine(comparison, result)
+        gates.examine(comparison, result, len(pairs), short_names)
         results.append(result)
         # Only one comparison's fits are kept in memory.
         if result is max(results, key=_prominence):
@@ -97,8 +100,7 @@ def compare_samples(
     if holdout is not None:
         roles = [name for name in (groups, time, weights) if isinstance(name, str)]
         fields = _with_copying(fields, [*tables, as_table(holdout, "holdout")], roles, rng, n_jobs)
-    if gate:
-        fields |= gate.verdict(fields)
+    fields |= gates.verdicts(fields)
 
     summary = summary_of(leading, divergence, short_names, fields)
     return Report(

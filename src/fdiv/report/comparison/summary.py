@@ -57,17 +57,17 @@ class Summary(Facts):
         return sections
 
     def page(self, pictures: Sequence[Picture], settings: Mapping[str, str]) -> Page:
-        verdict = [self.fields["verdict"]] if "verdict" in self.fields else []
         return Page(
             title=" against ".join(self.names),
             finding=self.finding(),
-            details=[*verdict, f"{self._value()}.", self._reading_aid(), self.design(), *self._further()],
+            details=[f"{self._value()}.", self._reading_aid(), self.design(), *self._further()],
             warnings=self.fields["warnings"],
             leading=main_listings(self),
             pictures=pictures,
             listings=[every_column(self)] if len(self.fields["changes"]) > 1 else [],
             inputs=[*self.inputs(), *self._typical_rows()],
             settings=settings,
+            verdicts=[(gate["verdict"], gate["failed"]) for gate in self.fields.get("gates", [])],
         )
 
     def html(self) -> str:

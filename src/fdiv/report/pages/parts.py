@@ -59,3 +59,4 @@ class Page(NamedTuple):
     listings: Sequence[Listing]
     inputs: Sequence[str]
     settings: Mapping[str, str]
+    verdicts: Sequence[tuple[str, bool]] = ()  # each gate's, and whether it failed; shown under the finding

@@ -1,4 +1,4 @@
-"""A gate passes only on a value that can stand for the truth, under every reading that the data allow."""
+"""The gate on the total. It passes only on a value that can stand for the truth, however the rows may be read."""
 
 import math
 from typing import Any
@@ -7,6 +7,7 @@ from fdiv._core.notices import InputError
 from fdiv._core.spelling import can_pass, option
 from fdiv._core.text import first_few, named
 from fdiv.report.comparison.facts import is_lower_bound
+from fdiv.report.comparison.gates.verdict import LISTED, Outcome, Verdict, how_to_ignore
 from fdiv.report.units import Unit
 from fdiv.samples.comparison import Comparison
 from fdiv.theory.divergence import Divergence
@@ -15,8 +16,6 @@ from fdiv.theory.divergence import Divergence
 _COPYING_LEVEL = 0.01
 # With these notices, the value is capped by the number of rows, whichever method gave it.
 _CAPPED = ("little-overlap", "priors-cut")
-# A verdict names so many columns.
-_LISTED = 8
 # What a column that was set aside seems to do, and the keyword that confirms it.
 _ROLES = {
     "time": ("say when each row was made", "time"),
@@ -25,7 +24,7 @@ _ROLES = {
 }
 
 
-class Gate:
+class TotalGate:
     """Examines each pair of samples, and then gives one verdict."""
 
     def __init__(self, limit: float, divergence: Divergence, unit: Unit) -> None:
@@ -33,7 +32,7 @@ class Gate:
         if not limit < maximum:
             why = f"{divergence.name} is at most {maximum:.4g}" if maximum < math.inf else "it must be a finite number"
             raise InputError(f"{option('fail_above')} {limit:g} could never fail: {why}.")
-        self._limit = limit
+        self.limit = limit
         self._divergence = divergence
         self._unit = unit
         # Why pairs fail, or leave the matter open.
@@ -45,17 +44,16 @@ class Gate:
         """One pair, whose `estimate` is in the gate's unit."""
         name = self._divergence.name
         is_capped = any(notice.code in _CAPPED for notice in estimate["warnings"])
-        if estimate["value"] > self._limit:
-            self._excesses.append(f"{name} is above {self._limit:g}.{self._caveat(estimate)}")
+        if estimate["value"] > self.limit:
+            self._excesses.append(f"{name} is above {self.limit:g}.{self._caveat(estimate)}")
         elif left_out := list(comparison.schema_change.left_out):
-            remedy = f"pass {option('ignore', ','.join(left_out[:_LISTED]))}" if can_pass("ignore") else "drop them"
             self._bounds.append(
-                f"{first_few([*map(named, left_out)], _LISTED)} could not be compared, so {name} cannot be shown to "
-                f"be at most {self._limit:g}. To judge the other columns alone, {remedy}."
+                f"{first_few([*map(named, left_out)], LISTED)} could not be compared, so {name} cannot be shown to "
+                f"be at most {self.limit:g}. {how_to_ignore(left_out)}"
             )
         elif is_capped or is_lower_bound(estimate):
             self._bounds.append(
-                f"{name} is only a lower bound here, so it cannot be shown to be at most {self._limit:g}."
+                f"{name} is only a lower bound here, so it cannot be shown to be at most {self.limit:g}."
             )
         elif not (self._excesses or self._doubts):
             # Another reading takes another fit, so none is tried once the verdict cannot be a pass.
@@ -63,23 +61,23 @@ class Gate:
             if doubt:
                 self._doubts.append(doubt)
 
-    def verdict(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """The keys that it adds to the leading pair's `fields`."""
+    def verdict(self, fields: dict[str, Any]) -> Verdict:
+        """`fields` are the leading pair's, with `pairs` and any `copying`."""
         name = self._divergence.name
         failures = self._excesses + self._bounds
         if "copying" in fields and fields["copying"]["pvalue"] <= _COPYING_LEVEL:
-            failures.append(f"rows were copied, though {name} is not above {self._limit:g}.")
+            failures.append(f"rows were copied, though {name} is not above {self.limit:g}.")
+        value = max(pair["value"] for pair in fields["pairs"])
         if failures:
-            sentence = f"Failed: {failures[0]}"
-        elif self._doubts:
-            raise InputError(f"Whether {name} is above {self._limit:g} cannot be settled: {self._doubts[0]}")
-        else:
-            sentence = f"Passed: {name} is not above {self._limit:g}.{self._caveat(fields)}"
-        return {"fail_above": self._limit, "failed": bool(failures), "verdict": sentence}
+            return Verdict(Outcome.FAILED, failures[0], value)
+        if self._doubts:
+            reason = f"whether {name} is above {self.limit:g} cannot be settled: {self._doubts[0]}"
+            return Verdict(Outcome.UNSETTLED, reason, value)
+        return Verdict(Outcome.PASSED, f"{name} is not above {self.limit:g}.{self._caveat(fields)}", value)
 
     def _caveat(self, estimate: dict[str, Any]) -> str:
         low, high = estimate["interval"]
-        if low < self._limit < high:
+        if low < self.limit < high:
             return " The interval holds that limit, so other rows could decide otherwise."
         return ""
 
@@ -93,7 +91,7 @@ class Gate:
             return None
         kept = comparison._read_otherwise(keep=[*comparison._declared.keep, *(doubt.column for doubt in doubts)])
         value = self._value(kept)
-        if value <= self._limit:
+        if value <= self.limit:
             return None
         most_changed_first = list(kept.changes())
         column, role = min(doubts, key=lambda doubt: most_changed_first.index(doubt.column))
@@ -110,7 +108,7 @@ class Gate:
             return None
         column = next(iter(comparison._read_otherwise(may_be_series=False).changes()))
         value = self._value(comparison._of_column(column))
-        if value <= self._limit:
+        if value <= self.limit:
             return None
         alone = option("columns", column) if can_pass("columns") else "that column alone with"
         return (
@@ -120,7 +118,7 @@ class Gate:
 
     def _few_groups(self, estimate: dict[str, Any]) -> str | None:
         high = estimate["interval"][1]
-        if high <= self._limit or all(notice.code != "few-groups" for notice in estimate["warnings"]):
+        if high <= self.limit or all(notice.code != "few-groups" for notice in estimate["warnings"]):
             return None
         return (
             f"there are too few independent groups or blocks of time to rule out a {self._divergence.name} of "
