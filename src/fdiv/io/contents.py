@@ -1,4 +1,4 @@
-"""The bytes of a file, a pipe or standard input, gzipped or not. No copy is ever written to disk."""
+"""The bytes of a file, a pipe or standard input, gzipped or not."""
 
 import codecs
 import gzip
@@ -7,6 +7,7 @@ import mmap
 import re
 import sys
 import zlib
+from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -44,7 +45,7 @@ _OTHER_FORMATS = {
 }
 # Enough for each signature above.
 _SIGNATURE_BYTES = 300
-_GZIP_SIGNATURE = b"\x1f\x8b"
+GZIP_SIGNATURE = b"\x1f\x8b"
 # A limit on what a pipe or a small gzip file may swell to.
 _MOST_UNPACKED = 16 * 10**9
 # A larger file is mapped into memory rather than copied there.
@@ -53,7 +54,7 @@ _BLOCK_BYTES = 2**24
 
 
 class FileContents(NamedTuple):
-    data: Any  # bytes, or a file mapped into memory
+    data: Any  # bytes, a file mapped into memory, or a temporary copy of Parquet or Arrow that has an `open`
     name: str  # for messages
     kind: str  # "text", or a key of _SIGNATURES
     path: Path | None  # if it is a plain file
@@ -73,12 +74,23 @@ def load(path: Path) -> FileContents:
     with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
         is_large = is_plain and path.stat().st_size > _MOST_COPIED
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else _all_of(file, name)
-    if data[:2] == _GZIP_SIGNATURE:
+    if data[:2] == GZIP_SIGNATURE:
         data = _gunzipped(data, name)
         is_plain = False
-    signed = (kind for kind, signature in _SIGNATURES.items() if _starts_with(signature, data))
-    kind = next(signed, _BINARY_SUFFIXES.get(path.suffix.lower(), "text"))
-    return FileContents(data, name, kind, path if is_plain else None)
+    return FileContents(data, name, kind_of_file(data, path), path if is_plain else None)
+
+
+def is_plain_file(path: Path) -> bool:
+    """Rather than a pipe or a gzipped file, which can be read only from its start."""
+    if path == STANDARD_INPUT or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(GZIP_SIGNATURE)) != GZIP_SIGNATURE
+
+
+def kind_of_file(start: Any, path: Path) -> str:
+    signed = (kind for kind, signature in _SIGNATURES.items() if _starts_with(signature, start))
+    return next(signed, _BINARY_SUFFIXES.get(path.suffix.lower(), "text"))
 
 
 def as_utf8(contents: FileContents, encoding: str) -> memoryview:
@@ -88,14 +100,14 @@ def as_utf8(contents: FileContents, encoding: str) -> memoryview:
         # The cast checks that it is UTF-8, and makes no copy.
         one_string(data).cast(pa.large_string())
     except (UnicodeError, pa.ArrowInvalid):
-        raise _not_text(contents, encoding) from None
+        raise not_text(contents, encoding) from None
     if (nul := data.find(b"\0")) >= 0:
-        raise _not_text(contents, encoding, nul_line=1 + data[:nul].count(b"\n"))
+        raise not_text(contents, encoding, nul_line=1 + data[:nul].count(b"\n"))
     start = len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0
     return memoryview(data)[start:]
 
 
-def _not_text(contents: FileContents, encoding: str, nul_line: int = 0) -> InputError:
+def not_text(contents: FileContents, encoding: str, nul_line: int = 0) -> InputError:
     for signature, what in _OTHER_FORMATS.items():
         if _starts_with(signature, contents.data):
             return InputError(f"{contents.name} is {what}.")
@@ -124,14 +136,22 @@ def _gunzipped(data: Any, name: str) -> bytes:
     try:
         return _all_of(gzip.GzipFile(fileobj=pa.BufferReader(data)), name)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{name} is a damaged gzip file: {error}.") from None
+        raise damaged_gzip(name, error) from None
+
+
+def damaged_gzip(name: str, error: Exception) -> InputError:
+    return InputError(f"{name} is a damaged gzip file: {error}.")
 
 
 def _all_of(stream: Any, name: str) -> bytes:
+    return held(iter(lambda: stream.read(_BLOCK_BYTES), b""), name)
+
+
+def held(chunks: Iterable[bytes], name: str) -> bytes:
     whole = io.BytesIO()
-    while block := stream.read(_BLOCK_BYTES):
-        whole.write(block)
+    for chunk in chunks:
+        whole.write(chunk)
         if whole.tell() > _MOST_UNPACKED:
-            raise InputError(f"{name} comes to over {_MOST_UNPACKED / 1e9:.0f} GB, the limit. Use a sample of it.")
-        check_fits(whole.tell(), f"Reading {name}", "Use a sample of it.")
+            raise InputError(f"{name} comes to over {_MOST_UNPACKED / 1e9:.0f} GB, the limit. Use a part of it.")
+        check_fits(whole.tell(), f"Reading {name}", "Use a part of it.")
     return whole.getvalue()

@@ -13,11 +13,9 @@ from fdiv.io.contents import STANDARD_INPUT, FileContents, as_utf8, load
 from fdiv.io.delimited.reader import read_delimited
 from fdiv.io.formats import arrays
 from fdiv.io.formats.columnar import columnar_file, columnar_folder
-from fdiv.io.formats.parts import FORMATS
 from fdiv.io.formats.records import read_records, records_of
 from fdiv.io.formats.workbooks import read_workbook
 from fdiv.io.options import ReadOptions
-from fdiv.tables.sources.source import Source
 from fdiv.tables.values.table import Table
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
@@ -47,30 +45,22 @@ _HEAD_RECORDS = 20
 
 def read_table(path: Path, options: ReadOptions) -> Table:
     """A folder is one table, in parts."""
-    return columnar_folder(path, options).table() if _is_folder(path) else _table(load(path), options)
-
-
-def open_file(path: Path, options: ReadOptions) -> Table | Source:
-    """As `read_table`, but what is too large to hold stays where it is."""
-    if _is_folder(path):
-        return columnar_folder(path, options).opened()
-    contents = load(path)
-    return columnar_file(contents, options).opened() if contents.kind in FORMATS else _table(contents, options)
+    return columnar_folder(path, options).table() if is_folder(path) else table_of(load(path), options)
 
 
 def read_table_or_records(
     path: Path, options: ReadOptions, wanted: Callable[[dict[str, Any]], bool]
 ) -> Table | list[dict[str, Any]]:
     """The objects of JSON Lines as they are, if one of the first few is wanted so."""
-    if _is_folder(path):
+    if is_folder(path):
         return columnar_folder(path, options).table()
     contents = load(path)
     if contents.kind != "text":
-        return _table(contents, options)
+        return table_of(contents, options)
     text = _text(contents, options)
-    if not _is_json(text):
+    if not is_json(text):
         return _delimited_table(text, contents.name, options)
-    records = records_of(str(text, "utf-8"), contents.name)
+    records = records_of([str(text, "utf-8")], contents.name)
     head = list(islice(records, _HEAD_RECORDS))
     records = chain(head, records)
     return list(records) if any(map(wanted, head)) else read_records(records, contents.name, options)
@@ -80,16 +70,16 @@ def read_table_or_sets(path: Path, options: ReadOptions) -> Table | dict[str, Ta
     """Sets if the file holds a 3-D array, or several 2-D ones."""
     contents = load(path)
     if contents.kind != "arrays":
-        return _table(contents, options)
+        return table_of(contents, options)
     found = arrays.load_arrays(contents, options.array)
     return arrays.as_sets(found, contents, options) or arrays.as_table(found, contents, options)
 
 
-def _is_folder(path: Path) -> bool:
+def is_folder(path: Path) -> bool:
     return path != STANDARD_INPUT and path.is_dir()
 
 
-def _table(contents: FileContents, options: ReadOptions) -> Table:
+def table_of(contents: FileContents, options: ReadOptions) -> Table:
     if contents.kind == "arrays":
         return arrays.as_table(arrays.load_arrays(contents, options.array), contents, options)
     if contents.kind == "workbook":
@@ -97,23 +87,27 @@ def _table(contents: FileContents, options: ReadOptions) -> Table:
     if contents.kind != "text":
         return columnar_file(contents, options).table()
     text = _text(contents, options)
-    if _is_json(text):
-        return read_records(records_of(str(text, "utf-8"), contents.name), contents.name, options)
+    if is_json(text):
+        return read_records(records_of([str(text, "utf-8")], contents.name), contents.name, options)
     return _delimited_table(text, contents.name, options)
 
 
-def _is_json(text: memoryview) -> bool:
+def is_json(text: memoryview) -> bool:
     return bool(_JSON.match(text[:_JSON_HEAD_BYTES]))
 
 
 def _delimited_table(text: memoryview, name: str, options: ReadOptions) -> Table:
+    check_delimited(text, name, options)
+    return read_delimited(text, name, options)
+
+
+def check_delimited(text: memoryview, name: str, options: ReadOptions) -> None:
     for start, fault in _OTHER_TEXT.items():
         if not options.skip and re.match(start, text[:_OTHER_HEAD_BYTES]):
             first_line = str(text[:1000], "utf-8", "ignore").strip().partition("\n")[0]
             raise InputError(f"{name} {fault.format(skip=option('skip'), first=first_line[:40])}.")
-    return read_delimited(text, name, options)
 
 
 def _text(contents: FileContents, options: ReadOptions) -> memoryview:
-    check_fits(2 * len(contents.data), f"Reading {contents.name}", "Use a sample of it, or save it as Parquet.")
+    check_fits(2 * len(contents.data), f"Reading {contents.name}", "Use a part of it, or save it as Parquet.")
     return as_utf8(contents, options.encoding)

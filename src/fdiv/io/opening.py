@@ -21,7 +21,7 @@ def open_table(data: Any, name: str, reading: "Reading | None" = None) -> "Table
         # Those who pass only arrays do not wait for Arrow to load.
         return as_table(data, name)
 
-    from fdiv.io.files import open_file
+    from fdiv.io.large.files import open_file
     from fdiv.io.large.frames import open_frame
     from fdiv.io.reading import options_of, selection_of
     from fdiv.tables.sources.source import Source

@@ -1,7 +1,7 @@
 """Splits any delimited text, by the csv module. It is slower than Arrow, but knows the line of each row."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from fdiv._core.notices import InputError
@@ -11,9 +11,18 @@ from fdiv.io.layout.rows import Layout, Row
 from fdiv.io.options import ReadOptions
 
 
-def split_rows(text: memoryview, dialect: Dialect, name: str, skip: int) -> Iterator[tuple[Row, list[str]]]:
+class OpenQuote(InputError):
+    """In a part of a file, the next part may yet close it."""
+
+    line = 0
+    lines: Sequence[str] = ()  # from that one on, as far as they were read
+
+
+def split_rows(
+    text: memoryview, dialect: Dialect, name: str, skip: int, lines_before: int = 0
+) -> Iterator[tuple[Row, list[str]]]:
     """Each row, and the lines that it was made from."""
-    line_number = skip + 1
+    line_number = lines_before + skip + 1
     consumed = []
 
     def lines() -> Iterator[str]:
@@ -27,14 +36,18 @@ def split_rows(text: memoryview, dialect: Dialect, name: str, skip: int) -> Iter
             line_number += len(consumed)
             consumed.clear()
     except SplitError:
-        raise InputError(
+        error = OpenQuote(
             f"{name}: line {line_number} has a quote that opens a cell, but none that ends it. {_quote_remedy()}."
-        ) from None
+        )
+        error.line, error.lines = line_number, consumed
+        raise error from None
 
 
-def checked_rows(text: memoryview, dialect: Dialect, layout: Layout, name: str, options: ReadOptions) -> Iterator[Row]:
+def checked_rows(
+    text: memoryview, dialect: Dialect, layout: Layout, name: str, options: ReadOptions, lines_before: int = 0
+) -> Iterator[Row]:
     """The rows, with an error for one that stray quotes seem to have made of several."""
-    for row, lines in split_rows(text, dialect, name, options.skip):
+    for row, lines in split_rows(text, dialect, name, options.skip, lines_before):
         is_short = len(row.cells) < layout.width
         if len(lines) > 1 and not options.quotes:
             is_short_data = is_short and row.line >= layout.first_line

@@ -29,11 +29,11 @@ class _Footer(NamedTuple):
 
 def read_delimited(text: memoryview, name: str, options: ReadOptions) -> Table:
     """`text` is UTF-8."""
-    dialect, head, layout = _survey(text, name, options)
-    if footer := _find_footer(text, dialect, layout):
+    dialect, head, layout = survey(text, name, options)
+    if footer := find_footer(text, dialect, layout):
         text = text[: footer.start]
         # In a short file the footer has had a say in the layout.
-        dialect, head, layout = _survey(text, name, options)
+        dialect, head, layout = survey(text, name, options)
         layout.notes.append(footer.note)
 
     grid = Grid(name, layout)
@@ -44,7 +44,7 @@ def read_delimited(text: memoryview, name: str, options: ReadOptions) -> Table:
     return grid.table(replace(options, delimiter=dialect.delimiter))
 
 
-def _survey(text: memoryview, name: str, options: ReadOptions) -> tuple[Dialect, list[Row], Layout]:
+def survey(text: memoryview, name: str, options: ReadOptions) -> tuple[Dialect, list[Row], Layout]:
     lines = _first_lines(text, options.skip)
     if not lines:
         raise InputError(f"{name} is empty.")
@@ -62,7 +62,7 @@ def _first_lines(text: memoryview, skip: int) -> list[str]:
     return [line[0].decode() for line in (*first, *further)]
 
 
-def _find_footer(text: memoryview, dialect: Dialect, layout: Layout) -> _Footer | None:
+def find_footer(text: memoryview, dialect: Dialect, layout: Layout) -> _Footer | None:
     data_start = line_start(text, layout.first_line)
     tail_start = max(data_start, len(text) - _TAIL_BYTES)
     lines = list(LINE.finditer(text, tail_start))

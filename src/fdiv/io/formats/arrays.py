@@ -65,7 +65,7 @@ def as_table(arrays: dict[str, np.ndarray], contents: FileContents, options: Rea
         _check_shape(each, f"{name}: {key!r}")
         if not options.whole_lists:
             check_width(each[0].size, f"{name}: {key!r}")
-    return options.table(name, ((key, _stored(each)) for key, each in arrays.items()))
+    return options.table(name, ((key, as_stored(each)) for key, each in arrays.items()))
 
 
 def _of_one_array(array: np.ndarray, name: str, options: ReadOptions) -> Table:
@@ -74,7 +74,7 @@ def _of_one_array(array: np.ndarray, name: str, options: ReadOptions) -> Table:
     matrix = array.reshape(len(array), -1)
     if array.dtype.kind == "f" and not options.keys:
         return Table(name, matrix, named=False)
-    return options.table(name, ((str(i), _stored(values)) for i, values in enumerate(matrix.T)), named=False)
+    return options.table(name, ((str(i), as_stored(values)) for i, values in enumerate(matrix.T)), named=False)
 
 
 def _fit_side_by_side(arrays: Collection[np.ndarray], whole_lists: bool) -> bool:
@@ -92,7 +92,7 @@ def _check_shape(array: np.ndarray, where: str) -> None:
         raise InputError(f"{where} holds {array.dtype} values, not real numbers.")
 
 
-def _stored(array: np.ndarray) -> Any:
+def as_stored(array: np.ndarray) -> Any:
     if array.ndim == 2:
         return pa.FixedSizeListArray.from_arrays(pa.array(array.ravel()), array.shape[1])
     return pa.array(array) if array.dtype.kind in "US" else array

@@ -34,7 +34,7 @@ class Part:
     name: str
     kind: str
     path: Path | None
-    data: Any  # its bytes, if it is no plain file
+    data: Any  # if it is no plain file: its bytes, or a copy that can be opened
     stamp: tuple[int, int]  # its size, and when it was written
     labels: dict[str, str]  # the file's own for each column's name, which has no spaces round it
     types: dict[str, Any]
@@ -172,7 +172,9 @@ def open_part(contents: FileContents, keys: dict[str, str | None], options: Read
 
 def _open(path: Path | None, data: Any) -> Any:
     """Not through a map, whose pages would count as memory in use."""
-    return pa.OSFile(bytes(path)) if path else pa.BufferReader(data)
+    if path:
+        return pa.OSFile(bytes(path))
+    return pa.PythonFile(data.open(), "r") if hasattr(data, "open") else pa.BufferReader(data)
 
 
 def _stamp(path: Path) -> tuple[int, int]:

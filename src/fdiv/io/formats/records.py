@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -23,13 +23,15 @@ _MANY_CELLS = 10**7
 _SPARSEST = 50
 # Deeper objects stay whole, which keeps within Python's limit on recursion.
 _DEEPEST = 100
+# In a text that comes in chunks, a row that has not ended after so many letters is taken for damaged.
+_LONGEST_RECORD = 2**25
 # The key that is given to a line which is a bare list.
-_BARE_LIST = "json"
+BARE_LIST = "json"
 _NUMBERS = pa.list_(pa.float64())
 
 
 def read_records(records: Iterator[dict[str, Any]], name: str, options: ReadOptions) -> Table:
-    columns = _Columns(name)
+    columns = Columns(name)
     while batch := list(islice(records, _BATCH_ROWS)):
         if len(batch) == 1 and not columns.rows and _is_whole_table(batch[0]):
             raise InputError(
@@ -44,34 +46,46 @@ def read_records(records: Iterator[dict[str, Any]], name: str, options: ReadOpti
     kept = [label for label in found if label != PANDAS_INDEX]
     check_names([label.strip() for label in kept], name, options)
     notes = [INDEX_NOTE] if PANDAS_INDEX in found else []
-    table = options.table(name, ((label.strip(), _array(found.pop(label))) for label in kept), notes=notes)
+    table = options.table(name, ((label.strip(), as_array(found.pop(label))) for label in kept), notes=notes)
     # Lines that are bare lists have no names.
-    if kept == [_BARE_LIST] and table.columns[0].vector:
+    if kept == [BARE_LIST] and table.columns[0].vector:
         return Table(name, np.column_stack([column.values for column in table.columns]), named=False)
     return table
 
 
-def records_of(text: str, name: str) -> Iterator[dict[str, Any]]:
-    def past_space(position: int) -> int:
-        return _SPACE.match(text, position).end()  # type: ignore[union-attr]
-
+def records_of(chunks: Iterable[str], name: str) -> Iterator[dict[str, Any]]:
+    """The text may be cut anywhere."""
     decode = json.JSONDecoder().raw_decode
-    start, stop = 0, len(text)
-    if opening := re.match(r"\s*\[(?=\s*[\[{])", text):
-        start, stop = opening.end(), len(text.rstrip()) - 1
-        if text[stop] != "]":
-            raise InputError(f"{name} starts a JSON array, but does not end it. It may have been cut short.")
-    while (start := past_space(start)) < stop:
-        try:
-            record, end = decode(text, start)
-            if not isinstance(record, dict | list):
-                raise ValueError("A row must be an object")
-        except (ValueError, RecursionError) as error:
-            line = text.count("\n", 0, start) + 1
-            cause = getattr(error, "msg", str(error)).removesuffix(" at")
-            raise InputError(f"{name} could not be read as JSON Lines, at line {line}: {cause}. Mend it.") from None
-        yield record if isinstance(record, dict) else {_BARE_LIST: record}
-        start = end
+    text, start, lines_before = "", 0, 0
+    is_array = None
+    for chunk, following in pairwise(chain(chunks, [None])):
+        lines_before += text.count("\n", 0, start)
+        text = text[start:] + (chunk or "")
+        start, stop = 0, len(text)
+        if is_array is None:
+            opening = re.match(r"\s*\[(?=\s*[\[{])", text)
+            is_array, start = bool(opening), opening.end() if opening else 0
+        if is_array and following is None:
+            stop = len(text.rstrip()) - 1
+            if text[stop : stop + 1] != "]":
+                raise InputError(f"{name} starts a JSON array, but does not end it. It may have been cut short.")
+        while (start := _SPACE.match(text, start).end()) < stop:  # type: ignore[union-attr]
+            try:
+                record, start_of_next = decode(text, start)
+                if not isinstance(record, dict | list):
+                    raise ValueError("A row must be an object")
+            except (ValueError, RecursionError) as error:
+                if following is not None and stop - start < _LONGEST_RECORD:
+                    break
+                line = lines_before + text.count("\n", 0, start) + 1
+                cause = getattr(error, "msg", str(error)).removesuffix(" at")
+                raise InputError(f"{name} could not be read as JSON Lines, at line {line}: {cause}. Mend it.") from None
+            yield record if isinstance(record, dict) else {BARE_LIST: record}
+            start = start_of_next
+
+
+def spelt_two_ways(file: str, first: str, second: str) -> InputError:
+    return InputError(f"{file} has the key {first!r} in some rows and {second!r} in others. Spell them alike.")
 
 
 def _is_whole_table(record: dict[str, Any]) -> bool:
@@ -81,7 +95,7 @@ def _is_whole_table(record: dict[str, Any]) -> bool:
     return isinstance(first, dict) or holds_rows or (key in ("columns", "index") and isinstance(first, list))
 
 
-class _Columns:
+class Columns:
     """The values of each key, with nested objects spread out as parent.child."""
 
     def __init__(self, file: str) -> None:
@@ -114,9 +128,7 @@ class _Columns:
             column += [None] * (self.rows - len(column))
             other = spellings.setdefault(normalize_name(label), label)
             if other != label and all(a is None or b is None for a, b in zip(column, self.cells[other], strict=True)):
-                raise InputError(
-                    f"{self.file} has the key {other!r} in some rows and {label!r} in others. Spell them alike."
-                )
+                raise spelt_two_ways(self.file, other, label)
         emptied = {label for label in self.parents if self.cells[label].count(None) == self.rows}
         found = {_valid(label): column for label, column in self.cells.items() if label not in emptied}
         self.cells = {}
@@ -131,7 +143,7 @@ class _Columns:
         check_width(columns, self.file)
 
 
-def _array(cells: list[Any]) -> Any:
+def as_array(cells: list[Any]) -> Any:
     """Cells of mixed types go as they would be written in a CSV file."""
     kinds = set(map(type, cells)) - {type(None)}
     try:

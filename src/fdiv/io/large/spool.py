@@ -1,5 +1,6 @@
 """Keeps what can be read only once in a temporary file, as compressed Arrow, so that it can be read again."""
 
+import io
 import tempfile
 import threading
 import weakref
@@ -25,7 +26,7 @@ class Spool:
     def __init__(self, name: str) -> None:
         self.name = name
         self._lock = threading.Lock()
-        self._size = 0
+        self.size = 0
         try:
             self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         except OSError as error:
@@ -39,16 +40,17 @@ class Spool:
         options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
         with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
             writer.write_table(table)
-        packed = memoryview(sink.getvalue())
-        with self._lock:
-            start = self._size
-            try:
-                self._file.seek(start)
-                while self._size < start + len(packed):
-                    self._size += self._file.write(packed[self._size - start :])
-            except OSError as error:
-                raise self._no_room(error) from None
-        return Spooled(block.rows, self, start, len(packed))
+        packed = sink.getvalue()
+        return Spooled(block.rows, self, self._append(packed), len(packed))
+
+    def copy(self, chunks: Iterable[bytes]) -> "Spool":
+        """Bytes that are Parquet or Arrow already go as they are."""
+        for chunk in chunks:
+            self._append(chunk)
+        return self
+
+    def open(self) -> io.RawIOBase:
+        return _Reader(self)
 
     def add_all(self, blocks: Iterable[Block]) -> list["Spooled"]:
         pieces = []
@@ -62,13 +64,46 @@ class Spool:
             self._file.seek(start)
             return self._file.read(size)
 
+    def _append(self, data: Any) -> int:
+        """Where they start."""
+        data = memoryview(data)
+        with self._lock:
+            start = self.size
+            try:
+                self._file.seek(start)
+                while self.size < start + len(data):
+                    self.size += self._file.write(data[self.size - start :])
+            except OSError as error:
+                raise self._no_room(error) from None
+        return start
+
     def _no_room(self, error: OSError) -> InputError:
         folder = tempfile.tempdir or "the temporary folder"
         return InputError(
             f"{self.name} is too large to hold, and its temporary copy could not be written after "
-            f"{self._size / 1e9:,.1f} GB ({error.strerror}). Make room in {folder}, "
+            f"{self.size / 1e9:,.1f} GB ({error.strerror}). Make room in {folder}, "
             "set TMPDIR to a folder with more, or save the table as Parquet, which is read where it lies."
         )
+
+
+class _Reader(io.RawIOBase):
+    """One of several at once, each at its own place."""
+
+    def __init__(self, spool: Spool) -> None:
+        self._spool = spool
+        self._place = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._place = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._place, io.SEEK_END: self._spool.size}[whence]
+        return self._place
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._spool.bytes_at(self._place, size)
+        self._place += len(data)
+        return data
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 from fdiv._core.text import count, shortened
 from fdiv.io.layout.rows import Layout
 from fdiv.tables.values.cells import kind_of
-from fdiv.tables.values.table import Table
+from fdiv.tables.values.table import Column
 
 # Notes are looked for among so many last rows, which is about a printed page.
 TAIL_ROWS = 60
@@ -18,8 +18,9 @@ _LABEL = re.compile(
     r"(data |foot)?(sources?|notes?)( \w+)? ?:|([*†‡©]+|\(\w\)|\[\w\]) ?\w|\(\d+ rows?\b", re.IGNORECASE
 )
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
-# So many columns and rows show which columns vary, and whether the last row adds them up.
-_SAMPLED = 100
+TOTALS_NOTE = "left out a last row of totals"
+# So many columns show whether the last row adds them up, and so many rows whether a column varies.
+SUMMED_COLUMNS, _FIRST_ROWS = 100, 100
 # Relative tolerances. A sum is exact but for floating point; one that says it is a total may be of numbers that were
 # rounded for print.
 _EXACT = 1e-6
@@ -81,17 +82,15 @@ def _starts_like_data(row: list[str], above: Sequence[list[str]]) -> bool:
     return any(other[0] == row[0] and any(other[1:]) for other in above)
 
 
-def ends_in_totals(table: Table, last: Sequence[str], layout: Layout) -> bool:
+def ends_in_totals(columns: Sequence[Column], last: Sequence[str], layout: Layout) -> bool:
     """Whether the last row, whose cells are given as written, adds up the rest.
 
     It must do so in most of the columns that vary, and in two unless it also says so. The word Total in a column of
     dates or numbers is enough.
     """
-    if len(table) < 2:
-        return False
     if any(_TOTAL.fullmatch(cell.strip()) for position, cell in enumerate(last) if position in layout.kinds):
         return True
-    numeric = (column.values for column in table.columns[:_SAMPLED] if column.kind == "numeric")
+    numeric = (column.values for column in columns[:SUMMED_COLUMNS] if column.kind == "numeric")
     varied = [values for values in numeric if _varies(values[:-1])]
     if any("total" in cell.casefold() for cell in last):
         return any(_ends_in_sum(values, _ROUNDED) for values in varied)
@@ -101,7 +100,7 @@ def ends_in_totals(table: Table, last: Sequence[str], layout: Layout) -> bool:
 
 def _varies(values: np.ndarray) -> bool:
     """A column of 0 and 1 ends in its sum too easily."""
-    return len(set(values[:_SAMPLED].tolist())) > 2
+    return len(set(values[:_FIRST_ROWS].tolist())) > 2
 
 
 def _ends_in_sum(values: np.ndarray, tolerance: float) -> bool:

@@ -16,7 +16,7 @@ from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError
 from fdiv._core.spelling import option
 from fdiv._core.text import count
-from fdiv.io.layout.footers import ends_in_totals
+from fdiv.io.layout.footers import TOTALS_NOTE, ends_in_totals
 from fdiv.io.layout.rows import Layout, Row, is_blank
 from fdiv.io.options import INDEX_NOTE, PANDAS_INDEX, ReadOptions, check_names
 from fdiv.tables.values.stored import Mixed, Packed
@@ -39,7 +39,8 @@ class Grid:
         self.layout = layout
         self.columns: list[Any] = []
         self.skipped: Counter[str] = Counter()
-        self.short_lines: list[int] = []
+        self.short_rows = 0
+        self.first_short_line = 0
         self.lines = array("q")  # of the rows that `fill_from_rows` took for data
         self.numbers: dict[int, Floats] = {}  # by position, those that a workbook has stored among text
 
@@ -74,10 +75,7 @@ class Grid:
         if not self.columns or not len(self.columns[0]):
             raise InputError(f"{self.file} has a header but no rows.")
         has_header = bool(self.layout.names)
-        notes = self._notes_on_rows()
-        names = self._names(options, notes) if has_header else self._numbers_as_names()
-        remedy = f" If line {self.layout.header_line} has data rather than names, pass {option('header', False)}."
-        check_names(list(names.values()), self.file, options, remedy)
+        names, notes = self.names_and_notes(options)
 
         def read_first(rows: int) -> Table:
             stored = [(name, self._stored(position, rows)) for position, name in names.items()]
@@ -85,12 +83,26 @@ class Grid:
 
         table = read_first(len(self.columns[0]))
         last_row = [str(column[-1]) for column in self.columns]
-        if ends_in_totals(table, last_row, self.layout):
-            notes.append("left out a last row of totals")
+        if len(table) > 1 and ends_in_totals(table.columns, last_row, self.layout):
+            notes.append(TOTALS_NOTE)
             # Read again, since its words must have no say in what the columns hold.
             table = read_first(len(table) - 1)
         may_be_matrix = has_header and len(table) == len(self.columns) - 1
         return replace(table, row_names=_as_written(self.columns[0])) if may_be_matrix else table
+
+    def names_and_notes(self, options: ReadOptions) -> tuple[dict[int, str], list[str]]:
+        """The names of the columns to read, by their positions, and the account of what is left out."""
+        notes = self._notes_on_rows()
+        names = self._names(options, notes) if self.layout.names else self._numbers_as_names()
+        remedy = f" If line {self.layout.header_line} has data rather than names, pass {option('header', False)}."
+        check_names(list(names.values()), self.file, options, remedy)
+        return names, notes
+
+    def count_in(self, later: "Grid") -> None:
+        """Adds what was skipped or filled in a later part of the file."""
+        self.skipped += later.skipped
+        self.short_rows += later.short_rows
+        self.first_short_line = self.first_short_line or later.first_short_line
 
     def _may_not_be_data(self, columns: list[Any]) -> np.ndarray:
         """The rows that are worth showing to `_why_not_data`."""
@@ -110,13 +122,13 @@ class Grid:
     def _notes_on_rows(self) -> list[str]:
         notes = list(self.layout.notes)
         notes += [f"skipped {count(number, what)}" for what, number in sorted(self.skipped.items())]
-        if self.short_lines:
-            short_rows = count(len(self.short_lines), "short row")
-            notes.append(f"took the last cells of {short_rows} as missing, first on line {self.short_lines[0]}")
+        if self.short_rows:
+            short_rows = count(self.short_rows, "short row")
+            notes.append(f"took the last cells of {short_rows} as missing, first on line {self.first_short_line}")
         return notes
 
     def _numbers_as_names(self) -> dict[int, str]:
-        filled = (position for position, column in enumerate(self.columns) if _first_filled(column) is not None)
+        filled = (position for position, column in enumerate(self.columns) if first_filled(column) is not None)
         return {position: str(position) for position in filled}
 
     def _names(self, options: ReadOptions, notes: list[str]) -> dict[int, str]:
@@ -125,7 +137,7 @@ class Grid:
         comment_mark = r"^#\s*(?=.)" if options.delimiter == " " else r"^#\s+"
         names = {}
         for position, name in enumerate(self.layout.names or []):
-            if not name and (example := _first_filled(self.columns[position])) is None:
+            if not name and (example := first_filled(self.columns[position])) is None:
                 continue
             if position == 0 and name in _INDEX_NAMES:
                 notes.append(INDEX_NOTE)
@@ -163,7 +175,8 @@ class Grid:
                 raise InputError(self._wrong_width(line, len(cells), is_aligned))
             else:
                 if len(cells) < width:
-                    self.short_lines.append(line)
+                    self.short_rows += 1
+                    self.first_short_line = self.first_short_line or line
                 self.lines.append(line)
                 yield cells[:width] + [""] * (width - len(cells))
 
@@ -204,7 +217,7 @@ def _as_written(column: Any) -> list[str]:
     return [(cell or "").strip() for cell in column.cast(pa.string()).to_pylist()]
 
 
-def _first_filled(column: Any) -> str | None:
+def first_filled(column: Any) -> str | None:
     # The first cell nearly always settles it, without a cast of the whole column.
     for cells in (column[:1], column):
         text = cells.cast(pa.string())

@@ -17,7 +17,7 @@ from fdiv.tables.sources.blocks import Block, in_batches
 # A piece of more batches is read by one thread, which hands them to the others. Shorter ones are read side by side.
 _MOST_BATCHES_A_JOB = 8
 # Each thread holds a batch in several forms, some 40 MB in all, and memory must not grow with the machine.
-_MOST_THREADS = 8
+MOST_THREADS = 8
 
 
 class Piece(Protocol):
@@ -96,7 +96,7 @@ class Pieces:
         jobs = self._jobs(one_pass)
         if self.are_files and cluster.current_client():
             return chain.from_iterable(cluster.each(one_pass.results, jobs, threads, stage))
-        threads = min(threads, _MOST_THREADS)
+        threads = min(threads, MOST_THREADS)
         results = streamed(one_pass.results, _short_jobs(jobs, one_pass, threads), threads)
         batches = sum(-(-job.rows // one_pass.batch_rows) for job in jobs)
         return reported(chain.from_iterable(results), batches, stage, is_estimate=True)

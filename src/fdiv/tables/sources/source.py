@@ -179,7 +179,7 @@ class Source:
         blocks.clear()
         found = read_columns(block.stored(self.names), self.notation._replace(positions=block.positions))
         pa.default_memory_pool().release_unused()
-        columns, aside = _arranged(found, self.head, self._stored_name)
+        columns, aside = (_arranged(found, each) for each in self._both(self.head))
         return replace(self.head, contents=columns, aside=aside, positions=block.positions)
 
     def _pass(self, work: Callable[[Table], Result], like: Table) -> Pass[Result]:
@@ -193,14 +193,18 @@ class Source:
         return Pass(partial(_on_batch, work, example, names, self.notation), names, self._batch_rows)
 
 
-def _arranged(found: list[Column], head: Table, stored_name: Callable[[str], str]) -> tuple[list[Column], list[Column]]:
-    """The columns and those aside, as in the head. One that the head was too short to show goes with its siblings."""
-    by_name = {column.name: column for column in found}
-    columns, aside = ([by_name.pop(c.name) for c in each if c.name in by_name] for each in (head.columns, head.aside))
-    is_aside = {stored_name(column.name) for column in head.aside}
-    for column in by_name.values():
-        (aside if stored_name(column.name) in is_aside else columns).append(column)
-    return columns, aside
+def _arranged(found: Sequence[Column], shown: Sequence[Column]) -> list[Column]:
+    """Those that the head shows, in its order. One that is empty there may have turned out to hold lists."""
+    by_name = {column.name: [column] for column in found}
+    for column in found:
+        if column.vector:
+            by_name.setdefault(column.vector, []).append(column)
+    arranged: dict[str, Column] = {}
+    for column in shown:
+        # Lists of other lengths make one column, which has a fault; and lists that are all missing, an empty one.
+        same = by_name.get(column.name) or by_name.get(column.stored_name) or []
+        arranged |= {each.name: each for each in same}
+    return list(arranged.values())
 
 
 def _example(column: Column) -> Column:
