@@ -13,6 +13,7 @@ from hypothesis.extra.numpy import arrays
 import fdiv
 from fdiv.profiles.binning.binning import Binning
 from fdiv.profiles.binning.bins import bin_column
+from fdiv.profiles.binning.cuts import located
 from fdiv.profiles.binning.grid import Grid, Residuals
 from fdiv.profiles.profile import Parts, Profile
 from fdiv.tables.meaning.field import Field
@@ -91,3 +92,18 @@ def test_sums_over_bins(r):
     codes, residuals = np.array([Rows(values)[each] for each in features]), r.normal(size=500)
     plain = [np.bincount(own, residuals, each.size) for own, each in zip(codes, features, strict=True)]
     np.testing.assert_allclose(Grid(features, codes).sums(Residuals(residuals, residuals**2))[0], np.concatenate(plain))
+
+
+@pytest.mark.parametrize("edges", [0, 1, 7, 200])
+def test_values_are_located_as_by_numpy(edges, r):
+    cuts = np.sort(r.normal(size=edges))
+    values = np.concatenate([r.normal(size=600), cuts, [-np.inf, np.inf, np.nan]])
+    np.testing.assert_array_equal(located(values, cuts, -1), [*cuts.searchsorted(values[:-1]), -1])
+
+
+def test_the_best_pair_is_the_one_whose_joint_table_holds_the_residuals(r):
+    values = r.integers(2, size=(2000, 11)).astype(float)
+    features = [bin_column(Field(place), place, column)[0] for place, column in enumerate(values.T)]
+    grid = Grid(features, np.array([Rows(values)[each] for each in features]))
+    targets = (r.random(2000) < np.where(values[:, 3] == values[:, 9], 0.6, 0.4)).astype(float)
+    assert grid.best_pairs(Residuals.of_one_chance(targets, np.ones(2000)), np.arange(11), 1) == [(3, 9)]

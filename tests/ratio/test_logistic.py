@@ -33,3 +33,10 @@ def test_an_offset_is_taken_from_the_coefficient(problem):
     plain = logistic.fit(design, Labels.of(targets), 1e-9)
     beside = logistic.fit(design, Labels.of(targets, offsets=0.7 * design[:, 1]), 1e-9)
     np.testing.assert_allclose(beside, plain - [0, 0.7, 0, 0, 0], atol=5e-3)
+
+
+def test_the_loss_against_its_definition_far_into_the_tails(r):
+    logits = np.r_[r.normal(0, 3, 50), 0, -800, 800]
+    targets, weights = r.random((2, len(logits)))
+    expected = weights @ (np.logaddexp(0, logits) - targets * logits)
+    assert logistic.log_loss(logits, targets, weights) == pytest.approx(expected, rel=1e-12)

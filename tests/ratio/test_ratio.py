@@ -62,3 +62,11 @@ def test_the_default_limit_on_rows_may_be_spelt_out(r):
     x, y = r.normal(size=(2, 100)) + np.array([[0], [1]])
     assert fdiv.Classifier(max_rows=20_000) == fdiv.Classifier()
     assert fdiv.estimate(x, y, method=fdiv.Classifier(max_rows=20_000)) == fdiv.estimate(x, y, method="classifier")
+
+
+def test_copies_of_a_row_that_share_a_unit_leave_the_error_as_it_was(r):
+    is_x, values = shifted(r, 500)
+    js = fdiv.divergences.get("js")
+    _, once = value_and_error(Scores(is_x, values - 0.5), js)
+    copies = Scores(is_x.repeat(4), values.repeat(4) - 0.5, units=np.arange(1000).repeat(4), design_effect=4.0)
+    assert value_and_error(copies, js)[1] == pytest.approx(once, rel=0.005)

@@ -19,8 +19,14 @@ _JITTER = 1e-9
 
 
 def log_loss(logits: Floats, targets: Floats, weights: Floats | float = 1.0) -> float:
-    softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
-    return float((weights * (softplus - targets * logits)).sum())
+    # log(1 + eˡ) − tl, in a form that cannot overflow. It works in place, since fits spend much of their time here.
+    losses = np.copysign(logits, -1.0)
+    np.exp(losses, out=losses)
+    losses += 1
+    np.log(losses, out=losses)
+    losses += logits * ((logits > 0) - targets)
+    losses *= weights
+    return float(losses.sum())
 
 
 def log_odds(labels: Labels) -> float:

@@ -86,6 +86,11 @@ def run_starts(labels: np.ndarray) -> Integers:
     return np.flatnonzero(np.r_[True, labels[1:] != labels[:-1]])
 
 
+def run_sums(values: Floats, starts: Integers) -> Floats:
+    """Over each run of the last axis."""
+    return values if len(starts) == values.shape[-1] else np.add.reduceat(values, starts, axis=-1)
+
+
 def centred_within(values: Floats, strata: Integers) -> Floats:
     """Less the mean of each run of the last axis that begins at one of `strata`."""
     sizes = np.diff(strata, append=values.shape[-1])
@@ -114,10 +119,11 @@ def excess_variance_pvalue(centred: Floats, units: Integers, strata: Integers) -
 
 def clumping_pvalue(values: Floats, units: Integers) -> float:
     """Whether equal values share a unit more often than in shuffled rows, among those too rare for one to a unit."""
-    _, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
+    distinct, counts = np.unique(values, return_counts=True)
     is_rare = (counts > 1) & (counts <= units[-1] + 1)
     if not is_rare.any():
         return 1.0
+    levels = distinct.searchsorted(values)
     rows = is_rare[levels]
     together = np.unique(levels[rows] * (units[-1] + 1) + units[rows], return_counts=True)[1]
     sizes = np.bincount(units)

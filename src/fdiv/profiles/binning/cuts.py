@@ -22,6 +22,8 @@ _TAIL_STEP = 1.12
 _TAIL_START, _TAIL_END = 3, 0.4
 # A value is a spike if it comes so many times as often as the median value does. So many get bins of their own.
 _SPIKE_FACTOR, _MOST_SPIKES = 4, 32
+# So many values are located at a time, which stay in cache. It affects only speed.
+_SEARCHES = 256
 
 
 def bin_starts(levels: Floats, counts: Integers) -> Integers:
@@ -38,7 +40,7 @@ def bin_starts(levels: Floats, counts: Integers) -> Integers:
 
 def located(values: Floats, edges: Floats, missing: int) -> Integers:
     """How many edges lie below each value."""
-    codes = np.empty(len(values), np.int32)
+    codes = np.zeros(len(values), np.int32)
     _locate(np.ascontiguousarray(values, float), edges, missing, codes)
     return codes
 
@@ -70,12 +72,16 @@ def _spikes(counts: Integers) -> Integers:
 
 @kernel
 def _locate(values: Floats, edges: Floats, missing: int, codes: Integers) -> None:
-    """A binary search with no branch to mispredict, which makes it several times as fast as NumPy's."""
-    for row in range(len(values)):
-        value = values[row]
-        low = 0
+    """Binary searches in step, with no branch to mispredict, which makes them many times as fast as NumPy's."""
+    for top in range(0, len(values), _SEARCHES):
+        own_values = values[top : top + _SEARCHES]
+        lows = codes[top : top + _SEARCHES]
         left = len(edges) + 1
         while left > 1:
-            low += (left // 2) * (edges[low + left // 2 - 1] < value)
-            left -= left // 2
-        codes[row] = low if value == value else missing
+            half = left // 2
+            for row in range(len(lows)):
+                lows[row] += half * (edges[np.uintp(lows[row] + half - 1)] < own_values[row])
+            left -= half
+        for row in range(len(lows)):
+            if np.isnan(own_values[row]):
+                lows[row] = missing

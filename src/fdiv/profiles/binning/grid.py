@@ -13,7 +13,7 @@ from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv._runtime.compiler import kernel
 from fdiv.profiles.binning.bins import Bins
 
-# One search for pairs looks at about so many cells, which takes 30 ms, but at no fewer than so many rows.
+# One search for pairs looks at about so many cells, which takes about 20 ms, but at no fewer than so many rows.
 _PAIR_CELLS, _PAIR_ROWS = 25_000_000, 2000
 # A pair's table has so many bins of a number, or of a category.
 _PAIR_BANDS, _PAIR_CATEGORIES = 3, 12
@@ -21,6 +21,8 @@ _PAIR_BANDS, _PAIR_CATEGORIES = 3, 12
 WORTH_TRYING = 2.0
 # Added to a bin's variance, it makes a bin of a row or two count as only a part of a degree of freedom.
 _THIN = 0.4
+# So many features are added up in one pass, so that no sum has to wait for the one before it. It affects only speed.
+_SIDE_BY_SIDE = 8
 
 
 class Residuals(NamedTuple):
@@ -83,10 +85,11 @@ class Grid:
             return []
         rows = slice(max(_PAIR_ROWS, 2 * _PAIR_CELLS // len(tried) ** 2))
         maps = [self.features[i].coarse(_PAIR_BANDS if self.is_ordered[i] else _PAIR_CATEGORIES) for i in tried]
-        codes = np.array([each.astype(np.uint8)[self.codes[i, rows]] for i, each in zip(tried, maps, strict=True)])
-        sizes = np.array([int(each[-1]) + 1 for each in maps])
+        starts = offsets(np.array([each[-1] + 1 for each in maps]))
+        in_line = [(start + each).astype(np.uint16) for start, each in zip(starts, maps, strict=False)]
+        bins = np.column_stack([each.take(self.codes[i, rows]) for i, each in zip(tried, in_line, strict=True)])
         chi2, cells = np.zeros((2, len(tried), len(tried)))
-        _pair_tables(codes, sizes, residuals.values[rows], residuals.variances[rows], chi2, cells)
+        _pair_tables(bins, starts, residuals.values[rows], residuals.variances[rows], chi2, cells)
 
         first, second = np.triu_indices(len(tried), 1)
 
@@ -111,31 +114,35 @@ def normal_equivalent(chi2: Floats, freedom: Floats) -> Floats:
 def _add_up(
     codes: Integers, rows: Integers, residuals: Floats, variances: Floats, starts: Integers, sums: Floats
 ) -> None:
-    for feature in range(len(codes)):
-        own_codes = codes[feature]
-        own_sums = sums[starts[feature] :]
+    for first in range(0, len(codes), _SIDE_BY_SIDE):
+        own_codes = codes[first : first + _SIDE_BY_SIDE]
+        own_starts = starts[first : first + _SIDE_BY_SIDE]
         for i in range(len(rows)):
-            code = own_codes[np.uintp(rows[i])]
-            own_sums[code, 0] += residuals[i]
-            own_sums[code, 1] += variances[i]
+            row, residual, variance = np.uintp(rows[i]), residuals[i], variances[i]
+            for feature in range(len(own_codes)):
+                at = np.uintp(own_starts[feature] + own_codes[feature, row])
+                sums[at, 0] += residual
+                sums[at, 1] += variance
 
 
 @kernel
 def _pair_tables(
-    codes: Integers, sizes: Integers, residuals: Floats, variances: Floats, chi2: Floats, cells: Floats
+    bins: Integers, starts: Integers, residuals: Floats, variances: Floats, chi2: Floats, cells: Floats
 ) -> None:
-    sums = np.empty((256, 2))
-    for a in range(len(codes)):
-        for b in range(a, len(codes)):
-            first, second = codes[a], codes[b]
-            stride = np.uintp(sizes[b])
-            used = sizes[a] * sizes[b]
-            for cell in range(used):
-                sums[cell, 0] = sums[cell, 1] = 0.0
-            for row in range(len(residuals)):
-                at = first[row] * stride + second[row]
-                sums[at, 0] += residuals[row]
-                sums[at, 1] += variances[row]
-            for cell in range(used):
-                chi2[a, b] += sums[cell, 0] ** 2 / (sums[cell, 1] + _THIN)
-                cells[a, b] += sums[cell, 1] / (sums[cell, 1] + _THIN)
+    """`bins` is rows by features, whose bins lie end to end from `starts`."""
+    features = len(starts) - 1
+    for a in range(features):
+        # One pass fills all of a feature's tables, so that no sum has to wait for the one before it.
+        sums = np.zeros((starts[a + 1] - starts[a], starts[-1], 2))
+        for row in range(len(residuals)):
+            line = sums[bins[row, a] - starts[a]]
+            residual, variance = residuals[row], variances[row]
+            for b in range(np.uintp(a), np.uintp(features)):
+                at = bins[row, b]
+                line[at, 0] += residual
+                line[at, 1] += variance
+        for line in sums:
+            for b in range(a, features):
+                for at in range(starts[b], starts[b + 1]):
+                    chi2[a, b] += line[at, 0] ** 2 / (line[at, 1] + _THIN)
+                    cells[a, b] += line[at, 1] / (line[at, 1] + _THIN)

@@ -39,7 +39,7 @@ class Rule(NamedTuple):
 
 
 def meets(grid: Grid, conditions: Sequence[Condition]) -> Booleans:
-    return np.logical_and.reduce([each.holds[grid.codes[each.feature]] for each in conditions])
+    return np.logical_and.reduce([each.holds.take(grid.codes[each.feature]) for each in conditions])
 
 
 class RuleSearch:
@@ -113,7 +113,7 @@ class RuleSearch:
             for levels in (order, order[::-1]):
                 gains = self._gains(np.cumsum(own[:, levels], axis=1)) - costs
                 last = int(np.argmax(gains[: size // 2 + 1]))
-                holds = np.isin(np.arange(size), levels[: last + 1])
+                holds = np.argsort(levels) <= last
                 yield Condition(feature, holds, costs[last]), float(gains[last])
 
     def _gains(self, inside: Floats) -> Floats:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from fdiv._core.arrays import Floats
+from fdiv._core.arrays import Floats, Integers
 from fdiv.neighbors import squared_distances
 from fdiv.tables.points.encoding import Encoder
 from fdiv.tables.points.scaler import Scaler
@@ -107,7 +108,8 @@ class Nystrom:
 
 
 def gaussian_kernel(squares: Floats, squared_width: float) -> Floats:
-    return np.exp(np.maximum(squares / (-2 * squared_width), _LEAST_EXPONENT))
+    exponents = squares * (-0.5 / squared_width)
+    return np.exp(np.maximum(exponents, _LEAST_EXPONENT, out=exponents), out=exponents)
 
 
 def linear_splines(ranks: Floats, knots: int) -> Floats:
@@ -122,5 +124,11 @@ def with_intercept(features: Floats) -> Floats:
 def monomials(points: Floats) -> Floats:
     """Those of degree 0 to 2, with the constant first."""
     padded = with_intercept(points)
-    first, second = np.triu_indices(padded.shape[1])
+    first, second = monomial_factors(points.shape[1])
     return padded[:, first] * padded[:, second]
+
+
+@cache
+def monomial_factors(width: int) -> tuple[Integers, ...]:
+    """The two columns whose product each is, where column 0 is the constant."""
+    return np.triu_indices(width + 1)

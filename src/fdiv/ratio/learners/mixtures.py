@@ -6,11 +6,12 @@ under a prior.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from fdiv._core.arrays import Floats
-from fdiv.ratio.features.maps import monomials
+from fdiv.ratio.features.maps import monomial_factors, monomials
 from fdiv.ratio.learners.base import Scorer, by_sample
 
 # The pooled fit has so many rows and steps of EM, and starts from the clusters of so many rows. Adapting takes few
@@ -34,53 +35,78 @@ class Mixture:
     def fit(cls, points: Floats, count: int) -> "Mixture":
         """The points are in random order."""
         features = monomials(points[:_ROWS])
-        mixture = cls(points.shape[1], _seeded_memberships(points[:_ROWS], count) @ features)
+        width = points.shape[1]
+        moments: Floats = _seeded_memberships(points[:_ROWS], count) @ features
         for _ in range(_STEPS - 1):
-            mixture = cls(mixture.width, mixture.memberships(features) @ features)
-        return mixture
+            moments = _Components.of(moments, width).expected_moments(features)
+        return cls(width, moments)
 
     def memberships(self, features: Floats) -> Floats:
         """Components by rows."""
-        return _normalised(self._log_density_coefficients(self.moments) @ features.T)[0]
+        return _Components.of(self.moments, self.width).memberships(features)
 
     def adapted(self, features: Floats, targets: Floats) -> Scorer:
         """Two scores: with each sample's own weights and means, and with its own shapes too."""
-        samples = by_sample(features, targets)
-        return _MixtureRatio([[self._adapted(each, own_shapes) for each in samples] for own_shapes in (False, True)])
+        pooled = _Components.of(self.moments, self.width)
+        of_x, of_y = (self._adapted(each, pooled) for each in by_sample(features, targets))
+        return _MixtureRatio(list(zip(of_x, of_y, strict=True)))
 
-    def _adapted(self, features: Floats, own_shapes: bool) -> Floats:
-        prior_rows = _PRIOR_FOR_SHAPES if own_shapes else _PRIOR_FOR_MEANS
-        prior = prior_rows * self.moments / (self.moments[:, :1] + 1e-9)
-        coefficients = self._log_density_coefficients(self.moments)
-        for _ in range(_ADAPTING_STEPS):
-            moments = _normalised(coefficients @ features.T)[0] @ features + prior
-            coefficients = self._log_density_coefficients(moments, None if own_shapes else self.moments)
-        return coefficients
+    def _adapted(self, features: Floats, pooled: "_Components") -> list[Floats]:
+        """The coefficients for each score."""
+        of_one_row = self.moments / (self.moments[:, :1] + 1e-9)
+        first_moments = pooled.expected_moments(features)
+        found = []
+        for prior_rows, shapes_from in ((_PRIOR_FOR_MEANS, pooled), (_PRIOR_FOR_SHAPES, None)):
+            prior = prior_rows * of_one_row
+            components = _Components.of(first_moments + prior, self.width, shapes_from)
+            for _ in range(_ADAPTING_STEPS - 1):
+                components = _Components.of(components.expected_moments(features) + prior, self.width, shapes_from)
+            found.append(components.coefficients())
+        return found
 
-    def _log_density_coefficients(self, moments: Floats, shapes_from: Floats | None = None) -> Floats:
-        """Each component's log weight plus log density, as a combination of the monomials."""
-        weights, means, covariances = self._parameters(moments)
-        if shapes_from is not None:
-            covariances = self._parameters(shapes_from)[2]
-        precisions = np.linalg.inv(covariances)
-        linear = (precisions @ means[..., None])[..., 0]
-        form = np.zeros((len(means), self.width + 1, self.width + 1))
-        # Only the upper triangle is kept, where each product of two columns stands for both its orders.
-        form[:, 1:, 1:] = -precisions * (1 - np.eye(self.width) / 2)
-        form[:, 0, 1:] = linear
-        log_determinants = np.linalg.slogdet(precisions)[1]
-        form[:, 0, 0] = np.log(weights / weights.sum()) + (log_determinants - (linear * means).sum(axis=1)) / 2
-        return form[:, *np.triu_indices(self.width + 1)]
 
-    def _parameters(self, moments: Floats) -> tuple[Floats, Floats, Floats]:
-        """Weights, means and covariances."""
-        first, second = np.triu_indices(self.width + 1)
+class _Components(NamedTuple):
+    weights: Floats
+    means: Floats
+    precisions: Floats
+    log_determinants: Floats  # of the precisions
+
+    @classmethod
+    def of(cls, moments: Floats, width: int, shapes_from: "_Components | None" = None) -> "_Components":
+        """The M step."""
         weights = moments[:, 0] + 1e-9
-        products = np.empty((len(moments), self.width + 1, self.width + 1))
-        products[:, first, second] = products[:, second, first] = moments / weights[:, None]
-        means = products[:, 0, 1:]
-        floor = (_VARIANCE_FLOOR + 1 / (1 + weights))[:, None, None] * np.eye(self.width)
-        return weights, means, products[:, 1:, 1:] - means[:, :, None] * means[:, None] + floor
+        averages = moments / weights[:, None]
+        means = averages[:, 1 : width + 1]
+        if shapes_from is not None:
+            return shapes_from._replace(weights=weights, means=means)
+        first, second = monomial_factors(width)
+        products = np.empty((len(moments), width + 1, width + 1))
+        products[:, first, second] = products[:, second, first] = averages
+        floor = (_VARIANCE_FLOOR + 1 / (1 + weights))[:, None, None] * np.eye(width)
+        covariances = products[:, 1:, 1:] - means[:, :, None] * means[:, None] + floor
+        return cls(weights, means, np.linalg.inv(covariances), -np.linalg.slogdet(covariances)[1])
+
+    def memberships(self, features: Floats) -> Floats:
+        """The E step."""
+        shares, _ = _scaled_densities(self.coefficients(), features)
+        shares *= 1 / shares.sum(axis=0)
+        return shares
+
+    def expected_moments(self, features: Floats) -> Floats:
+        return self.memberships(features) @ features
+
+    def coefficients(self) -> Floats:
+        """Each component's log weight plus log density, as a combination of the monomials."""
+        weights, means, precisions, log_determinants = self
+        width = means.shape[1]
+        linear = (precisions @ means[..., None])[..., 0]
+        form = np.zeros((len(means), width + 1, width + 1))
+        # Only the upper triangle is kept, where each product of two columns stands for both its orders.
+        form[:, 1:, 1:] = precisions * (np.eye(width) / 2 - 1)
+        form[:, 0, 1:] = linear
+        form[:, 0, 0] = np.log(weights / weights.sum()) + (log_determinants - (linear * means).sum(axis=1)) / 2
+        first, second = monomial_factors(width)
+        return form[:, first, second]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +114,7 @@ class _MixtureRatio:
     pairs: Sequence[Sequence[Floats]]  # the coefficients for x and for y, for each score
 
     def __call__(self, features: Floats) -> Floats:
-        return np.column_stack([_normalised(x @ features.T)[1] - _normalised(y @ features.T)[1] for x, y in self.pairs])
+        return np.column_stack([_log_density(x, features) - _log_density(y, features) for x, y in self.pairs])
 
 
 def _seeded_memberships(points: Floats, count: int) -> Floats:
@@ -102,9 +128,14 @@ def _seeded_memberships(points: Floats, count: int) -> Floats:
     return np.eye(len(centres))[:, nearest]
 
 
-def _normalised(logs: Floats) -> tuple[Floats, Floats]:
-    """The softmax down each column, and the log of its sum."""
+def _scaled_densities(coefficients: Floats, features: Floats) -> tuple[Floats, Floats]:
+    """Components by rows, as shares of each row's largest; and the log of that."""
+    logs = coefficients @ features.T
     top = logs.max(axis=0)
-    shares = np.exp(np.maximum(logs - top, _LEAST_EXPONENT))
-    total = shares.sum(axis=0)
-    return shares / total, top + np.log(total)
+    logs -= top
+    return np.exp(np.maximum(logs, _LEAST_EXPONENT, out=logs), out=logs), top
+
+
+def _log_density(coefficients: Floats, features: Floats) -> Floats:
+    shares, top = _scaled_densities(coefficients, features)
+    return top + np.log(shares.sum(axis=0))

@@ -30,7 +30,8 @@ def column_evidence(ranks: Floats, targets: Floats) -> Floats:
         leading = np.argsort(-evidence, kind="stable")[: _MOST_PAIRED // 2]
         paired = np.union1d(leading, _in_changed_correlations(basis[:, :, 0], labels))
     flat = basis[:, paired].reshape(rows, -1)
-    variances = (flat**2).T @ flat**2 / rows + 1e-9
+    magnitudes = flat**2
+    variances = magnitudes.T @ magnitudes / rows + 1e-9
     squares = ((flat.T * labels) @ flat) ** 2 / variances
     of_pairs = squares.reshape(len(paired), 2, len(paired), 2).sum(axis=(1, 3))
     np.fill_diagonal(of_pairs, 0)

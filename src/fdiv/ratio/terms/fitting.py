@@ -11,7 +11,7 @@ from fdiv._core.arrays import Floats, Integers
 from fdiv.inference.cross_fitting import Labels
 from fdiv.profiles.binning.grid import Residuals
 from fdiv.ratio.logistic import log_loss
-from fdiv.ratio.terms.sums import add_values, normal_equations, starts_of
+from fdiv.ratio.terms.sums import add_values, gradient_of, hessian_of, joined, starts_of
 from fdiv.ratio.terms.term import Basis, Term
 
 # A term with more values is fitted once, a value at a time.
@@ -20,6 +20,9 @@ MOST_JOINT_LEVELS = 256
 _PRODUCTS, _COEFFICIENTS = 100_000_000, 400
 # Steps end when one gains under half a nat, or under this share of what all the terms have.
 _MOST_STEPS, _MOST_HALVINGS, _CONVERGED, _CONVERGED_SHARE = 10, 12, 0.5, 0.002
+# The Hessian is kept until some row's log odds have moved this far. No curvature has then changed by more than e to
+# this power, and under a factor of 2 Newton's steps still converge.
+_STALE = 0.5
 # The prior variances that are tried, in squared log odds: from a shift that a million rows can just show, to certainty.
 _VARIANCES = np.geomspace(1e-5, 1e2, 29)
 # The shifts in log odds that a category may have, finest near 0 and reaching ±8.
@@ -83,7 +86,10 @@ class TermFit:
             (levels,), (weights,) = bases[0]
             gradient, curvatures = (np.bincount(levels, each * weights).astype(float) for each in residuals)
             return gradient, curvatures * (1 - curvatures / residuals.variances.sum())
-        gradient, hessian = normal_equations(terms, bases, residuals)
+        design = joined(terms, bases, len(self._logits))
+        size = starts_of(terms)[-1]
+        gradient = gradient_of(design, size, residuals)
+        hessian = hessian_of(design, size, residuals)
         # The intercept is free.
         hessian = hessian[1:, 1:] - np.outer(hessian[0, 1:], hessian[0, 1:]) / hessian[0, 0]
         root = np.linalg.cholesky(block_diag(*(term.prior for term in terms)))
@@ -93,19 +99,23 @@ class TermFit:
     def _refit(self) -> None:
         """Newton's method on the coefficients, in turn with MacKay's update of each term's variance."""
         terms = [term for term, _ in self._refitted]
-        bases = [basis for _, basis in self._refitted]
+        design = joined(terms, [basis for _, basis in self._refitted], len(self._logits))
         blocks = [slice(*ends) for ends in pairwise(starts_of(terms))]
         precisions = [np.linalg.inv(term.prior) for term in terms]
         coefficients = np.concatenate([[0.0], *(term.coefficients for term in terms)])
         loss = self._loss(self._logits)
+        moved = np.inf
         for _ in range(_MOST_STEPS):
-            gradient, hessian = normal_equations(terms, bases, self.residuals())
+            residuals = self.residuals()
+            gradient = gradient_of(design, len(coefficients), residuals)
+            if moved > _STALE:
+                hessian = hessian_of(design, len(coefficients), residuals)
+                moved = 0.0
             penalty = block_diag(1e-6, *(each / term.variance for each, term in zip(precisions, terms, strict=True)))
             factor = cho_factor(hessian + penalty, check_finite=False)
             step = cho_solve(factor, gradient - penalty @ coefficients, check_finite=False)
-            moves = np.full(len(self._logits), step[0])
-            for block, basis in zip(blocks, bases, strict=True):
-                add_values(basis.coefficients, basis.weights, step[block], moves)
+            moves = np.zeros(len(self._logits))
+            add_values(design.coefficients, design.weights, step, moves)
 
             before = loss + coefficients @ penalty @ coefficients / 2
             for length in 0.5 ** np.arange(_MOST_HALVINGS):
@@ -116,6 +126,7 @@ class TermFit:
                     break
             coefficients = trial
             self._logits = self._logits + length * moves
+            moved += length * np.abs(moves).max()
             self.intercept += length * step[0]
 
             well_determined = np.diag(cho_solve(factor, hessian, check_finite=False))

@@ -1,6 +1,7 @@
 """Sums over the terms' sparse design matrices, compiled."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,23 +16,29 @@ def starts_of(terms: Sequence[Term]) -> Integers:
     return 1 + offsets(np.array([term.size for term in terms]))
 
 
-def normal_equations(terms: Sequence[Term], bases: Sequence[Basis], residuals: Residuals) -> tuple[Floats, Floats]:
-    """The gradient and the Hessian of the log likelihood, with an intercept first."""
-    starts = starts_of(terms)
-    gradient = np.zeros(starts[-1])
-    # Half of the Hessian, to which its transpose is added.
-    half = np.zeros((starts[-1], starts[-1]))
-    gradient[0] = residuals.values.sum()
-    half[0, 0] = residuals.variances.sum() / 2
-    slots = [(start, *slot) for start, basis in zip(starts, bases, strict=False) for slot in zip(*basis, strict=True)]
-    for count, (start, coefficients, weights) in enumerate(slots):
-        weighted = weights * residuals.variances
-        _add_totals(coefficients, weights, residuals.values, gradient[start:])
-        _add_totals(coefficients, weights, residuals.variances, half[0, start:])
-        for other_start, other_coefficients, other_weights in slots[:count]:
-            _add_products(other_coefficients, other_weights, coefficients, weighted, other_start, start, half)
-        _add_products(coefficients, weights, coefficients, weighted / 2, start, start, half)
-    return gradient, half + half.T
+def joined(terms: Sequence[Term], bases: Sequence[Basis], rows: int) -> Basis:
+    """One design matrix, whose coefficients are the intercept and then those of each term."""
+    slots = 1 + offsets(np.array([len(basis.weights) for basis in bases]))
+    design = Basis(np.zeros((slots[-1], rows), np.int32), np.empty((slots[-1], rows), np.float32))
+    design.weights[0] = 1
+    for basis, start, (top, bottom) in zip(bases, starts_of(terms).tolist(), pairwise(slots), strict=False):
+        np.add(basis.coefficients, start, out=design.coefficients[top:bottom])
+        design.weights[top:bottom] = basis.weights
+    return design
+
+
+def gradient_of(design: Basis, size: int, residuals: Residuals) -> Floats:
+    """Of the log likelihood, in so many coefficients."""
+    gradient = np.zeros(size)
+    _add_totals(design.coefficients, design.weights, residuals.values, gradient)
+    return gradient
+
+
+def hessian_of(design: Basis, size: int, residuals: Residuals) -> Floats:
+    """Of the log loss, in so many coefficients."""
+    half = np.zeros((size, size))
+    _add_products(design.coefficients, design.weights, residuals.variances, half)
+    return half + half.T
 
 
 @kernel
@@ -43,13 +50,22 @@ def add_values(places: Integers, weights: Floats, coefficients: Floats, values: 
 
 @kernel
 def _add_totals(places: Integers, weights: Floats, values: Floats, totals: Floats) -> None:
-    for row in range(len(places)):
-        totals[np.uintp(places[row])] += weights[row] * values[row]
+    for row in range(len(values)):
+        for slot in range(len(places)):
+            totals[np.uintp(places[slot, row])] += weights[slot, row] * values[row]
 
 
 @kernel
-def _add_products(
-    first: Integers, weights: Floats, second: Integers, values: Floats, top: int, left: int, totals: Floats
-) -> None:
-    for row in range(len(first)):
-        totals[np.uintp(top + first[row]), np.uintp(left + second[row])] += weights[row] * values[row]
+def _add_products(places: Integers, weights: Floats, variances: Floats, half: Floats) -> None:
+    """Each pair of slots once, and each slot with itself by half."""
+    own_places = np.empty(len(places), np.uintp)
+    own_weights = np.empty(len(places))
+    for row in range(len(variances)):
+        for slot in range(len(places)):
+            place = own_places[slot] = np.uintp(places[slot, row])
+            weight = own_weights[slot] = weights[slot, row]
+            curvature = weight * variances[row]
+            line = half[place]
+            line[place] += curvature * weight / 2
+            for earlier in range(slot):
+                line[own_places[earlier]] += curvature * own_weights[earlier]

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from fdiv._core.arrays import Booleans, Floats
 from fdiv.tables import dependence
-from fdiv.tables.dependence import Means, RankScores, centred_within, run_starts
+from fdiv.tables.dependence import Means, RankScores, centred_within, run_starts, run_sums
 from fdiv.tables.design.series import FEWEST_STEPS, Series, glance, numbered, searched_columns
 from fdiv.tables.meaning.prepared import Prepared
 
@@ -97,16 +97,18 @@ def _pvalues(scores: RankScores, series: Series, columns: int) -> Floats:
     """For each column, by Bonferroni's rule over the members of one step, and over runs of 2, 8, 32… steps."""
     member_starts = run_starts(series.members)
     members = series.part(member_starts)
-    sums = np.add.reduceat(centred_within(scores.values, run_starts(series.strata)), member_starts, axis=1)
+    sums = run_sums(centred_within(scores.values, run_starts(series.strata)), member_starts)
     step_starts = run_starts(members.steps)
     found = []
     if 2 * len(step_starts) <= len(member_starts):
         found.append(dependence.excess_variance_pvalue(sums, step_starts, run_starts(members.strata)))
-    sums = np.add.reduceat(sums, step_starts, axis=1)
+    sums = run_sums(sums, step_starts)
     strata = run_starts(members.strata[step_starts])
+    places = np.arange(len(step_starts))
+    starts_stratum = np.isin(places, strata)
     length = 2
     while length * _FEWEST_SUMS <= len(step_starts):
-        units = np.union1d(np.arange(0, len(step_starts), length), strata)
+        units = np.flatnonzero(starts_stratum | (places % length == 0))
         found.append(dependence.excess_variance_pvalue(sums, units, strata))
         length *= 4
     if not found:

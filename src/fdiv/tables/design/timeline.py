@@ -8,7 +8,7 @@ import numpy as np
 
 from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv.tables import dependence
-from fdiv.tables.dependence import centred_within, run_starts
+from fdiv.tables.dependence import centred_within, run_starts, run_sums
 from fdiv.tables.design.evidence import Evidence
 from fdiv.tables.design.series import Series, numbered
 from fdiv.tables.meaning.prepared import Prepared
@@ -118,7 +118,7 @@ def _step_scores(pair: Prepared, side: int, index: int, series: Series) -> StepS
     scores = dependence.rank_scores(pair.schema.fields[index], pair.samples[side].columns[index][series.rows])
     strata = np.zeros(1, int) if series.is_finely_sorted else run_starts(series.strata)
     starts = run_starts(series.steps)
-    return {kind: np.add.reduceat(centred_within(each, strata), starts) for kind, each in scores.items()}
+    return {kind: run_sums(centred_within(each, strata), starts) for kind, each in scores.items()}
 
 
 def _difference(x: Floats | None, y: Floats | None, series: Sequence[Series]) -> list[Floats]:
