@@ -53,7 +53,7 @@ def variant(task, number, seed):
 
 
 def scores_by_share(task, seeds):
-    fits = [fdiv.compare(*task.samples(300, 300, seed), n_jobs=1)._ratio.scores for seed in seeds]
+    fits = [fdiv.compare(*task.samples(300, 300, seed), n_jobs=1)._answers.ratio.scores for seed in seeds]
     found = []
     for share in SHARES:
         with patch.object(functionals, "_ADDED_BACK", share):

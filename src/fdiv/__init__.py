@@ -37,6 +37,7 @@ _HOMES = {
     "NNRisk": "methods.neighbor.nn_risk",
     "NearestSets": "_core.results",
     "Notice": "_core.notices",
+    "Profile": "profiles.profile",
     "RiskCurve": "theory.risk_curve",
     "SchemaChange": "tables.meaning.matching",
     "Segment": "_core.results",
@@ -63,6 +64,7 @@ _HOMES = {
     "outlier_scores": "sets.nearest",
     "pairwise": "sets.matrix",
     "pointwise": "densities.draws.pointwise",
+    "profile": "profiles.profiling",
     "risk_curve": "samples.functions",
     "two_sample_test": "samples.functions",
     "upper_bound": "densities.exact.values",
@@ -109,6 +111,8 @@ if _TYPE_CHECKING:
     from fdiv.methods.neighbor.knn import KNN as KNN
     from fdiv.methods.neighbor.nn_bound import NNBound as NNBound
     from fdiv.methods.neighbor.nn_risk import NNRisk as NNRisk
+    from fdiv.profiles.profile import Profile as Profile
+    from fdiv.profiles.profiling import profile as profile
     from fdiv.samples.comparison import Comparison as Comparison
     from fdiv.samples.copies import copying as copying
     from fdiv.samples.functions import compare as compare

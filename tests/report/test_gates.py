@@ -16,7 +16,7 @@ from fdiv.report.comparison.gates.kinds import KINDS, Judged
 def verdict(gate, x, y, **options):
     """With no model fitted, since gates read none."""
     comparison = fdiv.compare(pd.DataFrame(x), pd.DataFrame(y), **options)
-    fields = tallies(comparison) | {"warnings": comparison._pair.notices}
+    fields = tallies(comparison) | {"warnings": comparison._answers.pair.notices}
     return str(KINDS[gate.kind].judge(gate, Judged(fields, 1)))
 
 

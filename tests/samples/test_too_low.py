@@ -44,14 +44,14 @@ def test_separated_gaussians_get_a_model_based_value(r):
 
 
 def test_the_model_based_value_is_unbiased_in_many_columns(r):
-    pairs = (fdiv.compare(r.normal(0.3, 1, (150, 20)), r.normal(0, 1.2, (120, 20)))._pair for _ in range(100))
+    pairs = (fdiv.compare(r.normal(0.3, 1, (150, 20)), r.normal(0, 1.2, (120, 20)))._answers.pair for _ in range(100))
     values = [value for pair in pairs if (value := normal_value(pair, KL)) is not None]
     assert len(values) > 90
     assert np.mean(values) == pytest.approx(20 * fdiv.exact(stats.norm(0.3), stats.norm(0, 1.2)), abs=0.1)
 
 
 def test_no_model_is_offered_for_other_shapes(r):
-    assert normal_value(fdiv.compare(r.laplace(9, size=(500, 3)), r.laplace(size=(500, 3)))._pair, KL) is None
+    assert normal_value(fdiv.compare(r.laplace(9, size=(500, 3)), r.laplace(size=(500, 3)))._answers.pair, KL) is None
 
 
 def test_detail_that_is_partly_learnt_widens_the_interval(r):

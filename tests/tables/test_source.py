@@ -12,7 +12,7 @@ VALUES = np.random.default_rng(0).normal(size=(100, 3))
 
 @pytest.fixture(scope="module")
 def source():
-    return fdiv.compare(VALUES[:30], VALUES[30:])._pair.source
+    return fdiv.compare(VALUES[:30], VALUES[30:])._answers.pair.source
 
 
 @given(st.lists(st.integers(0, 99), min_size=1), st.integers(1, 120), st.integers(1, 3))

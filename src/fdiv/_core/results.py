@@ -111,6 +111,8 @@ class Explanation:
         shares: Each column's share of the divergence, largest first. Columns without names are numbered from 0.
         log_ratio_x, log_ratio_y: The estimate of log p/q at each row, or NaN at one that was not used.
         typical_x, typical_y: The positions of up to ten rows that most mark their own sample, clearest first.
+        rows_x, rows_y: If a table was too large to hold, the positions of the sampled rows, which alone are scored
+            here; otherwise None. `fdiv.report.write_scores` scores them all.
 
     Examples:
         >>> import numpy as np, fdiv
@@ -126,6 +128,8 @@ class Explanation:
     typical_x: Integers
     typical_y: Integers
     _notices: tuple[Notice, ...] = ()
+    rows_x: Integers | None = None
+    rows_y: Integers | None = None
 
     @property
     def total(self) -> float:

@@ -12,6 +12,7 @@ from fdiv.cli.flags import FlagSpeller
 from fdiv.cli.logprobs import logprobs
 from fdiv.cli.matrix import matrix
 from fdiv.cli.monitor import monitor
+from fdiv.cli.profile import profile_command
 from fdiv.cli.terminal import MOST_WIDTH
 from fdiv.report import printable, spelling
 
@@ -51,5 +52,5 @@ def main(context: click.Context) -> None:
     context.with_resource(spelling(FlagSpeller(command)))
 
 
-for _command in (demo, compare, monitor, cluster, matrix, logprobs):
+for _command in (demo, compare, profile_command, monitor, cluster, matrix, logprobs):
     main.add_command(_command)

@@ -15,10 +15,9 @@ from fdiv.cli import gates, options, outputs, terminal
 @options.name_list("--groups", "Only these groups, in this order.", "A,B")
 @gates.options
 @options.dependence
-@click.option("--independent", is_flag=True, help="Work out no groups and no time: rows are independent draws.")
-@options.name_list("--keep", "Compare these columns, though they look like times, counters or ids.")
+@options.overruling
 @click.option("--show", metavar="COLUMN", help="Print this column's values for the most typical rows.")
-@click.option("--weights", metavar="COLUMN", help="Survey or importance weights.")
+@options.weights
 @click.option("--target", metavar="COLUMN", help="Tell a change in the inputs from one in how this depends on them.")
 @click.option("--holdout", type=options.FILE, help="Real rows that were not trained on, to tell whether B copies A.")
 @outputs.report
@@ -26,6 +25,7 @@ from fdiv.cli import gates, options, outputs, terminal
 @options.divergence("js")
 @options.bits
 @options.method("auto", "classifier", "nn-risk", "nn-bound", "knn")
+@options.scheduler
 @options.selection
 @options.reading
 @options.common
@@ -33,25 +33,24 @@ def compare(a: Path, b: Path | None, holdout: Path | None, as_json: bool, **give
     """Say how different two tables are, whether that is noise, and where they differ.
 
     A and B are CSV, TSV, Excel, Parquet, Arrow, JSON Lines, NPY or NPZ files with one observation a row,
-    or folders of Parquet; - is standard input. The result is D(A‖B).
+    folders of Parquet, or profiles from fdiv profile; - is standard input. The result is D(A‖B).
     """
     divergence = options.chosen_divergence(given)
     wanted_gates = gates.parse(given["fail_on"])
     if holdout and not b:
         raise click.UsageError("--holdout needs two files: A was trained on, and B was generated.")
-    if given["independent"] and (given["subject"] or given["time"]):
-        raise click.UsageError(
-            "--independent says that there are no groups and no time, so it excludes --subject and --time."
-        )
+    options.check_roles(given)
     paths = [a, b] if b else [a]
     outputs.check({"--report": given["report"], "--scores": given["scores"]}, [*paths, holdout] if holdout else paths)
 
-    from fdiv.io import read_samples, read_table
+    from fdiv import Profile
+    from fdiv.io import connect, read_samples, read_table
     from fdiv.report import compare_samples, write_scores
 
-    with terminal.working():
+    with terminal.working(), connect(given["scheduler"]):
         reading = options.chosen_reading(given)
-        tables, names = read_samples(paths, reading, by=given["by"], levels=given["groups"])
+        opened = [Profile.load(path) if Profile.is_saved(path) else path for path in paths]
+        tables, names = read_samples(opened, reading, by=given["by"], levels=given["groups"])
         report = compare_samples(
             tables,
             divergence,

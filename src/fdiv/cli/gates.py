@@ -52,7 +52,7 @@ def parse(values: Sequence[str]) -> list[Wanted]:
 
 def chosen(wanted: Sequence[Wanted], tables: Sequence[Any]) -> list["Gate"]:
     for gate, may_be_column in wanted:
-        if may_be_column and gate.limit and any(table.matching(gate.kind) for table in tables):
+        if may_be_column and gate.limit and any(table.head.matching(gate.kind) for table in tables):
             raise _refusal(
                 f"{gate.kind} is both a gate and a column. Write {gate.kind}={100 * gate.limit:g}% for the gate, or "
                 f"'\"{gate.kind}\"={gate.limit:g}' for the column."

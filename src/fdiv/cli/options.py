@@ -55,6 +55,10 @@ def divergence(default: str) -> Decorator:
     )
 
 
+jobs = click.option("--jobs", type=int, default=-1, metavar="N", help="Threads.  [default: every core]")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Do the work on the Dask cluster at this address.")
+
+
 def method(default: str, *others: str) -> Decorator:
     choices = click.Choice([default, *others], case_sensitive=False)
     return together(
@@ -75,7 +79,7 @@ def method(default: str, *others: str) -> Decorator:
             help="At a missing value: stop, drop its row, or count missing as a value. "
             "auto drops up to 5% of the rows if that hides no change, or else keeps.",
         ),
-        click.option("--jobs", type=int, default=-1, metavar="N", help="Threads.  [default: every core]"),
+        jobs,
         click.option("--device", metavar="NAME", help="A PyTorch device, such as cuda, for nn-risk and knn."),
     )
 
@@ -90,6 +94,11 @@ dependence = together(
     click.option("--subject", metavar="COLUMN", help="Rows with one value here belong together, as a user's do."),
     click.option("--time", metavar="COLUMN", help=f"When each row was made; or {ROW_ORDER}, if they are in order."),
 )
+overruling = together(
+    click.option("--independent", is_flag=True, help="Work out no groups and no time: rows are independent draws."),
+    name_list("--keep", "Compare these columns, though they look like times, counters or ids."),
+)
+weights = click.option("--weights", metavar="COLUMN", help="Survey or importance weights.")
 reading = together(
     click.option("--delimiter", metavar="CHARACTER", help="What separates cells.  [default: detected]"),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: detected]"),
@@ -130,11 +139,18 @@ def chosen_reading(given: dict[str, Any]) -> "Reading":
     return Reading(keys=named_by("subject"), needed=needed, aside=named_by("show"), **keywords)
 
 
+def check_roles(given: dict[str, Any]) -> None:
+    if given["independent"] and (given["subject"] or given["time"]):
+        raise click.UsageError(
+            "--independent says that there are no groups and no time, so it excludes --subject and --time."
+        )
+
+
 def chosen_roles(given: dict[str, Any], table: Any) -> dict[str, Any]:
     """From the options of `dependence`. A table from `fdiv.io` may have a column that is named as ROW_ORDER is."""
     if given.get("independent"):
         return {"groups": False, "time": False}
-    is_in_order = given["time"] == ROW_ORDER and not table.matching(ROW_ORDER)
+    is_in_order = given["time"] == ROW_ORDER and not table.head.matching(ROW_ORDER)
     return {"groups": given["subject"], "time": True if is_in_order else given["time"]}
 
 

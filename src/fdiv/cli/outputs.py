@@ -14,13 +14,13 @@ from fdiv.cli.options import Decorator
 _PAGE_SUFFIXES = (".html", ".htm")
 
 
-def option(*flags: str, suffixes: tuple[str, ...], **settings: Any) -> Decorator:
+def option(*flags: str, suffixes: tuple[str, ...] | None, **settings: Any) -> Decorator:
     def checked(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
         if str(path) == "-":
             raise click.BadParameter("give a file's name. For standard output, use --json.")
         if path and not path.parent.is_dir():
             raise click.BadParameter(f"the folder {str(path.parent)!r} does not exist.")
-        if path and path.suffix.lower() not in ("", ".txt", *suffixes):
+        if path and suffixes and path.suffix.lower() not in ("", ".txt", *suffixes):
             raise click.BadParameter(f"fdiv does not write {path.suffix!r} here. Use {' or '.join(suffixes)}.")
         return path
 

@@ -28,7 +28,7 @@ def settings(*first_methods: str) -> options.Decorator:
     return options.together(
         options.divergence("jeffreys"),
         options.method(*first_methods, *_METHODS),
-        click.option("--scheduler", metavar="ADDRESS", help="Compare the sets on the Dask cluster at this address."),
+        options.scheduler,
         options.selection,
         options.reading,
         click.option(

@@ -8,6 +8,7 @@ from fdiv._core.lazy import load as _load
 _HOMES = {
     "Reading": "io.reading",
     "connect": "io.scheduler",
+    "open_table": "io.reading",
     "read_batches": "io.reading",
     "read_reference": "io.reading",
     "read_samples": "io.reading",
@@ -19,6 +20,7 @@ _HOMES = {
 
 if _TYPE_CHECKING:
     from fdiv.io.reading import Reading as Reading
+    from fdiv.io.reading import open_table as open_table
     from fdiv.io.reading import read_batches as read_batches
     from fdiv.io.reading import read_reference as read_reference
     from fdiv.io.reading import read_samples as read_samples

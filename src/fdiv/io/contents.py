@@ -45,6 +45,7 @@ _OTHER_FORMATS = {
 }
 # Enough for each signature above.
 _SIGNATURE_BYTES = 300
+PROFILE_ENTRY = "fdiv-profile.json"
 GZIP_SIGNATURE = b"\x1f\x8b"
 # A limit on what a pipe or a small gzip file may swell to.
 _MOST_UNPACKED = 16 * 10**9
@@ -62,6 +63,11 @@ class FileContents(NamedTuple):
     def open(self) -> Any:
         """A file is not read through its map, whose pages would count as memory in use."""
         return self.path.open("rb") if self.path else io.BytesIO(self.data)
+
+
+def is_profile(data: Any) -> bool:
+    """Whether these first bytes are those of a ZIP archive whose first entry is a profile's."""
+    return _starts_with(rb"PK\x03\x04.{26}" + re.escape(PROFILE_ENTRY.encode()), data)
 
 
 def name_of(path: Path) -> str:
@@ -89,6 +95,8 @@ def is_plain_file(path: Path) -> bool:
 
 
 def kind_of_file(start: Any, path: Path) -> str:
+    if is_profile(start):
+        raise InputError(f"{name_of(path)} is a saved profile, and this needs a table's rows.")
     signed = (kind for kind, signature in _SIGNATURES.items() if _starts_with(signature, start))
     return next(signed, _BINARY_SUFFIXES.get(path.suffix.lower(), "text"))
 

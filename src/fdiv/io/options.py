@@ -91,13 +91,13 @@ class Selection(NamedTuple):
 
     def of(self, tables: Sequence[Opened], keys: Sequence[str] = ()) -> list[Opened]:
         for name in (*self.ignored, *self.categories):
-            if not any(_has_column(table, name) for table in tables):
+            if not any(_has_column(table.head, name) for table in tables):
                 # Raises the error that lists the columns.
-                tables[0].column(name)
+                tables[0].head.column(name)
         return [cast(Opened, table.select(self.only, self.ignored, keys)) for table in tables]
 
 
-def _has_column(table: Table | Source, name: str) -> bool:
+def _has_column(table: Table, name: str) -> bool:
     return bool(table.matching(name)) or normalize_name(name) in map(normalize_name, table.unread)
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from fdiv._core.checks import check_choice, check_count
 from fdiv._core.notices import InputError
@@ -15,6 +16,7 @@ from fdiv._runtime.threads import thread_count
 from fdiv.io import files
 from fdiv.io.contents import name_of
 from fdiv.io.inputs import batches, compared, named_sets
+from fdiv.io.large.files import open_file
 from fdiv.io.options import ReadOptions, Selection
 from fdiv.tables.values.table import Table
 
@@ -134,13 +136,26 @@ def read_table(path: PathLike, reading: Reading | None = None) -> Table:
     return table
 
 
+def open_table(path: PathLike, reading: Reading | None = None) -> Any:
+    """As `read_table`, but a table that is too large to hold stays where it is, to be read by the batch.
+
+    Examples:
+        >>> import pathlib, fdiv
+        >>> _ = pathlib.Path("prices.csv").write_text("id,price\\n" + "1,2.5\\n2,3.5\\n" * 5)
+        >>> fdiv.profile(fdiv.io.open_table("prices.csv", fdiv.io.Reading(ignore="id")))
+        Profile(10 rows, 1 column)
+    """
+    (table,) = selection_of(reading).of([open_file(Path(path), options_of(reading))])
+    return table
+
+
 def read_samples(
-    paths: Sequence[PathLike], reading: Reading | None = None, *, by: str | None = None, levels: Sequence[str] = ()
-) -> tuple[list[Table], list[str]]:
+    paths: Sequence[Any], reading: Reading | None = None, *, by: str | None = None, levels: Sequence[str] = ()
+) -> tuple[list[Any], list[str]]:
     """The tables to compare, and a short name for each: those of two files, or the groups in one.
 
     Args:
-        paths: Two files; or one, with `by` or with two arrays in it.
+        paths: Two files, of which either may be a `Profile` instead; or one, with `by` or with two arrays in it.
         reading: How to read them.
         by: The column whose values split the one file, into at most eight groups.
         levels: Only these of its values, in this order.
@@ -159,7 +174,8 @@ def read_samples(
     if levels and not by:
         raise InputError(f"{option('levels')} needs {option('by', ...)}.")
     options = [options_of(each, by) for each in (reading or Reading()).for_files(len(paths))]
-    tables = compared.read_compared([Path(path) for path in paths], by, levels, selection_of(reading), options)
+    given = [Path(each) if isinstance(each, str | os.PathLike) else each for each in paths]
+    tables = compared.read_compared(given, by, levels, selection_of(reading), options)
     names = compared.short_names(tables, by)
     return tables, [names[table.name] for table in tables]
 

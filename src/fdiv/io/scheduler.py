@@ -12,7 +12,7 @@ _CONNECT_SECONDS = 5
 
 @contextmanager
 def connect(scheduler: str | None) -> Iterator[None]:
-    """Inside this block, compare sets on the Dask cluster at that address; with None, on this machine.
+    """Inside this block, sets and large tables go to the Dask cluster at that address; with None, they stay here.
 
     Examples:
         >>> import fdiv

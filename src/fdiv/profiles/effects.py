@@ -1,18 +1,31 @@
 """The difference between a column's means."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fdiv._core.notices import Notice
 from fdiv._core.results import Effect
-from fdiv.inference.intervals import noise_of
-from fdiv.tables.design.design import FEW_UNITS
+from fdiv.inference.intervals import Noise, noise_of
+from fdiv.tables.design.design import FEW_UNITS, Design
+from fdiv.tables.meaning.field import Field
 from fdiv.tables.pair import Pair
 
 _FEW = Notice("few-groups", "This column has under five independent units in a sample, so the interval is rough.")
 # A spread below this share of the range is rounding.
 _NO_SPREAD = 1e-12
+
+
+class Moments(NamedTuple):
+    """Of x and of y, for the values less `offset`, over twice `half_unit`. A whole unit could overflow."""
+
+    means: Sequence[float]
+    variances: Sequence[float]
+    offset: float
+    half_unit: float
+    is_amount: bool  # the values count up from 0, and go past 1
 
 
 def mean_effect(pair: Pair, place: int) -> Effect | None:
@@ -41,16 +54,22 @@ def mean_effect(pair: Pair, place: int) -> Effect | None:
         variances.append(float(shares @ residuals**2))
         influence[side] = sign * shares * residuals
 
-    noise = noise_of(influence, is_present, design)
+    summary = Moments(means, variances, offset=low, half_unit=half_range, is_amount=low >= 0 and high > 1)
+    return effect_of(field, summary, noise_of(influence, is_present, design), design)
+
+
+def effect_of(field: Field, moments: Moments, noise: Noise, design: Design) -> Effect:
+    """`noise` is on the scale of the moments."""
+    means, variances, offset, half_unit, is_amount = moments
     difference = means[1] - means[0]
-    value = difference * half_range * 2
-    mean_of_x = low + means[0] * half_range * 2
+    value = difference * half_unit * 2
+    mean_of_x = offset + means[0] * half_unit * 2
     # A share of a share, or of a number that may be negative, would mislead.
-    is_amount = field.kind == "numeric" and not field.origin and low >= 0 and high > 1 and mean_of_x > 0
+    has_share = field.kind == "numeric" and not field.origin and is_amount and mean_of_x > 0
     return Effect(
         value=value,
-        standard_error=math.sqrt(noise.variance) * half_range * 2,
-        relative=value / mean_of_x if is_amount else None,
+        standard_error=math.sqrt(noise.variance) * half_unit * 2,
+        relative=value / mean_of_x if has_share else None,
         standardized=_in_spreads(difference, math.sqrt(np.mean(variances))),
         warnings=(_FEW,) if not design.is_plain and min(design.units) < FEW_UNITS else (),
         _degrees_of_freedom=noise.degrees_of_freedom,

@@ -1,61 +1,111 @@
-"""A profile: bins, and how many rows fall in each."""
+"""A table's counts, which stand in for it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import reduce
-from operator import add
-from typing import NamedTuple
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from fdiv._core.arrays import Floats, Integers
-from fdiv.profiles.binning.bins import Bins
-from fdiv.tables.rows import Rows
-from fdiv.tables.source import Source
+from fdiv._core.notices import InputError
+from fdiv._core.spelling import option
+from fdiv._core.text import count
+from fdiv.profiles.census import Census
+from fdiv.profiles.layout.layout import Layout
+from fdiv.profiles.stored import archive
+from fdiv.profiles.stored.description import described
+from fdiv.profiles.stored.kept import joined_rows
+from fdiv.tables.values.table import Column, Table
+
+# The name of a table that is no file.
+UNNAMED = "the table"
 
 
-class Parts(NamedTuple):
-    """Rows are counted apart in each of some parts, such as periods, or groups of independent units."""
-
-    size: int = 1  # how many
-    of_rows: Integers | None = None  # each row's part, by its number in the source
-    weights: Floats | None = None  # and how much it counts
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Profile:
-    """Two profiles with the same bins add up, so rows can be counted in any batches and any order."""
+    """How many of a table's rows fall in each bin of its columns, and of pairs of them. `fdiv.profile` makes one.
 
-    bins: Sequence[Bins]
-    counts: Sequence[np.ndarray]  # for each of those, parts by bins
+    It stands in for the table in `fdiv.compare`. Profiles with the same bins add up: `p + q` is that of both tables.
 
-    @classmethod
-    def of(
-        cls,
-        source: Source,
-        bins: Sequence[Bins],
-        parts: Parts,
-        numbers: Integers | None = None,
-        *,
-        threads: int = 1,
-        batch_rows: int | None = None,
-    ) -> "Profile":
-        """Of the rows with these numbers, or of all. There must be some."""
+    Attributes:
+        rows: How many rows were counted.
+        name: What reports call it. It is not saved.
 
-        def of_batch(rows: Rows, own_numbers: Integers) -> Profile:
-            return cls.of_rows(rows, own_numbers, bins, parts)
+    Examples:
+        >>> import numpy as np, fdiv
+        >>> x = np.random.default_rng(0).normal(size=(3000, 2))
+        >>> first = fdiv.profile(x[:1000])
+        >>> (first + fdiv.profile(x[1000:], like=first)).save("x.fdiv")
+        >>> fdiv.Profile.load("x.fdiv").rows
+        3000
+    """
 
-        batches = source.over_batches(of_batch, numbers, threads=threads, stage="Counting rows", batch_rows=batch_rows)
-        return reduce(add, batches)
+    name: str
+    _layout: Layout
+    _census: Census
+    _kinds: Mapping[str, str | None]  # of its own table's columns, which may not be the layout's
+    _kept: Any = None  # an Arrow table, if rows were asked for
+    notes: tuple[str, ...] = ()
 
-    @classmethod
-    def of_rows(cls, rows: Rows, numbers: Integers, bins: Sequence[Bins], parts: Parts) -> "Profile":
-        own_parts = np.zeros(len(rows), int) if parts.of_rows is None else parts.of_rows[numbers]
-        weights = None if parts.weights is None else parts.weights[numbers]
-        counts = [np.bincount(own_parts * each.size + rows[each], weights, parts.size * each.size) for each in bins]
-        return cls(bins, [each.reshape(parts.size, -1) for each in counts])
+    @property
+    def rows(self) -> int:
+        return self._census.read
+
+    def __len__(self) -> int:
+        return self.rows
 
     def __add__(self, other: "Profile") -> "Profile":
-        if list(self.bins) != list(other.bins):
-            raise ValueError("Only profiles with the same bins add up.")
-        return Profile(self.bins, [own + others for own, others in zip(self.counts, other.counts, strict=True)])
+        if not isinstance(other, Profile):
+            return NotImplemented
+        self._check_same_bins(other, "add up")
+        later = other._census
+        if self._layout.parting.by == "order":
+            # Its rows come after these.
+            end = (int(self._census.keys[-1]) + 1) << self._census.doublings
+            later = replace(later, keys=later.keys + -(-end >> later.doublings))
+        kinds = {name: self._kinds.get(name) or other._kinds.get(name) for name in (*self._kinds, *other._kinds)}
+        kept = joined_rows([self._kept, other._kept], [self.rows, other.rows])
+        return Profile(self.name, self._layout, self._census + later, kinds, kept)
+
+    def __radd__(self, other: object) -> "Profile":
+        """So that `sum` works."""
+        return self if other == 0 else NotImplemented
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it as one file, whole or not at all. It holds no row, id or rare text, unless rows were kept."""
+        archive.write(Path(path), archive.Contents(self._layout, self._census, self._kinds, self._kept))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Profile":
+        """Read what `save` wrote. Nothing in the file is run."""
+        return cls(str(path), *archive.read(Path(path)))
+
+    @staticmethod
+    def is_saved(path: str | os.PathLike[str]) -> bool:
+        """Whether a file starts as a saved profile does."""
+        return archive.is_archive(Path(path))
+
+    def select(self, only: Sequence[str] = (), ignored: Sequence[str] = (), keys: Sequence[str] = ()) -> "Profile":
+        """One that compares `only` these columns if any are given, and none of the `ignored`."""
+        chosen = self.head.select(only, [*ignored, *keys])
+        kinds = {column.name: self._kinds[column.name] for column in chosen.columns}
+        return replace(self, _kinds=kinds, notes=chosen.notes)
+
+    def __repr__(self) -> str:
+        kept = "" if self._kept is None else f", {count(len(self._kept), 'row')} kept"
+        return f"Profile({count(self.rows, 'row')}, {count(len(self._kinds), 'column')}{kept})"
+
+    @cached_property
+    def head(self) -> Table:
+        """No values, but the columns' names, so that they are found and chosen as a table's are."""
+        blank = np.full(1, np.nan)
+        columns = [Column(name, blank, vector=name.rpartition("[")[0] or None) for name in self._kinds]
+        return Table(self.name, columns, self._layout.named, self.notes, unread=tuple(self._layout.ignored))
+
+    def _check_same_bins(self, other: "Profile", verb: str) -> None:
+        if self._layout is not other._layout and described(self._layout) != described(other._layout):
+            raise InputError(
+                f"Only profiles with the same bins {verb}. Make one of them with {option('like', ...)} the other."
+            )

@@ -1,16 +1,16 @@
 """Says what happened to a column, from x to y, in the column's own values."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._core.arrays import Floats, Integers
-from fdiv._core.text import count, named, percent
-from fdiv.profiles.chance.finding import split_js
+from fdiv._core.arrays import Integers
+from fdiv._core.text import count, named, percent, shortened
+from fdiv.profiles.chance.finding import js_terms, split_js
 from fdiv.profiles.chance.independent import fisher_pvalue
-from fdiv.tables.meaning.aspects import Collapse
+from fdiv.profiles.tally import Tally
+from fdiv.tables.meaning.aspects import Buckets, Collapse
 from fdiv.tables.meaning.field import Field
 from fdiv.tables.meaning.formatting import format_value
 
@@ -32,9 +32,6 @@ _PREFERENCE = {
 }
 # If the best detail holds under this share of a text's js, or of a number's, the change is spread over many values.
 _SPREAD_OUT_TEXT, _SPREAD_OUT_NUMBERS = 0.2, 0.05
-# Of millions of numbers it is enough to try so many: those in the tails, and an even spread, which holds any common
-# one.
-_MOST_LEVELS = 100_000
 # A column that has this share of its values left seems to have lost most kinds of value too.
 _NEARLY_EMPTY = 0.05
 # Values that one sample lacks are news if they are so many times as common as chance makes them: for categories, and
@@ -54,18 +51,20 @@ class _Detail(NamedTuple):
     text: str
 
 
-def own_change(field: Field, x: Floats, y: Floats, js: float = 0.0) -> list[str]:
-    """The details that hold most of the change between two sorted columns, whose size is `js`."""
-    columns = _Columns(field, x, y)
+def own_change(field: Field, tally: Tally, js: float = 0.0) -> list[str]:
+    """The details that hold most of a column's change, whose size is `js`."""
+    columns = _Columns(field, tally)
     details = [columns.missing(), *columns.details()]
     largest = max(each.size for each in details)
     spread_out = _SPREAD_OUT_TEXT if field.kind == "text" else _SPREAD_OUT_NUMBERS
     if not largest or (largest < spread_out * js and not field.aspect):
-        mix = f"the mix of its {count(len(np.union1d(*columns.present)), 'value')} changed"
-        details.insert(0, _Detail(largest or 1.0, mix))
+        distinct = int(np.count_nonzero(tally.at_values.sum(axis=0)))
+        values = "values" if tally.unlisted.any() else count(distinct, "value")
+        details.insert(0, _Detail(largest or 1.0, f"the mix of its {values} changed"))
     details.sort(key=lambda each: -each.size)
     first, *rest = (text for size, text in details[:_MOST_DETAILS] if size >= _WORTH_TELLING * details[0].size)
-    return [f"{field.measure}: {first}" if field.measure else first, *rest]
+    is_measured = field.measure and not isinstance(field.aspect, Buckets)
+    return [f"{field.measure}: {first}" if is_measured else first, *rest]
 
 
 def relation_change(partner: str | int) -> str:
@@ -75,25 +74,30 @@ def relation_change(partner: str | int) -> str:
 class _Columns:
     """One column in both samples, and each detail that might be told of it."""
 
-    def __init__(self, field: Field, x: Floats, y: Floats) -> None:
+    def __init__(self, field: Field, tally: Tally) -> None:
         self._field = field
-        self._sizes = np.array([len(x), len(y)])
-        self.present = (x[~np.isnan(x)], y[~np.isnan(y)])
-        self._present_sizes = np.array([len(each) for each in self.present])
+        self._tally = tally
+        self._sizes = tally.sizes
+        self._present = tally.present
+        self._is_ordered = field.kind != "text" and np.count_nonzero(tally.in_stretches.sum(axis=0)) > 2
 
     def missing(self) -> _Detail:
-        return self._of_rows(self._sizes - self._present_sizes, "missing {shares}", _PREFERENCE["missing"])
+        return self._of_rows(self._sizes - self._present, "missing {shares}", _PREFERENCE["missing"])
 
     def details(self) -> list[_Detail]:
+        if isinstance(self._field.aspect, Buckets):
+            # Its codes stand for nothing that a reader knows.
+            return [self._all_buckets()]
         if self._field.aspect and 0 < len(self._field.words) <= _MOST_KINDS:
             return list(self._kinds())
-        filled = self._present_sizes / self._sizes
+        filled = self._present / self._sizes
         if filled.min() <= _NEARLY_EMPTY * filled.max():
             return []
         of_range = [detail for side in (0, 1) for detail in self._outside_range(side)]
         of_values = [detail for side in (0, 1) for detail in self._unshared_values(side)]
+        of_values += self._unlisted_values()
         details = [*of_range, *of_values]
-        if len(self._levels) > 1:
+        if len(self._tally.values) > (0 if self._tally.unlisted.any() else 1):
             details += self._one_value(may_be_unshared=not (self._is_ordered or of_values))
         if self._is_ordered:
             moved = self._shift_or_spread()
@@ -102,26 +106,6 @@ class _Columns:
                 moved = moved._replace(size=1.01 * max(each.size for each in [self.missing(), *details]))
             details.append(moved)
         return details
-
-    @cached_property
-    def _levels(self) -> Floats:
-        step = 1 if self._field.kind == "text" else 1 + self._present_sizes.max() // _MOST_LEVELS
-        return np.unique(
-            np.concatenate([part for own in self.present for part in (own[:step], own[::step], own[-step:])])
-        )
-
-    @cached_property
-    def _rows_up_to(self) -> Integers:
-        """Samples by levels."""
-        return np.array([own.searchsorted(self._levels, "right") for own in self.present])
-
-    @cached_property
-    def _rows_at(self) -> Integers:
-        return self._rows_up_to - np.array([own.searchsorted(self._levels) for own in self.present], int)
-
-    @property
-    def _is_ordered(self) -> bool:
-        return self._field.kind != "text" and len(self._levels) > 2
 
     def _of_rows(self, rows: Sequence[int] | Integers, text: str, preference: float = 1.0, tried: int = 1) -> _Detail:
         """`rows` counts those of each sample that it is about. Their shares take the place of the last {shares}."""
@@ -139,73 +123,99 @@ class _Columns:
     def _format(self, value: float, digits: int = 4) -> str:
         return format_value(self._field, value, digits)
 
+    def _all_buckets(self) -> _Detail:
+        js = js_terms(self._tally.at_values, self._sizes).sum()
+        return _Detail(float(js), "the mix of its values changed")
+
     def _kinds(self) -> Iterator[_Detail]:
         """The kinds of an aspect are few, and ours, so a share says more than that one is new."""
-        for level, rows in zip(self._levels, self._rows_at.T, strict=True):
-            if not (isinstance(self._field.aspect, Collapse) and level == 0):
+        for level, rows in zip(self._tally.values, self._tally.at_values.T, strict=True):
+            if rows.any() and not (isinstance(self._field.aspect, Collapse) and level == 0):
                 yield self._of_rows(rows, f"{self._format(level)} in {{shares}} of rows")
 
-    def _beyond(self, side: int) -> dict[str, tuple[Floats, float]]:
-        """One sample's values past each end of the other's, and that end."""
-        own, other = self.present[side], self.present[1 - side]
+    def _beyond(self, side: int) -> dict[str, tuple[Integers, float]]:
+        """The stretches that one sample has past each end of the other, and that end."""
         if not self._is_ordered:
             return {}
-        return {"above": (own[own > other[-1]], other[-1]), "below": (own[own < other[0]], other[0])}
+        own, other = (np.flatnonzero(self._tally.in_stretches[each]) for each in (side, 1 - side))
+        return {
+            "above": (own[own > other[-1]], self._tally.highs[other[-1]]),
+            "below": (own[own < other[0]], self._tally.lows[other[0]]),
+        }
 
     def _outside_range(self, side: int) -> Iterator[_Detail]:
+        tally = self._tally
         for word, (outside, end) in self._beyond(side).items():
             if len(outside):
-                span = " to ".join(dict.fromkeys(map(self._format, outside[[0, -1]])))
+                span = " to ".join(dict.fromkeys(map(self._format, (tally.lows[outside[0]], tally.highs[outside[-1]]))))
                 text = f"{word} {self._format(end)} in {{shares}} of rows ({span})"
-                yield self._of_rows(_in_one(side, len(outside)), text, _PREFERENCE["outside"])
+                rows = tally.in_stretches[side, outside].sum()
+                yield self._of_rows(_in_one(side, rows), text, _PREFERENCE["outside"])
+
+    def _is_news(self, side: int, rows: int) -> bool:
+        """Whether so many rows, whose values the other sample lacks, are more than chance and their range give."""
+        tally = self._tally
+        seen_once = np.count_nonzero(tally.at_values[1 - side] == 1) + tally.unlisted[1 - side]
+        if 3 * seen_once >= self._present[1 - side]:
+            # Where so many values never repeat, a new one is no news.
+            return False
+        outside = sum(tally.in_stretches[side, stretches].sum() for stretches, _ in self._beyond(side).values())
+        # Good (1953): the share of rows whose values are unknown is about that of the values seen once.
+        expected = seen_once / self._present[1 - side] * self._present[side]
+        factor = _NEW_NUMBERS if self._is_ordered else _NEW_CATEGORIES
+        return bool(rows - outside > max(rows / 2, factor * expected + 3 * expected**0.5))
 
     def _unshared_values(self, side: int) -> Iterator[_Detail]:
-        own, other = self.present[side], self.present[1 - side]
-        starts_run = np.r_[True, other[1:] != other[:-1], True]
-        seen_once = np.count_nonzero(starts_run[:-1] & starts_run[1:])
-        if 3 * seen_once >= len(other):
-            # Where so many values never repeat, a new one is no news.
+        tally = self._tally
+        is_unshared = (tally.at_values[side] > 0) & (tally.at_values[1 - side] == 0)
+        rows = int(tally.at_values[side, is_unshared].sum())
+        if not self._is_news(side, rows):
             return
-        unshared = own[other[other.searchsorted(own).clip(max=len(other) - 1)] != own]
-        within_range = len(unshared) - sum(len(outside) for outside, _ in self._beyond(side).values())
-        # Good (1953): the share of rows whose values are unknown is about that of the values seen once.
-        expected = seen_once / len(other) * len(own)
-        factor = _NEW_NUMBERS if self._is_ordered else _NEW_CATEGORIES
-        if within_range <= max(len(unshared) / 2, factor * expected + 3 * expected**0.5):
-            return
-
-        rows = _in_one(side, len(unshared))
-        values = len(np.unique(unshared))
+        values = tally.values[is_unshared]
         kind = ("vanished", "new")[side]
-        if kind == "vanished" and 2 * values > len(unshared) > 50:
+        if kind == "vanished" and 2 * len(values) > rows > 50:
             # Values that come only once never come again in any case.
-            distinct = " → ".join(f"{len(np.unique(each)):,}" for each in self.present)
-            yield self._of_rows(rows, f"distinct values {distinct}", _PREFERENCE["distinct"])
+            distinct = " → ".join(f"{each:,}" for each in np.count_nonzero(tally.at_values, axis=1))
+            yield self._of_rows(_in_one(side, rows), f"distinct values {distinct}", _PREFERENCE["distinct"])
             return
-        what = count(values, f"{kind} value") if values > 1 else f"{kind} value {self._format(unshared[0])}"
-        yield self._of_rows(rows, "", _PREFERENCE[kind])._replace(
-            text=f"{what} in {percent(len(unshared) / self._sizes[side])} of rows"
-        )
+        what = count(len(values), f"{kind} value") if len(values) > 1 else f"{kind} value {self._format(values[0])}"
+        text = f"{what} in {percent(rows / self._sizes[side])} of rows"
+        yield self._of_rows(_in_one(side, rows), "", _PREFERENCE[kind])._replace(text=text)
+
+    def _unlisted_values(self) -> Iterator[_Detail]:
+        """A profile lists only the values that were common where its bins were made."""
+        tally = self._tally
+        in_x, in_y = tally.unlisted
+        if self._is_ordered and not self._is_news(1, in_y):
+            return
+        example = f", such as ‘{shortened(tally.example, 40)}’," if tally.example else ""
+        if in_x:
+            rising = example if in_y / self._sizes[1] > in_x / self._sizes[0] else ""
+            yield self._of_rows(tally.unlisted, f"rare or new values{rising} in {{shares}} of rows")
+        elif in_y:
+            text = f"new values{example} in {percent(in_y / self._sizes[1])} of rows"
+            yield self._of_rows(tally.unlisted, "", _PREFERENCE["new"])._replace(text=text)
 
     def _one_value(self, may_be_unshared: bool) -> Iterator[_Detail]:
+        values, at_values = self._tally.values, self._tally.at_values
         # Of true and false, which tie, true is told.
-        best = int(np.argmax(split_js(self._rows_at, self._sizes) + 1e-15 * (self._levels == 1)))
-        if may_be_unshared or self._rows_at[:, best].all():
-            value = self._format(self._levels[best])
+        best = int(np.argmax(split_js(at_values, self._sizes) + 1e-15 * (values == 1)))
+        # A number that was only listed has no stretch of its own to be new in.
+        if may_be_unshared or at_values[:, best].all() or self._tally.unlisted.any():
+            value = self._format(values[best])
             subject = value if value.startswith("‘") else f"value {value}"
-            yield self._of_rows(self._rows_at[:, best], f"{subject} in {{shares}} of rows", tried=len(self._levels))
+            yield self._of_rows(at_values[:, best], f"{subject} in {{shares}} of rows", tried=len(values))
 
     def _shift_or_spread(self) -> _Detail:
         """Or else a change on one side of some value."""
-        up_to = self._rows_up_to
-        quartiles = np.array([own[(len(own) * np.array([0.25, 0.5, 0.75])).astype(int)] for own in self.present])
-        low, middle, high = self._levels.searchsorted(quartiles[0] / 2 + quartiles[1] / 2).clip(
-            max=len(self._levels) - 1
-        )
-        by_threshold = split_js(up_to, self._present_sizes)
+        highs = self._tally.highs
+        up_to = np.cumsum(self._tally.in_stretches, axis=1)
+        quartiles = np.array([self._tally.quantiles(side, np.array([0.25, 0.5, 0.75])) for side in (0, 1)])
+        low, middle, high = highs.searchsorted(quartiles[0] / 2 + quartiles[1] / 2).clip(max=len(highs) - 1)
+        by_threshold = split_js(up_to, self._present)
         best = int(np.argmax(by_threshold))
-        of_middle_half = float(split_js(up_to[:, [high]] - up_to[:, [max(low - 1, 0)]], self._present_sizes)[0])
-        filled = float((self._present_sizes / self._sizes).min())
+        of_middle_half = float(split_js(up_to[:, [high]] - up_to[:, [max(low - 1, 0)]], self._present)[0])
+        filled = float((self._present / self._sizes).min())
 
         is_spread = of_middle_half > max(_NEARLY * by_threshold[best], _BEYOND_MEDIAN * by_threshold[middle])
         if is_spread and np.ptp(quartiles[:, ::2], axis=0).any():
@@ -216,11 +226,9 @@ class _Columns:
             medians = " → ".join(self._told_apart(*quartiles[:, 1]))
             return _Detail(filled * _PREFERENCE["median"] * by_threshold[best], f"median {medians}")
         # The smaller side is told.
-        is_above = up_to[:, best].sum() > self._present_sizes.sum() / 2
-        rows = self._present_sizes - up_to[:, best] if is_above else up_to[:, best]
-        text = (
-            f"{'above' if is_above else 'at most'} {self._format(self._levels[best])} in {self._shares(rows)} of rows"
-        )
+        is_above = up_to[:, best].sum() > self._present.sum() / 2
+        rows = self._present - up_to[:, best] if is_above else up_to[:, best]
+        text = f"{'above' if is_above else 'at most'} {self._format(highs[best])} in {self._shares(rows)} of rows"
         return _Detail(filled * _PREFERENCE["threshold"] * by_threshold[best], text)
 
     def _told_apart(self, first: float, second: float) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -63,13 +64,19 @@ class Ratio:
         """For every row of its own pair, from the models that never saw it."""
         scores = np.full(len(source), np.nan if self.members else 0.0)
         scores[self.fitted] = self.fitted_scores
-
-        def score(rows: Rows, numbers: Integers) -> Floats:
-            return self(rows, self.folds[numbers[:1]].tolist())
-
-        for fold in range(int(self.folds.max()) + 1):
-            rest = np.flatnonzero(np.isnan(scores) & (self.folds == fold))
-            scores[rest] = np.concatenate(
-                [[], *source.over_batches(score, rest, threads=threads, stage="Scoring rows")]
-            )
+        rest = np.flatnonzero(np.isnan(scores))
+        scores[rest] = self.by_folds(source, rest, self.folds[rest], threads)
         return scores
+
+    def by_folds(self, source: Source, numbers: Integers, folds: Integers, threads: int) -> Floats:
+        """Each of these rows by the models of its own fold."""
+        scores = np.zeros(len(numbers))
+        for fold in np.unique(folds).tolist() if self.members else []:
+            score = partial(_by_fold, self, fold)
+            batches = source.over_batches(score, numbers[folds == fold], threads=threads, stage="Scoring rows")
+            scores[folds == fold] = np.concatenate(list(batches))
+        return scores
+
+
+def _by_fold(ratio: Ratio, fold: int, rows: Rows, _numbers: Integers) -> Floats:
+    return ratio(rows, [fold])

@@ -14,6 +14,7 @@ _HOMES = {
     "check_batches": "report.batches",
     "cluster_sets": "report.clusters",
     "compare_samples": "report.comparison.pairs",
+    "describe_profile": "report.profiles",
     "estimate_log_probs": "report.log_probs",
     "measure_sets": "report.sets",
     "printable": "_core.text",
@@ -35,6 +36,7 @@ if _TYPE_CHECKING:
     from fdiv.report.log_probs import estimate_log_probs as estimate_log_probs
     from fdiv.report.pages.parts import Listing as Listing
     from fdiv.report.pages.parts import Paragraph as Paragraph
+    from fdiv.report.profiles import describe_profile as describe_profile
     from fdiv.report.result import Report as Report
     from fdiv.report.sets import measure_sets as measure_sets
 else:

@@ -15,6 +15,7 @@ from fdiv.methods import registry
 from fdiv.methods.base import PairMethod, Setting
 from fdiv.neighbors import Hardware
 from fdiv.profiles.changes import Changes, find_changes
+from fdiv.profiles.held import HeldPair
 from fdiv.ratio.training import BinnedPair
 from fdiv.tables.pair import Pair
 from fdiv.theory.divergence import Divergence
@@ -52,9 +53,11 @@ class Fits:
 
     @property
     def changes(self) -> Changes:
-        return self.once(
-            "changes", lambda: find_changes(self.pair, self.binned.binning, self.rng(), self.hardware.threads)
-        )
+        return self.once("changes", lambda: find_changes(self.counted))
+
+    @property
+    def counted(self) -> HeldPair:
+        return self.once("counted", lambda: HeldPair(self.pair, self.binned.binning, self.rng(), self.hardware.threads))
 
     def of(self, method: PairMethod) -> Any:
         setting = Setting(self._scale, deepcopy(self._rng), self.hardware, self.binned)
@@ -67,7 +70,7 @@ class Fits:
     def _estimate(self, method: PairMethod, divergence: Divergence) -> Estimate:
         found = self.of(method).estimate(divergence)
         if method._takes_design and (part := self.once("changed part", self._changed_part)):
-            found = _at_least(found, part.of(method).estimate(divergence))
+            found = at_least(found, part.of(method).estimate(divergence))
         design = self.pair.design
         if design.set_aside or not design.is_plain:
             found = replace(found, details=found.details | {"reading": str(design)})
@@ -93,7 +96,7 @@ def _key_of(method: PairMethod) -> object:
     return method if estimator is None else (method, repr(estimator.get_params()))
 
 
-def _at_least(whole: Estimate, part: Estimate) -> Estimate:
+def at_least(whole: Estimate, part: Estimate) -> Estimate:
     """Columns together differ at least as much as some of them do, by the data-processing inequality."""
     if part.value <= whole.value:
         return whole

@@ -1,16 +1,13 @@
 """The front door for two samples: `compare`, and a function for each of its main answers."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from fdiv._core.arrays import Seed
-from fdiv._core.notices import InputError
 from fdiv._core.results import Estimate, Explanation, TwoSampleTest
 from fdiv.inference.resampling import RESAMPLES
 from fdiv.samples.comparison import Comparison
-from fdiv.tables.design.reading import Declared
-from fdiv.tables.design.roles import is_name
-from fdiv.tables.values.frames import as_table
+from fdiv.samples.opening import open_compared
+from fdiv.tables.design.reading import Declared, kept_names
 from fdiv.tables.values.table import Table
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.loss import Loss
@@ -37,7 +34,8 @@ def compare(
     """Compare two samples. One fit then says how far apart they are, whether that is noise, and where they differ.
 
     Args:
-        x: Draws from P, one a row: an array, a list or a data frame.
+        x: Draws from P, one a row: an array, a list or a data frame; a path, a lazy or Dask frame, a DuckDB relation or
+            an Arrow stream, of any size; or a `Profile`.
         y: Draws from Q. Data frames are matched by column name.
         groups: Rows with one value belong together, as a user's do. A value in both samples makes a pair. This, `time`
             and `weights` each name a column of both samples, which is then not compared, or are a pair of arrays.
@@ -65,8 +63,8 @@ def compare(
         (0.1, 0.001)
     """
     # Answers are worked out later, by when the caller may have reused the arrays.
-    tables = [table.copy() for table in _tables(x, y)]
-    declared = Declared(groups, time, weights, _names(keep), show)
+    tables = [table.copy() if isinstance(table, Table) else table for table in _tables(x, y)]
+    declared = Declared(groups, time, weights, kept_names(keep), show)
     return Comparison(tables, declared, target, method, scale, nan_policy, rng, n_jobs, device)
 
 
@@ -104,7 +102,7 @@ def estimate(
     References:
         García-García, von Luxburg and Santos-Rodríguez (2011), Eq. 2: a divergence is a weighted sum of risks.
     """
-    declared = Declared(groups, time, weights, _names(keep))
+    declared = Declared(groups, time, weights, kept_names(keep))
     return Comparison(_tables(x, y), declared, None, method, scale, nan_policy, rng, n_jobs, device).estimate(
         divergence
     )
@@ -135,7 +133,7 @@ def two_sample_test(
         >>> fdiv.two_sample_test(rng.normal(0, 1, 200), rng.normal(0, 2, 200)).pvalue
         0.001
     """
-    declared = Declared(groups, time, weights, _names(keep))
+    declared = Declared(groups, time, weights, kept_names(keep))
     return Comparison(_tables(x, y), declared, None, "auto", "auto", nan_policy, rng, n_jobs).test(
         n_resamples=n_resamples
     )
@@ -165,7 +163,7 @@ def explain(
         >>> fdiv.explain(x, y + [0, 0, 1]).shares[2] > 0.9
         True
     """
-    declared = Declared(groups, time, weights, _names(keep))
+    declared = Declared(groups, time, weights, kept_names(keep))
     return Comparison(_tables(x, y), declared, None, "classifier", "auto", nan_policy, rng, n_jobs).explain(divergence)
 
 
@@ -205,17 +203,10 @@ def risk_curve(
     References:
         García-García, von Luxburg and Santos-Rodríguez (2011), Theorem 2.1 and section 5.1.
     """
-    declared = Declared(groups, time, keep=_names(keep))
+    declared = Declared(groups, time, keep=kept_names(keep))
     comparison = Comparison(_tables(x, y), declared, None, method, scale, nan_policy, rng, n_jobs, device)
     return comparison.risk_curve(loss=loss, priors=priors)
 
 
-def _tables(x: Any, y: Any) -> list[Table]:
-    return [as_table(x, "x"), as_table(y, "y")]
-
-
-def _names(keep: Any) -> list[str | int]:
-    names = [] if keep is None else list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
-    if not all(map(is_name, names)):
-        raise InputError(f"keep must name a column, or list several; got {keep!r}.")
-    return names
+def _tables(x: Any, y: Any) -> list[Any]:
+    return [open_compared(x, "x"), open_compared(y, "y")]

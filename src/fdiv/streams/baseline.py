@@ -7,7 +7,7 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv.profiles.binning.bins import Bins, bin_column
 from fdiv.profiles.binning.relations import relations
-from fdiv.profiles.profile import Parts, Profile
+from fdiv.profiles.counts import Counts, Parts
 from fdiv.streams import measures
 from fdiv.streams.measures import Feature
 from fdiv.tables.meaning.field import Field
@@ -84,10 +84,10 @@ class Baseline:
         inflated = np.minimum(if_independent * overdispersion, self._noise / np.sqrt(_FEWEST_EFFECTIVE_ROWS))
         return np.maximum(if_independent, inflated)
 
-    def _profile_of(self, rows: Rows, periods: Integers) -> Profile:
-        return Profile.of_rows(rows, np.arange(len(rows)), self._bins, Parts(periods.max() + 1, periods))
+    def _profile_of(self, rows: Rows, periods: Integers) -> Counts:
+        return Counts.of_rows(rows, np.arange(len(rows)), self._bins, Parts(periods.max() + 1, periods))
 
-    def _features(self, rows: Rows, periods: Integers, profile: Profile, *, is_reference: bool) -> list[Feature]:
+    def _features(self, rows: Rows, periods: Integers, profile: Counts, *, is_reference: bool) -> list[Feature]:
         """A period of the reference is held against the others, as a batch is against them all."""
         found = []
         for bins, counts, of_reference in zip(self._bins, profile.counts, self._profile.counts, strict=True):

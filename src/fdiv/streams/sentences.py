@@ -11,6 +11,7 @@ from fdiv._core.notices import Notice
 from fdiv._core.spelling import option
 from fdiv._core.text import count
 from fdiv.profiles.sentences import own_change, relation_change
+from fdiv.profiles.tally import Tally
 from fdiv.streams.limits import Limit
 from fdiv.streams.reference import Reference
 from fdiv.tables.values.table import Table
@@ -73,4 +74,4 @@ def _in_words(reference: Reference, batch: Table, columns: tuple[int, ...]) -> s
         field = replace(field, words=list(dict.fromkeys([*field.words, *column.as_text().words])))
     usual = reference.typed[:: 1 + len(reference.typed) // _SENTENCE_ROWS, place]
     new = field.typed(column, batch.name).astype(float)
-    return f"{field.name}: " + "; ".join(own_change(field, np.sort(usual), np.sort(new)))
+    return f"{field.name}: " + "; ".join(own_change(field, Tally.of_values(usual, new, field.kind == "text")))

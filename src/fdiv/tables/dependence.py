@@ -10,7 +10,7 @@ from fdiv._core.arrays import Booleans, Floats, Integers, mid_ranks
 from fdiv.tables.meaning.field import Field
 
 # A smaller rise in a mean's variance than this takes a test's level from 5% to under 6.2%.
-_WEAKEST_EXCESS = 1.1
+WEAKEST_EXCESS = 1.1
 # Stretches of so many rows are too short for a trend, a step or an outage to show in most of them.
 _STRETCH = 16
 # The standard deviation of one stretch's serial correlation is 1/√16, and a median's is 1.25 times a mean's.
@@ -114,7 +114,7 @@ def excess_variance_pvalue(centred: Floats, units: Integers, strata: Integers) -
     ratio = (np.add.reduceat(centred, units, axis=1) ** 2).sum(axis=1) / expected
     cross_products = (by_unit**2 - np.add.reduceat(squares**2, units, axis=1)) @ finite_population
     freedom = expected**2 / np.maximum(cross_products, 1e-9)
-    return np.where(ratio > _WEAKEST_EXCESS, chdtrc(freedom, ratio * freedom), 1.0)
+    return np.where(ratio > WEAKEST_EXCESS, chdtrc(freedom, ratio * freedom), 1.0)
 
 
 def clumping_pvalue(values: Floats, units: Integers) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
@@ -10,6 +11,7 @@ from fdiv._core.spelling import function, option
 from fdiv._core.text import count, normalize_name
 from fdiv.io.contents import STANDARD_INPUT
 from fdiv.io.files import read_table, read_table_or_sets
+from fdiv.io.large.files import open_file
 from fdiv.io.options import ReadOptions, Selection
 from fdiv.tables.values.markers import MISSING
 from fdiv.tables.values.table import Table
@@ -19,26 +21,31 @@ _MOST_GROUPS = 8
 
 
 def read_compared(
-    paths: Sequence[Path],
+    paths: Sequence[Any],
     by: str | None,
     wanted: Sequence[str],
     selection: Selection,
     options: Sequence[ReadOptions],
-) -> list[Table]:
-    """`options` has an entry for each file."""
+) -> list[Any]:
+    """`options` has an entry for each file. What is no path, such as a profile, is open already."""
     if list(paths) == [STANDARD_INPUT] * 2:
         raise InputError("Only one of the two files can be standard input.")
+    tables: list[Any]
+    if len(paths) == 1 and not isinstance(paths[0], Path):
+        raise InputError(f"{paths[0].name} is a profile, which has no rows to split. Give a second file.")
     if by:
         tables = _groups(read_table(paths[0], options[0]), by, wanted)
     elif len(paths) == 2:
-        tables = list(map(read_table, paths, options))
+        tables = [
+            open_file(each, own) if isinstance(each, Path) else each for each, own in zip(paths, options, strict=True)
+        ]
     else:
         arrays = {} if paths[0].is_dir() else read_table_or_sets(paths[0], options[0])
         if isinstance(arrays, Table) or len(arrays) != 2:
             raise InputError(f"Give two files, or one file and {option('by', ...)}.")
         tables = list(arrays.values())
     chosen = selection.of(tables, keys=[by] if by else [])
-    _check_headers(*chosen[:2])
+    _check_headers(chosen[0].head, chosen[1].head)
     return chosen
 
 

@@ -1,14 +1,14 @@
 """Bins: a map from rows to small whole numbers, fitted blind to which sample a row is from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from scipy.special import ndtri
 
-from fdiv._core.arrays import Floats, Integers, mid_ranks
+from fdiv._core.arrays import Booleans, Floats, Integers, mid_ranks
 from fdiv.profiles.binning.cuts import EVERY_VALUE, bin_starts, located
 from fdiv.tables.meaning.field import Field
 from fdiv.tables.rows import FeatureMap, OneColumn, Rows, Transformed
@@ -51,7 +51,9 @@ class Bins:
     @cached_property
     def ranks(self) -> Floats:
         """The mid-rank of each bin but the missing one."""
-        return mid_ranks(self.counts[:-1])
+        half_a_row = 0.5 / max(1, self.counts[:-1].sum())
+        # An empty bin at either end ranks with the outermost row.
+        return mid_ranks(self.counts[:-1]).clip(half_a_row, 1 - half_a_row)
 
     @property
     def ranks_with_missing(self) -> Floats:
@@ -73,6 +75,20 @@ class Bins:
             merged = np.unique(np.rint(self.ranks * count - 0.5), return_inverse=True)[1]
         return np.append(merged, merged.max(initial=0) + 1)
 
+    def only(self, is_kept: Booleans, counts: Floats) -> "Bins":
+        """Some of the bins, with these counts. Any other joins the next, or among categories the too rare."""
+        kept = np.flatnonzero(is_kept[: self.size - (1 if self.is_ordered else 2)])
+        if self.is_ordered:
+            kept = kept if len(kept) else np.zeros(1, int)
+            codes = kept.searchsorted(np.arange(self.size - 1)).clip(max=len(kept) - 1)
+            merged = replace(self, lows=self.lows[kept], highs=self.highs[kept])
+        else:
+            codes = np.full(self.size - 1, len(kept))
+            codes[kept] = np.arange(len(kept))
+            merged = replace(self, labels=[self.labels[code] for code in kept.tolist()])
+        codes = np.append(codes, codes.max() + 1)
+        return replace(merged, coder=Lookup(self, codes), counts=np.bincount(codes, counts).round().astype(np.int64))
+
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
@@ -86,7 +102,7 @@ class Lookup:
 
 
 @dataclass(frozen=True, eq=False)
-class _Intervals:
+class Intervals:
     of: FeatureMap
     edges: Floats
 
@@ -156,12 +172,12 @@ def joint(first: Bins, second: Bins, counts: tuple[int, int]) -> tuple[Bins, tup
     return Bins(_Cells(of_first, of_second), no_counts, (*first.columns, *second.columns), "pair"), shape
 
 
-def _word_codes(values: Floats) -> Integers:
+def word_codes(values: Floats) -> Integers:
     return np.nan_to_num(values, nan=-1).astype(np.intp)
 
 
 def _of_words(words: Sequence[str], column: OneColumn, values: Floats) -> list[Bins]:
-    codes = Transformed(column, _word_codes)
+    codes = Transformed(column, word_codes)
     counts = np.bincount(np.nan_to_num(values, nan=len(words) + 1).astype(np.intp), minlength=len(words) + 2)
     own = categories(codes, counts, words, (column.place,), "value")
     if len(words) <= _MANY_WORDS:
@@ -198,4 +214,4 @@ def _of_levels(
     highs = levels[np.append(starts[1:], len(levels)) - 1]
     edges = highs[:-1] / 2 + lows[1:] / 2
     missing = max(0, rows - counts.sum())
-    return Bins(_Intervals(of, edges), np.append(np.add.reduceat(counts, starts), missing), columns, role, lows, highs)
+    return Bins(Intervals(of, edges), np.append(np.add.reduceat(counts, starts), missing), columns, role, lows, highs)

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv.profiles.binning.bins import Bins, Lookup
+from fdiv.profiles.binning.bins import Bins
 from fdiv.profiles.binning.residuals import BLOCK, Residual, normal_scores, share_left, unit_vectors
-from fdiv.tables.rows import FeatureMap, Rows
+from fdiv.tables.rows import Rows
 
 # The rows that place a median, on average and at least.
 _GROUP_ROWS, _FEWEST_GROUP_ROWS = 5, 3
@@ -19,13 +19,14 @@ _PARTNERS, _EXPLAINED, _OVER_CHANCE = 2, 0.15, 30
 
 
 @dataclass(frozen=True, eq=False)
-class _Difference:
-    own: FeatureMap
-    predicted: FeatureMap
+class MedianResidual:
+    own: Bins
+    partner: Bins
+    predicted: Floats  # a normal score for each of the partner's bins
 
     def __call__(self, rows: Rows) -> Floats:
         # Rounded, so that sums which are equal but for the last digit stay tied.
-        return (self.own(rows) - self.predicted(rows)).round(9)
+        return (self.own.normal_scores[rows[self.own]] - self.predicted[rows[self.partner]]).round(9)
 
 
 def about_medians(numeric: Sequence[Bins], categorical: Sequence[Bins], rows: Rows) -> list[Residual]:
@@ -76,7 +77,7 @@ def _on_partner(own: Bins, partner: Bins, scores: Floats, rows: Rows) -> Residua
         predicted = np.append(line, medians[-1])
     else:
         predicted = _medians(codes, values, partner.size)
-    residual = _Difference(normal_scores(own), Lookup(partner, predicted))
+    residual = MedianResidual(own, partner, predicted)
     return Residual(share_left(residual(rows), values), (*own.columns, *partner.columns), residual)
 
 

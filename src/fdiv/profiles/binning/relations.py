@@ -5,7 +5,7 @@ if one sample has lost it altogether.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,12 +32,13 @@ _VARIED, _STILL_MISSED = 0.1, 0.6
 
 
 @dataclass(frozen=True, eq=False)
-class _Departure:
+class Departure:
     """1 if a row's category is not the usual one for its partner's, 0 if it is, and -1 if none is usual."""
 
     own: Bins
     partner: Bins
     usual: Integers
+    counts: Sequence[int] = ()  # of the rows that it was fitted to, as `categories` takes them
 
     def __call__(self, rows: Rows) -> Integers:
         expected = self.usual[rows[self.partner]]
@@ -46,23 +47,39 @@ class _Departure:
 
 def relations(own: Sequence[Bins], rows: Rows) -> list[Bins]:
     """`own` has each column's own bins, and `rows` are in random order."""
-    count = affordable_rows(len(own), most=_MOST_ROWS, cells=_MOST_CELLS, fewest=_ENOUGH_ROWS)
-    fitted = Rows(rows.typed[:count])
+    departures, residuals = fit_relations(own, rows)
+    found = [departure_bins(each) for each in departures]
+    for _, columns, residual in residuals:
+        values = rows[residual]
+        found.append(in_order(residual, values, columns, "relation"))
+        found.append(in_order(Transformed(residual, np.abs), np.abs(values), columns, "relation"))
+    return found
+
+
+def fit_relations(own: Sequence[Bins], rows: Rows) -> tuple[list[Departure], list[Residual]]:
+    """To the first of the rows: those of categories, and those of numbers."""
+    fitted = Rows(rows.typed[: rows_fitted(len(own))])
     if len(fitted) < _FEWEST_ROWS:
-        return []
+        return [], []
     numeric = [each for each in own if each.is_ordered and np.count_nonzero(each.counts[:-1]) > _FEW_VALUES]
     categorical = [each for each in own if each not in numeric and np.count_nonzero(each.counts) > 1]
-    found = _of_categories(categorical[:_MOST_CATEGORICAL], fitted)
     residuals = [
         *about_medians(numeric, categorical, fitted),
         *linear_residuals(numeric, fitted, on_ranks=False),
         *linear_residuals(numeric, fitted, on_ranks=True),
     ]
-    for _, columns, residual in _best_for_each_column(residuals):
-        values = rows[residual]
-        found.append(in_order(residual, values, columns, "relation"))
-        found.append(in_order(Transformed(residual, np.abs), np.abs(values), columns, "relation"))
-    return found
+    return _of_categories(categorical[:_MOST_CATEGORICAL], fitted), _best_for_each_column(residuals)
+
+
+def rows_fitted(width: int) -> int:
+    return affordable_rows(width, most=_MOST_ROWS, cells=_MOST_CELLS, fewest=_ENOUGH_ROWS)
+
+
+def departure_bins(departure: Departure) -> Bins:
+    # Both kinds keep a bin, though the rows that were fitted may have no departure.
+    counts = np.add(departure.counts, [2, 2, 0, 0])
+    columns = (*departure.own.columns, *departure.partner.columns)
+    return categories(departure, counts, ("usual", "unusual"), columns, "relation")
 
 
 def _best_for_each_column(residuals: Sequence[Residual]) -> list[Residual]:
@@ -75,7 +92,7 @@ def _best_for_each_column(residuals: Sequence[Residual]) -> list[Residual]:
     return list(best.values())
 
 
-def _of_categories(categorical: Sequence[Bins], rows: Rows) -> list[Bins]:
+def _of_categories(categorical: Sequence[Bins], rows: Rows) -> list[Departure]:
     """Whether a category is the one that usually goes with another, as a country does with its town."""
     found = []
     for own in categorical:
@@ -85,7 +102,7 @@ def _of_categories(categorical: Sequence[Bins], rows: Rows) -> list[Bins]:
             continue
         missed = [_share_missed(own, partner, rows) for partner in partners]
         if min(missed) < _STILL_MISSED * missed_alone:
-            found.append(_departures(own, partners[int(np.argmin(missed))], rows))
+            found.append(_departure(own, partners[int(np.argmin(missed))], rows))
     return found
 
 
@@ -96,11 +113,9 @@ def _share_missed(own: Bins, partner: Bins, rows: Rows) -> float:
     return float(np.mean(usual[rows[partner][half:]] != rows[own][half:]))
 
 
-def _departures(own: Bins, partner: Bins, rows: Rows) -> Bins:
-    departure = _Departure(own, partner, _modes(rows[partner], rows[own], partner.size))
-    # Both kinds keep a bin, though these rows may have no departure.
-    counts = np.bincount(rows[departure] % 4, minlength=4) + np.array([2, 2, 0, 0])
-    return categories(departure, counts, ("usual", "unusual"), (*own.columns, *partner.columns), "relation")
+def _departure(own: Bins, partner: Bins, rows: Rows) -> Departure:
+    departure = Departure(own, partner, _modes(rows[partner], rows[own], partner.size))
+    return replace(departure, counts=np.bincount(departure(rows) % 4, minlength=4).tolist())
 
 
 def _modes(groups: Integers, codes: Integers, count: int) -> Integers:

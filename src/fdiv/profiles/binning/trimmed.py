@@ -26,13 +26,13 @@ _FAR = 1e4
 
 
 @dataclass(frozen=True)
-class _Standardised:
+class Standardised:
     place: int
     centre: float
     spread: float
 
     @classmethod
-    def of(cls, bins: Bins) -> "_Standardised":
+    def of(cls, bins: Bins) -> "Standardised":
         is_inner = (bins.ranks > _OUTER_RANK) & (bins.ranks < 1 - _OUTER_RANK)
         kept = is_inner if is_inner.sum() > 1 else slice(None)
         low, high = bins.lows[kept][0], bins.highs[kept][-1]
@@ -44,7 +44,7 @@ class _Standardised:
 
 
 @dataclass(frozen=True, eq=False)
-class _LinearResidual:
+class LinearResidual:
     own: FeatureMap
     partners: Sequence[FeatureMap]
     slopes: Floats
@@ -59,7 +59,7 @@ class _LinearResidual:
 def linear_residuals(numeric: Sequence[Bins], rows: Rows, on_ranks: bool) -> list[Residual]:
     if len(numeric) < 2:
         return []
-    maps = [normal_scores(each) if on_ranks else _Standardised.of(each) for each in numeric]
+    maps = [normal_scores(each) if on_ranks else Standardised.of(each) for each in numeric]
     values = np.array([rows[each] for each in maps])
     filled = np.nan_to_num(values)
     unit = unit_vectors(values.clip(-_WILD, _WILD))
@@ -78,7 +78,7 @@ def linear_residuals(numeric: Sequence[Bins], rows: Rows, on_ranks: bool) -> lis
             named = max(1, np.count_nonzero(influence > 3 * np.median(errors) + _LEAST_GAIN))
             closest = np.argsort(-influence, kind="stable")[:named]
             columns = (*numeric[own].columns, *(numeric[partners[i]].columns[0] for i in closest))
-            residual = _LinearResidual(maps[own], [maps[i] for i in partners], slopes, intercept)
+            residual = LinearResidual(maps[own], [maps[i] for i in partners], slopes, intercept)
             found.append(Residual(share_left(errors, target), columns, residual))
     return found
 

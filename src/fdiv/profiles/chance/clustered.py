@@ -10,7 +10,7 @@ from scipy.special import chdtrc, ndtr, stdtr
 from fdiv._core.arrays import Floats
 from fdiv.profiles.chance.finding import Chance, Finding, beyond_chance, js_terms
 from fdiv.profiles.chance.independent import IndependentRows
-from fdiv.profiles.profile import Parts
+from fdiv.profiles.counts import Parts
 from fdiv.tables.design.design import Design
 
 # So many parts of each sample measure a variance to 9%.
@@ -26,7 +26,8 @@ def chance_under(design: Design, rng: np.random.Generator) -> Chance:
 
 
 class ClusteredRows:
-    def __init__(self, design: Design, rng: np.random.Generator) -> None:
+    def __init__(self, design: Design, rng: np.random.Generator, heaviest: Floats | None = None) -> None:
+        """`heaviest` is the share of each sample that its heaviest row holds, if the design does not show it."""
         is_shared = design.totals.all(axis=0)
         self._is_paired = bool(design.totals[:, is_shared].sum() > design.totals.sum() / 2)
         every = np.arange(sum(design.sizes))
@@ -36,10 +37,10 @@ class ClusteredRows:
                 places[side] = np.unique(places[side], return_inverse=True)[1]
         count = min(_MOST_PARTS, int(places.max()) + 1)
         weights = design.weights(every)
-        self.parts = Parts(count, places % count, weights)
+        self.of_rows = places % count
+        self.parts = Parts(count, self.of_rows, weights)
 
-        # The share of each sample that its heaviest row holds.
-        self._heaviest = np.zeros(2)
+        self._heaviest = np.zeros(2) if heaviest is None else heaviest
         if design.is_weighted:
             self._heaviest = np.array([own.max() / own.sum() for own in np.split(weights, design.sizes[:1])])
 

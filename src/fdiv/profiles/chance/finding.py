@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from fdiv._core.arrays import Floats
-from fdiv.profiles.profile import Parts
+from fdiv.profiles.counts import Parts
 
 # A noisier value is preferred only if it is larger by so many times its own noise.
 _CLEARLY = 3

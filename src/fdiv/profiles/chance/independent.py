@@ -8,7 +8,7 @@ from scipy.special import chdtrc, gammaln, ndtr, rel_entr
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv.profiles.chance.finding import Finding, beyond_chance, js_terms, split_js
-from fdiv.profiles.profile import Parts
+from fdiv.profiles.counts import Parts
 
 # A cell that expects this many rows of the smaller sample behaves as a χ² does. It never holds four times as many.
 _AMPLE = 20

@@ -9,13 +9,15 @@ from fdiv._core.arrays import Seed
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import LEVEL
 from fdiv._core.spelling import option
-from fdiv.report.comparison.findings import describe_inputs, headline, page_of, summary_of
+from fdiv.report.comparison.findings import headline, page_of, summary_of
 from fdiv.report.comparison.gates.kinds import Gate
 from fdiv.report.comparison.gates.panel import Panel
 from fdiv.report.result import Report
 from fdiv.report.units import unit_of
+from fdiv.samples.answers.base import Input
 from fdiv.samples.comparison import Comparison
 from fdiv.samples.copies import copies_among
+from fdiv.samples.opening import open_compared
 from fdiv.tables.design.reading import Declared
 from fdiv.tables.values.frames import as_table
 from fdiv.tables.values.table import Table
@@ -73,13 +75,14 @@ def compare_samples(
     unit = unit_of(divergence, bits)
     gates = Panel(fail_above, fail_on, divergence, unit)
     tables, short_names = _named_tables(samples, names)
-    gates.check_columns(column.name for table in tables for column in table.columns)
+    gates.check_columns(column.name for table in tables for column in table.head.columns)
     if holdout is not None and len(tables) > 2:
         raise InputError(f"{option('holdout')} needs two samples: the first was trained on, the second generated.")
     declared = Declared(groups, time, weights, [keep] if isinstance(keep, str) else keep, show)
 
     pairs = list(combinations(tables, 2))
     results = []
+    inputs: dict[int, Input] = {}
     for pair in pairs:
         comparison = Comparison(pair, declared, target, method, scale, nan_policy, rng, n_jobs, device)
         result = unit.convert(headline(comparison, divergence))
@@ -87,6 +90,7 @@ def compare_samples(
         result["pvalue"] = min(1.0, result["pvalue"] * len(pairs))
         gates.examine(comparison, result, len(pairs), short_names)
         results.append(result)
+        inputs |= {id(table): each for table, each in zip(pair, comparison._answers.inputs, strict=True)}
         # Only one comparison's fits are kept in memory.
         if result is max(results, key=_prominence):
             leading, leading_pvalue = comparison, result["pvalue"]
@@ -96,7 +100,7 @@ def compare_samples(
     fields["pvalue"] = leading_pvalue
     fields["warnings"] = _all_warnings(fields["warnings"], results, short_names)
     fields["pairs"] = [{key: result[key] for key in _KEYS_OF_A_PAIR} for result in results]
-    fields["inputs"] = describe_inputs(leading, tables)
+    fields["inputs"] = [inputs[id(table)]._asdict() for table in tables]
     if holdout is not None:
         roles = [name for name in (groups, time, weights) if isinstance(name, str)]
         fields = _with_copying(fields, [*tables, as_table(holdout, "holdout")], roles, rng, n_jobs)
@@ -115,16 +119,16 @@ def compare_samples(
     )
 
 
-def _named_tables(samples: Sequence[Any], names: Sequence[str] | None) -> tuple[list[Table], dict[str, str]]:
+def _named_tables(samples: Sequence[Any], names: Sequence[str] | None) -> tuple[list[Any], dict[str, str]]:
     """The tables, and the short name for each one's own."""
     if len(samples) < 2:
         raise InputError(f"samples needs at least two; got {len(samples)}.")
     if names is None:
         numbered = [f"sample {number}" for number in range(1, len(samples) + 1)]
-        return list(map(as_table, samples, ["x", "y"] if len(samples) == 2 else numbered)), {}
+        return list(map(open_compared, samples, ["x", "y"] if len(samples) == 2 else numbered)), {}
     if isinstance(names, str) or len(names) != len(samples):
         raise InputError(f"names needs one entry for each of the {len(samples)} samples; got {names!r}.")
-    tables = list(map(as_table, samples, map(str, names)))
+    tables = list(map(open_compared, samples, map(str, names)))
     return tables, {table.name: str(name) for table, name in zip(tables, names, strict=True)}
 
 

@@ -7,7 +7,7 @@ from fdiv._core.results import Explanation, Frontier
 from fdiv._core.text import named, shortened
 from fdiv.report.comparison.summary import Summary
 from fdiv.report.pages.parts import Picture
-from fdiv.tables.pair import Pair
+from fdiv.samples.answers.base import Answers
 from fdiv.theory.risk_curve import RiskCurve
 
 # So many columns get a picture of their own, if they hold at least this share of the difference.
@@ -18,9 +18,7 @@ _MOST_BARS = 10
 _LEAST_BAR = 0.005
 
 
-def comparison_pictures(
-    pair: Pair, explanation: Explanation, curve: RiskCurve, frontier: Frontier, summary: Summary
-) -> list[Picture]:
+def column_pictures(answers: Answers, explanation: Explanation, summary: Summary) -> list[Picture]:
     from fdiv import plot
     from fdiv.plot.of_columns import column_values
 
@@ -31,16 +29,19 @@ def comparison_pictures(
         visible = sum(share >= _LEAST_BAR for share in shares.values())
         bars = min(visible or _MOST_BARS, _MOST_BARS)
         pictures.append(Picture("Where they differ", caption, partial(plot.column_shares, explanation, most=bars)))
-    positions = {field.name: index for index, field in enumerate(pair.schema.fields)}
     leading = [name for name, share in shares.items() if share >= _PICTURED_SHARE]
     for name in leading[:_PICTURED_COLUMNS]:
-        values = [sample.columns[positions[name]] for sample in pair.samples]
-        draw = partial(column_values, pair.schema.fields[positions[name]], values, summary.names)
+        draw = partial(column_values, *answers.pictured(name), summary.names)
         caption = _column_caption(shares[name], summary.fields["changes"].get(str(name)))
         pictures.append(Picture(f"Column {shortened(str(name), 30)}", caption, draw))
+    return pictures
+
+
+def score_pictures(explanation: Explanation, curve: RiskCurve, frontier: Frontier, summary: Summary) -> list[Picture]:
+    from fdiv import plot
+
     first, second = (shortened(name, 30) for name in summary.names)
     return [
-        *pictures,
         Picture(
             "How well rows can be told apart",
             "Each row is scored by a model that never saw it. Less overlap means a larger difference.",

@@ -99,5 +99,5 @@ class _Range:
         rounded = (
             (float(f"{value:.{digits}g}"), digits) for digits in range(1, 18) for value in (low, low / 2 + high / 2)
         )
-        value, digits = next(each for each in rounded if low <= each[0] < high)
+        value, digits = next((each for each in rounded if low <= each[0] < high), (low, 4))
         return format_value(self._field, value, max(digits, 4))

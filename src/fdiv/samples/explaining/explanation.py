@@ -7,7 +7,7 @@ from fdiv._core.notices import Notice
 from fdiv._core.results import Estimate, Explanation
 from fdiv.tables.pair import Pair
 
-_TYPICAL_ROWS = 10
+TYPICAL_ROWS = 10
 _NOTHING = Notice(
     "nothing-to-explain", "The estimate is 0, so no column has a share of it and no row is typical of either sample."
 )
@@ -24,7 +24,7 @@ def explanation(pair: Pair, total: Estimate, of_compared: Floats | None, scores:
 
     of_x, of_y = (sample.in_table(scores[rows]) for sample, rows in zip(pair.samples, pair.rows, strict=True))
     # Where every score is 0, any choice of rows would be arbitrary. NaN sorts last.
-    most = _TYPICAL_ROWS if total.value and scores.any() else 0
+    most = TYPICAL_ROWS if total.value and scores.any() else 0
     typical_x = np.argsort(-of_x, kind="stable")[: min(most, pair.sizes[0])]
     typical_y = np.argsort(of_y, kind="stable")[: min(most, pair.sizes[1])]
     return Explanation(total, by_name, of_x, of_y, typical_x, typical_y, () if total.value else (_NOTHING,))

@@ -13,14 +13,14 @@ from fdiv.profiles.binning.grid import Grid, Residuals
 from fdiv.profiles.binning.rules import RuleSearch, meets
 from fdiv.profiles.chance.clustered import chance_under
 from fdiv.profiles.chance.finding import Chance, split_js
-from fdiv.profiles.profile import Profile
+from fdiv.profiles.counts import Counts
 from fdiv.ratio.training import BinnedPair
 from fdiv.samples.explaining.conditions import condition_in_words
 from fdiv.tables.pair import Pair
 from fdiv.tables.rows import Rows
 
 # More rules are seldom read, nor is one that holds under this share of what the first does.
-_MOST_RULES, _MINOR = 4, 0.1
+MOST_RULES, _MINOR = 4, 0.1
 # Rules use only the features that can be put in words.
 _READABLE = ("value", "start", "end")
 
@@ -50,7 +50,7 @@ def find_segments(binned: BinnedPair, rng: np.random.Generator) -> list[Segment]
 
     chance = chance_under(pair.design, rng)
     cells = Bins(_RulesMet(rules), np.zeros(2 ** len(rules), int), ())
-    x, y = (Profile.of(pair.source, [cells], chance.parts, rows, threads=binned.threads) for rows in measuring)
+    x, y = (Counts.of(pair.source, [cells], chance.parts, rows, threads=binned.threads) for rows in measuring)
     table = np.array([x.counts[0], y.counts[0]])
     found = [_segment(pair, rule, table, place) for place, rule in enumerate(rules) if _adds(table, place, chance)]
     found.sort(key=lambda each: -each.value)
@@ -67,7 +67,7 @@ def _choose(binned: BinnedPair, numbers: Integers) -> list[Rule]:
     # Rows that are alike tell less, or chance would add conditions on columns that did not change.
     rows_per_draw = 1.0 if pair.design.row_units is None else pair.design.design_effect
     rules: list[Rule] = []
-    while features and len(rules) < _MOST_RULES and len(np.unique(targets)) == 2:
+    while features and len(rules) < MOST_RULES and len(np.unique(targets)) == 2:
         grid = Grid(features, codes)
         residuals = Residuals(*(each / rows_per_draw for each in Residuals.of_one_chance(targets, weights)))
         chance = None if pair.design.is_weighted else float(targets.mean())

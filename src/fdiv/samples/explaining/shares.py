@@ -19,6 +19,7 @@ from fdiv.ratio.learners.screening import column_evidence
 from fdiv.ratio.training import BinnedPair
 from fdiv.samples.explaining.coalitions import QuickLearners
 from fdiv.tables.design.design import deal_folds
+from fdiv.tables.pair import Pair
 
 # These bound the time, which is then a second or two: rows a side, folds, and indicators for a text column.
 _MOST_ROWS, _FOLDS, _INDICATORS = 1500, 3, 8
@@ -38,8 +39,8 @@ def column_shares(changes: Changes, binned: BinnedPair, total: float, rng: np.ra
     known = sorted(changes.beyond_chance(), key=lambda each: -each.joint)
     rows = pair.source.sample(_MOST_ROWS, rng)
     rows = rows[design.resampled(rows, rng)]
-    if known and total * min(len(rows), sum(pair.sizes) / design.design_effect) < _VISIBLE:
-        return _from_counts(known, total, len(pair.fields), rng)
+    if known and not is_visible(total, pair):
+        return shares_from_counts(known, total, len(pair.fields), rng)
 
     space = FeatureSpace(pair.fields, pair.source.take(rows), _INDICATORS)
     targets = pair.targets(rows)
@@ -60,6 +61,12 @@ def column_shares(changes: Changes, binned: BinnedPair, total: float, rng: np.ra
     return shares / shares.sum()
 
 
+def is_visible(js: float, pair: Pair) -> bool:
+    """Whether the quick learners can find a difference of this size."""
+    rows = sum(min(size, _MOST_ROWS) for size in pair.sizes)
+    return js * min(rows, sum(pair.sizes) / pair.design.design_effect) >= _VISIBLE
+
+
 def _both_ways(players: int, count: int, rng: np.random.Generator) -> list[Integers]:
     orders = [rng.permutation(players) for _ in range(count)]
     return [*orders, *(order[::-1] for order in orders)]
@@ -73,7 +80,7 @@ def _players(known: Sequence[Relation], owners: Integers, evidence: Floats) -> l
     return ranked[: np.clip(np.count_nonzero(features_so_far <= _MOST_FEATURES), 1, _MOST_PLAYERS)]
 
 
-def _from_counts(known: Sequence[Relation], total: float, width: int, rng: np.random.Generator) -> Floats:
+def shares_from_counts(known: Sequence[Relation], total: float, width: int, rng: np.random.Generator) -> Floats:
     """Where a few rows cannot show the difference, it is small, and small divergences add up, as far as the total."""
     most = max(total, known[0].joint)
     shares = np.zeros(width)

@@ -26,10 +26,13 @@ _WEIGHTED = _Shares(0.8, 0.2)
 _MANY_ROWS = _Shares(0.5, 0.25, 0.25)
 
 
-def overall_test(fits: Fits, classifier: PairMethod | None, n_resamples: int) -> TwoSampleTest:
+def overall_test(
+    fits: Fits, classifier: PairMethod | None, n_resamples: int, of_all_rows: float | None = None
+) -> TwoSampleTest:
+    """If the rows are a sample, `of_all_rows` is the p-value of all the rows' counts, which stand for the sample's."""
     pair = fits.pair
     shares = _WEIGHTED if pair.design.is_weighted else _USUAL
-    if max(pair.sizes) > rows_permuted(pair):
+    if max(pair.sizes) > rows_permuted(pair) or of_all_rows is not None:
         shares = _MANY_ROWS
     rng = fits.rng()
     statistic, of_permutations = permutation_test(fits.binned, n_resamples, rng)
@@ -39,8 +42,13 @@ def overall_test(fits: Fits, classifier: PairMethod | None, n_resamples: int) ->
     step = 1 / (n_resamples + 1)
     pvalue = (of_permutations - step * rng.random()) / shares.permutations
     if pvalue > step:
-        pvalue = min(pvalue, fits.changes.pvalue / shares.counts)
+        pvalue = min(pvalue, (fits.changes.pvalue if of_all_rows is None else of_all_rows) / shares.counts)
     if pvalue > step and shares.scores and classifier and pair.design.is_plain:
         pvalue = min(pvalue, held_out_pvalue(fits.of(classifier).scores) / shares.scores)
-    steps = min(max(1, math.ceil(pvalue / step)), n_resamples + 1)
-    return TwoSampleTest(statistic, steps / (n_resamples + 1), tuple(pair.notices), str(pair.design))
+    return TwoSampleTest(statistic, on_grid(pvalue, n_resamples), tuple(pair.notices), str(pair.design))
+
+
+def on_grid(pvalue: float, n_resamples: int) -> float:
+    """Rounded up to one that so many resamples can give."""
+    step = 1 / (n_resamples + 1)
+    return min(max(1, math.ceil(pvalue / step)), n_resamples + 1) / (n_resamples + 1)

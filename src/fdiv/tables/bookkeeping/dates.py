@@ -117,6 +117,10 @@ def _encoding(name: str | int, values: Sequence[Floats], is_declared: bool) -> s
     return None
 
 
+def is_brief(seconds: Floats) -> bool:
+    return _span(seconds) < _BRIEF
+
+
 def _span(seconds: Floats) -> float:
     some = shapes.spread_out(seconds)
     return float(np.ptp(np.quantile(some, [0.05, 0.95]))) if len(some) else 0.0
@@ -129,11 +133,11 @@ def _candidate(draft: Draft, index: int) -> _Candidate | None:
     pooled = np.concatenate([shapes.spread_out(own) for own in dates])
     is_named = hint(field.name) is Hint.TIME
     is_in_order = any(map(shapes.is_in_order, dates))
-    is_brief = max(map(_span, dates)) < _BRIEF
+    are_brief = all(map(is_brief, dates))
     has_clock = bool((pooled % DAY != 0).mean() > 0.5) and not (field.encoding and not names_a_moment(field.name))
-    if not (is_named or is_in_order or (shapes.are_apart(dates) and (has_clock or is_brief))):
+    if not (is_named or is_in_order or (shapes.are_apart(dates) and (has_clock or are_brief))):
         return None
-    is_settled = is_named or has_clock or (is_in_order and (is_brief or any(map(shapes.regular_step, dates))))
+    is_settled = is_named or has_clock or (is_in_order and (are_brief or any(map(shapes.regular_step, dates))))
     sortedness = round(max(map(shapes.sortedness, dates)), 2)
     levels = max(len(np.unique(shapes.spread_out(own))) for own in dates)
     # Of two timestamps that both never repeat, the earlier is the row's own.

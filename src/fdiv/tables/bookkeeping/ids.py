@@ -67,6 +67,35 @@ def find_groups(draft: Draft, is_wanted: bool) -> Groups | None:
     return Groups(best.index, best.unit_labels)
 
 
+def likely_groups(draft: Draft) -> int | None:
+    """In the halves of one shuffled table, the column that would name the groups if another table lacked its values."""
+    likely = []
+    for index in draft.undecided_labels:
+        field = draft.fields[index]
+        is_named = hint(field.name) in (Hint.PERSON, Hint.ID, Hint.UNIT)
+        is_coded = hint(field.name) is Hint.NONE and field.kind == "text" and all(map(_is_numbered, field.words[:100]))
+        if (is_named or is_coded) and not field.aspect and all(map(is_whole, draft.values(index))):
+            label = _Label(draft, index)
+            if label.fewest >= _UNNAMED_LEVELS and label.repeats and (label.hint is Hint.ID or label.is_clustered):
+                likely.append(label)
+    return max(likely, key=lambda each: each.merit).index if likely else None
+
+
+def thinned_groups(draft: Draft, declared: int | None) -> int | None:
+    """In random rows of large tables, a column that may name groups of which only a row or two were drawn."""
+    if declared is not None:
+        return declared if _Label(draft, declared).rows_per_level < _SPARSE else None
+    labels = [_Label(draft, index) for index in draft.undecided_labels if _may_be_id(draft, index)]
+    thinned = [each for each in labels if 1 < each.rows_per_level < _SPARSE]
+    thinned = [each for each in thinned if each.hint is not Hint.NONE or each.shared <= _OWN]
+    return max(thinned, key=lambda each: (each.is_id_by_name, each.rows_per_level)).index if thinned else None
+
+
+def _is_numbered(word: str) -> bool:
+    """As P007 is, and the grade A1 is not."""
+    return sum(map(str.isdigit, word)) >= 3
+
+
 def _may_be_id(draft: Draft, index: int) -> bool:
     suggested = hint(draft.fields[index].name)
     values = draft.values(index)
@@ -112,7 +141,7 @@ class _Label:
             return self._is_planned and self._levels_changed_at_random
         if self._counts_up:
             return True
-        return self._is_written_like_ids and self._is_clustered and (self._is_dealt or not self._levels_correspond)
+        return self._is_written_like_ids and self.is_clustered and (self._is_dealt or not self._levels_correspond)
 
     @property
     def is_doubtful(self) -> bool:
@@ -228,7 +257,7 @@ class _Label:
         return np.max(pvalues, axis=0) ** 2 < _LEVEL / max(1, len(pvalues[0])) / 10
 
     @property
-    def _is_clustered(self) -> bool:
+    def is_clustered(self) -> bool:
         """Copies of a row agree in every column, which makes no id of any."""
         vary = [(means.variances > 1e-8).any() for means, _ in self._means]
         return bool(self._clustered_scores.any() and all(vary))

@@ -198,9 +198,15 @@ class Design:
             return "as independent"
         counts = "{:,} and {:,}".format(*self.units)
         if self.timeline is None:
-            return f"in {counts} groups" + ("" if self.groups is True else f" by {named(self.groups)}")
+            return f"in {counts} groups{self._groups_in_words()}"
         counts = f"{self.units[0]:,} matched pairs of" if self.has_paired_blocks else counts
-        return f"in {counts} blocks of " + ("neighbouring rows" if self.time is True else f"time by {named(self.time)}")
+        return f"in {counts} blocks of {self._time_in_words()}"
+
+    def _groups_in_words(self) -> str:
+        return "" if self.groups is True else f" by {named(self.groups)}"
+
+    def _time_in_words(self) -> str:
+        return "neighbouring rows" if self.time is True else f"time by {named(self.time)}"
 
 
 def deal_folds(is_x: Booleans, units: Integers | None, rng: np.random.Generator) -> Integers:

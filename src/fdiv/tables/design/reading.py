@@ -1,17 +1,18 @@
 """Sorts two tables' columns into data and bookkeeping, by what the user declared and otherwise by what they show."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError, Notice
+from fdiv._core.spelling import option
 from fdiv.tables.bookkeeping import contents, counters, dates, ids, shapes
 from fdiv.tables.bookkeeping.checks import check_aspects
 from fdiv.tables.bookkeeping.draft import Draft
 from fdiv.tables.design.design import Design, Role
-from fdiv.tables.design.roles import is_name, is_off, roles_of
+from fdiv.tables.design.roles import is_name, is_off, is_switch, roles_of
 from fdiv.tables.design.units import Structure
 from fdiv.tables.meaning.field import DECLARED
 from fdiv.tables.meaning.identifiers import IDENTIFIER
@@ -32,6 +33,20 @@ class Declared(NamedTuple):
     keep: Sequence[str | int] = ()
     show: str | int | None = None
     may_be_series: bool = True  # False reads rows as independent in time, and still sets their dates aside
+
+    def check_named(self, what: str) -> None:
+        """Arrays beside a table cannot follow rows that are read by the batch."""
+        for role in ("groups", "time", "weights"):
+            value = getattr(self, role)
+            if not (value is None or is_name(value) or is_switch(value)):
+                raise InputError(f"{what} needs {option(role)} to name a column, since its rows come by the batch.")
+
+
+def kept_names(keep: Any) -> list[str | int]:
+    names = [] if keep is None else list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
+    if not all(map(is_name, names)):
+        raise InputError(f"keep must name a column, or list several; got {keep!r}.")
+    return names
 
 
 class Reading(NamedTuple):
@@ -153,7 +168,7 @@ class _Bookkeeping:
         if self.time is not None:
             times = dates.sound_times(draft.values(self.time))
             dates.relate_to_time(draft, self.time, times)
-            self.times = [_filled(own) for own in times]
+            self.times = [filled(own) for own in times]
 
     def _read_counters(self, has_groups: bool) -> None:
         if self.times:
@@ -161,18 +176,18 @@ class _Bookkeeping:
             counters.set_aside_calendar(self.draft, self.times)
         else:
             self.time = counters.find_periods(self.draft, has_groups)
-            self.times = None if self.time is None else [_filled(own) for own in self.draft.values(self.time)]
+            self.times = None if self.time is None else [filled(own) for own in self.draft.values(self.time)]
         counters.set_aside_counters(self.draft)
 
     def _row_numbers(self) -> list[Floats] | None:
         for index, reason in self.reasons.items():
             values = self.draft.values(index)
             if reason in (IDENTIFIER, counters.COUNTER) and all(shapes.sortedness(own) == 1 for own in values):
-                return [_filled(own) for own in values]
+                return [filled(own) for own in values]
         return None
 
 
-def _filled(times: Floats) -> Floats:
+def filled(times: Floats) -> Floats:
     """A row with no time takes that of the last row before it that has one. With none at all, rows keep their order."""
     known = np.flatnonzero(np.isfinite(times))
     if len(known) == len(times):

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtrc
 
-from fdiv._core.arrays import Floats, Integers, all_differ, grouped, renumbered
+from fdiv._core.arrays import Integers, all_differ, grouped, renumbered
 from fdiv._core.notices import Notice
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.meaning.sample import Sample
+from fdiv.tables.values.hashing import mixed
 
 # Fewer copied rows than this share make no practical difference.
 _NOTABLE_SHARE = 0.02
@@ -107,16 +108,7 @@ def _hashes(pair: Prepared, rows: list[Any]) -> Integers | None:
     hashes: Any = np.uint64(0)
     for position, index in enumerate(pair.schema.used):
         parts = [sample.columns[index][each] for sample, each in zip(pair.samples, rows, strict=True)]
-        hashes = _mixed(hashes, np.concatenate(parts, dtype=float))
+        hashes = mixed(hashes, np.concatenate(parts, dtype=float))
         if position in (0, 3, 15, 63, len(pair.schema.used) - 1) and all_differ(hashes):
             return None
-    return hashes
-
-
-def _mixed(hashes: Integers, values: Floats) -> Integers:
-    # Adding 0.0 turns -0.0 into 0.0, so that equal values have equal bits. The multiplier is SplitMix64's.
-    hashes = hashes ^ np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
-    for shift in (32, 29):
-        hashes ^= hashes >> np.uint64(shift)
-        hashes *= np.uint64(0xBF58476D1CE4E5B9)
     return hashes

@@ -57,9 +57,7 @@ class Timeline:
         of_difference = dict(of_samples)
         for index in of_samples.keys() & np.compress(~evidence.is_free, evidence.columns).tolist():
             x, y = (_step_scores(pair, side, index, each) for side, each in enumerate(series))
-            kinds = x.keys() | y.keys()
-            of_samples[index] = _longest([[each[kind] for each in (x, y) if kind in each] for kind in kinds])
-            of_difference[index] = _longest([_difference(x.get(kind), y.get(kind), series) for kind in kinds])
+            of_samples[index], of_difference[index] = memories(x, y, series)
         return cls(series, of_samples, of_difference)
 
     @property
@@ -104,6 +102,13 @@ class Timeline:
         if is_coarse and memory < _SHORT_MEMORY:
             return min(length, max(1.0, self._shortest / _SINGLE_STEPS))
         return length
+
+
+def memories(x: StepScores, y: StepScores, series: Sequence[Series]) -> tuple[float, float]:
+    """One column's correlation time, in the samples and in their difference."""
+    kinds = x.keys() | y.keys()
+    of_samples = _longest([[each[kind] for each in (x, y) if kind in each] for kind in kinds])
+    return of_samples, _longest([_difference(x.get(kind), y.get(kind), series) for kind in kinds])
 
 
 def _cut(series: Series, count: int, by_steps: bool) -> Integers:

@@ -94,7 +94,7 @@ def _in_time(design: Design, pair: Prepared, structure: Structure) -> tuple[Desi
         is_searched = structure.may_be_series and max(design.sizes) >= FEWEST_ROWS and min(design.sizes) >= FEW_UNITS
         if not is_searched or (groups is not None and times is None):
             return design, []
-    is_crossed = groups is not None and times is not None and not _are_brief(design, times)
+    is_crossed = groups is not None and times is not None and not are_brief(design, times)
     series = _series(pair, structure, None if is_crossed else groups)
     evidence = Evidence.of(pair, series)
     is_obliged = structure.is_time_declared and not is_crossed
@@ -141,7 +141,7 @@ def _halved_if_single(units: Integers, sizes: tuple[int, int]) -> Integers:
     )[1]
 
 
-def _are_brief(design: Design, times: Sequence[Floats]) -> bool:
+def are_brief(design: Design, times: Sequence[Floats]) -> bool:
     """Whether groups follow one another, as days or visits do, rather than run side by side."""
     sides = np.split(design.units_of(np.arange(sum(design.sizes))), design.sizes[:1])
     if np.intersect1d(sides[0], sides[1]).size:

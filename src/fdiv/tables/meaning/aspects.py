@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
+from fdiv.tables.values.hashing import hash_fractions
 
 DAY = 86_400.0
 YEAR = 365.2425 * DAY
@@ -143,6 +144,21 @@ class Pseudonyms:
         if not words:
             return _where_present(values, self.known.searchsorted(values))
         return _by_word(values, _places(words, self.known))
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """Which of some buckets a value's hash falls in. That needs no list of the values, and is the same in any table."""
+
+    count: int
+    name: ClassVar[str] = "values hidden"
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return [f"#{number + 1}" for number in range(self.count)]
+
+    def of(self, values: Floats, words: Sequence[str]) -> Floats:
+        return (hash_fractions(values, words) * self.count // 1).astype(np.float32)
 
 
 def aspects_of_text(samples: Sequence[Floats], words: Sequence[str]) -> Iterator[Aspect]:

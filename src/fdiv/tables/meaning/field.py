@@ -48,8 +48,9 @@ class Field:
     aspect: Aspect | None = None  # what is compared in place of its values
     source: "Field | None" = None  # the meaning of those values
 
-    def by_aspect(self, aspect: Aspect) -> "Field":
-        return Field(self.name, "text" if aspect.labels else "numeric", aspect.labels, aspect=aspect, source=self)
+    def by_aspect(self, aspect: Aspect, left_out: str | None = None) -> "Field":
+        kind: Kind = "text" if aspect.labels else "numeric"
+        return Field(self.name, kind, aspect.labels, left_out=left_out, aspect=aspect, source=self)
 
     @property
     def is_listed(self) -> bool:

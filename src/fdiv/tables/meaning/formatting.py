@@ -1,11 +1,14 @@
 """A column's typed values as its user would write them."""
 
 import datetime
+import math
 from collections.abc import Mapping
 from typing import Any
 
+from fdiv._core.arrays import Integers
 from fdiv._core.text import duration_unit, shortened
 from fdiv.tables.meaning.field import Field
+from fdiv.tables.values.table import Column
 
 # The seconds from 1970 to the start of year 1 and to the end of 9999, between which Python has dates.
 _FIRST_DATE, _LAST_DATE = -62_135_596_800, 253_402_300_799
@@ -26,6 +29,14 @@ def format_value(field: Field, value: float, digits: int = 4) -> str:
         # Four digits may be a year.
         return f"{value:,.0f}" if abs(value) >= 1e4 and digits < EXACT else f"{value:.0f}"
     return text
+
+
+def cells_in_words(column: Column, rows: Integers) -> list[str]:
+    if column.kind == "date":
+        field = Field(column.name, "date", is_duration=column.is_duration)
+        return ["" if math.isnan(value) else format_value(field, value) for value in column.values[rows].tolist()]
+    text = column.rows(rows).as_text()
+    return ["" if math.isnan(code) else text.words[int(code)] for code in text.values.tolist()]
 
 
 def effect_in_words(effect: Mapping[str, Any], is_time: bool) -> tuple[str, str]:

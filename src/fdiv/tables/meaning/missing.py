@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr, kolmogorov
 
-from fdiv._core.arrays import Booleans, Integers
+from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv._core.checks import check_choice, listing
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.spelling import can_pass, option, place
@@ -14,6 +14,7 @@ from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.meaning.schema import Schema
 from fdiv.tables.values.table import Table
 
+POLICIES = ("raise", "omit", "keep", "auto")
 # nan_policy="auto" drops up to this share of the rows, and only if a column's gaps are as common in both samples as
 # chance would make them, at this level.
 _DROPPED_SHARE, _LEVEL = 0.05, 0.05
@@ -30,7 +31,7 @@ def usable(
     schema: Schema, tables: Sequence[Table], samples: Sequence[Sample], nan_policy: str
 ) -> tuple[list[Sample], list[Notice]]:
     """The rows to compare, and notices of any that were dropped."""
-    check_choice("nan_policy", nan_policy, ("raise", "omit", "keep", "auto"))
+    check_choice("nan_policy", nan_policy, POLICIES)
     found = [gaps(schema, *pair, refuse=nan_policy == "raise") for pair in zip(tables, samples, strict=True)]
     has_gaps = any(each.counts.any() for each in found)
     markers = _markers(schema, tables) if has_gaps else {}
@@ -67,20 +68,24 @@ def gaps(schema: Schema, table: Table, sample: Sample, refuse: bool = False) -> 
         if not counts[position]:
             continue
         rows |= missing
-        where = f"in column {schema.fields[index].name!r}"
-        if (infinite := np.flatnonzero(np.isinf(values))).size:
-            raise InputError(
-                f"{sample.name} has an infinite value {where}, {place(table.file_rows(infinite)[0])}. Replace or "
-                "remove it."
-            )
         # A frame's empty string is kept apart like any other word, so there is nothing to stop for.
-        if refuse and not schema.columns_of(table)[index].blanks_are_words:
-            raise InputError(
-                f"{sample.name} has a missing value (NaN) {where}, "
-                f"{place(table.file_rows(np.flatnonzero(missing))[0])}. Drop such rows with "
-                f"{option('nan_policy', 'omit')}, or count missing as a value with {option('nan_policy', 'keep')}."
-            )
+        refuses_gaps = refuse and not schema.columns_of(table)[index].blanks_are_words
+        check_values(table, schema.fields[index].name, values, refuses_gaps)
     return Missing(rows, counts)
+
+
+def check_values(table: Table, name: str | int, values: Floats, refuse: bool) -> None:
+    """Of one column. An infinite value is always refused, and a missing one if that is asked for."""
+    where = f"in column {name!r}"
+    if (infinite := np.flatnonzero(np.isinf(values))).size:
+        raise InputError(
+            f"{table.name} has an infinite value {where}, {place(table.file_rows(infinite)[0])}. Replace or remove it."
+        )
+    if refuse and (missing := np.flatnonzero(np.isnan(values))).size:
+        raise InputError(
+            f"{table.name} has a missing value (NaN) {where}, {place(table.file_rows(missing)[0])}. Drop such rows "
+            f"with {option('nan_policy', 'omit')}, or count missing as a value with {option('nan_policy', 'keep')}."
+        )
 
 
 def _may_be_a_category(schema: Schema, markers: dict[int, list[tuple[str, ...]]]) -> str | None:

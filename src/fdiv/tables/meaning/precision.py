@@ -13,7 +13,7 @@ from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv.tables.meaning.sample import Sample
 
 # A few steps of arithmetic move a float64 by about this share, and storing it as float32 by at most this one.
-_ARITHMETIC, _SINGLE = 2.0**-49, 2.0**-24
+_ARITHMETIC, SINGLE = 2.0**-49, 2.0**-24
 # Past these, close neighbours are values in their own right, as times in seconds are. The second is where a float32
 # is whole.
 LARGEST_ROUNDED, _LARGEST_SINGLE = 1e12, 2**23
@@ -80,7 +80,7 @@ def _near_ties(ordered: Floats, parts: list[Floats]) -> NearTies:
 
 def _joins_previous(levels: Floats, counts: Integers, parts: list[Floats]) -> Booleans:
     one_repeats = counts[:-1] + counts[1:] > 2
-    close = np.flatnonzero(one_repeats & (np.diff(levels) <= _SINGLE * np.abs(levels[1:])))
+    close = np.flatnonzero(one_repeats & (np.diff(levels) <= SINGLE * np.abs(levels[1:])))
     low, high = levels[close], levels[close + 1]
     by_arithmetic = (high - low <= _ARITHMETIC * np.abs(high)) & (np.abs(high) < LARGEST_ROUNDED)
     by_storage = ~by_arithmetic & (np.abs(high) < _LARGEST_SINGLE)

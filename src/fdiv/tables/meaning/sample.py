@@ -35,7 +35,7 @@ class Sample:
         columns = self.columns[:, kept] if isinstance(self.columns, np.ndarray) else [c[kept] for c in self.columns]
         return replace(self, columns=columns, kept=self.in_table(kept.astype(float)) == 1)
 
-    def kept_of(self, values: Floats) -> Floats:
+    def kept_of(self, values: np.ndarray) -> np.ndarray:
         """From one value for each row of the table, those of these rows."""
         return values if self.kept is None else values[self.kept]
 

@@ -103,6 +103,11 @@ class Table:
     def __len__(self) -> int:
         return self.shape[0]
 
+    @property
+    def head(self) -> "Table":
+        """A source and a profile have one too, which answers for their columns."""
+        return self
+
     def matching(self, name: str) -> list[Column]:
         """The column of that name, or all those of that vector."""
         if exact := [column for column in self.columns if name in (column.name, column.vector)]:

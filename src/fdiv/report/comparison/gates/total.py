@@ -9,6 +9,7 @@ from fdiv._core.text import first_few, named
 from fdiv.report.comparison.facts import is_lower_bound
 from fdiv.report.comparison.gates.verdict import LISTED, Outcome, Verdict, how_to_ignore
 from fdiv.report.units import Unit
+from fdiv.samples.answers.base import Answers
 from fdiv.samples.comparison import Comparison
 from fdiv.theory.divergence import Divergence
 
@@ -57,7 +58,7 @@ class TotalGate:
             )
         elif not (self._excesses or self._doubts):
             # Another reading takes another fit, so none is tried once the verdict cannot be a pass.
-            doubt = self._doubted_column(comparison) or self._doubted_blocks(comparison) or self._few_groups(estimate)
+            doubt = self._doubted_column(comparison) or self._doubted_blocks(comparison) or self._too_wide(estimate)
             if doubt:
                 self._doubts.append(doubt)
 
@@ -81,15 +82,15 @@ class TotalGate:
             return " The interval holds that limit, so other rows could decide otherwise."
         return ""
 
-    def _value(self, comparison: Comparison) -> float:
-        return comparison.estimate(self._divergence).value * self._unit.per_nat
+    def _value(self, answers: Answers) -> float:
+        return answers.estimate(self._divergence).value * self._unit.per_nat
 
     def _doubted_column(self, comparison: Comparison) -> str | None:
         """The cause and the remedy, if the gate would fail with the columns that only seemed to be bookkeeping."""
         doubts = comparison.design.doubts
         if not doubts:
             return None
-        kept = comparison._read_otherwise(keep=[*comparison._declared.keep, *(doubt.column for doubt in doubts)])
+        kept = comparison._answers.keeping([doubt.column for doubt in doubts])
         value = self._value(kept)
         if value <= self.limit:
             return None
@@ -106,8 +107,8 @@ class TotalGate:
         """A fault that lasted for one stretch of a series looks just like the series' own wandering."""
         if not comparison.design.are_blocks_inferred:
             return None
-        column = next(iter(comparison._read_otherwise(may_be_series=False).changes()))
-        value = self._value(comparison._of_column(column))
+        column = next(iter(comparison._answers.without_series().changes()))
+        value = self._value(comparison._answers.of_column(column))
         if value <= self.limit:
             return None
         alone = option("columns", column) if can_pass("columns") else "that column alone with"
@@ -116,14 +117,19 @@ class TotalGate:
             f"Pass {option('time', comparison.design.time)} to allow for that, or {alone} {_independent()} to count it."
         )
 
-    def _few_groups(self, estimate: dict[str, Any]) -> str | None:
+    def _too_wide(self, estimate: dict[str, Any]) -> str | None:
+        """The cause and the remedy, if the interval passes the limit for want of more than rows."""
         high = estimate["interval"][1]
-        if high <= self.limit or all(notice.code != "few-groups" for notice in estimate["warnings"]):
-            return None
-        return (
-            f"there are too few independent groups or blocks of time to rule out a {self._divergence.name} of "
-            f"{high:.2g}. Compare more of them; or, if rows are independent, pass {_independent()}."
-        )
+        codes = {notice.code for notice in estimate["warnings"]}
+        doubt = f"rule out a {self._divergence.name} of {high:.2g}"
+        if high > self.limit and "few-groups" in codes:
+            return (
+                f"there are too few independent groups or blocks of time to {doubt}. "
+                f"Compare more of them; or, if rows are independent, pass {_independent()}."
+            )
+        if high > self.limit and "columns-and-pairs" in codes:
+            return f"a profile's counts cannot {doubt}. Make it with {option('keep_rows', ...)}, or compare the tables."
+        return None
 
 
 def _independent() -> str:

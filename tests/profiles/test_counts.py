@@ -15,7 +15,7 @@ from fdiv.profiles.binning.binning import Binning
 from fdiv.profiles.binning.bins import bin_column
 from fdiv.profiles.binning.cuts import located
 from fdiv.profiles.binning.grid import Grid, Residuals
-from fdiv.profiles.profile import Parts, Profile
+from fdiv.profiles.counts import Counts, Parts
 from fdiv.tables.meaning.field import Field
 from fdiv.tables.rows import Rows
 
@@ -28,7 +28,7 @@ def source():
     net = r.lognormal(size=ROWS)
     table = pd.DataFrame({"net": net, "gross": 1.2 * net + r.normal(0, 0.01, ROWS), "shop": r.choice([*"abc"], ROWS)})
     table = table.mask(r.random(table.shape) < 0.05)
-    return fdiv.compare(table[:150], table[150:])._pair.source
+    return fdiv.compare(table[:150], table[150:])._answers.pair.source
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def test_bins_keep_the_order_and_count_every_row(values):
 
 def test_counts_against_a_loop_over_rows(source, bins, r):
     parts = Parts(3, r.integers(3, size=ROWS), r.random(ROWS))
-    for each, counts in zip(bins, Profile.of(source, bins, parts).counts, strict=True):
+    for each, counts in zip(bins, Counts.of(source, bins, parts).counts, strict=True):
         plain = Counter()
         for number in range(ROWS):
             (code,) = each(Rows(source.take(np.array([number]))))
@@ -63,27 +63,25 @@ def test_counts_against_a_loop_over_rows(source, bins, r):
 
 
 @given(st.integers(1, ROWS - 1), st.integers(0, 100))
-def test_profiles_add(source, bins, cut, seed):
+def test_counts_add(source, bins, cut, seed):
     first, second = np.split(np.random.default_rng(seed).permutation(ROWS), [cut])
-    added = Profile.of(source, bins, Parts(), first) + Profile.of(source, bins, Parts(), second)
-    assert_same(added, Profile.of(source, bins, Parts()))
+    added = Counts.of(source, bins, Parts(), first) + Counts.of(source, bins, Parts(), second)
+    assert_same(added, Counts.of(source, bins, Parts()))
 
 
 @given(st.integers(7, 2 * ROWS), st.integers(1, 3))
 def test_batching_changes_nothing(source, bins, batch_rows, threads):
     parts = Parts(4, np.arange(ROWS) % 4)
-    assert_same(
-        Profile.of(source, bins, parts, batch_rows=batch_rows, threads=threads), Profile.of(source, bins, parts)
-    )
+    assert_same(Counts.of(source, bins, parts, batch_rows=batch_rows, threads=threads), Counts.of(source, bins, parts))
 
 
-def test_profiles_with_other_bins_do_not_add(source, bins):
+def test_counts_with_other_bins_do_not_add(source, bins):
     with pytest.raises(ValueError, match="same bins"):
-        Profile.of(source, bins[:1], Parts()) + Profile.of(source, bins[1:2], Parts())
+        Counts.of(source, bins[:1], Parts()) + Counts.of(source, bins[1:2], Parts())
 
 
 def test_bins_are_plain_data(source, bins):
-    assert_same(Profile.of(source, pickle.loads(pickle.dumps(bins)), Parts()), Profile.of(source, bins, Parts()))
+    assert_same(Counts.of(source, pickle.loads(pickle.dumps(bins)), Parts()), Counts.of(source, bins, Parts()))
 
 
 def test_sums_over_bins(r):

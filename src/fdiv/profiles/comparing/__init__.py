@@ -1,0 +1,1 @@
+"""What two profiles say."""

@@ -1,0 +1,78 @@
+"""What of each column a profile counts: its values, or aspects that give none of them away."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fdiv._core.arrays import Floats
+from fdiv.tables.bookkeeping.shapes import spread_out
+from fdiv.tables.meaning.aspects import YEAR, Aspect, Buckets, Era, Gaps, TimeOfDay, aspects_of_text, some_words
+from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.identifiers import is_whole, present
+from fdiv.tables.meaning.names import Hint, hint
+
+# A bucket of hashes holds so many different values on average, so that it says little of any one. There are at most so
+# many, which is about as many as a number has bins.
+_VALUES_A_BUCKET, MOST_BUCKETS = 5, 128
+# Ids that never repeat fill so many buckets evenly, until they collapse to a few values.
+_BUCKETS_OF_IDS = 16
+# Under a name that says nothing, values are taken for ids if there are so many, written with four digits and no space.
+_MANY_CODES, _CODE = 20, re.compile(r"(\S*?\d){4}\S*")
+# An era reaches so many years past the table's dates, as `Era` has it between two tables.
+_ERA_YEARS = 15
+# Long whole numbers are counted from a multiple of this, which is nobody's value.
+_ROUND_ORIGIN = 10**9
+
+
+def without_values(field: Field) -> Field:
+    """Its meaning, less anything that it has from the rows."""
+    spellings = {} if field.kind == "text" else field.spellings
+    origin = field.origin - field.origin % _ROUND_ORIGIN
+    return replace(field, words=(), spellings=spellings, near_ties=None, origin=origin, left_out=None)
+
+
+def by_aspect(field: Field, aspect: Aspect, left_out: str | None = None) -> Field:
+    # A hash is of the whole number, whatever a table counts it from.
+    return replace(without_values(field), origin=0, since=None).by_aspect(aspect, left_out)
+
+
+def aspects_of(field: Field, values: Floats) -> Iterator[Aspect]:
+    """Those that are watched of a column whose values are not, the plainest first."""
+    yield Gaps()
+    if field.kind == "date" and not field.is_duration:
+        yield era_around(values)
+        yield TimeOfDay()
+        return
+    if field.kind == "text":
+        yield from aspects_of_text([values], field.words)
+    known = present(values)
+    if is_whole(known) and len(np.unique(known)) == len(known) > _VALUES_A_BUCKET * _BUCKETS_OF_IDS:
+        yield Buckets(_BUCKETS_OF_IDS)
+
+
+def era_around(seconds: Floats) -> Era:
+    """Three stretches: the decades of these dates, and all before and after."""
+    first, last = 1970 + np.quantile(spread_out(seconds), [0.1, 0.9]) // YEAR + [-_ERA_YEARS, _ERA_YEARS]
+    labels = [f"dates before {first:.0f}", f"dates from {first:.0f}", f"dates from {last:.0f}"]
+    return Era((np.array([first, last]) - 1970) * YEAR, labels)
+
+
+def buckets_for(distinct: int) -> Buckets:
+    return Buckets(int(np.clip(distinct // _VALUES_A_BUCKET, 2, MOST_BUCKETS)))
+
+
+def may_identify(field: Field, values: Floats, may_be_groups: bool) -> bool:
+    """Whether a column that is compared might still hold ids, which a saved profile must not."""
+    suggested = hint(field.name)
+    if field.kind == "date" or suggested in (Hint.ATTRIBUTE, Hint.TIME, Hint.BIRTH) or not is_whole(values):
+        return False
+    distinct = len(np.unique(present(values)))
+    if suggested is Hint.ID:
+        return distinct >= _VALUES_A_BUCKET
+    if distinct < _MANY_CODES:
+        return False
+    if field.kind == "text":
+        return bool(np.mean([bool(_CODE.fullmatch(word)) for word in some_words(values, field.words)]) > 0.5)
+    return (may_be_groups or suggested is Hint.UNIT) and float(np.median(np.abs(present(values)))) + field.origin > 999
