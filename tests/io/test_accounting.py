@@ -31,7 +31,7 @@ CELLS = {
 
 
 def read(content, kind="text"):
-    return files._table(FileContents(content, "t", kind, None), ReadOptions())
+    return files.table_of(FileContents(content, "t", kind, None), ReadOptions())
 
 
 def values(table):

@@ -8,10 +8,10 @@ from fdiv._core.notices import InputError, Notice
 from fdiv._core.spelling import can_pass, function, option
 from fdiv._core.text import columns_in_words, count, span
 from fdiv.io.inputs.named_sets import NamedSets
+from fdiv.io.opening import hold_tables
 from fdiv.report.result import Report
 from fdiv.report.units import no_unit, unit_of
 from fdiv.sets.matrix import ScaledSets, Settings
-from fdiv.tables.values.frames import as_tables
 from fdiv.tables.values.table import Table
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
@@ -62,7 +62,7 @@ def as_named_sets(sets: Any) -> NamedSets:
     """Sets that were not read from a file are numbered from 1."""
     if isinstance(sets, NamedSets):
         return sets
-    tables = as_tables(sets, "sets")
+    tables = hold_tables(sets, "sets")
     names = [str(number) for number in range(1, len(tables) + 1)]
     columns = tables[0].columns
     described = columns_in_words([column.name for column in columns], [column.kind for column in columns])

@@ -14,11 +14,12 @@ from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import GroupTest
 from fdiv._runtime.memory import check_matrix_fits
 from fdiv.inference.resampling import Statistic, permutations_of, resampling_test
+from fdiv.io.opening import hold_tables
 from fdiv.neighbors import Hardware
 from fdiv.sets.sketching.sketches import prepare
 from fdiv.sets.sketching.views import Sketched
 from fdiv.tables.meaning.sample import Sample
-from fdiv.tables.values.frames import as_table, as_tables
+from fdiv.tables.values.frames import as_table
 
 # With fewer distinct labellings than this, the p-value cannot reach 0.05.
 _FEWEST_LABELLINGS = 20
@@ -60,7 +61,7 @@ def group_test(
         Anderson (2001), A new method for non-parametric multivariate analysis of variance.
     """
     check_count("n_resamples", n_resamples)
-    tables = as_tables(sets, "sets")
+    tables = hold_tables(sets, "sets")
     random = salted(generator(rng))
     if isinstance(sets, Mapping) and hasattr(labels, "keys") and all(key in labels for key in sets):
         labels = [labels[key] for key in sets]

@@ -11,13 +11,13 @@ from fdiv._core.arrays import Floats
 from fdiv._core.checks import as_name, check_width
 from fdiv._core.notices import emit
 from fdiv._runtime.memory import check_matrix_fits
+from fdiv.io.opening import hold_tables
 from fdiv.methods.base import SetMethod
 from fdiv.methods.neighbor.knn import KNN
 from fdiv.sets.matrix import ScaledSets, Settings, without_infinities
 from fdiv.sets.precomputed import checked_distances
 from fdiv.sets.reference import Reference
 from fdiv.sets.spectral.spectrum import affinity
-from fdiv.tables.values.frames import as_tables
 from fdiv.theory.divergence import Divergence
 
 # Eigenvalues under this share of the largest are rounding noise.
@@ -111,7 +111,7 @@ class DivergenceKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             self._reference = None
             self.method_ = "precomputed"
         else:
-            samples = as_tables(sets, "X")
+            samples = hold_tables(sets, "X")
             settings = Settings.of(self)
             check_matrix_fits(len(samples), len(samples), 7, "Fit on fewer sets, and transform the rest.")
             scaled = ScaledSets.of(samples, None, settings)

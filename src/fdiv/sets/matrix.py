@@ -11,6 +11,7 @@ from fdiv._core.notices import Notice, emit
 from fdiv._core.spelling import can_pass
 from fdiv._runtime.memory import check_matrix_fits
 from fdiv._runtime.threads import single_threaded_blas
+from fdiv.io.opening import hold_tables
 from fdiv.methods import registry
 from fdiv.methods.base import SetMethod
 from fdiv.methods.caps import size_warnings
@@ -22,7 +23,6 @@ from fdiv.sets.sketching.views import Sketched
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.points.encoding import encoded
 from fdiv.tables.points.scaling import scale_sets
-from fdiv.tables.values.frames import as_tables
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.reporting import reported
@@ -122,10 +122,10 @@ class ScaledSets:
         chosen._check(divergence)
         registry.check_device(chosen, settings.device)
         hardware = Hardware.of(settings.n_jobs, settings.device)
-        tables = as_tables(sets, "sets")
+        tables = hold_tables(sets, "sets")
         count = len(tables)
         if others is not None:
-            tables += as_tables(others, "others")
+            tables += hold_tables(others, "others")
         _check_memory(chosen, count, len(tables) - count or count)
         # The others, if there are any, decide the scale.
         first_fitted = 0 if others is None else count

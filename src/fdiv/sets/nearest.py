@@ -10,12 +10,12 @@ from fdiv._core.checks import check_count, generator, salted
 from fdiv._core.notices import InputError, Notice, emit
 from fdiv._core.results import NearestSets
 from fdiv._runtime.memory import check_matrix_fits
+from fdiv.io.opening import hold_tables
 from fdiv.neighbors import Hardware
 from fdiv.sets.sketching import views
 from fdiv.sets.sketching.sketches import Sketches, prepare
 from fdiv.sets.sketching.views import Sketched
 from fdiv.sets.spectral.spectrum import classical_scaling
-from fdiv.tables.values.frames import as_tables
 
 # Distances in hand at one time, so that no whole matrix is needed.
 _STRIP_CELLS = 2**21
@@ -113,7 +113,7 @@ def embed(
         Torgerson (1952), Multidimensional scaling.
     """
     check_count("n_components", n_components)
-    tables = as_tables(sets, "sets")
+    tables = hold_tables(sets, "sets")
     check_matrix_fits(len(tables), max(len(tables), n_components), 4, "Embed a part of the sets.")
     sketched, own, notices = _sketched(tables, None, scale, nan_policy, rng, n_jobs)
     emit(notices)
@@ -124,8 +124,8 @@ def _sketched(
     sets: Any, others: Any, scale: str | None, nan_policy: str, rng: Seed, n_jobs: int | None
 ) -> tuple[Sketched, Sketches, list[Notice]]:
     """The fitted sets, which are `others` if given; the sketches of `sets`; and any notices."""
-    tables = as_tables(sets, "sets")
-    fitted = [] if others is None else as_tables(others, "others")
+    tables = hold_tables(sets, "sets")
+    fitted = [] if others is None else hold_tables(others, "others")
     if len(tables) + len(fitted) < 2:
         raise InputError("There is only one set, and nothing to compare it with.")
     hardware = Hardware.of(n_jobs, None)

@@ -8,10 +8,10 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import Notice
+from fdiv.io.opening import hold_tables
 from fdiv.methods.base import SetMethod
 from fdiv.neighbors import Hardware
 from fdiv.sets.matrix import ScaledSets, Settings
-from fdiv.tables.values.frames import as_tables
 from fdiv.tables.values.table import Table
 
 
@@ -34,7 +34,7 @@ class Reference(NamedTuple):
 
     def distances(self, sets: Any, n_jobs: int | None, device: Any) -> tuple[Floats, list[Notice]]:
         """From each new set to each of these, averaged over both directions. A row depends on its own set alone."""
-        samples = as_tables(sets, "X")
+        samples = hold_tables(sets, "X")
         if self.scaled and self.scaled.sketched:
             hardware = Hardware.of(n_jobs, None)
             sketches, notices = self.scaled.sketched.sketch_new(samples, self.settings.nan_policy, hardware)

@@ -129,6 +129,13 @@ def test_each_kind_of_frame(door, monkeypatch):
     assert rows_of(small) == rows_of(held)
 
 
+def test_dask_may_partition_each_choice_of_columns_its_own_way(tmp_path):
+    table = mixed().drop_columns(["vector", "who"])
+    pq.write_table(table, tmp_path / "a.parquet", row_group_size=50)
+    frame = pytest.importorskip("dask.dataframe").read_parquet(tmp_path / "a.parquet", split_row_groups=True)
+    assert_reads_as(open_table(frame, "x").only(["amount"]), as_table(table.select(["amount"]), "x"))
+
+
 def test_what_is_in_memory_is_held():
     for data in (mixed(), mixed().to_pandas(), pl.from_arrow(mixed()), np.ones((500, 3)), mixed()["amount"]):
         assert rows_of(open_table(data, "x")) == rows_of(as_table(data, "x"))
@@ -225,3 +232,19 @@ def test_batches_are_drawn_only_a_few_ahead_and_report_progress():
         source.add_up(len, sample, 2, "Counting")
     assert heard[0] == ("Counting", 1, 100)
     assert heard[-1] == ("Counting", 100, 100)
+
+
+def test_sets_may_be_paths_and_lazy_frames(tmp_path):
+    frames = [pd.DataFrame(np.random.default_rng(i).normal(i, 1, (80, 2)), columns=["a", "b"]) for i in range(3)]
+    frames[0].to_parquet(tmp_path / "a.parquet")
+    sets = [tmp_path / "a.parquet", pl.from_pandas(frames[1]).lazy(), pa.table(frames[2]).to_reader(9)]
+    np.testing.assert_array_equal(fdiv.pairwise(sets, method="mmd"), fdiv.pairwise(frames, method="mmd"))
+    with pytest.raises(fdiv.InputError, match=r"sets\[0\] must be a table, or the path of one"):
+        fdiv.pairwise([tmp_path / "none.csv", frames[0]])
+
+
+def test_what_must_be_held_and_cannot_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr("fdiv._runtime.memory.free_memory", lambda: 10**8)
+    endless = duckdb.connect().sql("select range as a from range(20_000_000)")
+    with pytest.raises(fdiv.InputError, match=r"Holding all of sets\[0\] needs 0.3 GB"):
+        fdiv.pairwise([endless, endless])

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -105,22 +104,19 @@ class _Opening:
 
     def dataset(self, dataset: Any) -> Table | Source:
         names = self.choose(dataset.schema.names)
-        store = Pieces([Query(self.name, dataset.count_rows(), partial(_scan, dataset))])
-        return self._lazy(store, names, lambda rows: dataset.head(rows, columns=names))
+        store = Pieces(
+            [Query(self.name, dataset.count_rows(), lambda names, rows: _scanner(dataset, names, rows).to_batches())]
+        )
+        return self._lazy(store, names, lambda rows: _scanner(dataset, names, batch_rows(8 * len(names))).head(rows))
 
     def dask(self, frame: Any) -> Table | Source:
         names = self.choose(frame.columns)
         labels = {str(label): label for label in frame.columns}
         chosen = frame[[labels[name] for name in names]]
-        lengths = list(map(int, chosen.iloc[:, :1].map_partitions(len).compute()))
-
-        def first(rows: int) -> Any:
-            if rows == sum(lengths):
-                return chosen.compute()
-            filled = next(index for index, length in enumerate(lengths) if length)
-            return chosen.partitions[filled].head(min(rows, lengths[filled]))
-
-        return self._lazy(Partitions(self.name, frame, labels, lengths), names, first)
+        store = Partitions(self.name, frame, labels, len(chosen))
+        return self._lazy(
+            store, names, lambda rows: chosen.compute() if rows == store.rows else store.head(names, rows)
+        )
 
     def stream(self, frames: Iterable[Any]) -> Table | Source:
         found: dict[str, None] = {}
@@ -172,12 +168,12 @@ class _Opening:
         return tuple(name for name in self.found if name not in chosen)
 
 
-def _scan(dataset: Any, names: Sequence[str], rows: int) -> Any:
+def _scanner(dataset: Any, names: Sequence[str], rows: int) -> Any:
     from pyarrow.dataset import ParquetFileFormat, ParquetFragmentScanOptions
 
     # By default Arrow reads whole row groups ahead, in several files at once.
     is_parquet = isinstance(getattr(dataset, "format", None), ParquetFileFormat)
     scanning = ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True) if is_parquet else None
-    return dataset.to_batches(
+    return dataset.scanner(
         columns=list(names), batch_size=rows, batch_readahead=1, fragment_readahead=1, fragment_scan_options=scanning
     )

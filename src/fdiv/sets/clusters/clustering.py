@@ -12,6 +12,7 @@ from fdiv._core.notices import InputError, Notice, emit, one_of_each_kind
 from fdiv._core.spelling import option
 from fdiv._runtime.memory import check_matrix_fits
 from fdiv._runtime.threads import single_threaded_blas, single_threaded_openmp, thread_count
+from fdiv.io.opening import hold_tables
 from fdiv.methods.base import SetMethod
 from fdiv.sets.clusters import doubts, landmarks, marks, outliers
 from fdiv.sets.clusters.assignment import Assignment
@@ -22,7 +23,6 @@ from fdiv.sets.sketching.sketches import prepare
 from fdiv.sets.spectral import counting, cuts
 from fdiv.sets.spectral.population import Population
 from fdiv.sets.spectral.spectrum import affinity, classical_scaling
-from fdiv.tables.values.frames import as_tables
 from fdiv.tables.values.table import Table
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
@@ -116,7 +116,7 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         rng = salted(generator(self.random_state))
         self._seed = int(rng.integers(2**31))
         with single_threaded_blas(), single_threaded_openmp():
-            samples = None if self.divergence == "precomputed" else as_tables(X, "X")
+            samples = None if self.divergence == "precomputed" else hold_tables(X, "X")
             measured = self._fit_measure(X, samples, rng)
             on_the_cut = self._fit_cut(measured)
         self.labels_, is_odd, on_the_sets = self._fit_assignment(measured, samples)
@@ -149,7 +149,7 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Integers:
         """The nearest cluster to each new set. With "precomputed", X holds their distances to the fitted sets."""
         check_is_fitted(self, "labels_")
-        samples = None if self.divergence == "precomputed" else as_tables(X, "X")
+        samples = None if self.divergence == "precomputed" else hold_tables(X, "X")
         labels, is_odd, warnings = self._assign(samples or X)
         emit(warnings + doubts.odd_set_notices(is_odd, samples))
         return labels

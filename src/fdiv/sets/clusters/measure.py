@@ -8,6 +8,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import Notice
+from fdiv.io.opening import hold_tables
 from fdiv.methods.neighbor.nn_risk import NNRisk
 from fdiv.neighbors import Hardware
 from fdiv.sets.matrix import ScaledSets, Settings, without_infinities
@@ -15,7 +16,6 @@ from fdiv.sets.precomputed import checked_distances
 from fdiv.sets.reference import Reference
 from fdiv.sets.sketching import views
 from fdiv.sets.sketching.views import Sketched
-from fdiv.tables.values.frames import as_tables
 from fdiv.tables.values.table import Table
 
 # A pair of rows costs a neighbour search its columns and about 20 more. This much takes about ten seconds on two cores.
@@ -87,7 +87,7 @@ class Measure:
             return _unblended(checked_distances(data, self.count), [])
         if self.weights is None:
             return _unblended(*self.reference.distances(data, n_jobs, device))
-        tables = as_tables(data, "X")
+        tables = hold_tables(data, "X")
         parts = {}
         if "nn-risk" in self.weights:
             parts["nn-risk"], _ = self.reference.distances(tables, n_jobs, None)

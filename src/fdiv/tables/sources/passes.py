@@ -16,8 +16,8 @@ from fdiv.tables.sources.blocks import Block, in_batches
 
 # A piece of more batches is read by one thread, which hands them to the others. Shorter ones are read side by side.
 _MOST_BATCHES_A_JOB = 8
-# Each thread holds a batch in several forms, some 40 MB in all, and memory must not grow with the machine.
-MOST_THREADS = 8
+# Each thread takes about 70 MB for its batch and its reader, and memory must not grow with the machine.
+MOST_THREADS = 4
 
 
 class Piece(Protocol):
@@ -43,10 +43,10 @@ class Job(NamedTuple):
 class Pass(Generic[Result]):
     """What is done with each batch. It is all that a worker needs, besides its job."""
 
-    visit: Callable[[Block, int], Result]  # gets a batch, and the position of its first row
+    visit: Callable[[Block], Result]  # gets a batch, which knows its positions
     names: Sequence[str]
     batch_rows: int
-    wanted: Integers | None = None  # the only rows that matter, in order
+    wanted: Integers | None = None  # the positions of the only rows to visit, in order
 
     def wants(self, start: int, rows: int) -> bool:
         if self.wanted is None:
@@ -64,10 +64,18 @@ class Pass(Generic[Result]):
             start += batch.rows
 
     def results(self, job: Job) -> list[Result]:
-        return [self.visit(*each) for each in self.batches(job)]
+        return list(self._visited(job))
 
     def total(self, job: Job) -> Result:
-        return reduce(operator.add, (self.visit(*each) for each in self.batches(job)))
+        return reduce(operator.add, self._visited(job))
+
+    def _visited(self, job: Job) -> Iterator[Result]:
+        for batch, start in self.batches(job):
+            batch = replace(batch, positions=np.arange(start, start + batch.rows))
+            if self.wanted is not None:
+                first, last = self.wanted.searchsorted([start, start + batch.rows])
+                batch = batch.take(self.wanted[first:last] - start)
+            yield self.visit(batch)
 
 
 class Store(Protocol):
@@ -128,8 +136,3 @@ def _short_jobs(jobs: Iterable[Job], one_pass: Pass[Any], threads: int) -> Itera
             yield job
         else:
             yield from (Job(start, [batch]) for batch, start in one_pass.batches(job, in_threads=threads > 1))
-
-
-def numbered(batch: Block, start: int) -> Block:
-    """With its rows' positions, unless it was picked from another table and has those."""
-    return batch if batch.positions is not None else replace(batch, positions=np.arange(start, start + batch.rows))

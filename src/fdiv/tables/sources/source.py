@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from fdiv._core.arrays import Booleans, Integers
-from fdiv._core.notices import InputError
 from fdiv._runtime.memory import check_fits
 from fdiv._runtime.threads import Result
 from fdiv.tables.sources.blocks import Block, joined
 from fdiv.tables.sources.held import HeldRows
-from fdiv.tables.sources.passes import Pass, Store, numbered
+from fdiv.tables.sources.passes import Pass, Store
+from fdiv.tables.sources.subsets import Key, Subset
 from fdiv.tables.values.batches import read_key, read_like
 from fdiv.tables.values.columns import read_columns
 from fdiv.tables.values.stored import Notation
@@ -114,7 +114,7 @@ class Source:
         positions = np.asarray(positions, np.int64)
         if not len(positions):
             return self._none()
-        picking = Pass(partial(_pick, positions), self.names, self._batch_rows, positions)
+        picking = Pass(_keep, self.names, self._batch_rows, positions)
         return self._table(self.store.add_up(picking, threads, f"Sampling {self.name}"))
 
     def where(self, column: str, is_wanted: Callable[[Column], Booleans], threads: int = 1) -> Table:
@@ -122,11 +122,24 @@ class Source:
 
         So that a value looks the same in every batch, stored text comes as text, and numbers with no origin.
         """
-        stored = self._stored_name(column)
-        visit = partial(_pick_where, column, stored, is_wanted, self.notation)
-        picking = Pass(visit, list(dict.fromkeys([*self.names, stored])), self._batch_rows)
+        key = self._key(column)
+        picking = Pass(
+            partial(_keep_where, key.name, key.stored_name, is_wanted, self.notation), self.names, self._batch_rows
+        )
         blocks = self.store.add_up(picking, threads, f"Sampling {self.name}")
         return self._table(blocks) if blocks else self._none()
+
+    def group_sizes(self, column: str, threads: int) -> Iterator[dict[str, int]]:
+        """For each batch, how many rows hold each value of a column, in order of first appearance."""
+        key = self._key(column)
+        return self.store.each(Pass(key.sizes, [key.stored_name], self._batch_rows), threads, f"Reading {self.name}")
+
+    def group(self, column: str, value: str, rows: int) -> "Source":
+        """The rows that hold that value, which `group_sizes` has counted."""
+        return replace(self, store=Subset(self.store, self._key(column), value, rows))
+
+    def described(self, name: str, notes: tuple[str, ...]) -> "Source":
+        return replace(self, head=replace(self.head, name=name, notes=notes))
 
     def whole(self, threads: int = 1, remedy: str = "Choose fewer rows or columns.") -> Table:
         """All its rows, or a quick refusal if they cannot fit."""
@@ -163,6 +176,10 @@ class Source:
         """A field a.b and a number a[0] come from a."""
         parents = [name[: end.start()] for end in re.finditer(r"[.\[]|$", name)]
         return next((parent for parent in reversed(parents) if parent in self._name_set), name)
+
+    def _key(self, column: str) -> Key:
+        name = replace(self.head, contents=[*self.head.columns, *self.head.aside]).column(column).name
+        return Key(self.name, name, self._stored_name(name), self.notation)
 
     def _names_for(self, table: Table) -> list[str]:
         needed = {self._stored_name(column.name) for column in (*table.columns, *table.aside)}
@@ -215,30 +232,22 @@ def _example(column: Column) -> Column:
     return column._replace(words=column.words[:1], text=text)
 
 
-def _keep(batch: Block, start: int) -> list[Block]:
-    return [numbered(batch, start)]
+def _keep(batch: Block) -> list[Block]:
+    return [batch]
 
 
-def _pick(positions: Integers, batch: Block, start: int) -> list[Block]:
-    first, last = positions.searchsorted([start, start + batch.rows])
-    return [numbered(batch, start).take(positions[first:last] - start)]
-
-
-def _pick_where(
-    name: str, stored: str, is_wanted: Callable[[Column], Booleans], notation: Notation, batch: Block, start: int
+def _keep_where(
+    name: str, stored: str, is_wanted: Callable[[Column], Booleans], notation: Notation, batch: Block
 ) -> list[Block]:
-    key = read_key(name, *batch.stored([stored])[0], notation)
-    if key is None:
-        raise InputError(f"There is no column {name!r} with one value a row.")
-    rows = np.flatnonzero(is_wanted(key))
-    return [numbered(batch, start).take(rows)] if len(rows) else []
+    rows = np.flatnonzero(is_wanted(read_key(name, stored, batch.column(stored), notation)))
+    return [batch.take(rows)] if len(rows) else []
 
 
 def _on_batch(
-    work: Callable[[Table], Result], like: Table, names: list[str], notation: Notation, batch: Block, start: int
+    work: Callable[[Table], Result], like: Table, names: list[str], notation: Notation, batch: Block
 ) -> Result:
-    positions = numbered(batch, start).positions
     likes = [*like.columns, *like.aside]
-    found = read_like(like.name, batch.stored(names), likes, batch.rows, notation._replace(positions=positions))
+    notation = notation._replace(positions=batch.positions)
+    found = read_like(like.name, batch.stored(names), likes, batch.rows, notation)
     width = len(like.columns)
-    return work(replace(like, contents=found[:width], aside=found[width:], positions=positions))
+    return work(replace(like, contents=found[:width], aside=found[width:], positions=batch.positions))

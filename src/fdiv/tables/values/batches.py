@@ -32,14 +32,18 @@ def read_like(
     return [found.get(like.name) or _blank(like, rows) for like in likes]
 
 
-def read_key(name: str, stored_name: str, cells: Any, notation: Notation) -> Column | None:
-    """A column that names things, read so that a value comes out the same in any batch. None if there is none."""
+def read_key(name: str, stored_name: str, cells: Any, notation: Notation) -> Column:
+    """A column that names things, read so that a value comes out the same in any batch."""
+    if name != stored_name and pa.types.is_struct(getattr(cells, "type", pa.null())):
+        for field, part in zip(cells.type, cells.flatten(), strict=True):
+            if f"{name}.".startswith(f"{stored_name}.{field.name}."):
+                return read_key(name, f"{stored_name}.{field.name}", part, notation)
     if isinstance(cells, Packed | Mixed) or is_text(getattr(cells, "type", pa.null())):
         return read_words(name, _as_text(cells), False, notation)
     for column in read_columns([(stored_name, cells)], notation._replace(categories=())):
         if column.name == name:
             return column._replace(values=column.values + column.origin, origin=0) if column.origin else column
-    return None
+    return Column(name, np.full(row_count(cells), np.nan))
 
 
 def _blank(like: Column, rows: int) -> Column:

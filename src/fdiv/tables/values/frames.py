@@ -1,7 +1,7 @@
 """Turns a user's array, list or data frame into a `Table`."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Number
 from typing import Any
 
@@ -75,7 +75,7 @@ def _fits_floats(array: np.ndarray) -> bool:
     return array.dtype.kind in "biuf"
 
 
-def as_tables(sets: Any, argument: str) -> list[Table]:
+def as_tables(sets: Any, argument: str, read: Callable[[Any, str], Table] = as_table) -> list[Table]:
     """A sequence of samples, or a mapping from names to samples."""
     if type(sets).__name__.endswith("GroupBy"):
         raise InputError(
@@ -89,7 +89,7 @@ def as_tables(sets: Any, argument: str) -> list[Table]:
     if isinstance(sets, str | bytes) or not isinstance(sets, Iterable):
         raise InputError(f"{argument} must be a sequence of samples; got a {type(sets).__name__}.")
     named = sets.items() if isinstance(sets, Mapping) else enumerate(sets)
-    tables = [as_table(data, f"{argument}[{key!r}]") for key, data in named]
+    tables = [read(data, f"{argument}[{key!r}]") for key, data in named]
     if not tables:
         raise InputError(f"{argument} is empty; it needs at least one sample.")
     return tables
