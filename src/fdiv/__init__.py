@@ -37,6 +37,7 @@ _HOMES = {
     "NNRisk": "methods.neighbor.nn_risk",
     "NearestSets": "_core.results",
     "Notice": "_core.notices",
+    "Period": "tables.period",
     "Profile": "profiles.profile",
     "RiskCurve": "theory.risk_curve",
     "SchemaChange": "tables.meaning.matching",
@@ -132,6 +133,7 @@ if _TYPE_CHECKING:
     from fdiv.streams.monitor import Monitor as Monitor
     from fdiv.tables.design.design import Design as Design
     from fdiv.tables.meaning.matching import SchemaChange as SchemaChange
+    from fdiv.tables.period import Period as Period
     from fdiv.theory.divergence import Divergence as Divergence
     from fdiv.theory.loss import Loss as Loss
     from fdiv.theory.risk_curve import RiskCurve as RiskCurve
