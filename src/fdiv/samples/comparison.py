@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence, Sized
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,12 @@ from fdiv._core.results import Change, Estimate, Explanation, Frontier, Segment,
 from fdiv._core.text import count
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.inference.resampling import RESAMPLES
+from fdiv.io.opening import open_table
 from fdiv.methods import registry
 from fdiv.methods.classifier import Classifier
 from fdiv.methods.neighbor.nn_risk import NNRisk
 from fdiv.neighbors import Hardware
+from fdiv.ratio.model import Ratio
 from fdiv.samples.answers.base import Answers, Settings, without_rows
 from fdiv.samples.answers.from_rows import FromRows
 from fdiv.samples.explaining.frontier import frontier_of
@@ -25,9 +28,9 @@ from fdiv.samples.explaining.target import target_shift
 from fdiv.tables.design.design import Design
 from fdiv.tables.design.reading import Declared
 from fdiv.tables.meaning.matching import SchemaChange
+from fdiv.tables.meaning.schema import Schema
 from fdiv.tables.points.scaling import SCALES
 from fdiv.tables.source import Source
-from fdiv.tables.values.frames import as_table
 from fdiv.tables.values.table import Table
 from fdiv.theory import catalogue
 from fdiv.theory import loss as losses
@@ -157,12 +160,19 @@ class Comparison:
         """
         fit = self._rows("log_ratio").ratio
         schema = fit.pair.schema
-        table = as_table([rows] if len(schema.fields) > 1 and _is_one_row(rows) else rows, "rows")
+        table = open_table([rows] if len(schema.fields) > 1 and _is_one_row(rows) else rows, "rows")
         if not len(table):
             return np.empty(0)
-        source = Source.of(table, schema)
         with single_threaded_blas():
-            return fit.ratio.of_new_rows(source, fit.threads)
+            if isinstance(table, Table):
+                return _scores(fit.ratio, schema, fit.threads, table)
+            # Those who pass only arrays do not wait for Arrow to load.
+            from fdiv.tables.design.sampling import random_rows, sample_size
+
+            # The sample only shows how the cells are written, so its seed is of no account.
+            like = random_rows(table, sample_size(table), generator(0), fit.threads)
+            batches = table.each(partial(_scores, fit.ratio, schema, 1), like, fit.threads, "Scoring rows")
+            return np.concatenate(list(batches))
 
     def importance_weights(self) -> Floats:
         """A weight for each row of x, under which x looks like y: q/p, held out, with a mean of 1.
@@ -203,6 +213,10 @@ class Comparison:
         if (rows := self._answers.rows) is None:
             raise without_rows(what)
         return rows
+
+
+def _scores(ratio: Ratio, schema: Schema, threads: int, table: Table) -> Floats:
+    return ratio.of_new_rows(Source.of(table, schema), threads)
 
 
 def _is_one_row(rows: Any) -> bool:

@@ -18,14 +18,16 @@ from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import LEVEL, Copying
 from fdiv._runtime.threads import run, single_threaded_blas, thread_count
 from fdiv.inference.resampling import Statistic, resampling_test
+from fdiv.io.opening import open_table
 from fdiv.neighbors import nearest_rows
 from fdiv.tables.design.reading import Declared, read
+from fdiv.tables.design.sampling import held_or_sampled
 from fdiv.tables.meaning.identifiers import IDENTIFIER
 from fdiv.tables.meaning.prepared import Prepared, check_comparable
 from fdiv.tables.meaning.schema import Schema
 from fdiv.tables.points.encoding import Encoder
 from fdiv.tables.points.scaler import Scaler
-from fdiv.tables.values.frames import as_table
+from fdiv.tables.sources.source import Source
 from fdiv.tables.values.table import Table
 
 # The test looks at these shares of the generated rows, from the closest on.
@@ -50,7 +52,7 @@ def copying(train: Any, generated: Any, holdout: Any, *, rng: Seed = None, n_job
 
     Args:
         train: The rows that the generator learnt from, as for `compare`.
-        generated: Its output.
+        generated: Its output. If that is too large to hold, a random sample is checked.
         holdout: Other real rows, split from `train` at random, which it never saw. As many as `train` is best.
         rng: Breaks ties, and seeds the p-value.
         n_jobs: Threads; -1 is every core.
@@ -66,12 +68,25 @@ def copying(train: Any, generated: Any, holdout: Any, *, rng: Seed = None, n_job
         Meehan, Chaudhuri and Dasgupta (2020), A non-parametric test to detect data-copying in generative models.
     """
     named = zip((train, generated, holdout), ("train", "generated", "holdout"), strict=True)
-    return copies_among([as_table(data, name) for data, name in named], rng, n_jobs)
+    return copies_among([open_table(data, name) for data, name in named], rng, n_jobs)
 
 
-def copies_among(tables: Sequence[Table], seed: Seed, n_jobs: int | None) -> Copying:
+def copies_among(tables: Sequence[Table | Source], seed: Seed, n_jobs: int | None) -> Copying:
+    """Any real row may be the one that was copied, so all are held. A sample shows what share are copies."""
+    rng, threads = salted(generator(seed)), thread_count(n_jobs)
+    train, generated, holdout = tables
+    remedy = "Any of its rows may have been copied, so all are needed. Use fewer columns, or a machine with more."
+    train, holdout = (each if isinstance(each, Table) else each.whole(threads, remedy) for each in (train, holdout))
+    # Half of the limit leaves room for categories, which take several numbers each.
+    affordable = int(_MOST_WORK / 2 / max(1, (len(train) + len(holdout)) * train.shape[1]))
+    (made,), notices = held_or_sampled([generated], rng, threads, max(_FEWEST_ROWS, affordable))
+    found = _copies([train, made, holdout], rng, n_jobs)
+    rows = found.rows if made is generated else made.file_rows(found.rows)
+    return replace(found, rows=rows, warnings=(*found.warnings, *notices))
+
+
+def _copies(tables: Sequence[Table], rng: np.random.Generator, n_jobs: int | None) -> Copying:
     prepared = _without_bookkeeping(tables)
-    rng = salted(generator(seed))
     train, made, holdout = map(len, tables)
     if min(train, holdout) < _FEWEST_ROWS:
         raise InputError(

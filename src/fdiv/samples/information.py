@@ -10,13 +10,15 @@ from fdiv._core.arrays import Integers, Seed
 from fdiv._core.checks import generator, salted
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Estimate
+from fdiv._runtime.threads import thread_count
+from fdiv.io.opening import open_table
 from fdiv.samples.comparison import Comparison
 from fdiv.tables.design.design import FOLDS
 from fdiv.tables.design.evidence import is_series
 from fdiv.tables.design.reading import Declared
+from fdiv.tables.design.sampling import held_or_sampled
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.points.scaler import Scaler
-from fdiv.tables.values.frames import as_table
 from fdiv.tables.values.table import Column, Table
 from fdiv.theory.divergence import Divergence
 
@@ -46,7 +48,8 @@ def mutual_information(
     """How much a and b tell of each other: D(joint ‖ product of the marginals), which is 0 if they are independent.
 
     Args:
-        a: One or more columns of any kind that `compare` takes. Missing is a value of its own.
+        a: One or more columns of any kind that `compare` takes. Missing is a value of its own. Of a table that is
+            too large to hold, a random sample is used, and a `subsample` notice says so.
         b: As many rows, paired with a's by position.
         divergence: "kl" gives Shannon's mutual information, in nats. "js" gives a bounded one.
         rng: Seeds the pairings and the folds.
@@ -58,10 +61,12 @@ def mutual_information(
         >>> round(fdiv.mutual_information(a, a + 0.9 * noise).value, 1)
         0.4
     """
-    first, second = as_table(a, "a"), as_table(b, "b")
+    tables = [open_table(a, "a"), open_table(b, "b")]
     rng = salted(generator(rng))
-    if len(first) != len(second):
-        raise InputError(f"a has {len(first):,} rows and b has {len(second):,}. They must be paired, row by row.")
+    in_a, in_b = map(len, tables)
+    if in_a != in_b:
+        raise InputError(f"a has {in_a:,} rows and b has {in_b:,}. They must be paired, row by row.")
+    (first, second), notices = held_or_sampled(tables, rng, thread_count(n_jobs))
     if (count := len(first)) < _FEWEST_ROWS:
         raise InputError(f"a and b have {count} rows, but mutual information needs at least {_FEWEST_ROWS}.")
     sides = [_Side.of(first), _Side.of(second)]
@@ -77,7 +82,7 @@ def mutual_information(
     declared = Declared(groups=(blocks, np.tile(blocks, len(shifts))), time=False, keep=every_column)
     result = Comparison([true_pairs, false_pairs], declared, _rng=rng, _n_jobs=n_jobs).estimate(divergence)
 
-    notices = [*sides[0].notices, *sides[1].notices]
+    notices += [*sides[0].notices, *sides[1].notices]
     notices += [
         _DETERMINED if each.code == "little-overlap" else each for each in result.warnings if each.code in _KEPT
     ]

@@ -6,17 +6,18 @@ import json
 import sys
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import fdiv
-from fdiv.io import Reading, read_table
+from fdiv.io import Reading, read_samples, read_table
 from fdiv.io.large import delimited, records, streams
 from fdiv.io.opening import open_table
 from fdiv.tables.sources import source as sources
 from fdiv.tables.values.table import Table
-from tests.io.large.cells import assert_reads_as, rows_of
+from tests.io.large.cells import assert_reads_as, placed_rows, rows_of
 
 ROWS = [(i, round((i * 37) % 101 / 8, 3), ["Oslo", "Zürich", "NA"][i % 3]) for i in range(400)]
 
@@ -132,3 +133,33 @@ def test_arrays(tmp_path, array):
     source, table = open_table(path, "x"), read_table(path)
     assert source.named == table.named
     assert_reads_as(source, table)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+@pytest.mark.parametrize("levels", [(), ("b", "RARE")])
+def test_the_groups_of_a_large_file(tmp_path, monkeypatch, suffix, levels):
+    arms = ["a"] * 200 + ["b", "a", None] * 99 + ["rare"] * 3
+    frame = pd.DataFrame({"arm": arms, "n": np.arange(500) / 4, "note": ["x", "y"] * 250, "other": 1})
+    path = tmp_path / f"a{suffix}"
+    frame.to_csv(path, index=False) if suffix == ".csv" else frame.to_parquet(path, row_group_size=90)
+    reading = Reading(ignore=["note", "other"], aside=["note"])
+    groups, names = read_samples([path], reading, by="arm", levels=levels)
+    monkeypatch.setattr(sources, "MOST_HELD_CELLS", 10**6)
+    tables, held_names = read_samples([path], reading, by="arm", levels=levels)
+
+    assert names == held_names
+    assert [(each.shape, each.notes) for each in groups] == [(each.shape, each.notes) for each in tables]
+    assert placed_rows(groups[-1]) == placed_rows(tables[-1])
+    for source, table in zip(groups[:-1], tables, strict=False):
+        sample = source.take(np.arange(2, len(source), 7), 2)
+        assert placed_rows(sample) == placed_rows(table)[2::7]
+        assert [column.name for column in sample.aside] == ["note"]
+        assert source.add_up(placed_rows, sample, 2, "") == placed_rows(table)
+
+
+def test_a_large_file_is_not_split_by_its_ids(tmp_path):
+    pq.write_table(pa.table({"id": np.arange(3000) // 2, "n": np.arange(3000.0)}), path := tmp_path / "a.parquet")
+    with pytest.raises(fdiv.InputError, match="'id' has over 1,000"):
+        read_samples([path], by="id")
+    groups, _ = read_samples([path], by="id", levels=["1499", "3"])
+    assert [each.positions.tolist() for each in groups] == [[2998, 2999], [6, 7]]

@@ -1,5 +1,6 @@
 """Reads the tables to compare: two files, or the groups in one."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,15 +10,19 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
 from fdiv._core.spelling import function, option
 from fdiv._core.text import count, normalize_name
+from fdiv._runtime.threads import thread_count
 from fdiv.io.contents import STANDARD_INPUT
-from fdiv.io.files import read_table, read_table_or_sets
+from fdiv.io.files import read_table_or_sets
 from fdiv.io.large.files import open_file
 from fdiv.io.options import ReadOptions, Selection
+from fdiv.tables.sources.source import Source, is_held
 from fdiv.tables.values.markers import MISSING
 from fdiv.tables.values.table import Table
 
 # Their 28 pairs are about as many as 999 permutations can tell from chance.
 _MOST_GROUPS = 8
+# So many values of a large table's column are counted, for the message that it has too many.
+_MOST_COUNTED = 1000
 
 
 def read_compared(
@@ -34,7 +39,7 @@ def read_compared(
     if len(paths) == 1 and not isinstance(paths[0], Path):
         raise InputError(f"{paths[0].name} is a profile, which has no rows to split. Give a second file.")
     if by:
-        tables = _groups(read_table(paths[0], options[0]), by, wanted)
+        tables = _groups(open_file(paths[0], options[0]), by, wanted)
     elif len(paths) == 2:
         tables = [
             open_file(each, own) if isinstance(each, Path) else each for each, own in zip(paths, options, strict=True)
@@ -73,41 +78,78 @@ def _check_headers(first: Table, second: Table) -> None:
         )
 
 
-def _groups(table: Table, by: str, wanted: Sequence[str]) -> list[Table]:
-    groups = table.groups(by, skip_empty=True)
+def _groups(table: Table | Source, by: str, wanted: Sequence[str]) -> list[Table | Source]:
+    if isinstance(table, Table):
+        rows = table.groups(by, skip_empty=True)
+        sizes = _chosen({value: len(own) for value, own in rows.items()}, by, wanted)
+    else:
+        sizes = _chosen(_group_sizes(table, by, wanted), by, wanted)
+    notes = table.notes
+    if unassigned := len(table) - sum(sizes.values()):
+        notes += (f"left out {count(unassigned, 'row')} with {'another' if wanted else 'no'} {by}",)
+
+    groups: list[Table | Source] = []
+    for value, size in sizes.items():
+        name = f"{by} = {value}"
+        # What was left out of the file is said once.
+        own_notes = () if groups else notes
+        if isinstance(table, Table):
+            groups.append(replace(table.rows(name, rows[value]), notes=own_notes))
+        else:
+            group = table.group(by, value, size).described(name, own_notes)
+            groups.append(group.whole(thread_count(-1)) if is_held(*group.shape) else group)
+    return groups
+
+
+def _group_sizes(source: Source, by: str, wanted: Sequence[str]) -> dict[str, int]:
+    """Of the first values, and of any that are wanted. A column of ids must not fill the memory."""
+    sizes: Counter[str] = Counter()
+    spellings = set(map(_as_matched, wanted))
+    for found in source.group_sizes(by, thread_count(-1)):
+        for value, size in found.items():
+            if value in sizes or len(sizes) <= _MOST_COUNTED or _as_matched(value) in spellings:
+                sizes[value] += size
+        if len(sizes) > _MOST_COUNTED and not wanted:
+            raise _wrong_number(by, f"over {_MOST_COUNTED:,}, such as {listing(list(sizes)[:3])}")
+    return sizes
+
+
+def _wrong_number(by: str, values: str) -> InputError:
+    return InputError(
+        f"{option('by')} needs a column with from two values to {_MOST_GROUPS}, but {by!r} has {values}. Choose some "
+        f"with {option('levels', ...)}. To see which of many are alike, use {function('SetClustering')}."
+    )
+
+
+def _chosen(groups: dict[str, int], by: str, wanted: Sequence[str]) -> dict[str, int]:
+    """The values to compare, and how many rows each has."""
     if wanted:
         values = [_one_of(list(groups), name, by) for name in wanted]
         groups = {value: groups[value] for value in values}
     elif len(groups) > 2:
-        groups = {value: rows for value, rows in groups.items() if value.casefold() not in MISSING}
+        groups = {value: size for value, size in groups.items() if value.casefold() not in MISSING}
     if not 2 <= len(groups) <= _MOST_GROUPS:
-        raise InputError(
-            f"{option('by')} needs a column with from two values to {_MOST_GROUPS}, but {by!r} has {len(groups):,}: "
-            f"{listing(groups)}. Choose some with {option('levels', ...)}. To see which of many are alike, "
-            f"use {function('SetClustering')}."
-        )
+        raise _wrong_number(by, f"{len(groups):,}: {listing(groups)}")
     if not wanted and len(set(map(normalize_name, groups))) < len(groups):
         raise InputError(
             f"Column {by!r} has values that differ only in letter case or spaces: {listing(groups, _MOST_GROUPS)}. "
             f"Spell them alike, or name those to compare with {option('levels')}."
         )
-    if lone := [value for value, rows in groups.items() if len(rows) < 2]:
+    if lone := [value for value, size in groups.items() if size < 2]:
         raise InputError(
             f"Only one row has {by} {listing(lone)}. Correct it, or choose the others with {option('levels', ...)}."
         )
-    tables = [table.rows(f"{by} = {value}", rows) for value, rows in groups.items()]
-    notes = table.notes
-    if unassigned := len(table) - sum(map(len, tables)):
-        notes += (f"left out {count(unassigned, 'row')} with {'another' if wanted else 'no'} {by}",)
-    # What was left out of the file is said once.
-    first, *others = tables
-    return [replace(first, notes=notes), *(replace(other, notes=()) for other in others)]
+    return groups
+
+
+def _as_matched(value: str) -> str:
+    return normalize_name(value).removesuffix(".0")
 
 
 def _one_of(values: list[str], name: str, by: str) -> str:
     if name in values:
         return name
     for value in values:
-        if normalize_name(value).removesuffix(".0") == normalize_name(name).removesuffix(".0"):
+        if _as_matched(value) == _as_matched(name):
             return value
     raise InputError(f"No row has {by} {name!r}. Its values are {listing(values, 12)}.")

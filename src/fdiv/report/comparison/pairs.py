@@ -9,6 +9,7 @@ from fdiv._core.arrays import Seed
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import LEVEL
 from fdiv._core.spelling import option
+from fdiv.io.opening import open_table
 from fdiv.report.comparison.findings import headline, page_of, summary_of
 from fdiv.report.comparison.gates.kinds import Gate
 from fdiv.report.comparison.gates.panel import Panel
@@ -19,8 +20,6 @@ from fdiv.samples.comparison import Comparison
 from fdiv.samples.copies import copies_among
 from fdiv.samples.opening import open_compared
 from fdiv.tables.design.reading import Declared
-from fdiv.tables.values.frames import as_table
-from fdiv.tables.values.table import Table
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 
@@ -103,7 +102,7 @@ def compare_samples(
     fields["inputs"] = [inputs[id(table)]._asdict() for table in tables]
     if holdout is not None:
         roles = [name for name in (groups, time, weights) if isinstance(name, str)]
-        fields = _with_copying(fields, [*tables, as_table(holdout, "holdout")], roles, rng, n_jobs)
+        fields = _with_copying(fields, [*tables, open_table(holdout, "holdout")], roles, rng, n_jobs)
     fields |= gates.verdicts(fields)
 
     summary = summary_of(leading, divergence, short_names, fields)
@@ -148,7 +147,7 @@ def _all_warnings(own: Sequence[Notice], pairs: Iterable[dict[str, Any]], names:
 
 
 def _with_copying(
-    fields: dict[str, Any], tables: Sequence[Table], roles: Sequence[str], rng: Seed, n_jobs: int | None
+    fields: dict[str, Any], tables: Sequence[Any], roles: Sequence[str], rng: Seed, n_jobs: int | None
 ) -> dict[str, Any]:
     found = copies_among([table.select(keys=roles) for table in tables], rng, n_jobs)
     copying = {
@@ -158,5 +157,5 @@ def _with_copying(
         "sources": (found.sources + 1).tolist(),
     }
     # Its other notices are about columns, and the comparison has given them.
-    shared = [notice for notice in found.warnings if notice.code == "shared-rows"]
+    shared = [notice for notice in found.warnings if notice.code in ("shared-rows", "subsample")]
     return fields | {"copying": copying, "warnings": fields["warnings"] + shared}

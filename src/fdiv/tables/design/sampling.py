@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fdiv._core.arrays import Booleans, affordable_rows
-from fdiv._core.notices import InputError
+from fdiv._core.notices import InputError, Notice
 from fdiv.tables.bookkeeping.draft import Draft
 from fdiv.tables.bookkeeping.ids import thinned_groups
 from fdiv.tables.design.reading import Declared, read
@@ -46,6 +46,22 @@ def random_rows(source: Rows, count: int, rng: np.random.Generator, threads: int
         raise InputError(f"{source.name} has no {'columns' if len(source) else 'rows'}.")
     positions = np.arange(len(source)) if len(source) <= count else rng.choice(len(source), count, replace=False)
     return source.take(np.sort(positions), threads)
+
+
+def held_or_sampled(
+    tables: Sequence[Table | Source], rng: np.random.Generator, threads: int, most_rows: int | None = None
+) -> tuple[list[Table], list[Notice]]:
+    """Tables of one length as they are; or, if any is too large to hold, the same random rows of each."""
+    held = [table for table in tables if isinstance(table, Table)]
+    if len(held) == len(tables):
+        return held, []
+    sources = list(map(rows_of, tables))
+    rows = len(sources[0])
+    count = min(rows, most_rows or rows, *map(sample_size, sources))
+    positions = np.sort(rng.choice(rows, count, replace=False))
+    names = " and ".join(source.name for source in sources)
+    notice = Notice("subsample", f"Used a random {count:,} of the {rows:,} rows of {names}: too many to hold.")
+    return [source.take(positions, threads) for source in sources], [notice] if count < rows else []
 
 
 def halves(table: Table) -> list[Table]:
