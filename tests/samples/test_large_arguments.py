@@ -46,3 +46,9 @@ def test_log_ratio_scores_every_row():
     x, y, new = np.random.default_rng(0).normal(size=(3, 700, 2))
     comparison = fdiv.compare(frame(x[:100]), frame(y[:100] + 1))
     np.testing.assert_allclose(comparison.log_ratio(stream(new)), comparison.log_ratio(frame(new)), atol=1e-5)
+
+
+def test_a_profile_has_no_rows_to_have_been_copied():
+    x, y, holdout = map(frame, np.random.default_rng(0).normal(size=(3, 100, 2)))
+    with pytest.raises(fdiv.InputError, match="needs the rows of both samples"):
+        fdiv.report.compare_samples([fdiv.profile(x), y], holdout=holdout)

@@ -20,6 +20,8 @@ from fdiv.samples.comparison import Comparison
 from fdiv.samples.copies import copies_among
 from fdiv.samples.opening import open_compared
 from fdiv.tables.design.reading import Declared
+from fdiv.tables.sources.source import Source
+from fdiv.tables.values.table import Table
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 
@@ -77,6 +79,8 @@ def compare_samples(
     gates.check_columns(column.name for table in tables for column in table.head.columns)
     if holdout is not None and len(tables) > 2:
         raise InputError(f"{option('holdout')} needs two samples: the first was trained on, the second generated.")
+    if holdout is not None and not all(isinstance(table, Table | Source) for table in tables):
+        raise InputError(f"{option('holdout')} needs the rows of both samples, and a profile has only counts.")
     declared = Declared(groups, time, weights, [keep] if isinstance(keep, str) else keep, show)
 
     pairs = list(combinations(tables, 2))
