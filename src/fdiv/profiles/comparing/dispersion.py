@@ -27,7 +27,7 @@ def score_sums(bins: Bins, table: Floats) -> dict[str, Floats]:
         scores = {"level": bins.ranks_with_missing, "spread": np.abs(bins.ranks_with_missing - 0.5)}
     else:
         scores = {"level": np.random.default_rng(0).random(bins.size)}
-    shares = table.sum(axis=0) / max(table.sum(), 1)
+    shares = table.sum(axis=0) / max(table.sum(), 1e-300)
     centred = {kind: each - shares @ each for kind, each in (scores | {"gaps": is_missing}).items()}
     variances = {kind: shares @ each**2 for kind, each in centred.items()}
     return {kind: table @ centred[kind] / np.sqrt(each) for kind, each in variances.items() if each > 1e-12}

@@ -95,7 +95,9 @@ class ProfilePair:
         """Dependent rows count as fewer independent ones (Rao and Scott, 1981), since a pair's table has no parts."""
         columns = np.array(self.layout.plain, int)[self.layout.pairs]
         numbers = np.flatnonzero(np.isin(columns, list(self.fields)).all(axis=1))
-        effects = np.array([self.units_of(columns[number]).design_effect for number in numbers])
+        # Two columns together may clump more than either does, but hardly more than the table's worst.
+        worst = max(each.design_effect for each in self._units.values())
+        effects = np.array([worst if self.units_of(columns[number]).design else 1.0 for number in numbers])
         tables = _whole(self.counts.pairs[numbers] / effects.reshape(-1, 1, 1, 1))
         found: list[tuple[tuple[int, ...], np.ndarray, Chance]] = []
         for each in likely_pairs(tables):

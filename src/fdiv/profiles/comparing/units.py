@@ -47,7 +47,6 @@ def units_of_columns(
         for place, own in tables.items()
     }
     is_dependent = is_known or is_weighted or any(_in_both(each, len(found)) for each in found.values())
-    is_ordered = by in ("time", "order")
     of_parts = _of_parts(censuses, is_paired=by == "groups" and _have_same_groups(censuses))
     units = {}
     for place, own in tables.items():
@@ -55,7 +54,7 @@ def units_of_columns(
         if not is_dependent or (may_be_free and _is_free(own, found[place], censuses)):
             units[place] = ColumnUnits()
             continue
-        design, memory = (is_ordered and _of_blocks(own)) or (of_parts, 1.0)
+        design, memory = _of_blocks(own) if by in ("time", "order") else (of_parts, 1.0)
         # With too few parts to tell, a whole part may be one draw.
         effects = [each.design_effect for each in found[place] if each] or [max(c.rows.mean() for c in censuses)]
         units[place] = ColumnUnits(design, _MARGIN * memory * max(effects))
@@ -93,22 +92,18 @@ def _of_parts(censuses: Sequence[Census], is_paired: bool) -> Design:
     return Design((len(x.keys), len(y.keys)), row_units=units)
 
 
-def _of_blocks(own: OwnTable) -> tuple[Design, float] | None:
-    """Blocks that are long enough for the column's memory, and that memory; None if single parts will do."""
-    x, y = (score_sums(own.bins, side) for side in own.sides)
-    if not any(_are_neighbours_alike([each[kind] for each in (x, y) if kind in each]) for kind in x.keys() | y.keys()):
-        return None
-    sizes = [len(side) for side in own.sides]
-    series = [_series_of(size) for size in sizes]
+def _of_blocks(own: OwnTable) -> tuple[Design, float]:
+    """Blocks that are long enough for the column's memory, and that memory in parts."""
+    n, m = map(len, own.sides)
+    series = [_series_of(n), _series_of(m)]
     # As if each part had as few rows as its series gives it.
-    x, y = (
-        {kind: sums * len(side) / side.sum() for kind, sums in each.items()}
-        for each, side in zip((x, y), own.sides, strict=True)
-    )
-    apart, paired = memories(x, y, series)
+    x, y = (score_sums(own.bins, side * len(side) / side.sum()) for side in own.sides)
+    by_kind = ([each[kind] for each in (x, y) if kind in each] for kind in x.keys() | y.keys())
+    # A memory that is measured from a few dozen parts is often long by chance, which would leave too few blocks.
+    apart, paired = memories(x, y, series) if any(map(_are_neighbours_alike, by_kind)) else (1.0, 1.0)
     timeline = Timeline(series, {0: apart}, {0: paired})
     units, edges = timeline.blocks(timeline.longest)
-    return Design((sizes[0], sizes[1]), row_units=units[::2], edges=edges[::2]), timeline.longest.steps
+    return Design((n, m), row_units=units[::2], edges=edges[::2]), timeline.longest.steps
 
 
 def _series_of(parts: int) -> Series:
