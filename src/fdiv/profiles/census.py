@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fdiv._core.arrays import Floats, Integers
+from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv._core.notices import InputError
 from fdiv._core.spelling import option, place
 from fdiv._runtime.compiler import kernel
 from fdiv.profiles.counts import Counts, Parts
 from fdiv.profiles.layout.layout import PAIR_CATEGORIES, Layout, typed
-from fdiv.profiles.layout.parting import doublings_needed
+from fdiv.profiles.layout.parting import Parting, doublings_needed
+from fdiv.profiles.part_counts import PartCounts
 from fdiv.tables.meaning.missing import check_values
 from fdiv.tables.rows import Rows
 from fdiv.tables.values.table import Table
@@ -22,20 +23,16 @@ _FAR = 1e100
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class Census(PartCounts):
     """Two add up, whatever rows each has. Rows count by their weights, but in `rows`, `read` and `missing`."""
 
-    most_parts: int
-    doublings: int  # a part is a run of 2 to the power of this many of the layout's cells
-    keys: Integers  # each part's place among such runs, in order
-    rows: Integers  # in each part
-    by_part: Floats  # parts by the bins of the layout's `by_part`, end to end
     in_all: Floats  # the bins of its `in_all`, end to end
     pairs: Floats  # pairs by the coarse bins of one column by those of the other
     sums: Floats  # of each column's values and their squares, in spreads from its centre
     missing: Integers  # in each column
     read: int  # rows, with those that were dropped
     heaviest: float  # of the weights
+    if_no_groups: PartCounts | None = None  # in the layout's other parts, if it has them
 
     @classmethod
     def of(cls, layout: Layout, nan_policy: str, absent: Sequence[str], table: Table) -> "Census":
@@ -45,64 +42,48 @@ class Census:
         for each in layout.checked(absent):
             check_values(table, layout.columns[each].field.name, values[:, each], refuse=nan_policy == "raise")
         weights = weights_of(layout, table)
-        parting = layout.parting.without(absent)
-        keys = parting.keys(table)
         is_kept = np.ones(len(table), bool) if weights is None else weights > 0
         if nan_policy == "omit":
             is_kept &= ~layout.has_gaps(values, absent)
-        if not is_kept.all():
-            values, keys = np.asfortranarray(values[is_kept]), keys[is_kept]
-            weights = None if weights is None else weights[is_kept]
+        kept = slice(None) if is_kept.all() else is_kept
+        rows = Rows(np.asfortranarray(values[kept]))
+        weights = None if weights is None else weights[kept]
 
-        rows = Rows(values)
-        cells = parting.cells(keys)
-        doublings = doublings_needed(np.unique(cells), parting.most)
-        part_keys = np.unique(cells >> doublings)
-        of_rows = part_keys.searchsorted(cells >> doublings)
-        parts = Parts(len(part_keys), of_rows, weights)
+        partings = [each.without(absent) for each in (layout.parting, layout.if_no_groups) if each]
+        keys = [parting.keys(table)[kept] for parting in partings]
+        is_counted = ~layout.is_fitted(rows, keys[0]) if layout.relations and layout.fitted_share else None
+        own, *other = (_in_parts(layout, rows, weights, is_counted, *each) for each in zip(partings, keys, strict=True))
         in_all = Counts.of_rows(rows, slice(None), layout.in_all, Parts(weights=weights)).counts
         return cls(
-            most_parts=layout.parting.most,
-            doublings=doublings,
-            keys=part_keys,
-            rows=np.bincount(of_rows, minlength=parts.size),
-            by_part=_by_part(layout, rows, keys, parts),
+            **vars(own),
             in_all=np.concatenate([np.empty(0), *(each[0] for each in in_all)]),
             pairs=_of_pairs(layout, rows, weights),
-            sums=_sums(layout, values, weights),
+            sums=_sums(layout, rows.typed, weights),
             missing=is_missing.sum(axis=0),
             read=len(table),
             heaviest=1.0 if weights is None else float(weights.max(initial=0)),
+            if_no_groups=other[0] if other else None,
         )
 
     def __add__(self, other: "Census") -> "Census":
-        doublings = max(self.doublings, other.doublings)
-        both = Census(
-            most_parts=self.most_parts,
-            doublings=doublings,
-            keys=np.concatenate([each.keys >> (doublings - each.doublings) for each in (self, other)]),
-            rows=np.concatenate([self.rows, other.rows]),
-            by_part=np.vstack([self.by_part, other.by_part]),
+        return Census(
+            **vars(self.parts.merged(other.parts)),
             in_all=self.in_all + other.in_all,
             pairs=self.pairs + other.pairs,
             sums=self.sums + other.sums,
             missing=self.missing + other.missing,
             read=self.read + other.read,
             heaviest=max(self.heaviest, other.heaviest),
+            if_no_groups=self.if_no_groups and other.if_no_groups and self.if_no_groups.merged(other.if_no_groups),
         )
-        return both.doubled(doublings_needed(np.unique(both.keys), self.most_parts))
 
-    def doubled(self, times: int) -> "Census":
-        """With neighbouring parts joined in twos, so many times."""
-        return replace(self.joined(self.keys >> times), doublings=self.doublings + times)
+    @property
+    def parts(self) -> PartCounts:
+        return PartCounts(self.most_parts, self.doublings, self.keys, self.rows, self.by_part)
 
-    def joined(self, keys: Integers) -> "Census":
-        """The parts that have the same of these keys become one."""
-        distinct, places = np.unique(keys, return_inverse=True)
-        by_part = np.zeros((len(distinct), self.by_part.shape[1]))
-        for own, counts in zip(places.tolist(), self.by_part, strict=True):
-            by_part[own] += counts
-        return replace(self, keys=distinct, rows=np.bincount(places, self.rows).astype(np.int64), by_part=by_part)
+    def in_parts(self, parts: PartCounts) -> "Census":
+        """The same rows, in other parts."""
+        return replace(self, **vars(parts))
 
 
 def weights_of(layout: Layout, table: Table) -> Floats | None:
@@ -117,13 +98,21 @@ def weights_of(layout: Layout, table: Table) -> Floats | None:
     return weights
 
 
-def _by_part(layout: Layout, rows: Rows, keys: Floats, parts: Parts) -> Floats:
-    of_columns = layout.by_part[: len(layout.by_part) - len(layout.relation_bins)]
-    counts = Counts.of_rows(rows, slice(None), of_columns, parts).counts
-    if layout.relations and layout.fitted_share:
-        weights = 1.0 if parts.weights is None else parts.weights
-        parts = parts._replace(weights=np.where(layout.is_fitted(rows, keys), 0.0, weights))
-    return np.hstack([*counts, *Counts.of_rows(rows, slice(None), layout.relation_bins, parts).counts], dtype=float)
+def _in_parts(
+    layout: Layout, rows: Rows, weights: Floats | None, is_counted: Booleans | None, parting: Parting, keys: Floats
+) -> PartCounts:
+    """A relation counts only the rows for which `is_counted` holds."""
+    cells = parting.cells(keys)
+    doublings = doublings_needed(np.unique(cells), parting.most)
+    part_keys = np.unique(cells >> doublings)
+    of_rows = part_keys.searchsorted(cells >> doublings)
+    parts = Parts(len(part_keys), of_rows, weights)
+    of_columns = Counts.of_rows(rows, slice(None), [bins for each in layout.columns for bins in each.by_part], parts)
+    if is_counted is not None:
+        parts = parts._replace(weights=np.where(is_counted, 1.0 if weights is None else weights, 0.0))
+    of_relations = Counts.of_rows(rows, slice(None), layout.relation_bins, parts)
+    by_part = np.hstack([*of_columns.counts, *of_relations.counts], dtype=float)
+    return PartCounts(parting.most, doublings, part_keys, np.bincount(of_rows, minlength=parts.size), by_part)
 
 
 def _of_pairs(layout: Layout, rows: Rows, weights: Floats | None) -> Floats:

@@ -60,14 +60,14 @@ class Profile:
         if not isinstance(other, Profile):
             return NotImplemented
         self._check_same_bins(other, "add up")
-        later = other._census
-        if self._layout.parting.by == "order":
-            # Its rows come after these.
-            end = (int(self._census.keys[-1]) + 1) << self._census.doublings
-            later = replace(later, keys=later.keys + -(-end >> later.doublings))
+        layout, earlier, later = self._layout, self._census, other._census
+        if layout.parting.by == "order":
+            later = later.after(earlier)
+        if layout.if_no_groups and layout.if_no_groups.by == "order" and earlier.if_no_groups and later.if_no_groups:
+            later = replace(later, if_no_groups=later.if_no_groups.after(earlier.if_no_groups))
         kinds = {name: self._kinds.get(name) or other._kinds.get(name) for name in (*self._kinds, *other._kinds)}
         kept = joined_rows([self._kept, other._kept], [self.rows, other.rows])
-        return Profile(self.name, self._layout, self._census + later, kinds, kept)
+        return Profile(self.name, layout, earlier + later, kinds, kept)
 
     def __radd__(self, other: object) -> "Profile":
         """So that `sum` works."""

@@ -112,7 +112,11 @@ def kinds_under(layout: Layout, table: Table) -> dict[str, str | None]:
 
 def check_roles(layout: Layout, declared: Declared) -> None:
     """A profile's rows are counted already, so their roles can be confirmed or denied, but not changed."""
-    own = {"groups": layout.parting.field, "time": layout.parting.field, "weights": layout.weights}
+    own = {
+        "groups": layout.parting.field,
+        "time": (layout.if_no_groups or layout.parting).field,
+        "weights": layout.weights,
+    }
     for role, field in own.items():
         given = getattr(declared, role)
         names = {str(getattr(layout.design, role, None)), *([str(field.name)] if field else [])}

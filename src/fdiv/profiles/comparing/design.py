@@ -45,7 +45,7 @@ def counted_design(
     """`suspects` has the reasons of those that were set aside, and `units` those of the columns with dependent rows."""
     layout, roles = counts.layout, counts.layout.design
     parts = min((each.design.units for each in units if each.design), key=sum, default=None)
-    has_blocks = parts is not None and layout.parting.is_ordered
+    has_blocks = parts is not None and counts.parting.is_ordered
     times = [roles.time, *(name for name, reason in suspects.items() if reason == TIME), has_blocks or None]
     doubted = [name for name in suspects if layout.suspects[name].is_doubtful]
     n, m = counts.sizes.tolist()
@@ -62,6 +62,6 @@ def counted_design(
         missing={each.field.name: counts.missing(each.place) for each in reversed(layout.columns)},
         design_effect=max((each.design_effect for each in units), default=1.0),
         parts=parts,
-        is_in_time=layout.parting.is_ordered,
+        is_in_time=counts.parting.is_ordered,
         has_weights=layout.weights is not None,
     )

@@ -49,8 +49,8 @@ def dispersion(bins: Bins, table: Floats, rows: Integers, spared: int = 0) -> Di
     terms = _pearson_terms(table)[:, table.sum(axis=0) >= _FEWEST_ROWS]
     if cells := freedom * max(0, terms.shape[1] - 1):
         found.append((terms.sum() / cells, cells))
-    pvalues = [chdtrc(own, ratio * own) for ratio, own in found if ratio > WEAKEST_EXCESS]
-    return Dispersion(max([1.0, *(ratio for ratio, _ in found)]), float(min(1.0, len(found) * min(pvalues, default=1))))
+    pvalues = [float(chdtrc(own, ratio * own)) for ratio, own in found if ratio > WEAKEST_EXCESS]
+    return Dispersion(max([1.0, *(ratio for ratio, _ in found)]), min([1.0, *(len(found) * each for each in pvalues)]))
 
 
 def is_even(table: Floats, level: float) -> Booleans:

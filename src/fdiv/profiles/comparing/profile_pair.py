@@ -48,17 +48,17 @@ class Reading(NamedTuple):
 
 class ProfilePair:
     def __init__(self, layout: Layout, censuses: Sequence[Census], reading: Reading, rng: np.random.Generator) -> None:
-        if layout.parting.by == "groups":
-            most = max(each.doublings for each in censuses)
-            censuses = [each.doubled(most - each.doublings) for each in censuses]
-        self.layout = layout
-        self.counts = Tables(layout, censuses)
         self._reading = reading
         self._rng = rng
-        self._suspects = set_aside_suspects(self.counts, self._open_suspects())
+        self.counts = Tables(layout, _in_like_parts(layout, censuses))
+        self._suspects = set_aside_suspects(self.counts, _open_suspects(layout, reading))
         groups = next((name for name, why in self._suspects.items() if why == GROUPS), layout.design.groups)
         self._groups = groups if reading.has_groups else None
-        self._may_depend = self._groups is not None or (reading.may_be_series and layout.parting.is_ordered)
+        others = [each.in_parts(each.if_no_groups) for each in censuses if each.if_no_groups]
+        if self._groups is None and layout.if_no_groups and others:
+            self.counts = Tables(layout, others, layout.if_no_groups)
+        self.layout = layout
+        self._may_depend = self._groups is not None or (reading.may_be_series and self.counts.parting.is_ordered)
         self._chances: dict[Design, ClusteredRows] = {}
 
     @cached_property
@@ -146,12 +146,6 @@ class ProfilePair:
     def tally(self, place: int) -> Tally:
         return self.counts.tally(place, self._reading.examples.get(self.layout.columns[place].field.name))
 
-    def _open_suspects(self) -> list[str | int]:
-        reading = self._reading
-        allowed = {"groups": reading.has_groups, "time": reading.has_time}
-        suspects = (name for name, suspect in self.layout.suspects.items() if allowed[suspect.role])
-        return [name for name in suspects if str(name) in reading.compared and str(name) not in reading.kept]
-
     def _is_compared(self, place: int) -> bool:
         column = self.layout.columns[place]
         field = column.field
@@ -179,7 +173,7 @@ class ProfilePair:
             {place: self.counts.of(layout.columns[place].own) for place in self.fields},
             self.counts.censuses,
             is_known=layout.is_dependent or self._groups is not None,
-            by=layout.parting.by,
+            by=self.counts.parting.by,
             is_weighted=layout.weights is not None,
         )
 
@@ -205,6 +199,18 @@ class ProfilePair:
             table = np.column_stack([totals[:, is_rare], totals[:, ~is_rare].sum(axis=1), np.zeros(2)])
             unordered = replace(bins, counts=_whole(table.sum(axis=0)), lows=np.empty(0), highs=np.empty(0))
             yield unordered, _whole(table)[:, None], IndependentRows()
+
+
+def _in_like_parts(layout: Layout, censuses: Sequence[Census]) -> Sequence[Census]:
+    """A group that is in both tables must be in the same part of each."""
+    most = max(each.doublings for each in censuses)
+    return [each.doubled(most - each.doublings) for each in censuses] if layout.parting.by == "groups" else censuses
+
+
+def _open_suspects(layout: Layout, reading: Reading) -> list[str | int]:
+    allowed = {"groups": reading.has_groups, "time": reading.has_time}
+    suspects = (name for name, suspect in layout.suspects.items() if allowed[suspect.role])
+    return [name for name in suspects if str(name) in reading.compared and str(name) not in reading.kept]
 
 
 def _whole(counts: Floats) -> np.ndarray:

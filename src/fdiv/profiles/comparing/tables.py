@@ -11,6 +11,7 @@ from fdiv.profiles.binning.bins import Bins, Lookup
 from fdiv.profiles.census import Census
 from fdiv.profiles.comparing.units import OwnTable
 from fdiv.profiles.layout.layout import Layout
+from fdiv.profiles.layout.parting import Parting
 from fdiv.profiles.tally import Tally
 
 # The luck of so few values does not add up to a difference.
@@ -22,8 +23,10 @@ _BEYOND_LUCK, _SURELY = 1.5, 3
 class Tables:
     """Weights are scaled to a mean of 1 in each sample."""
 
-    def __init__(self, layout: Layout, censuses: Sequence[Census]) -> None:
+    def __init__(self, layout: Layout, censuses: Sequence[Census], parting: Parting | None = None) -> None:
+        """The censuses are in the layout's own parts, unless a `parting` is given."""
         self.layout = layout
+        self.parting = parting or layout.parting
         self.censuses = censuses
         self.sizes = np.array([census.rows.sum() for census in censuses])
         first = layout.by_part[0].size

@@ -14,7 +14,7 @@ from fdiv.profiles.census import Census
 from fdiv.profiles.comparing.dispersion import Dispersion, correlation, dispersion, score_sums
 from fdiv.tables.design.design import Design
 from fdiv.tables.design.series import Series
-from fdiv.tables.design.timeline import Timeline, memories
+from fdiv.tables.design.timeline import BLOCK_TIMES, Memory, Timeline, memories
 
 # Independent rows are taken for dependent this often, and a sample is calm unless its parts differ at the second level.
 _LEVEL, _CALM = 0.01, 0.05
@@ -22,6 +22,9 @@ _LEVEL, _CALM = 0.01, 0.05
 _FAULTY_PARTS = 2
 # Neighbouring parts are alike if their correlation is so many standard errors.
 _CLEARLY = 2.5
+# As in `Timeline`, blocks are paired if the samples take the same course. Parts blur a short memory, so here the
+# difference's need be only so many times shorter. It must fit so many times into a sample, which gets so many pairs.
+_SHARED_COURSE, _PAIRED_MEMORIES, _PAIRS = 2.5, 12, 8
 # Groups are the same in both samples if the sizes of their parts have this correlation.
 _SAME_GROUPS = 0.5
 # A variance from a few dozen parts is a quarter too low now and then.
@@ -101,9 +104,11 @@ def _of_blocks(own: OwnTable) -> tuple[Design, float]:
     by_kind = ([each[kind] for each in (x, y) if kind in each] for kind in x.keys() | y.keys())
     # A memory that is measured from a few dozen parts is often long by chance, which would leave too few blocks.
     apart, paired = memories(x, y, series) if any(map(_are_neighbours_alike, by_kind)) else (1.0, 1.0)
-    timeline = Timeline(series, {0: apart}, {0: paired})
-    units, edges = timeline.blocks(timeline.longest)
-    return Design((n, m), row_units=units[::2], edges=edges[::2]), timeline.longest.steps
+    memory = Memory(apart)
+    if _SHARED_COURSE * paired <= apart and _PAIRED_MEMORIES * paired <= min(n, m):
+        memory = Memory(min(paired, min(n, m) / BLOCK_TIMES / _PAIRS), is_paired=True)
+    units, edges = Timeline(series, {}, {}).blocks(memory)
+    return Design((n, m), row_units=units[::2], edges=edges[::2]), apart
 
 
 def _series_of(parts: int) -> Series:

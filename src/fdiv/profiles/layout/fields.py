@@ -63,7 +63,7 @@ def buckets_for(distinct: int) -> Buckets:
     return Buckets(int(np.clip(distinct // _VALUES_A_BUCKET, 2, MOST_BUCKETS)))
 
 
-def may_identify(field: Field, values: Floats, may_be_groups: bool) -> bool:
+def may_identify(field: Field, values: Floats) -> bool:
     """Whether a column that is compared might still hold ids, which a saved profile must not."""
     suggested = hint(field.name)
     if field.kind == "date" or suggested in (Hint.ATTRIBUTE, Hint.TIME, Hint.BIRTH) or not is_whole(values):
@@ -75,4 +75,4 @@ def may_identify(field: Field, values: Floats, may_be_groups: bool) -> bool:
         return False
     if field.kind == "text":
         return bool(np.mean([bool(_CODE.fullmatch(word)) for word in some_words(values, field.words)]) > 0.5)
-    return (may_be_groups or suggested is Hint.UNIT) and float(np.median(np.abs(present(values)))) + field.origin > 999
+    return suggested is Hint.UNIT and float(np.median(np.abs(present(values)))) + field.origin > 999

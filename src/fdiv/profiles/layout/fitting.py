@@ -13,7 +13,7 @@ from fdiv.profiles.layout.edges import FEWEST_ROWS, Scale
 from fdiv.profiles.layout.fields import MOST_BUCKETS, aspects_of, buckets_for, by_aspect, may_identify, without_values
 from fdiv.profiles.layout.layout import Layout, Relation, Suspect, typed
 from fdiv.profiles.layout.listing import Luck, common_values
-from fdiv.profiles.layout.roles import parting_of, suspects_of
+from fdiv.profiles.layout.roles import partings_of, suspects_of
 from fdiv.tables.bookkeeping.contents import DEAD
 from fdiv.tables.bookkeeping.dates import TIME
 from fdiv.tables.bookkeeping.ids import GROUPS
@@ -67,7 +67,7 @@ def fit_layout(
     tables = [table.rows(table.name, rows) for table, rows in zip(tables, kept, strict=True)]
     suspects = suspects_of(pair, declared) if detail.is_shared else {}
     groups = next((name for name, each in suspects.items() if each.role == "groups"), None)
-    parting = parting_of(pair, tables, groups, detail.parts)
+    parting, if_no_groups = partings_of(pair, tables, suspects, detail.parts)
     keys = np.concatenate([parting.keys(table) for table in tables])
     units = renumbered(keys) if parting.by == "groups" else pair.design.row_units
 
@@ -79,7 +79,9 @@ def fit_layout(
         if reason:
             counted += _set_aside(field, values, reason, detail)
         else:
-            counted += _compared(field, values, None if field.name == groups else units, suspects, detail)
+            # If it is no category, its numbers are ids, and none is listed. Its words are hidden if they look like ids.
+            own_units = None if field.name == groups and own.kind == "text" else units
+            counted += _compared(field, values, own_units, suspects, detail)
     rows = Rows(np.vstack([typed([each.field for each in counted], table) for table in tables]))
 
     weights = next((each for each in pair.schema.fields if _is_weights(each, declared, tables[0])), None)
@@ -91,7 +93,8 @@ def fit_layout(
         ignored=[*dict.fromkeys(column.stored_name for column in tables[0].aside), *tables[0].unread],
         suspects=suspects,
         parting=parting,
-        is_dependent=pair.design.row_units is not None and not (parting.by == "groups" and groups is not None),
+        if_no_groups=if_no_groups,
+        is_dependent=pair.design.timeline is not None or (pair.design.row_units is not None and groups is None),
         weights=weights and without_values(weights),
         columns=[_with_bins(place, each, rows, detail) for place, each in enumerate(counted)],
     )
@@ -141,7 +144,7 @@ def _compared(
     may_be_groups = suspect is not None and suspect.role == "groups"
     if isinstance(field.aspect, Pseudonyms) and not may_be_groups:
         yield _Counted(by_aspect(own, buckets_for(len(np.unique(present(values))))))
-    elif detail.is_shared and (field.aspect or may_identify(own, values, may_be_groups)):
+    elif detail.is_shared and (field.aspect or may_identify(own, values)):
         if own.kind == "text":
             yield from (_Counted(by_aspect(own, each)) for each in (Gaps(), *aspects_of_text([values], own.words)))
         if not may_be_groups:

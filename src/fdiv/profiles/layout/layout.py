@@ -66,6 +66,7 @@ class Layout:
     columns: Sequence[ColumnLayout]  # one of the table's may have several, for its aspects
     relations: Sequence[Relation] = ()
     fitted_share: float = 0.0  # of the rows, which the relations were fitted to and so do not count
+    if_no_groups: Parting | None = None  # rows are counted in these parts too, if the groups are only suspected
 
     @cached_property
     def by_part(self) -> list[Bins]:

@@ -1,6 +1,6 @@
 """From a sample's design to a profile's parts, and to the columns that only a second table can tell from data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,9 +11,11 @@ from fdiv.profiles.layout.parting import Parting
 from fdiv.tables.bookkeeping.dates import is_brief
 from fdiv.tables.bookkeeping.draft import Draft
 from fdiv.tables.bookkeeping.ids import likely_groups
+from fdiv.tables.bookkeeping.shapes import spread_out
 from fdiv.tables.design.reading import Declared
 from fdiv.tables.design.series import Series, has_enough_steps, searched_columns
 from fdiv.tables.design.units import are_brief
+from fdiv.tables.meaning.aspects import DAY
 from fdiv.tables.meaning.field import Field
 from fdiv.tables.meaning.names import Hint, hint, may_name_a_measurement
 from fdiv.tables.pair import Pair
@@ -33,10 +35,12 @@ def suspects_of(halves: Pair, declared: Declared) -> dict[str | int, Suspect]:
         field = halves.schema.fields[index]
         if field.aspect or field.is_duration:
             continue
+        values = np.concatenate([sample.columns[index] for sample in halves.samples])
         if hint(field.name) is Hint.TIME:
             found[field.name] = Suspect("time", is_doubtful=may_name_a_measurement(field.name))
-        elif field.kind == "date" and hint(field.name) is not Hint.BIRTH and is_brief(halves.samples[0].columns[index]):
-            found[field.name] = Suspect("time", is_doubtful=True)
+        elif field.kind == "date" and hint(field.name) is not Hint.BIRTH and is_brief(values):
+            has_clock = (spread_out(values) % DAY != 0).mean() > 0.5
+            found[field.name] = Suspect("time", is_doubtful=not has_clock)
 
     if declared.groups is not None:
         return found
@@ -51,24 +55,37 @@ def suspects_of(halves: Pair, declared: Declared) -> dict[str | int, Suspect]:
     return found
 
 
-def parting_of(pair: Pair, tables: Sequence[Table], suspected: str | int | None, most: int) -> Parting:
-    """`suspected` is a column that may name groups."""
+def partings_of(
+    pair: Pair, tables: Sequence[Table], suspects: Mapping[str | int, Suspect], most: int
+) -> tuple[Parting, Parting | None]:
+    """The parts to count in; and, if those are by groups that may prove to be a category, the parts for that case."""
     design = pair.design
     fields = {field.name: field.source or field for field in pair.schema.fields}
-    by_time = _by_time(None if design.time is None or design.time is True else fields[design.time], tables, most)
-    groups = design.groups if design.groups is not None else suspected
-    has_blocks = design.timeline is not None
-    if by_time and (has_blocks or groups is None):
-        return by_time
-    if groups is not None and not has_blocks:
-        # Stretches of time hold brief groups whole, and show what a day has in common too.
-        if by_time and design.row_units is not None and are_brief(design, [by_time.keys(each) for each in tables]):
-            return by_time
-        return _by_groups(fields[groups], tables, most)
+    dates = [name for name, each in suspects.items() if each.role == "time" and fields[name].kind == "date"]
+    times = [] if design.time is True else dates if design.time is None else [design.time]
+    by_time = next(filter(None, (_by_time(fields[name], tables, most) for name in times)), None)
+    without_groups = by_time or Parting("rows" if _is_sorted(pair) else "order", most)
+
+    suspected = next((name for name, each in suspects.items() if each.role == "groups"), None)
+    if suspected is not None:
+        return _by_groups(fields[suspected], tables, most), without_groups
+    if design.groups is None or design.timeline is not None:
+        return without_groups, None
+    # Stretches of time hold brief groups whole, and show what a day has in common too.
+    if by_time and are_brief(design, [by_time.keys(each) for each in tables]):
+        return by_time, None
+    return _by_groups(fields[design.groups], tables, most), None
+
+
+def _is_sorted(pair: Pair) -> bool:
+    """Whether neighbouring rows are alike only for that."""
+    if pair.design.timeline is not None:
+        return False
     x, y = pair.samples
-    is_sorted = any(Series.of_file(one, searched_columns(pair), other).keys for one, other in ((x, y), (y, x)))
-    is_stacked = any(notice.code == "dependent-rows" for notice in pair.notices)
-    return Parting("rows" if (is_sorted or is_stacked) and not has_blocks else "order", most)
+    if any(Series.of_file(one, searched_columns(pair), other).keys for one, other in ((x, y), (y, x))):
+        return True
+    # Groups that come in runs are a category's values, if they are no groups.
+    return pair.design.groups is not None or any(notice.code == "dependent-rows" for notice in pair.notices)
 
 
 def _names_groups(name: str | int, units: int) -> bool:
@@ -76,8 +93,8 @@ def _names_groups(name: str | int, units: int) -> bool:
     return hint(name) is Hint.PERSON or (hint(name) is Hint.ID and units > 2 * _SMALL_GROUP)
 
 
-def _by_time(field: Field | None, tables: Sequence[Table], most: int) -> Parting | None:
-    if field is None or field.kind == "text":
+def _by_time(field: Field, tables: Sequence[Table], most: int) -> Parting | None:
+    if field.kind == "text":
         return None
     field = without_values(field)
     times = [field.typed(table.column(str(field.name)), table.name) for table in tables]

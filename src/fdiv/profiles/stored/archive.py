@@ -3,7 +3,7 @@
 import io
 import json
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,13 +17,18 @@ from fdiv.io.contents import PROFILE_ENTRY, is_profile
 from fdiv.io.options import unreadable
 from fdiv.profiles.census import PAIR_SIDE, Census
 from fdiv.profiles.layout.layout import Layout
+from fdiv.profiles.layout.parting import Parting
+from fdiv.profiles.part_counts import PartCounts
 from fdiv.profiles.stored.description import described, layout_from
 from fdiv.profiles.stored.hiding import without_single_rows
 
 VERSION = 1
 # Parts are joined until a column takes no more than this, which the counts of some billions of rows can call for.
 MOST_BYTES_A_COLUMN = 50_000
-_ARRAYS = ("keys", "rows", "by_part", "in_all", "pairs", "sums", "missing")
+_OF_PARTS, _OF_ALL = ("keys", "rows", "by_part"), ("in_all", "pairs", "sums", "missing")
+_WHOLE = ("keys", "rows", "missing")
+# It starts the names of the arrays of a layout's other parts.
+_OTHER = "if_no_groups_"
 _KEPT = "kept.parquet"
 
 
@@ -45,7 +50,9 @@ def write(path: Path, contents: Contents) -> None:
     contents = contents._replace(census=without_single_rows(contents.census, contents.layout))
     most = MOST_BYTES_A_COLUMN * len(contents.layout.kinds)
     while len(packed := _packed(contents._replace(kept=None))) > most and len(contents.census.keys) > 2:
-        contents = contents._replace(census=contents.census.doubled(1))
+        census = contents.census.doubled(1)
+        other = census.if_no_groups and census.if_no_groups.doubled(1)
+        contents = contents._replace(census=replace(census, if_no_groups=other))
     with replacing(path) as draft:
         draft.write_bytes(packed if contents.kept is None else _packed(contents))
 
@@ -63,15 +70,14 @@ def read(path: Path) -> Contents:
                 f"{path} is a profile of version {header['version']!r}, and this fdiv reads {VERSION}. Upgrade fdiv."
             )
         layout = layout_from(header["layout"])
-        arrays = {name: np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False) for name in _ARRAYS}
-        census = Census(layout.parting.most, **header["census"], **arrays)
+        census = _census(layout, header["census"], lambda name: np.load(io.BytesIO(archive.read(f"{name}.npy"))))
         kept = None
         if header["has_rows"]:
             import pyarrow as pa
             from pyarrow import parquet
 
             kept = parquet.read_table(pa.BufferReader(archive.read(_KEPT)))
-        return Contents(layout, _checked(census, layout), header["kinds"], kept)
+        return Contents(layout, census, header["kinds"], kept)
 
 
 def _packed(contents: Contents) -> bytes:
@@ -81,12 +87,17 @@ def _packed(contents: Contents) -> bytes:
         "version": VERSION,
         "kinds": dict(kinds),
         "has_rows": kept is not None,
-        "census": {"doublings": census.doublings, "read": census.read, "heaviest": census.heaviest},
+        "census": {
+            "doublings": census.doublings,
+            "read": census.read,
+            "heaviest": census.heaviest,
+            f"{_OTHER}doublings": census.if_no_groups and census.if_no_groups.doublings,
+        },
         "layout": described(layout),
     }
     entries = {PROFILE_ENTRY: json.dumps(header, separators=(",", ":")).encode()}
-    for name in _ARRAYS:
-        np.save(file := io.BytesIO(), _narrowed(getattr(census, name)))
+    for name, array in _arrays(census).items():
+        np.save(file := io.BytesIO(), _narrowed(array))
         entries[f"{name}.npy"] = file.getvalue()
     if kept is not None:
         from pyarrow import parquet
@@ -107,19 +118,37 @@ def _narrowed(array: np.ndarray) -> np.ndarray:
     return np.asfortranarray(array.astype(np.min_scalar_type(int(array.max()))) if are_counts else array)
 
 
-def _checked(census: Census, layout: Layout) -> Census:
-    parts = len(census.keys)
-    shapes = {
-        "rows": (parts,),
-        "by_part": (parts, sum(bins.size for bins in layout.by_part)),
-        "in_all": (sum(bins.size for bins in layout.in_all),),
-        "pairs": (len(layout.pairs), PAIR_SIDE, PAIR_SIDE),
-        "sums": (2, len(layout.columns)),
-        "missing": (len(layout.columns),),
-    }
-    if not parts or any(getattr(census, name).shape != shape for name, shape in shapes.items()):
-        raise ValueError("its counts do not fit its bins")
-    whole = {name: getattr(census, name).astype(np.int64) for name in ("keys", "rows", "missing")}
-    real = {name: np.ascontiguousarray(getattr(census, name), float) for name in _ARRAYS if name not in whole}
-    widened: dict[str, Any] = whole | real
-    return replace(census, **widened)
+def _arrays(census: Census) -> dict[str, np.ndarray]:
+    arrays = {name: getattr(census, name) for name in (*_OF_PARTS, *_OF_ALL)}
+    if census.if_no_groups:
+        arrays |= {_OTHER + name: getattr(census.if_no_groups, name) for name in _OF_PARTS}
+    return arrays
+
+
+def _census(layout: Layout, header: dict[str, Any], load: Callable[[str], np.ndarray]) -> Census:
+    """NumPy refuses an array that holds a pickle."""
+
+    def array(name: str, *shape: int) -> Any:
+        found = load(name)
+        if found.shape != shape:
+            raise ValueError("its counts do not fit its bins")
+        return np.ascontiguousarray(found, np.int64 if name.removeprefix(_OTHER) in _WHOLE else float)
+
+    def parts(prefix: str, parting: Parting, doublings: int) -> PartCounts:
+        count = max(1, len(load(f"{prefix}keys")))
+        by_part = array(f"{prefix}by_part", count, sum(bins.size for bins in layout.by_part))
+        return PartCounts(
+            parting.most, doublings, array(f"{prefix}keys", count), array(f"{prefix}rows", count), by_part
+        )
+
+    other = layout.if_no_groups
+    return Census(
+        **vars(parts("", layout.parting, header["doublings"])),
+        in_all=array("in_all", sum(bins.size for bins in layout.in_all)),
+        pairs=array("pairs", len(layout.pairs), PAIR_SIDE, PAIR_SIDE),
+        sums=array("sums", 2, len(layout.columns)),
+        missing=array("missing", len(layout.columns)),
+        read=int(header["read"]),
+        heaviest=float(header["heaviest"]),
+        if_no_groups=parts(_OTHER, other, header[f"{_OTHER}doublings"]) if other else None,
+    )

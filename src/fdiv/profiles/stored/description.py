@@ -35,7 +35,7 @@ _ASPECTS: dict[str, tuple[Any, tuple[str, ...]]] = {
 
 
 def described(layout: Layout) -> Plain:
-    design, parting = layout.design, layout.parting
+    design = layout.design
     # Names may be numbers, which JSON's keys may not.
     return {
         "kinds": dict(layout.kinds),
@@ -50,7 +50,8 @@ def described(layout: Layout) -> Plain:
         "kept": list(layout.kept),
         "ignored": list(layout.ignored),
         "suspects": [[name, *suspect] for name, suspect in layout.suspects.items()],
-        "parts": {"by": parting.by, "most": parting.most, "field": _field(parting.field), "era": _listed(parting.era)},
+        "parts": _parting(layout.parting),
+        "parts_if_no_groups": _parting(layout.if_no_groups),
         "is_dependent": layout.is_dependent,
         "weights": _field(layout.weights),
         "columns": [_column(each) for each in layout.columns],
@@ -60,7 +61,7 @@ def described(layout: Layout) -> Plain:
 
 
 def layout_from(plain: Plain) -> Layout:
-    design, parts = plain["design"], plain["parts"]
+    design = plain["design"]
     columns = [_column_from(place, each) for place, each in enumerate(plain["columns"])]
     own = [column.own for column in columns]
     return Layout(
@@ -75,7 +76,8 @@ def layout_from(plain: Plain) -> Layout:
         kept=plain["kept"],
         ignored=plain["ignored"],
         suspects={name: Suspect(*suspect) for name, *suspect in plain["suspects"]},
-        parting=Parting(parts["by"], parts["most"], _field_from(parts["field"]), parts["era"] and (*parts["era"],)),
+        parting=_parting_from(plain["parts"]),
+        if_no_groups=_parting_from(plain["parts_if_no_groups"]),
         is_dependent=plain["is_dependent"],
         weights=_field_from(plain["weights"]),
         columns=columns,
@@ -86,6 +88,16 @@ def layout_from(plain: Plain) -> Layout:
 
 def _listed(values: Any) -> Any:
     return values.tolist() if isinstance(values, np.ndarray) else list(values) if isinstance(values, tuple) else values
+
+
+def _parting(parting: Parting | None) -> Plain | None:
+    if parting is None:
+        return None
+    return {"by": parting.by, "most": parting.most, "field": _field(parting.field), "era": _listed(parting.era)}
+
+
+def _parting_from(plain: Plain | None) -> Any:
+    return plain and Parting(plain["by"], plain["most"], _field_from(plain["field"]), plain["era"] and (*plain["era"],))
 
 
 def _field(field: Field | None) -> Plain | None:

@@ -26,6 +26,8 @@ _SPARSE = 4
 # Fewer rows in groups than this share make no practical difference.
 _NOTABLE_SHARE = 0.02
 _LEVEL = 0.001
+# No value of a key comes over so many times as often as the mean, and it leaves this share of a column's variance.
+_UNEVEN, _FIXED = 4, 0.01
 # Whether rows are alike is judged in at most so many columns and rows.
 _MOST_COLUMNS, _MOST_ROWS = 30, 50_000
 # A wider table is an embedding or an image, where only a name can mark an id.
@@ -70,14 +72,19 @@ def find_groups(draft: Draft, is_wanted: bool) -> Groups | None:
 def likely_groups(draft: Draft) -> int | None:
     """In the halves of one shuffled table, the column that would name the groups if another table lacked its values."""
     likely = []
-    for index in draft.undecided_labels:
+    for index in draft.undecided_labels if len(draft.fields) <= _WIDEST_SEARCHED else []:
         field = draft.fields[index]
-        is_named = hint(field.name) in (Hint.PERSON, Hint.ID, Hint.UNIT)
-        is_coded = hint(field.name) is Hint.NONE and field.kind == "text" and all(map(_is_numbered, field.words[:100]))
-        if (is_named or is_coded) and not field.aspect and all(map(is_whole, draft.values(index))):
-            label = _Label(draft, index)
-            if label.fewest >= _UNNAMED_LEVELS and label.repeats and (label.hint is Hint.ID or label.is_clustered):
-                likely.append(label)
+        suggested = hint(field.name)
+        if suggested in (Hint.ATTRIBUTE, Hint.BIRTH, Hint.TIME) or field.aspect:
+            continue
+        if not all(map(is_whole, draft.values(index))):
+            continue
+        label = _Label(draft, index)
+        if label.fewest < _UNNAMED_LEVELS or not label.repeats:
+            continue
+        is_numbered = field.kind == "text" and all(map(_is_numbered, field.words[:100]))
+        if suggested is Hint.ID or (label.is_clustered if suggested is not Hint.NONE or is_numbered else label.is_key):
+            likely.append(label)
     return max(likely, key=lambda each: each.merit).index if likely else None
 
 
@@ -261,6 +268,15 @@ class _Label:
         """Copies of a row agree in every column, which makes no id of any."""
         vary = [(means.variances > 1e-8).any() for means, _ in self._means]
         return bool(self._clustered_scores.any() and all(vary))
+
+    @property
+    def is_key(self) -> bool:
+        """Whether its many values come about equally often, and each fixes another column, as a person does a sex."""
+        are_even = all(counts.max() <= _UNEVEN * max(counts.mean(), 2) for counts in self.counts)
+        if self.fewest < _MANY_LEVELS or not are_even or not self.is_clustered:
+            return False
+        x, y = ((means.variances * sizes).max(axis=1) < _FIXED for means, sizes in self._means)
+        return bool((x & y & self._clustered_scores).any())
 
     @property
     def _levels_correspond(self) -> bool:
