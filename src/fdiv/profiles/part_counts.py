@@ -41,3 +41,8 @@ class PartCounts:
         for own, counts in zip(places.tolist(), self.by_part, strict=True):
             by_part[own] += counts
         return replace(self, keys=distinct, rows=np.bincount(places, self.rows).astype(np.int64), by_part=by_part)
+
+
+def next_of(chosen: Integers, keys: Integers) -> Integers:
+    """For each key, the first of the chosen ones from it on, or else the last."""
+    return chosen[chosen.searchsorted(keys).clip(max=len(chosen) - 1)]

@@ -43,8 +43,10 @@ def dispersion(bins: Bins, table: Floats, rows: Integers, spared: int = 0) -> Di
         usual = np.argsort(_pearson_terms(table).sum(axis=1))[:-spared]
         table, rows = table[usual], rows[usual]
 
+    # A relation counts only a share of the rows.
+    expected = rows * table.sum() / rows.sum()
     freedom = len(table) - 1
-    found = [((sums**2 / rows).sum() / freedom, freedom) for sums in score_sums(bins, table).values()]
+    found = [((sums**2 / expected).sum() / freedom, freedom) for sums in score_sums(bins, table).values()]
     # No score shows rare values that come together, but all the bins at once do.
     terms = _pearson_terms(table)[:, table.sum(axis=0) >= _FEWEST_ROWS]
     if cells := freedom * max(0, terms.shape[1] - 1):

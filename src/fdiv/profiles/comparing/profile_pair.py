@@ -21,7 +21,7 @@ from fdiv.profiles.comparing.joint import likely_pairs, pair_tables
 from fdiv.profiles.comparing.means import counted_effect
 from fdiv.profiles.comparing.suspects import set_aside_suspects
 from fdiv.profiles.comparing.tables import Tables, summed_by
-from fdiv.profiles.comparing.units import ColumnUnits, units_of_columns
+from fdiv.profiles.comparing.units import ColumnUnits, in_like_parts, units_of_columns
 from fdiv.profiles.layout.layout import Layout
 from fdiv.profiles.tally import Tally
 from fdiv.tables.bookkeeping.ids import GROUPS
@@ -50,7 +50,7 @@ class ProfilePair:
     def __init__(self, layout: Layout, censuses: Sequence[Census], reading: Reading, rng: np.random.Generator) -> None:
         self._reading = reading
         self._rng = rng
-        self.counts = Tables(layout, _in_like_parts(layout, censuses))
+        self.counts = Tables(layout, in_like_parts(censuses) if layout.parting.by == "groups" else censuses)
         self._suspects = set_aside_suspects(self.counts, _open_suspects(layout, reading))
         groups = next((name for name, why in self._suspects.items() if why == GROUPS), layout.design.groups)
         self._groups = groups if reading.has_groups else None
@@ -71,12 +71,11 @@ class ProfilePair:
         return counted_design(self.counts, self._reading.compared, self._groups, self._suspects, units)
 
     def tables(self) -> Iterator[tuple[Bins, Floats, Chance]]:
-        relations = [bins for bins in self.layout.relation_bins if set(bins.columns) <= self.fields.keys()]
         of_columns = [bins for place in self.fields for bins in self.layout.columns[place].by_part]
-        for each in (*of_columns, *relations):
+        for each in (*of_columns, *self._relations):
             bins, sides = self.counts.of(each)
-            design = self.units_of(each.columns).design
-            if not self._says_anything(each):
+            design = self._units.get(each, self.units_of(each.columns)).design
+            if not (self._says_anything(each) and all(side.any() for side in sides)):
                 continue
             if design is None:
                 yield bins, _whole(self.counts.totals(each))[:, None], IndependentRows()
@@ -88,7 +87,7 @@ class ProfilePair:
             yield from self._rare_bins(each)
         for place in self.fields:
             # Without parts, nothing shows how much they vary by chance, unless the column's rows are independent.
-            for each in self.layout.columns[place].in_all if self._units[place].design is None else []:
+            for each in self.layout.columns[place].in_all if self.units_of([place]).design is None else []:
                 yield self.counts.of(each).bins, _whole(self.counts.totals(each))[:, None], IndependentRows()
 
     def joint_tables(self, own: Mapping[int, Finding]) -> JointTables:
@@ -108,7 +107,7 @@ class ProfilePair:
 
     def units_of(self, places: Sequence[int] | np.ndarray) -> ColumnUnits:
         """For a statistic of these columns: those of the one that has the fewest."""
-        own = [self._units[place] for place in places]
+        own = [self._units[self.layout.columns[place].own] for place in places]
         designs = [each.design for each in own if each.design]
         fewest = min(designs, key=lambda design: sum(design.units), default=None)
         return ColumnUnits(fewest, max(each.design_effect for each in own))
@@ -118,7 +117,7 @@ class ProfilePair:
         return np.maximum(self.counts.sizes / design_effect, design.units if design else 1)
 
     def has_paired_blocks(self, place: int) -> bool:
-        design = self._units[place].design
+        design = self.units_of([place]).design
         return design is not None and design.has_paired_blocks
 
     def upper(self, place: int, finding: Finding) -> float:
@@ -141,7 +140,7 @@ class ProfilePair:
         return self.counts.missing(place)
 
     def effect(self, place: int) -> Effect | None:
-        return counted_effect(self.counts, place, self._units[place].design)
+        return counted_effect(self.counts, place, self.units_of([place]).design)
 
     def tally(self, place: int) -> Tally:
         return self.counts.tally(place, self._reading.examples.get(self.layout.columns[place].field.name))
@@ -165,12 +164,17 @@ class ProfilePair:
         return bool(np.count_nonzero(pooled if is_own or bins.role == "relation" else pooled[:-1]) > 1)
 
     @cached_property
-    def _units(self) -> dict[int, ColumnUnits]:
+    def _relations(self) -> list[Bins]:
+        return [bins for bins in self.layout.relation_bins if set(bins.columns) <= self.fields.keys()]
+
+    @cached_property
+    def _units(self) -> dict[Bins, ColumnUnits]:
         layout = self.layout
+        features = [*(layout.columns[place].own for place in self.fields), *self._relations]
         if not (self._may_depend or layout.weights):
-            return dict.fromkeys(self.fields, ColumnUnits())
+            return dict.fromkeys(features, ColumnUnits())
         return units_of_columns(
-            {place: self.counts.of(layout.columns[place].own) for place in self.fields},
+            {bins: self.counts.of(bins) for bins in features},
             self.counts.censuses,
             is_known=layout.is_dependent or self._groups is not None,
             by=self.counts.parting.by,
@@ -199,12 +203,6 @@ class ProfilePair:
             table = np.column_stack([totals[:, is_rare], totals[:, ~is_rare].sum(axis=1), np.zeros(2)])
             unordered = replace(bins, counts=_whole(table.sum(axis=0)), lows=np.empty(0), highs=np.empty(0))
             yield unordered, _whole(table)[:, None], IndependentRows()
-
-
-def _in_like_parts(layout: Layout, censuses: Sequence[Census]) -> Sequence[Census]:
-    """A group that is in both tables must be in the same part of each."""
-    most = max(each.doublings for each in censuses)
-    return [each.doubled(most - each.doublings) for each in censuses] if layout.parting.by == "groups" else censuses
 
 
 def _open_suspects(layout: Layout, reading: Reading) -> list[str | int]:

@@ -16,8 +16,8 @@ from fdiv.profiles.tally import Tally
 
 # The luck of so few values does not add up to a difference.
 _FEW_LUCKY = 3
-# Their shares differ for real if by so many times what luck can give, and by so many standard errors more.
-_BEYOND_LUCK, _SURELY = 1.5, 3
+# Their shares differ for real if by what luck can give, and by so many standard errors more.
+_SURELY = 3
 
 
 class Tables:
@@ -80,7 +80,12 @@ class Tables:
     def _raw(self, bins: Bins) -> list[Floats]:
         cells = self._cells[bins]
         found = (each.in_all[None, cells] if bins in self._in_all else each.by_part[:, cells] for each in self.censuses)
-        return [scale * each for scale, each in zip(self.scales, found, strict=True)]
+        sides = [scale * each for scale, each in zip(self.scales, found, strict=True)]
+        if bins.role == "relation":
+            # Where it predicts nothing, a value is missing or rare, which is that column's own affair.
+            for side in sides:
+                side[:, -1] = 0
+        return sides
 
     @cached_property
     def _in_all(self) -> set[Bins]:
@@ -105,7 +110,7 @@ class Tables:
         is_lucky[:-2] = (pooled > 0) & (pooled < luck.sure_share * self.sizes.sum())
         gap = np.ptp(counts[:, is_lucky].sum(axis=1) / self.sizes)
         by_chance = _SURELY * np.sqrt(pooled[is_lucky[:-2]].sum() / self.sizes.prod())
-        is_real = gap > _BEYOND_LUCK * luck.gain + by_chance
+        is_real = gap > luck.gain + by_chance
         return is_lucky & (is_lucky.sum() > _FEW_LUCKY and not is_real)
 
 

@@ -12,9 +12,10 @@ from fdiv._core.arrays import Floats, Integers
 from fdiv.profiles.binning.bins import Bins
 from fdiv.profiles.census import Census
 from fdiv.profiles.comparing.dispersion import Dispersion, correlation, dispersion, score_sums
+from fdiv.profiles.part_counts import next_of
 from fdiv.tables.design.design import Design
 from fdiv.tables.design.series import Series
-from fdiv.tables.design.timeline import BLOCK_TIMES, Memory, Timeline, memories
+from fdiv.tables.design.timeline import Memory, Timeline, memories
 
 # Independent rows are taken for dependent this often, and a sample is calm unless its parts differ at the second level.
 _LEVEL, _CALM = 0.01, 0.05
@@ -24,7 +25,7 @@ _FAULTY_PARTS = 2
 _CLEARLY = 2.5
 # As in `Timeline`, blocks are paired if the samples take the same course. Parts blur a short memory, so here the
 # difference's need be only so many times shorter. It must fit so many times into a sample, which gets so many pairs.
-_SHARED_COURSE, _PAIRED_MEMORIES, _PAIRS = 2.5, 12, 8
+_SHARED_COURSE, _PAIRED_MEMORIES, _PAIRS = 2, 12, 10
 # Groups are the same in both samples if the sizes of their parts have this correlation.
 _SAME_GROUPS = 0.5
 # A variance from a few dozen parts is a quarter too low now and then.
@@ -42,26 +43,42 @@ class ColumnUnits(NamedTuple):
 
 
 def units_of_columns(
-    tables: Mapping[int, OwnTable], censuses: Sequence[Census], *, is_known: bool, by: str, is_weighted: bool
-) -> dict[int, ColumnUnits]:
-    """It may be `known` that the rows are dependent. The parts are `by` groups, time, order or rows."""
+    tables: Mapping[Bins, OwnTable], censuses: Sequence[Census], *, is_known: bool, by: str, is_weighted: bool
+) -> dict[Bins, ColumnUnits]:
+    """For each column's own bins, and each relation's. It may be `known` that the rows are dependent."""
     found = {
-        place: [dispersion(own.bins, side, census.rows) for side, census in zip(own.sides, censuses, strict=True)]
-        for place, own in tables.items()
+        bins: [dispersion(own.bins, side, census.rows) for side, census in zip(own.sides, censuses, strict=True)]
+        for bins, own in tables.items()
     }
     is_dependent = is_known or is_weighted or any(_in_both(each, len(found)) for each in found.values())
     of_parts = _of_parts(censuses, is_paired=by == "groups" and _have_same_groups(censuses))
     units = {}
-    for place, own in tables.items():
+    for bins, own in tables.items():
         may_be_free = not is_weighted and not (is_known and by == "groups")
-        if not is_dependent or (may_be_free and _is_free(own, found[place], censuses)):
-            units[place] = ColumnUnits()
+        if (
+            not is_dependent
+            or not all(side.any() for side in own.sides)
+            or (may_be_free and _is_free(own, found[bins], censuses))
+        ):
+            units[bins] = ColumnUnits()
             continue
         design, memory = _of_blocks(own) if by in ("time", "order") else (of_parts, 1.0)
         # With too few parts to tell, a whole part may be one draw.
-        effects = [each.design_effect for each in found[place] if each] or [max(c.rows.mean() for c in censuses)]
-        units[place] = ColumnUnits(design, _MARGIN * memory * max(effects))
+        effects = [each.design_effect for each in found[bins] if each] or [max(c.rows.mean() for c in censuses)]
+        units[bins] = ColumnUnits(design, _MARGIN * memory * max(effects))
     return units
+
+
+def in_like_parts(censuses: Sequence[Census]) -> Sequence[Census]:
+    """For parts by groups: one that is in both tables must be in the same part of each."""
+    most = max(each.doublings for each in censuses)
+    x, y = (each.doubled(most - each.doublings) for each in censuses)
+    common = np.intersect1d(x.keys, y.keys)
+    if 2 * len(common) <= max(len(x.keys), len(y.keys)):
+        return x, y
+    # A profile has joined its thinnest parts to the next.
+    joined = [each.joined(next_of(common, each.keys)) for each in (x, y)]
+    return joined if _have_same_groups(joined) else (x, y)
 
 
 def _in_both(found: Sequence[Dispersion | None], columns: int) -> bool:
@@ -104,10 +121,10 @@ def _of_blocks(own: OwnTable) -> tuple[Design, float]:
     by_kind = ([each[kind] for each in (x, y) if kind in each] for kind in x.keys() | y.keys())
     # A memory that is measured from a few dozen parts is often long by chance, which would leave too few blocks.
     apart, paired = memories(x, y, series) if any(map(_are_neighbours_alike, by_kind)) else (1.0, 1.0)
-    memory = Memory(apart)
     if _SHARED_COURSE * paired <= apart and _PAIRED_MEMORIES * paired <= min(n, m):
-        memory = Memory(min(paired, min(n, m) / BLOCK_TIMES / _PAIRS), is_paired=True)
-    units, edges = Timeline(series, {}, {}).blocks(memory)
+        pairs = np.concatenate([np.arange(parts) * _PAIRS // parts for parts in (n, m)])
+        return Design((n, m), row_units=pairs, edges=np.zeros(n + m, bool)), apart
+    units, edges = Timeline(series, {}, {}).blocks(Memory(apart))
     return Design((n, m), row_units=units[::2], edges=edges[::2]), apart
 
 

@@ -1,6 +1,5 @@
 """What of each column a profile counts: its values, or aspects that give none of them away."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -18,8 +17,8 @@ from fdiv.tables.meaning.names import Hint, hint
 _VALUES_A_BUCKET, MOST_BUCKETS = 5, 128
 # Ids that never repeat fill so many buckets evenly, until they collapse to a few values.
 _BUCKETS_OF_IDS = 16
-# Under a name that says nothing, values are taken for ids if there are so many, written with four digits and no space.
-_MANY_CODES, _CODE = 20, re.compile(r"(\S*?\d){4}\S*")
+# Under a name that says nothing, values are taken for ids if there are so many, with so many digits and no space.
+_MANY_CODES, _CODE_DIGITS = 20, 4
 # An era reaches so many years past the table's dates, as `Era` has it between two tables.
 _ERA_YEARS = 15
 # Long whole numbers are counted from a multiple of this, which is nobody's value.
@@ -74,5 +73,9 @@ def may_identify(field: Field, values: Floats) -> bool:
     if distinct < _MANY_CODES:
         return False
     if field.kind == "text":
-        return bool(np.mean([bool(_CODE.fullmatch(word)) for word in some_words(values, field.words)]) > 0.5)
+        return bool(np.mean([_is_code(word) for word in some_words(values, field.words)]) > 0.5)
     return suggested is Hint.UNIT and float(np.median(np.abs(present(values)))) + field.origin > 999
+
+
+def _is_code(word: str) -> bool:
+    return " " not in word and sum(map(str.isdigit, word)) >= _CODE_DIGITS

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, renumbered
+from fdiv.profiles.binning.bins import Bins
+from fdiv.profiles.binning.medians import MedianResidual
 from fdiv.profiles.binning.relations import fit_relations, rows_fitted
 from fdiv.profiles.layout.columns import ColumnLayout
 from fdiv.profiles.layout.edges import FEWEST_ROWS, Scale
@@ -23,7 +25,7 @@ from fdiv.tables.meaning.aspects import Buckets, Gaps, Pseudonyms, aspects_of_te
 from fdiv.tables.meaning.field import EMPTY, Field
 from fdiv.tables.meaning.identifiers import present
 from fdiv.tables.pair import Pair
-from fdiv.tables.rows import Rows
+from fdiv.tables.rows import FeatureMap, Rows
 from fdiv.tables.values.table import Table
 
 
@@ -144,7 +146,7 @@ def _compared(
     may_be_groups = suspect is not None and suspect.role == "groups"
     if isinstance(field.aspect, Pseudonyms) and not may_be_groups:
         yield _Counted(by_aspect(own, buckets_for(len(np.unique(present(values))))))
-    elif detail.is_shared and (field.aspect or may_identify(own, values)):
+    elif detail.is_shared and (isinstance(field.aspect, Pseudonyms) or may_identify(own, values)):
         if own.kind == "text":
             yield from (_Counted(by_aspect(own, each)) for each in (Gaps(), *aspects_of_text([values], own.words)))
         if not may_be_groups:
@@ -173,7 +175,11 @@ def _of_words(
     spellings = {number: word for number, word in field.spellings.items() if word in listed}
     own = replace(without_values(field), words=words, spellings=spellings)
     yield _Counted(own, luck=listing.luck)
-    if needs_buckets and listing.others >= _MANY_OTHERS:
+    if listing.others < _MANY_OTHERS:
+        return
+    # A word that is too rare to list may still be written as the other new ones are.
+    yield from (_Counted(by_aspect(field, each)) for each in aspects_of_text([codes], field.words))
+    if needs_buckets:
         yield _Counted(by_aspect(field, buckets_for(listing.others + len(words))))
 
 
@@ -211,9 +217,26 @@ def _with_relations(layout: Layout, rows: Rows, keys: Floats, detail: Detail, rn
     own = [layout.columns[place].own for place in layout.plain]
     departures, residuals = fit_relations(own, Rows(rows.typed[fitting[: rows_fitted(len(own))]]))
 
+    if detail.is_shared:
+        departures = [replace(each, usual=_unless_rare(each.partner, each.usual, -1)) for each in departures]
+        residuals = [each._replace(values=_on_listed(each.values)) for each in residuals]
+
     placing = Rows(rows.typed[counting])
     relations = [Relation((*each.own.columns, *each.partner.columns), each) for each in departures]
     for _, columns, residual in residuals:
         scales = [Scale.of(each, detail.bands // _COARSER) for each in (placing[residual], np.abs(placing[residual]))]
         relations.append(Relation(columns, residual, scales))
     return replace(layout, relations=relations)
+
+
+def _on_listed(residual: FeatureMap) -> FeatureMap:
+    if not isinstance(residual, MedianResidual):
+        return residual
+    return replace(residual, predicted=_unless_rare(residual.partner, residual.predicted, np.nan))
+
+
+def _unless_rare(partner: Bins, predicted: np.ndarray, unknown: float) -> np.ndarray:
+    """Nothing is predicted for the words that are not listed, which are commoner in any other table."""
+    return (
+        predicted if partner.is_ordered else np.where(np.arange(partner.size) == partner.size - 2, unknown, predicted)
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from fdiv.profiles.census import Census
 from fdiv.profiles.layout.edges import FEWEST_ROWS
 from fdiv.profiles.layout.layout import Layout
-from fdiv.profiles.part_counts import PartCounts
+from fdiv.profiles.part_counts import PartCounts, next_of
 
 Counted = TypeVar("Counted", bound=PartCounts)
 
@@ -32,4 +32,4 @@ def _with_ample_parts(parts: Counted) -> Counted:
         parts = parts.doubled(1)
     is_ample = parts.rows >= _FEWEST_PART_ROWS
     ample = parts.keys[is_ample] if is_ample.any() else parts.keys[:1]
-    return parts.joined(ample[ample.searchsorted(parts.keys).clip(max=len(ample) - 1)])
+    return parts.joined(next_of(ample, parts.keys))

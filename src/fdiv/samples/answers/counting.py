@@ -31,7 +31,7 @@ from fdiv.tables.sources.source import Source
 from fdiv.tables.values.table import Table
 
 # These notices count rows, which are now those of the sample.
-_OF_THE_SAMPLE = ("repeated-rows", "shared-rows", "steep-weights", "rows-dropped")
+_OF_THE_SAMPLE = ("repeated-rows", "shared-rows", "steep-weights")
 
 
 def counted_answers(tables: Sequence[Table | Source | Profile], declared: Declared, settings: Settings) -> Answers:
@@ -163,5 +163,7 @@ def _as_sample(rows: FromRows) -> FromRows:
         if notice.code in _OF_THE_SAMPLE
         else notice
         for notice in rows.pair.notices
+        # The counts say how many were dropped in all.
+        if notice.code != "rows-dropped" or rows.design.row_weights is not None
     ]
     return rows.of_pair(replace(rows.pair, notices=notices))

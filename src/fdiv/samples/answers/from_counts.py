@@ -88,6 +88,13 @@ class FromCounts:
         if np.array_equal(*(each._census.by_part.sum(axis=0) for each in self.profiles)) and x.rows > 100:
             sentence = f"{x.name} and {y.name} have the very same counts. Check that you passed two different samples."
             notices.append(Notice("same-rows", sentence))
+        for profile, counted in zip(self.profiles, self.pair.counts.sizes.tolist(), strict=True):
+            if counted < profile.rows and not self.pair.layout.weights:
+                sentence = (
+                    f"Dropped {profile.rows - counted:,} of the {profile.rows:,} rows of {profile.name} for missing "
+                    "values. The result describes the complete rows only."
+                )
+                notices.append(Notice("rows-dropped", sentence))
         designs = {field.name: self.pair.units_of([place]).design for place, field in self.pair.fields.items()}
         if few := [name for name, design in designs.items() if design and min(design.units) < FEW_UNITS]:
             sentence = (

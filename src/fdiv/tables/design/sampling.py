@@ -27,6 +27,8 @@ from fdiv.tables.values.table import Column, Table
 SAMPLED_ROWS, _SAMPLED_CELLS, _FEWEST_SAMPLED = 400_000, 4_000_000, 5000
 # Groups are drawn whole only if none would fill over this share of the sample.
 _LARGEST_GROUP = 0.1
+# However small the groups, one of them has so many rows in the sample by chance.
+_BY_CHANCE = 3
 
 Rows = Source | HeldRows
 
@@ -119,4 +121,4 @@ def _thinned(samples: Sequence[Table], declared: Declared) -> str | None:
 def _has_large_group(sample: Table, name: str, share: float) -> bool:
     values = sample.column(name).values
     largest = np.unique(values[~np.isnan(values)], return_counts=True)[1].max(initial=0)
-    return bool(share < 1 and largest / share > _LARGEST_GROUP * len(sample))
+    return bool(share < 1 and (largest - _BY_CHANCE) / share > _LARGEST_GROUP * len(sample))

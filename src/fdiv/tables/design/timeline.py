@@ -14,7 +14,7 @@ from fdiv.tables.design.series import Series, numbered
 from fdiv.tables.meaning.prepared import Prepared
 
 # Blocks of so many correlation times hide about 12% of a variance, and a gap of half of one between them leaves 4%.
-BLOCK_TIMES, FEWEST_BLOCKS = 4, 4
+_BLOCK_TIMES, FEWEST_BLOCKS = 4, 4
 # Days whose correlation time is below this are hard to tell from independent ones, and up to so many stay single.
 _SHORT_MEMORY, _SINGLE_STEPS = 1.5, 24
 # Blocks are paired if the samples' difference has a memory so many times shorter than their own, and there is then room
@@ -97,7 +97,7 @@ class Timeline:
 
     def _block_steps(self, memory: float) -> float:
         # Longer series can afford longer blocks, which hide less (Carlstein, 1986).
-        length = memory * max(BLOCK_TIMES, (self._shortest / memory) ** (1 / 3))
+        length = memory * max(_BLOCK_TIMES, (self._shortest / memory) ** (1 / 3))
         is_coarse = any(2 * each.step_count <= len(each.rows) for each in self.series)
         if is_coarse and memory < _SHORT_MEMORY:
             return min(length, max(1.0, self._shortest / _SINGLE_STEPS))
