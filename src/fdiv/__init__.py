@@ -12,6 +12,8 @@ from fdiv._core.version import __version__ as __version__
 
 # Names load on first use, so that `import fdiv` costs nothing and each user pays only for their part.
 _HOMES = {
+    "Alarm": "streams.check",
+    "Band": "streams.check",
     "BatchCheck": "streams.check",
     "Change": "_core.results",
     "Classifier": "methods.classifier",
@@ -129,6 +131,8 @@ if _TYPE_CHECKING:
     from fdiv.sets.nearest import embed as embed
     from fdiv.sets.nearest import nearest_sets as nearest_sets
     from fdiv.sets.nearest import outlier_scores as outlier_scores
+    from fdiv.streams.check import Alarm as Alarm
+    from fdiv.streams.check import Band as Band
     from fdiv.streams.check import BatchCheck as BatchCheck
     from fdiv.streams.monitor import Monitor as Monitor
     from fdiv.tables.design.design import Design as Design

@@ -27,7 +27,7 @@ def test_ordinary_variation_raises_alarms_at_no_more_than_the_stated_rate(r):
     ("damage", "summary"),
     [
         (lambda t: t.assign(pay=2 * t.pay), "pay: "),
-        (lambda t: t.assign(pay=t.pay.to_numpy()[::-1]), "its relation to"),
+        (lambda t: t.assign(pay=t.pay.to_numpy()[::-1]), "age: correlation with pay 0.9"),
         (lambda t: t.assign(age=t.age.mask(t.index < 45)), "age: missing 0% → 15%"),
         (lambda t: t.assign(city=t.city.mask(t.index < 60, "Bonn")), "city: new value ‘Bonn’ in 20% of rows"),
     ],
@@ -92,14 +92,17 @@ def test_refusals(rows, rate, message, r):
     [
         (lambda k, r: f"W{k}", "groups"),
         (lambda k, r: 1000 * k + r.integers(0, 40, 300) * 7919 % 1000 - k % 2 * 10**6, "groups"),
-        (lambda k, r: pd.Timestamp("2024") + pd.to_timedelta(7 * (k + r.random(300)), "D"), "time"),
+        (lambda k, r: pd.Timestamp("2024") + pd.to_timedelta(7 * (k + r.random(300)), "D"), None),
     ],
 )
 def test_a_column_that_marks_the_periods_neither_blinds_nor_alarms(mark, remedy, r):
     *weeks, new = (week(r).assign(mark=mark(k, r)) for k in range(21))
     usual, plain = fdiv.Monitor(weeks), fdiv.Monitor([each.drop(columns="mark") for each in weeks])
-    assert usual.check(new).columns == plain.check(new.drop(columns="mark")).columns
-    assert f"Name it as {remedy}" in usual.check(new).warnings[0]
+    assert usual.check(new).value == pytest.approx(plain.check(new.drop(columns="mark")).value, abs=0.5)
+    assert usual.check(new).columns.get("mark", 0) == 0
+    assert "mark: missing 0% → 50%" in usual.check(new.assign(mark=new.mark[:150])).summary
+    # Dates need no remedy, since they are taken for the time.
+    assert f"Name it as {remedy}" in usual.check(new).warnings[0] if remedy else usual.check(new).period.every == "week"
     assert "mark" not in usual.check(new).comparison.changes()
 
 
@@ -109,7 +112,7 @@ def test_a_past_outage_is_named_and_hides_no_other_fault(r):
         week(r).assign(other=r.normal(size=300), city=r.choice(["Oslo"] * 3 + ["Rome"], 300))
     )
     assert check.alarm
-    assert "Period 7 of the reference's 20 is far from the others in 'other'" in check.warnings[0]
+    assert "far from its own forecast in 'other' at reference 7" in check.warnings[0]
 
 
 @pytest.mark.parametrize("draw", [lambda r: r.integers(0, 3000, 400), lambda r: r.zipf(1.3, 400)])

@@ -35,7 +35,7 @@ def check_batches(
         >>> fdiv.report.check_batches(monitor, [("last week", weeks[20])]).verdict
         'No alarm in 1 batch. Up to 5% of ordinary ones may, by chance.'
     """
-    checked = [{"name": str(label)} | _check(monitor, batch) for label, batch in batches]
+    checked = [_check(monitor, batch) | {"name": str(label)} for label, batch in batches]
     if not checked:
         raise InputError("There is no batch to check.")
     if reference is None:

@@ -1,77 +1,119 @@
-"""What a monitor says of a batch."""
+"""What a monitor says of a statistic that raised an alarm."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fdiv._core.checks import listing
-from fdiv._core.notices import Notice
-from fdiv._core.spelling import option
-from fdiv._core.text import count
-from fdiv.profiles.sentences import own_change, relation_change
-from fdiv.profiles.tally import Tally
-from fdiv.streams.limits import Limit
-from fdiv.streams.reference import Reference
-from fdiv.tables.values.table import Table
+from fdiv._core.text import count, percent, shortened
+from fdiv.profiles.census import Census
+from fdiv.profiles.chance.finding import split_js
+from fdiv.profiles.chance.independent import IndependentRows
+from fdiv.profiles.comparing.tables import Tables
+from fdiv.profiles.sentences import own_change
+from fdiv.profiles.statistics import judge
+from fdiv.streams.measuring.batches import NewWord
+from fdiv.streams.measuring.counts import Counts
+from fdiv.streams.measuring.statistics import SHARES, Statistic, label_of
+from fdiv.streams.measuring.watch import Watch
+from fdiv.tables.meaning.formatting import format_value
 
 USUAL = "within the reference's own variation"
-# So many changes are put in words, with figures from so many of the reference's rows.
-_MOST_TOLD, _SENTENCE_ROWS = 3, 50_000
-# A column's own change moves its relations too. One is told as well only if its score is this many times greater.
-_BEYOND_OWN = 2
-# A batch with under this share of a period's rows can show little.
-_FAR_SMALLER = 0.1
 
 
-class Score(NamedTuple):
-    value: float
-    columns: tuple[int, ...]
+@dataclass(frozen=True, eq=False)
+class Wording:
+    watch: Watch
+    usual: Counts  # of the recent normal periods
+    batch: Counts
+    new_words: Mapping[str | int, NewWord]
+
+    def sentence(self, statistic: Statistic, value: float, expected: float) -> str:
+        """Both numbers are in the column's own unit."""
+        if statistic.kind == "rows":
+            return f"{count(round(value), 'row') if value else 'no rows'}, where about {expected:,.0f} were expected"
+        if statistic.kind == "repeats":
+            return f"rows that come more than once: {_shares(expected, value)}"
+        field = self.watch.field(statistic.places[0])
+        text = self._of_column(statistic, value, expected)
+        if statistic.kind == "split":
+            return f"{field.name} {text}"
+        is_measured = field.measure and statistic.kind not in ("missing", "alike", "rank", "width", "deviation")
+        return f"{field.name}: {field.measure}: {text}" if is_measured else f"{field.name}: {text}"
+
+    def js(self, statistic: Statistic, value: float, expected: float) -> float | None:
+        if statistic.kind == "rows":
+            return None
+        of_share = 0.0
+        if statistic.kind in SHARES and statistic.kind != "alike":
+            of_share = float(split_js(np.array([[expected], [value]]), np.ones(2))[0])
+        if statistic.kind in ("repeats", "departure") or not (self.usual.rows and self.batch.rows):
+            return of_share
+        if len(statistic.places) == 1:
+            tables = self._tables
+            own = self.watch.layout.columns[statistic.places[0]].own
+            table: np.ndarray = np.rint(tables.totals(own)).astype(np.int64)[:, None]
+            return max(of_share, judge(tables.of(own).bins, table, IndependentRows()).js)
+        places = np.array(self.watch.layout.plain)[self.watch.layout.pairs[self.watch.kept_pairs]]
+        pair = int((np.sort(places) == sorted(statistic.places)).all(axis=1).argmax())
+        table = np.array([each.pairs[pair].ravel() for each in (self.usual, self.batch)])
+        return IndependentRows().of_table(np.rint(table[:, None, table.any(axis=0)]).astype(np.int64)).js
+
+    def _of_column(self, statistic: Statistic, value: float, expected: float) -> str:
+        kind, place = statistic.kind, statistic.places[0]
+        column = self.watch.layout.columns[place]
+        field = column.field
+        if kind == "missing":
+            return f"missing {_shares(expected, value)}"
+        if kind == "alike":
+            return f"a few values fill it: two rows are alike {_shares(expected, value)} of the time"
+        if kind in ("unlisted", "other"):
+            new = (
+                self.new_words.get(field.name) if kind == "unlisted" and value > expected and not field.aspect else None
+            )
+            word = new and f"‘{shortened(new.word, 40)}’"
+            if new and expected * self.batch.rows < 0.5:
+                return f"new value{f' {word}' if new.is_alone else f's, such as {word},'} in {percent(value)} of rows"
+            example = f", such as {word}," if word else ""
+            return f"{statistic.what.removeprefix('share of ')}{example} in {_shares(expected, value)} of rows"
+        if kind == "value":
+            label = label_of(column, statistic.code)
+            return f"{label if label.startswith('‘') else f'value {label}'} in {_shares(expected, value)} of rows"
+        if kind in ("below", "above", "departure"):
+            return f"{statistic.what.removeprefix('share ')} in {_shares(expected, value)} of rows"
+        if kind in ("lowest", "highest"):
+            side = "above" if kind == "highest" else "below"
+            near, usual = format_value(field, value, 3), format_value(field, expected, 2)
+            return f"a value {side} {near}, where the {kind} is usually about {usual}"
+        if kind == "link":
+            return f"{statistic.what} {expected:.2f} → {value:.2f}"
+        if kind in ("mean", "split"):
+            return self._of_mean(statistic, value, expected)
+        if not self.usual.rows:
+            return f"{statistic.what} {expected:.2f} → {value:.2f}"
+        return "; ".join(own_change(field, self._tables.tally(place)))
+
+    def _of_mean(self, statistic: Statistic, value: float, expected: float) -> str:
+        field = self.watch.field(statistic.places[0])
+        is_ratio = next(each.least > 0 for each in self.watch.numbers if each.place == statistic.places[0])
+        if statistic.kind == "split":
+            step = format_value(replace(field, origin=0, is_duration=True), abs(value - expected), 3)
+            size = f"×{value / expected:.3g}" if is_ratio else f"{'+' if value > expected else '−'}{step}"
+            return f"{size} where {statistic.what.partition(', where ')[2]}"
+        digits = next((n for n in range(3, 17) if format_value(field, value, n) != format_value(field, expected, n)), 3)
+        moved = f"typical value {format_value(field, expected, digits)} → {format_value(field, value, digits)}"
+        return f"{moved} (×{value / expected:.3g})" if is_ratio else moved
+
+    @property
+    def _tables(self) -> Tables:
+        return Tables(self.watch.layout, [self._census(each) for each in (self.usual, self.batch)])
+
+    def _census(self, counts: Counts) -> Census:
+        own = self.watch.profile._census
+        by_part, in_all = np.split(counts.cells, [own.by_part.shape[1]])
+        return replace(own, rows=np.array([counts.rows]), by_part=by_part[None], in_all=in_all)
 
 
-def describe(reference: Reference, batch: Table, scores: Sequence[Score], limit: Limit) -> tuple[str, list[Notice]]:
-    """The summary and the doubts. `scores` has the largest first."""
-    fields = reference.prepared.fields
-    alarming = [each for each in scores if each.value > limit.value]
-    changed = _distinct_changes(alarming)
-    said = [_in_words(reference, batch, columns) for columns in changed[:_MOST_TOLD]]
-    if len(changed) > _MOST_TOLD:
-        said.append(f"and {count(len(changed) - _MOST_TOLD, 'other change')}")
-    notices = [*reference.prepared.notices, *limit.notices]
-    if len(batch) < _FAR_SMALLER * np.median(limit.baseline.sizes):
-        said = said or ["too few rows to show much"]
-        notices.append(Notice("few-rows", "A batch is far smaller than the periods, so only a gross change can show."))
-    if dates := dict.fromkeys(fields[i].name for each in alarming for i in each.columns if fields[i].kind == "date"):
-        remedy = f"If they move on with every batch, name the column as {option('time')}, or leave it out."
-        notices.append(Notice("separating-column", f"Dates in {listing(dates)} raised an alarm. {remedy}"))
-    if extra := reference.extra_columns(batch):
-        said.append(f"new column {listing(extra)}")
-        notices.append(Notice("new-column", f"The reference has no column {listing(extra)}, so that was not compared."))
-    return " | ".join(said) or USUAL, notices
-
-
-def _distinct_changes(alarming: Sequence[Score]) -> list[tuple[int, ...]]:
-    """Without the relations that follow from a change that is told already."""
-    own = {columns[0]: value for value, columns in reversed(alarming) if len(columns) == 1}
-    changed: list[tuple[int, ...]] = []
-    for value, columns in alarming:
-        told = {i for each in changed for i in each}
-        follows = len(columns) > 1 and any(i in told or value < _BEYOND_OWN * own.get(i, 0) for i in columns)
-        if columns not in changed and not follows:
-            changed.append(columns)
-    return changed
-
-
-def _in_words(reference: Reference, batch: Table, columns: tuple[int, ...]) -> str:
-    place, *partners = columns
-    fields = reference.prepared.fields
-    field = fields[place]
-    if partners:
-        return f"{field.name}: {relation_change(fields[partners[0]].name)}"
-    column = reference.column(batch, place)
-    if field.kind == "text" and not field.aspect:
-        field = replace(field, words=list(dict.fromkeys([*field.words, *column.as_text().words])))
-    usual = reference.typed[:: 1 + len(reference.typed) // _SENTENCE_ROWS, place]
-    new = field.typed(column, batch.name).astype(float)
-    return f"{field.name}: " + "; ".join(own_change(field, Tally.of_values(usual, new, field.kind == "text")))
+def _shares(expected: float, value: float) -> str:
+    # A forecast's last digits are noise.
+    return f"{percent(round(expected, 4))} → {percent(value)}"

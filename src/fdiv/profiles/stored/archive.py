@@ -49,19 +49,24 @@ def is_archive(path: Path) -> bool:
 def write(path: Path, contents: Contents) -> None:
     contents = contents._replace(census=without_single_rows(contents.census, contents.layout))
     most = MOST_BYTES_A_COLUMN * len(contents.layout.kinds)
-    while len(packed := _packed(contents._replace(kept=None))) > most and len(contents.census.keys) > 2:
+    while len(data := packed(contents._replace(kept=None))) > most and len(contents.census.keys) > 2:
         census = contents.census.doubled(1)
         other = census.if_no_groups and census.if_no_groups.doubled(1)
         contents = contents._replace(census=replace(census, if_no_groups=other))
     with replacing(path) as draft:
-        draft.write_bytes(packed if contents.kept is None else _packed(contents))
+        draft.write_bytes(data if contents.kept is None else packed(contents))
 
 
 def read(path: Path) -> Contents:
     path.stat()
     if not is_archive(path):
         raise InputError(f"{path} is not a profile that fdiv saved. To make one of a table, use fdiv's profile.")
-    with unreadable(str(path), "a profile"), zipfile.ZipFile(path) as archive:
+    return unpacked(path, str(path))
+
+
+def unpacked(file: Path | io.BytesIO, path: str) -> Contents:
+    """`path` is for messages."""
+    with unreadable(path, "a profile"), zipfile.ZipFile(file) as archive:
         # Counts are widened to eight bytes as they are read.
         check_fits(8 * sum(each.file_size for each in archive.infolist()), f"Reading {path}", "It may be damaged.")
         header = json.loads(archive.read(PROFILE_ENTRY))
@@ -80,7 +85,7 @@ def read(path: Path) -> Contents:
         return Contents(layout, census, header["kinds"], kept)
 
 
-def _packed(contents: Contents) -> bytes:
+def packed(contents: Contents) -> bytes:
     layout, census, kinds, kept = contents
     header = {
         "format": "fdiv profile",
@@ -105,11 +110,11 @@ def _packed(contents: Contents) -> bytes:
         parquet.write_table(kept, file := io.BytesIO())
         entries[_KEPT] = file.getvalue()
 
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+    with zipfile.ZipFile(whole := io.BytesIO(), "w") as archive:
         for name, data in entries.items():
             # An entry made so has a fixed date, and equal profiles then make equal files.
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
-    return packed.getvalue()
+    return whole.getvalue()
 
 
 def _narrowed(array: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from fdiv.tables.values.table import Column, Table
 
 def joined(data: Any, name: str) -> tuple[Table, Integers | None]:
     """One table, and each row's batch if it was several."""
-    if not _is_batches(data):
+    if not is_batches(data):
         return as_table(data, name).copy(), None
     tables = as_tables(data, "reference")
     if empty := [table.name for table in tables if not len(table)]:
@@ -29,7 +29,7 @@ def joined(data: Any, name: str) -> tuple[Table, Integers | None]:
     return replace(first, name=name, contents=columns, positions=None, aside=()), batches
 
 
-def _is_batches(data: Any) -> bool:
+def is_batches(data: Any) -> bool:
     if isinstance(data, list | tuple):
         # A list of rows, or of cells, is one table.
         return len(data) > 0 and not isinstance(data[0], Mapping | list | tuple | str | int | float | np.generic)

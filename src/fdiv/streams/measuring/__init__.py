@@ -1,0 +1,1 @@
+"""From rows to a few statistics for each period."""
