@@ -45,7 +45,7 @@ def test_later_rows_of_the_same_kind_do_not_differ(profile, later):
         ("rating", lambda t: t.rating.mask(every(t, 5)), "missing"),
         ("rating", lambda t: t.rating.mask(every(t, 50), 0), "value 0 in 0% → 2% of rows"),
         ("rating", lambda t: t.rating + 0.3, "median"),
-        ("items", lambda t: t["items"].mask(every(t, 20), 2.5), "new values"),
+        ("items", lambda t: t["items"].mask(every(t, 20), 2.5), "new values, such as 2.5,"),
         ("town", lambda t: t.town.replace("Graz", "GRAZ."), "‘Graz’"),
         ("town", lambda t: t.town.mask(every(t, 20), "n/a town"), "new values, such as ‘n/a town’, in 5% of rows"),
         ("order_no", lambda t: t.order_no.mask(every(t, 10)), "missing 0% → 10%"),

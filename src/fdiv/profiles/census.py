@@ -13,6 +13,7 @@ from fdiv.profiles.counts import Counts, Parts
 from fdiv.profiles.layout.layout import PAIR_CATEGORIES, Layout, typed
 from fdiv.profiles.layout.parting import Parting, doublings_needed
 from fdiv.profiles.part_counts import PartCounts
+from fdiv.tables.dependence import run_starts
 from fdiv.tables.meaning.missing import check_values
 from fdiv.tables.rows import Rows
 from fdiv.tables.values.table import Table
@@ -103,8 +104,10 @@ def _in_parts(
 ) -> PartCounts:
     """A relation counts only the rows for which `is_counted` holds."""
     cells = parting.cells(keys)
-    doublings = doublings_needed(np.unique(cells), parting.most)
-    part_keys = np.unique(cells >> doublings)
+    # Sorting is ten times as fast as the hashing of NumPy's `unique`.
+    ordered = np.sort(cells)
+    doublings = doublings_needed(ordered, parting.most)
+    part_keys = (ordered >> doublings)[run_starts(ordered >> doublings)]
     of_rows = part_keys.searchsorted(cells >> doublings)
     parts = Parts(len(part_keys), of_rows, weights)
     of_columns = Counts.of_rows(rows, slice(None), [bins for each in layout.columns for bins in each.by_part], parts)

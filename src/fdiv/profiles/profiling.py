@@ -65,7 +65,7 @@ def profile(
     threads = thread_count(n_jobs)
     stream = salted(generator(rng))
     rows = rows_of(open_table(source, UNNAMED))
-    count = max(keep_rows, min(_LAYOUT_ROWS, sample_size(rows)))
+    count = max(keep_rows, glance_size(rows))
     if like is None:
         (sample,) = draw_samples([rows], [count], declared, stream, threads)
         layout = _layout_of(sample, declared, stream)
@@ -77,6 +77,11 @@ def profile(
         emit(match_columns(layout.kinds, kinds_under(layout, sample), (like.name, rows.name)).notices)
     found = count_rows(rows, sample, layout, "keep", threads)
     return replace(found, _kept=kept_rows(named_as(layout, sample), layout, keep_rows, stream)) if keep_rows else found
+
+
+def glance_size(source: Rows) -> int:
+    """So many rows show how a table is written, and place its bins."""
+    return min(_LAYOUT_ROWS, sample_size(source))
 
 
 def count_rows(

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Integers
-from fdiv._core.text import count, named, percent, shortened
+from fdiv._core.text import count, named, percent
 from fdiv.profiles.chance.finding import js_terms, split_js
 from fdiv.profiles.chance.independent import fisher_pvalue
 from fdiv.profiles.tally import Tally
-from fdiv.tables.meaning.aspects import Buckets, Collapse
+from fdiv.tables.meaning.aspects import Buckets, Collapse, Gaps
 from fdiv.tables.meaning.field import Field
 from fdiv.tables.meaning.formatting import format_value
 
@@ -85,6 +85,8 @@ class _Columns:
         return self._of_rows(self._sizes - self._present, "missing {shares}", _PREFERENCE["missing"])
 
     def details(self) -> list[_Detail]:
+        if isinstance(self._field.aspect, Gaps):
+            return []
         if isinstance(self._field.aspect, Buckets):
             # Its codes stand for nothing that a reader knows.
             return [self._all_buckets()]
@@ -188,7 +190,7 @@ class _Columns:
         in_x, in_y = tally.unlisted
         if self._is_ordered and not self._is_news(1, in_y):
             return
-        example = f", such as ‘{shortened(tally.example, 40)}’," if tally.example else ""
+        example = f", such as {tally.example}," if tally.example else ""
         if in_x:
             rising = example if in_y / self._sizes[1] > in_x / self._sizes[0] else ""
             yield self._of_rows(tally.unlisted, f"rare or new values{rising} in {{shares}} of rows")

@@ -21,7 +21,7 @@ class Tally(NamedTuple):
     # Single values, or the codes of words. They need not be all that there are.
     values: Floats
     at_values: Integers
-    example: str | None = None  # a word of y that is not among those
+    example: str | None = None  # a value of y that is not among those, in words
 
     @classmethod
     def of_values(cls, x: Floats, y: Floats, is_text: bool) -> "Tally":

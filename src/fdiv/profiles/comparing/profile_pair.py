@@ -43,7 +43,7 @@ class Reading(NamedTuple):
     has_time: bool = True
     may_be_series: bool = True
     kept: Sequence[str] = ()
-    examples: Mapping[str | int, str] = {}  # for some texts, a word of y that is not listed
+    examples: Mapping[int, str] = {}  # by place, for some columns: a value of y that is not listed
 
 
 class ProfilePair:
@@ -143,7 +143,7 @@ class ProfilePair:
         return counted_effect(self.counts, place, self.units_of([place]).design)
 
     def tally(self, place: int) -> Tally:
-        return self.counts.tally(place, self._reading.examples.get(self.layout.columns[place].field.name))
+        return self.counts.tally(place, self._reading.examples.get(place))
 
     def _is_compared(self, place: int) -> bool:
         column = self.layout.columns[place]

@@ -75,7 +75,7 @@ class Tables:
         fills = counts.sum(axis=0)[homes] == at_values.sum(axis=0)
         lows, highs = own.lows.copy(), own.highs.copy()
         lows[homes[fills]] = highs[homes[fills]] = values[fills]
-        return Tally(counts.sum(axis=1), lows, highs, counts[:, :-1], values, at_values)
+        return Tally(counts.sum(axis=1), lows, highs, counts[:, :-1], values, at_values, example)
 
     def _raw(self, bins: Bins) -> list[Floats]:
         cells = self._cells[bins]

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
+from fdiv._core.text import duration_unit
 from fdiv.tables.meaning.precision import FINITE, SINGLE
 
 # No edge is placed by fewer rows than this, so none tells where one row lies. Statistical offices use 3 to 10.
@@ -42,9 +43,16 @@ class Scale:
         highs = np.minimum(np.append(levels, np.inf)[last + 1], levels[last] + scale.spread)
         # A value stays on its side of an edge in either precision.
         lows = lows - scale.tolerance(lows) / 2
-        highs = highs - 2 * scale.tolerance(highs)
+        highs = np.maximum(highs - 2 * scale.tolerance(highs), lows + scale.tolerance(lows))
         inner = np.unique([_roundest(*ends) for ends in zip(lows.tolist(), highs.tolist(), strict=True)])
         return cls(_with_outer_edges(inner, scale.spread), scale.spread)
+
+    @classmethod
+    def of_seconds(cls, seconds: Floats, bands: int) -> "Scale":
+        """Its edges are round in days, hours or minutes, whichever suits the bins."""
+        _, unit = duration_unit(cls.of(seconds, bands).spread / bands)
+        scale = cls.of(seconds / unit, bands)
+        return cls(scale.edges * unit, scale.spread * unit)
 
     @property
     def centre(self) -> float:
@@ -88,7 +96,7 @@ def _windows(counts: Integers, bands: int) -> tuple[Integers, Integers]:
 
 def _roundest(low: float, high: float) -> float:
     """The number with the fewest digits from `low` to short of `high`."""
-    width = max(high - low, abs(low) * SINGLE, 1 / FINITE)
+    width = max(high - low, math.ulp(low), 1 / FINITE)
     power = math.floor(math.log10(width))
     coarse, fine = (round(math.ceil(low / 10.0**each) * 10.0**each, -each) for each in (power + 1, power))
     return coarse if coarse < high else fine

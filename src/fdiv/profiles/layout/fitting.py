@@ -24,6 +24,8 @@ from fdiv.tables.design.reading import Declared
 from fdiv.tables.meaning.aspects import Buckets, Gaps, Pseudonyms, aspects_of_text
 from fdiv.tables.meaning.field import EMPTY, Field
 from fdiv.tables.meaning.identifiers import present
+from fdiv.tables.meaning.sample import Sample
+from fdiv.tables.meaning.schema import Schema
 from fdiv.tables.pair import Pair
 from fdiv.tables.rows import FeatureMap, Rows
 from fdiv.tables.values.table import Table
@@ -65,8 +67,7 @@ def fit_layout(
     pair: Pair, tables: Sequence[Table], declared: Declared, detail: Detail, rng: np.random.Generator
 ) -> Layout:
     """`pair` was made from the `tables`, which are two samples, or two halves of one."""
-    kept = [sample.kept_of(np.arange(len(table))) for table, sample in zip(tables, pair.samples, strict=True)]
-    tables = [table.rows(table.name, rows) for table, rows in zip(tables, kept, strict=True)]
+    tables = [_as_read(table, sample, pair.schema) for table, sample in zip(tables, pair.samples, strict=True)]
     suspects = suspects_of(pair, declared) if detail.is_shared else {}
     groups = next((name for name, each in suspects.items() if each.role == "groups"), None)
     parting, if_no_groups = partings_of(pair, tables, suspects, detail.parts)
@@ -89,7 +90,7 @@ def fit_layout(
     weights = next((each for each in pair.schema.fields if _is_weights(each, declared, tables[0])), None)
     layout = Layout(
         kinds={str(each.name): _kind(each) for each in pair.schema.fields},
-        named=any(table.named for table in tables),
+        named=all(table.named for table in tables),
         design=_roles(pair.design, suspects),
         kept=[str(name) for name in declared.keep],
         ignored=[*dict.fromkeys(column.stored_name for column in tables[0].aside), *tables[0].unread],
@@ -101,6 +102,13 @@ def fit_layout(
         columns=[_with_bins(place, each, rows, detail) for place, each in enumerate(counted)],
     )
     return _with_relations(layout, rows, keys, detail, rng)
+
+
+def _as_read(table: Table, sample: Sample, schema: Schema) -> Table:
+    """The rows that were kept, under the schema's names."""
+    columns = zip(schema.columns_of(table), schema.fields, strict=True)
+    named = replace(table, contents=[column._replace(name=str(field.name)) for column, field in columns])
+    return named if sample.kept is None else named.rows(table.name, np.flatnonzero(sample.kept))
 
 
 def _kind(field: Field) -> str | None:
@@ -195,7 +203,8 @@ def _of_numbers(field: Field, values: Floats, units: Integers | None, detail: De
 
 def _with_bins(place: int, counted: _Counted, rows: Rows, detail: Detail) -> ColumnLayout:
     field = counted.field
-    scale = None if field.kind == "text" else Scale.of(rows.typed[:, place], detail.bands)
+    scale_of = Scale.of_seconds if field.kind == "date" else Scale.of
+    scale = None if field.kind == "text" else scale_of(rows.typed[:, place], detail.bands)
     in_parts = len(field.words) if field.aspect and field.words else detail.in_parts
     size = len(scale.edges) + 2 if scale else min(in_parts, len(field.words)) + 2
     numbers = counted.numbers
@@ -209,6 +218,8 @@ def _with_bins(place: int, counted: _Counted, rows: Rows, detail: Detail) -> Col
 
 def _with_relations(layout: Layout, rows: Rows, keys: Floats, detail: Detail, rng: np.random.Generator) -> Layout:
     """Fitted to one table, a relation would hold better there than in any other, were its own rows counted."""
+    if len(layout.plain) < 2:
+        return layout
     fitting = counting = rng.permutation(len(rows))
     if detail.is_shared:
         layout = replace(layout, fitted_share=min(_MOST_FITTED, rows_fitted(len(layout.plain)) / len(rows)))

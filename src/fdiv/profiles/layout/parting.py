@@ -67,7 +67,7 @@ class Parting:
 
 
 def doublings_needed(cells: Integers, most: int) -> int:
-    """How often these cells, which are in order, must be joined in twos to leave at most so many."""
+    """How often these cells, which are in order and may repeat, must be joined in twos to leave at most so many."""
     if len(cells) <= most:
         return 0
     # Two cells are one once their highest unlike bit is shifted out.

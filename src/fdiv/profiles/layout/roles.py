@@ -42,6 +42,9 @@ def suspects_of(halves: Pair, declared: Declared) -> dict[str | int, Suspect]:
             has_clock = (spread_out(values) % DAY != 0).mean() > 0.5
             found[field.name] = Suspect("time", is_doubtful=not has_clock)
 
+    if len(found) == len(halves.schema.used):
+        # With nothing else to compare, they are what the user is asking about.
+        return {}
     if declared.groups is not None:
         return found
     name = design.groups

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 
-import numpy as np
-
 from fdiv._core.checks import check_choice, salted
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.spelling import option
 from fdiv._runtime.threads import single_threaded_blas
+from fdiv.profiles.comparing.examples import new_values
 from fdiv.profiles.comparing.profile_pair import Reading
 from fdiv.profiles.layout.fitting import PRIVATE, fit_layout
-from fdiv.profiles.layout.layout import Layout, named_as
+from fdiv.profiles.layout.layout import named_as
 from fdiv.profiles.profile import Profile
-from fdiv.profiles.profiling import check_roles, count_rows
+from fdiv.profiles.profiling import check_roles, count_rows, glance_size
 from fdiv.profiles.stored.hiding import without_single_rows
 from fdiv.profiles.stored.kept import table_of
 from fdiv.samples.answers.base import Answers, Settings, without_rows
@@ -82,7 +81,13 @@ def _of_profiles(tables: Sequence[Table | Source | Profile], declared: Declared,
             roles = declared._replace(
                 groups=layout.design.groups if has_rows and is_name(layout.design.groups) else False
             )
-            (sample,) = draw_samples([source], [sample_size(source)], roles._replace(time=None), rng, threads)
+            (sample,) = draw_samples(
+                [source],
+                [sample_size(source) if has_rows else glance_size(source)],
+                roles._replace(time=None),
+                rng,
+                threads,
+            )
             samples.append(named_as(layout, sample))
             profiles.append(count_rows(source, sample, layout, settings.nan_policy, threads))
 
@@ -90,7 +95,8 @@ def _of_profiles(tables: Sequence[Table | Source | Profile], declared: Declared,
     change = match_columns(x._kinds, y._kinds, (x.name, y.name))
     if uncounted := [name for name in change.shared if name not in layout.kinds]:
         raise InputError(f"The profiles' bins were made for a table with no column {uncounted[0]!r}. Make new ones.")
-    reading = _reading(list(change.shared), declared)._replace(examples=_new_words(layout, samples[1]))
+    examples = {} if samples[1] is None else new_values(layout, samples[1], change.shared)
+    reading = _reading(list(change.shared), declared)._replace(examples=examples)
     counts = FromCounts(profiles, change, reading, rng)
     if not counts.fields:
         raise InputError(f"{x.name} and {y.name} have no column left to compare.")
@@ -121,21 +127,6 @@ def _reading(compared: Sequence[str], declared: Declared) -> Reading:
     has_time = not is_off(declared.time)
     kept = [str(name) for name in declared.keep]
     return Reading(compared, not is_off(declared.groups), has_time, declared.may_be_series and has_time, kept, {})
-
-
-def _new_words(layout: Layout, sample: Table | None) -> dict[str | int, str]:
-    """For each text, the commonest word of these rows that the profile does not list, if it comes more than once."""
-    found = {}
-    for field in (layout.columns[place].field for place in layout.plain) if sample is not None else ():
-        if field.kind == "text" and sample is not None and sample.matching(str(field.name)):
-            column = sample.column(str(field.name))
-            if column.kind != "text":
-                continue
-            is_new = field.typed(column, sample.name) == len(field.words)
-            counts = np.bincount(column.values[is_new].astype(np.intp), minlength=1)
-            if counts.max() > 1:
-                found[field.name] = column.words[int(counts.argmax())]
-    return found
 
 
 def _kept_rows(samples: Sequence[Table], counts: FromCounts, declared: Declared, settings: Settings) -> FromRows:

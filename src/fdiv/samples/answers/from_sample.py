@@ -9,7 +9,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError, Notice
-from fdiv._core.results import Change, Estimate, Explanation, Segment, TwoSampleTest
+from fdiv._core.results import LEVEL, Change, Estimate, Explanation, Segment, TwoSampleTest
 from fdiv._core.spelling import option
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.methods.classifier import Classifier, overlap_notices
@@ -29,6 +29,8 @@ from fdiv.tables.meaning.field import Field
 from fdiv.tables.meaning.matching import SchemaChange
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
+
+_FOUND = ("value", "relation", "partner", "summary", "upper")
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +100,14 @@ class FromSample:
         return replace(found, warnings=_once_each([*found.warnings, *self.counts.notices]), reading=str(self.design))
 
     def changes(self) -> dict[str | int, Change]:
-        return self.counts.changes()
+        """The sample's own bins may show what a profile's cannot, as when words too rare to list were renamed."""
+        found = self.counts.changes()
+        unseen = {
+            name: replace(found[name], **{key: getattr(change, key) for key in _FOUND}, pvalue=2 * change.pvalue)
+            for name, change in self.rows.changes().items()
+            if 2 * change.pvalue <= LEVEL and name in found and found[name].pvalue > LEVEL
+        }
+        return dict(sorted((found | unseen).items(), key=lambda each: -max(each[1].value, each[1].relation)))
 
     def segments(self) -> list[Segment]:
         found = self.rows.segments()
