@@ -23,17 +23,17 @@ ROWS = 400
 
 
 @pytest.fixture(scope="module")
-def source():
+def typed():
     r = np.random.default_rng(0)
     net = r.lognormal(size=ROWS)
     table = pd.DataFrame({"net": net, "gross": 1.2 * net + r.normal(0, 0.01, ROWS), "shop": r.choice([*"abc"], ROWS)})
     table = table.mask(r.random(table.shape) < 0.05)
-    return fdiv.compare(table[:150], table[150:])._answers.pair.source
+    return fdiv.compare(table[:150], table[150:])._answers.pair.typed
 
 
 @pytest.fixture(scope="module")
-def bins(source):
-    features = Binning.fit(source, np.random.default_rng(0), threads=1).features
+def bins(typed):
+    features = Binning.fit(typed, np.random.default_rng(0), threads=1).features
     assert {each.role for each in features} == {"value", "relation"}
     return features
 
@@ -52,36 +52,36 @@ def test_bins_keep_the_order_and_count_every_row(values):
     assert not present.any() or np.array_equal(np.bincount(codes, minlength=own.size), own.counts)
 
 
-def test_counts_against_a_loop_over_rows(source, bins, r):
+def test_counts_against_a_loop_over_rows(typed, bins, r):
     parts = Parts(3, r.integers(3, size=ROWS), r.random(ROWS))
-    for each, counts in zip(bins, Counts.of(source, bins, parts).counts, strict=True):
+    for each, counts in zip(bins, Counts.of(typed, bins, parts).counts, strict=True):
         plain = Counter()
         for number in range(ROWS):
-            (code,) = each(Rows(source.take(np.array([number]))))
+            (code,) = each(Rows(typed.take(np.array([number]))))
             plain[parts.of_rows[number], code] += parts.weights[number]
         assert {cell: counts[cell] for cell in zip(*counts.nonzero(), strict=True)} == pytest.approx(plain)
 
 
 @given(st.integers(1, ROWS - 1), st.integers(0, 100))
-def test_counts_add(source, bins, cut, seed):
+def test_counts_add(typed, bins, cut, seed):
     first, second = np.split(np.random.default_rng(seed).permutation(ROWS), [cut])
-    added = Counts.of(source, bins, Parts(), first) + Counts.of(source, bins, Parts(), second)
-    assert_same(added, Counts.of(source, bins, Parts()))
+    added = Counts.of(typed, bins, Parts(), first) + Counts.of(typed, bins, Parts(), second)
+    assert_same(added, Counts.of(typed, bins, Parts()))
 
 
 @given(st.integers(7, 2 * ROWS), st.integers(1, 3))
-def test_batching_changes_nothing(source, bins, batch_rows, threads):
+def test_batching_changes_nothing(typed, bins, batch_rows, threads):
     parts = Parts(4, np.arange(ROWS) % 4)
-    assert_same(Counts.of(source, bins, parts, batch_rows=batch_rows, threads=threads), Counts.of(source, bins, parts))
+    assert_same(Counts.of(typed, bins, parts, batch_rows=batch_rows, threads=threads), Counts.of(typed, bins, parts))
 
 
-def test_counts_with_other_bins_do_not_add(source, bins):
+def test_counts_with_other_bins_do_not_add(typed, bins):
     with pytest.raises(ValueError, match="same bins"):
-        Counts.of(source, bins[:1], Parts()) + Counts.of(source, bins[1:2], Parts())
+        Counts.of(typed, bins[:1], Parts()) + Counts.of(typed, bins[1:2], Parts())
 
 
-def test_bins_are_plain_data(source, bins):
-    assert_same(Counts.of(source, pickle.loads(pickle.dumps(bins)), Parts()), Counts.of(source, bins, Parts()))
+def test_bins_are_plain_data(typed, bins):
+    assert_same(Counts.of(typed, pickle.loads(pickle.dumps(bins)), Parts()), Counts.of(typed, bins, Parts()))
 
 
 def test_sums_over_bins(r):

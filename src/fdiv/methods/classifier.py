@@ -101,7 +101,7 @@ class ClassifierFit:
     @cached_property
     def held_out(self) -> Floats:
         """The score of every row of x, then of y, from models that never saw it."""
-        return self.ratio.held_out(self.pair.source, self.threads)
+        return self.ratio.held_out(self.pair.typed, self.threads)
 
     @cached_property
     def scores(self) -> Scores:

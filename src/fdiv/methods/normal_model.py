@@ -28,8 +28,8 @@ def normal_value(pair: Pair, divergence: Divergence) -> float | None:
         return None
     if min(pair.sizes) < max(_FEWEST_ROWS, _FEWEST_ROWS_A_COLUMN * width):
         return None
-    rows = pair.source.sample(_MOST_CELLS // width, np.random.default_rng(0))
-    x, y = np.split(pair.source.take(rows), [np.count_nonzero(rows < pair.sizes[0])])
+    rows = pair.typed.sample(_MOST_CELLS // width, np.random.default_rng(0))
+    x, y = np.split(pair.typed.take(rows), [np.count_nonzero(rows < pair.sizes[0])])
     if any(each.kind == "text" for each in pair.fields) or not (_is_normal(x) and _is_normal(y)):
         return None
     return max(0.0, directions[0] * _kl(x, y) + directions[1] * _kl(y, x))

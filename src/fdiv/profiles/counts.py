@@ -11,14 +11,14 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers
 from fdiv.profiles.binning.bins import Bins
 from fdiv.tables.rows import Rows
-from fdiv.tables.source import Source
+from fdiv.tables.typed import TypedRows
 
 
 class Parts(NamedTuple):
     """Rows are counted apart in each of some parts, such as periods, or groups of independent units."""
 
     size: int = 1  # how many
-    of_rows: Integers | None = None  # each row's part, by its number in the source
+    of_rows: Integers | None = None  # each row's part, by its number in the pair
     weights: Floats | None = None  # and how much it counts
 
 
@@ -32,7 +32,7 @@ class Counts:
     @classmethod
     def of(
         cls,
-        source: Source,
+        typed: TypedRows,
         bins: Sequence[Bins],
         parts: Parts,
         numbers: Integers | None = None,
@@ -45,7 +45,7 @@ class Counts:
         def of_batch(rows: Rows, own_numbers: Integers) -> Counts:
             return cls.of_rows(rows, own_numbers, bins, parts)
 
-        batches = source.over_batches(of_batch, numbers, threads=threads, stage="Counting rows", batch_rows=batch_rows)
+        batches = typed.over_batches(of_batch, numbers, threads=threads, stage="Counting rows", batch_rows=batch_rows)
         return reduce(add, batches)
 
     @classmethod

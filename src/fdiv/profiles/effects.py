@@ -33,7 +33,7 @@ def mean_effect(pair: Pair, place: int) -> Effect | None:
     field = pair.fields[place]
     if field.kind == "text" or field.aspect:
         return None
-    values = pair.source.column(place)
+    values = pair.typed.column(place)
     design = pair.design_for([place])
     is_present = ~np.isnan(values)
     sides = [is_present & design.is_x, is_present & ~design.is_x]

@@ -70,7 +70,7 @@ class HeldPair:
         unseen = 0.0
         if self._pair.fields[place].kind == "text":
             # Good and Turing's estimate of the mass of categories that were never seen: the share of those seen once.
-            codes = self._pair.source.column(place)
+            codes = self._pair.typed.column(place)
             unseen = np.count_nonzero(np.bincount(codes[~np.isnan(codes)].astype(np.intp)) == 1) / len(codes)
         return finding.upper(self._pair.design_for([place]).effective_rows, unseen)
 
@@ -82,7 +82,7 @@ class HeldPair:
 
     def tally(self, place: int) -> Tally:
         pair = self._pair
-        column = pair.source.column(place)
+        column = pair.typed.column(place)
         found = []
         for rows in pair.rows:
             values = column[rows]
@@ -105,8 +105,8 @@ class HeldPair:
                 yield from self._one_pass([own[place] for place in np.flatnonzero(passes == number)], chance)
 
     def _one_pass(self, features: Sequence[Bins], chance: Chance) -> Iterator[tuple[Bins, Floats, Chance]]:
-        source = self._pair.source
-        x, y = (Counts.of(source, features, chance.parts, rows, threads=self._threads) for rows in self._pair.rows)
+        typed = self._pair.typed
+        x, y = (Counts.of(typed, features, chance.parts, rows, threads=self._threads) for rows in self._pair.rows)
         for bins, of_x, of_y in zip(features, x.counts, y.counts, strict=True):
             yield bins, np.array([of_x, of_y]), chance
 
@@ -114,8 +114,8 @@ class HeldPair:
         """The pairs of columns whose joint table looks most changed in a sample of the rows."""
         pair, by_column = self._pair, self._binning.own
         most_rows = affordable_rows(len(own), most=_SCREENED_ROWS, cells=_SCREENED_CELLS, fewest=_ENOUGH_ROWS)
-        some = self._rng.permutation(pair.source.sample(most_rows, self._rng))
-        grid = Grid(by_column, codes_of(by_column, Rows(pair.source.take(some))))
+        some = self._rng.permutation(pair.typed.sample(most_rows, self._rng))
+        grid = Grid(by_column, codes_of(by_column, Rows(pair.typed.take(some))))
         residuals = Residuals.of_one_chance(pair.targets(some), pair.design.weights(some))
         surest_first = np.argsort([each.pvalue for each in own.values()], kind="stable")
         return grid.best_pairs(residuals, surest_first, _MOST_PAIRS)

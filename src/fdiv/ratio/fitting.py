@@ -132,7 +132,7 @@ class _Job:
         self.folds = self.every_fold[self.numbers]
         self.labels = Labels.of(pair.targets(self.numbers), design.weights(self.numbers) / design.design_effect)
         self.dense_labels = self.labels.part(slice(self.dense))
-        self.rows = Rows(pair.source.take(self.numbers))
+        self.rows = Rows(pair.typed.take(self.numbers))
         self.space = FeatureSpace(pair.fields, self.rows.typed[: self.dense], indicators)
 
         may_train = design.is_inner(self.numbers)

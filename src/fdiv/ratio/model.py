@@ -11,7 +11,7 @@ from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv._core.notices import Notice
 from fdiv.inference.cross_fitting import Model
 from fdiv.tables.rows import Rows
-from fdiv.tables.source import Source
+from fdiv.tables.typed import TypedRows
 
 
 class Scores(NamedTuple):
@@ -55,25 +55,25 @@ class Ratio:
             total += sum(model(rows) @ weights for model in used) / len(used)
         return np.clip(self.intercept + total, -self.limit, self.limit)
 
-    def of_new_rows(self, source: Source, threads: int) -> Floats:
+    def of_new_rows(self, typed: TypedRows, threads: int) -> Floats:
         return np.concatenate(
-            list(source.over_batches(lambda rows, _: self(rows), threads=threads, stage="Scoring rows"))
+            list(typed.over_batches(lambda rows, _: self(rows), threads=threads, stage="Scoring rows"))
         )
 
-    def held_out(self, source: Source, threads: int) -> Floats:
+    def held_out(self, typed: TypedRows, threads: int) -> Floats:
         """For every row of its own pair, from the models that never saw it."""
-        scores = np.full(len(source), np.nan if self.members else 0.0)
+        scores = np.full(len(typed), np.nan if self.members else 0.0)
         scores[self.fitted] = self.fitted_scores
         rest = np.flatnonzero(np.isnan(scores))
-        scores[rest] = self.by_folds(source, rest, self.folds[rest], threads)
+        scores[rest] = self.by_folds(typed, rest, self.folds[rest], threads)
         return scores
 
-    def by_folds(self, source: Source, numbers: Integers, folds: Integers, threads: int) -> Floats:
+    def by_folds(self, typed: TypedRows, numbers: Integers, folds: Integers, threads: int) -> Floats:
         """Each of these rows by the models of its own fold."""
         scores = np.zeros(len(numbers))
         for fold in np.unique(folds).tolist() if self.members else []:
             score = partial(_by_fold, self, fold)
-            batches = source.over_batches(score, numbers[folds == fold], threads=threads, stage="Scoring rows")
+            batches = typed.over_batches(score, numbers[folds == fold], threads=threads, stage="Scoring rows")
             scores[folds == fold] = np.concatenate(list(batches))
         return scores
 

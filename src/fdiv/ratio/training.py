@@ -24,7 +24,7 @@ class TrainingRows(NamedTuple):
     @classmethod
     def at_random(cls, pair: Pair, each_side: int, rng: np.random.Generator) -> "TrainingRows":
         n, m = np.minimum(pair.sizes, each_side)
-        return cls(rng.permutation(pair.source.sample(each_side, rng)), int(n + m), float(np.log(n / m)))
+        return cls(rng.permutation(pair.typed.sample(each_side, rng)), int(n + m), float(np.log(n / m)))
 
     @classmethod
     def favouring_rare_bins(
@@ -46,7 +46,7 @@ class TrainingRows(NamedTuple):
 
         rest = np.sort(everyone.numbers[half:])
         of_rest = np.concatenate(
-            list(pair.source.over_batches(rarity, rest, threads=threads, stage="Finding rare rows"))
+            list(pair.typed.over_batches(rarity, rest, threads=threads, stage="Finding rare rows"))
         )
         priorities = of_rest / (1 - rng.random(len(rest), np.float32))
         rare = rest[np.argpartition(-priorities, half)[:half]]
@@ -63,7 +63,7 @@ class BinnedPair:
 
     @cached_property
     def binning(self) -> Binning:
-        return Binning.fit(self.pair.source, self._for_bins, self.threads)
+        return Binning.fit(self.pair.typed, self._for_bins, self.threads)
 
     @cached_property
     def training(self) -> TrainingRows:

@@ -30,7 +30,7 @@ from fdiv.tables.design.reading import Declared
 from fdiv.tables.meaning.matching import SchemaChange
 from fdiv.tables.meaning.schema import Schema
 from fdiv.tables.points.scaling import SCALES
-from fdiv.tables.source import Source
+from fdiv.tables.typed import TypedRows
 from fdiv.tables.values.table import Table
 from fdiv.theory import catalogue
 from fdiv.theory import loss as losses
@@ -216,7 +216,7 @@ class Comparison:
 
 
 def _scores(ratio: Ratio, schema: Schema, threads: int, table: Table) -> Floats:
-    return ratio.of_new_rows(Source.of(table, schema), threads)
+    return ratio.of_new_rows(TypedRows.of(table, schema), threads)
 
 
 def _is_one_row(rows: Any) -> bool:

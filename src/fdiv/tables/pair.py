@@ -19,7 +19,7 @@ from fdiv.tables.meaning.matching import SchemaChange
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.meaning.rounding import rounding_notices
 from fdiv.tables.meaning.sample import Sample
-from fdiv.tables.source import Source
+from fdiv.tables.typed import TypedRows
 from fdiv.tables.values.table import Table
 
 # So many rows a side lie wholly apart by chance one time in 90,000.
@@ -74,8 +74,8 @@ class Pair(Prepared):
         return [len(sample) for sample in self.samples]
 
     @cached_property
-    def source(self) -> Source:
-        return Source(self.schema, self.samples)
+    def typed(self) -> TypedRows:
+        return TypedRows(self.schema, self.samples)
 
     @property
     def rows(self) -> list[Integers]:

@@ -10,7 +10,7 @@ from fdiv._runtime.threads import run
 from fdiv.profiles.binning.bins import Bins, bin_column
 from fdiv.profiles.binning.relations import relations
 from fdiv.tables.rows import Rows
-from fdiv.tables.source import Source
+from fdiv.tables.typed import TypedRows
 
 # A residual's bins are placed by at most so many rows and cells, and by no fewer rows than the last if there are as
 # many.
@@ -25,17 +25,17 @@ class Binning:
     features: Sequence[Bins]  # every way to bin a column or a relation, in which the rows vary
 
     @classmethod
-    def fit(cls, source: Source, rng: np.random.Generator, threads: int) -> "Binning":
-        fields = source.fields
+    def fit(cls, typed: TypedRows, rng: np.random.Generator, threads: int) -> "Binning":
+        fields = typed.fields
         by_column = run(
-            lambda place: bin_column(fields[place], place, source.column(place)),
+            lambda place: bin_column(fields[place], place, typed.column(place)),
             range(len(fields)),
-            threads if len(source) > _PARALLEL_ROWS else 1,
+            threads if len(typed) > _PARALLEL_ROWS else 1,
             "Sorting columns",
         )
         own = [each[0] for each in by_column]
         count = affordable_rows(len(fields), most=_RELATION_ROWS, cells=_RELATION_CELLS, fewest=_ENOUGH_ROWS)
-        rows = Rows(source.take(rng.choice(len(source), min(len(source), count), replace=False)))
+        rows = Rows(typed.take(rng.choice(len(typed), min(len(typed), count), replace=False)))
         features = [*(bins for each in by_column for bins in each), *relations(own, rows)]
         return cls(own, [each for each in features if np.count_nonzero(each.counts) > 1] or own[:1])
 

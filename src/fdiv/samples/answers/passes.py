@@ -17,7 +17,7 @@ from fdiv.samples.explaining.explanation import TYPICAL_ROWS
 from fdiv.tables.meaning.formatting import cells_in_words
 from fdiv.tables.meaning.schema import Schema
 from fdiv.tables.rows import Rows
-from fdiv.tables.source import Source
+from fdiv.tables.typed import TypedRows
 from fdiv.tables.values.table import Table
 
 
@@ -52,10 +52,10 @@ class Scorer:
         return cls(side, pair.schema, ratio, nearness, keys[order], folds, layout, absent, faults, policy == "omit")
 
     def __call__(self, batch: Table) -> RowScores:
-        source = Source.of(batch, self.schema)
+        typed_rows = TypedRows.of(batch, self.schema)
         batch = named_as(self.layout, batch)
         nearest = self.keys.searchsorted(self.nearness.keys(batch)).clip(max=len(self.keys) - 1)
-        scores = self.ratio.by_folds(source, np.arange(len(batch)), self.folds[nearest], threads=1)
+        scores = self.ratio.by_folds(typed_rows, np.arange(len(batch)), self.folds[nearest], threads=1)
         if self.faults or self.omits:
             counted = Rows(typed([each.field for each in self.layout.columns], batch, self.absent))
             for of_counts in (fault(counted) for fault in self.faults):

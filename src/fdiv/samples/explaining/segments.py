@@ -50,7 +50,7 @@ def find_segments(binned: BinnedPair, rng: np.random.Generator) -> list[Segment]
 
     chance = chance_under(pair.design, rng)
     cells = Bins(_RulesMet(rules), np.zeros(2 ** len(rules), int), ())
-    x, y = (Counts.of(pair.source, [cells], chance.parts, rows, threads=binned.threads) for rows in measuring)
+    x, y = (Counts.of(pair.typed, [cells], chance.parts, rows, threads=binned.threads) for rows in measuring)
     table = np.array([x.counts[0], y.counts[0]])
     found = [_segment(pair, rule, table, place) for place, rule in enumerate(rules) if _adds(table, place, chance)]
     found.sort(key=lambda each: -each.value)
@@ -61,7 +61,7 @@ def _choose(binned: BinnedPair, numbers: Integers) -> list[Rule]:
     """Each rule is the best among the rows that the earlier ones left."""
     pair = binned.pair
     features = [each for each in binned.binning.features if each.role in _READABLE]
-    codes = codes_of(features, Rows(pair.source.take(numbers)))
+    codes = codes_of(features, Rows(pair.typed.take(numbers)))
     targets = pair.targets(numbers)
     weights = pair.design.weights(numbers)
     # Rows that are alike tell less, or chance would add conditions on columns that did not change.

@@ -37,12 +37,12 @@ def column_shares(changes: Changes, binned: BinnedPair, total: float, rng: np.ra
     """One share for each column that is compared. They add up to 1. `total` is the js of them all."""
     pair, design = binned.pair, binned.pair.design
     known = sorted(changes.beyond_chance(), key=lambda each: -each.joint)
-    rows = pair.source.sample(_MOST_ROWS, rng)
+    rows = pair.typed.sample(_MOST_ROWS, rng)
     rows = rows[design.resampled(rows, rng)]
     if known and not is_visible(total, pair):
         return shares_from_counts(known, total, len(pair.fields), rng)
 
-    space = FeatureSpace(pair.fields, pair.source.take(rows), _INDICATORS)
+    space = FeatureSpace(pair.fields, pair.typed.take(rows), _INDICATORS)
     targets = pair.targets(rows)
     folds = deal_folds(targets == 1, design.units_of(rows), rng) if design.is_plain else design.folds(rng)[rows]
     learners = QuickLearners(space, targets, splits_of(folds % _FOLDS), rng)

@@ -78,7 +78,7 @@ class _Relation:
     def __init__(self, pair: Pair, place: int, inputs: ClassifierFit, rng: np.random.Generator) -> None:
         """`inputs` is the model of log p/q without the target, which is the column at `place`."""
         most_rows = affordable_rows(len(pair.fields), most=_MOST_ROWS, cells=_MOST_CELLS, fewest=_ENOUGH_ROWS)
-        numbers = rng.permutation(pair.source.sample(most_rows, rng))
+        numbers = rng.permutation(pair.typed.sample(most_rows, rng))
         self._splits = splits_of(inputs.ratio.folds[numbers])
         self._units = pair.design.units_of(numbers)
         self._design_effect = pair.design.design_effect
@@ -91,12 +91,12 @@ class _Relation:
         self._samples = Labels(is_x, pair.design.weights(numbers), offsets)
         self._sample_residuals = self._samples.weights * (is_x - expit(offsets))
 
-        space = FeatureSpace(inputs.pair.fields, inputs.pair.source.take(numbers), _INDICATORS)
+        space = FeatureSpace(inputs.pair.fields, inputs.pair.typed.take(numbers), _INDICATORS)
         narrow = space.at_most(space.normal, _MOST_FEATURES)
         self._points = np.column_stack([space[narrow], offsets])
         splines = linear_splines(space[space.ranked(narrow)], _KNOTS).reshape(len(numbers), -1)
         self._basis = with_intercept(np.column_stack([self._points, splines]))
-        residuals = self._target_residuals(pair.source.column(place)[numbers], pair.fields[place].kind == "text")
+        residuals = self._target_residuals(pair.typed.column(place)[numbers], pair.fields[place].kind == "text")
         self._families = [family for each in residuals for family in self._families_of(*each)]
 
     def pvalue(self, rng: np.random.Generator) -> float:

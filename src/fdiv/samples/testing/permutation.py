@@ -27,9 +27,9 @@ def permutation_test(binned: BinnedPair, n_resamples: int, rng: np.random.Genera
     """If the design allows two ways to relabel, the larger p-value stands."""
     pair = binned.pair
     # Shuffled, the rows' positions cannot tell their labels to whatever breaks a tie.
-    rows = rng.permutation(pair.source.sample(rows_permuted(pair), rng))
+    rows = rng.permutation(pair.typed.sample(rows_permuted(pair), rng))
     rows = rows[pair.design.is_inner(rows)]
-    space = FeatureSpace(pair.fields, pair.source.take(rows), _INDICATORS)
+    space = FeatureSpace(pair.fields, pair.typed.take(rows), _INDICATORS)
     labelling = Labelling(pair.design, rows)
     statistics = [*of_moments(space, labelling), *of_shapes(space, labelling)]
     if not pair.design.is_weighted:

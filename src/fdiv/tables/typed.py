@@ -1,4 +1,4 @@
-"""A table as the rest of fdiv reads it: a schema, batches of rows, and a sample of them."""
+"""Rows in memory as the models read them: typed under a schema, by the batch or as a sample."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,14 +20,14 @@ _BATCH_CELLS, _FEWEST_BATCH_ROWS, _MOST_BATCH_ROWS = 2**19, 2**11, 2**15
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class TypedRows:
     """The compared columns of one or more tables. Their rows are numbered together, from 0."""
 
     schema: Schema
     parts: Sequence[Sample]
 
     @classmethod
-    def of(cls, table: Table, schema: Schema) -> "Source":
+    def of(cls, table: Table, schema: Schema) -> "TypedRows":
         """New rows, under a schema that others decided. An infinite value is refused."""
         sample = schema.sample(table)
         gaps(schema, table, sample)
