@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +42,7 @@ def test_no_alarm_exits_with_0(run, files):
 def test_a_week_with_no_rows_is_an_alarm(run, files):
     pd.read_csv("new.csv").query("week != 1").to_csv("new.csv", index=False)
     said = run(*files, "--time", "when", "--every", "week", "--ignore", "week", code=1)
-    assert "2025-01-13 ALARM not compared: The batch has no rows" in said
+    assert re.search(r"2025-01-13 0 [\d. ]+ ALARM no rows", said)
 
 
 def test_bad_files_do_not_stop_the_rest_and_names_stay_text(run, files):
@@ -57,7 +58,7 @@ def test_bad_files_do_not_stop_the_rest_and_names_stay_text(run, files):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (("--every", "week"), "needs --time"),
+        (("--zone", "UTC"), "needs --every"),
         (("--every", "week", "--time", "week"), "needs dates"),
         (("--rows", "9", "--batch", "week"), "only one"),
     ],

@@ -14,11 +14,11 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 from pyarrow import parquet
 
 from fdiv import InputError
+from fdiv.io import read_batches
 from fdiv.io.files import read_table
 from fdiv.io.formats import columnar, parts
-from fdiv.io.inputs.batches import Cutting, read_batches
 from fdiv.io.inputs.folders import list_folder
-from fdiv.io.options import ReadOptions, Selection
+from fdiv.io.options import ReadOptions
 from fdiv.tables.values.frames import as_table
 from tests.io.typed import typed
 
@@ -259,5 +259,5 @@ def test_only_a_spark_streams_committed_parts_are_read(tmp_path):
     assert typed(table := read(tmp_path)) == {"a": [0.5, 2.5]}
     assert "left out 1 uncommitted file" in table.notes
     assert list(list_folder(tmp_path, [".parquet"]).paths) == ["part 0", "part 2"]
-    batches = read_batches([tmp_path], Cutting(), Selection(), ReadOptions())
+    batches = read_batches([tmp_path])
     assert [typed(batch) for _, batch in batches] == [{"a": [0.5]}, {"a": [2.5]}]

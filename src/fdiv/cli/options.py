@@ -19,6 +19,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 FILE = click.Path(exists=True, allow_dash=True, path_type=Path)
 # Options that say where things are or go, which the reader of a page cannot use.
 _UNLISTED = {"a", "b", "reference", "data", "source", "output", "report", "scores", "as_json", "jobs", "scheduler"}
+_UNLISTED |= {"state"}
 _ALWAYS_LISTED = {"divergence_name", "method", "scale", "nan_policy", "seed"}
 
 
@@ -180,18 +181,21 @@ def was_given(name: str) -> bool:
     return click.get_current_context().get_parameter_source(name) is not click.core.ParameterSource.DEFAULT
 
 
-def settings_in_words() -> dict[str, str]:
-    """For a page: the options that decide the result, and any others that were given."""
+def settings_in_words(stored: dict[str, Any] | None = None) -> dict[str, str]:
+    """For a page: the options that decide the result, and any others that were given, now or in `stored`."""
     context = click.get_current_context()
     settings = {}
     for option in context.command.params:
         name = option.name or ""
-        if name in _ALWAYS_LISTED or (was_given(name) and name not in _UNLISTED):
-            settings[option.opts[-1]] = _value_in_words(context.params[name])
+        if name not in context.params:
+            continue
+        value = (stored or {}).get(name, context.params[name])
+        if name in _ALWAYS_LISTED or ((was_given(name) or value != context.params[name]) and name not in _UNLISTED):
+            settings[option.opts[-1]] = value_in_words(value)
     return settings
 
 
-def _value_in_words(value: object) -> str:
+def value_in_words(value: object) -> str:
     if value is None:
         return "none"
     if isinstance(value, bool):

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from fdiv._core.lazy import load as _load
 
 _HOMES = {
+    "Feed": "feeds.feed",
     "Reading": "io.reading",
     "connect": "io.scheduler",
     "open_table": "io.reading",
-    "read_batches": "io.reading",
-    "read_reference": "io.reading",
+    "read_batches": "feeds.feed",
+    "read_reference": "feeds.feed",
     "read_samples": "io.reading",
     "read_sets": "io.reading",
     "read_table": "io.reading",
@@ -19,10 +20,11 @@ _HOMES = {
 }
 
 if _TYPE_CHECKING:
+    from fdiv.feeds.feed import Feed as Feed
+    from fdiv.feeds.feed import read_batches as read_batches
+    from fdiv.feeds.feed import read_reference as read_reference
     from fdiv.io.reading import Reading as Reading
     from fdiv.io.reading import open_table as open_table
-    from fdiv.io.reading import read_batches as read_batches
-    from fdiv.io.reading import read_reference as read_reference
     from fdiv.io.reading import read_samples as read_samples
     from fdiv.io.reading import read_sets as read_sets
     from fdiv.io.reading import read_table as read_table

@@ -25,6 +25,10 @@ PANDAS_INDEX = "Unnamed: 0"
 INDEX_NOTE = "left out the unnamed index column"
 
 
+class NoRows(InputError):
+    """A file that is sound, but empty. To a monitor that may be as usual, as on a Sunday."""
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """Overrides for what is otherwise worked out from the file."""
@@ -42,6 +46,7 @@ class ReadOptions:
     only: tuple[str, ...] = ()  # the columns that will be used, if not all
     ignored: tuple[str, ...] = ()
     needed: tuple[str, ...] = ()  # columns with a role, which are read whatever `only` and `ignored` say
+    keep_index: bool = False  # read an unnamed index as the column PANDAS_INDEX, since it may hold the times
 
     def unused(self, names: Sequence[str]) -> set[str]:
         """Those of a file's columns that nothing asks for. Asking for `v[0]` or `v.age` asks for `v`."""

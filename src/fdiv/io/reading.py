@@ -3,26 +3,23 @@
 import codecs
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fdiv._core.checks import check_choice, check_count
 from fdiv._core.notices import InputError
 from fdiv._core.spelling import option
 from fdiv._core.text import normalize_name
 from fdiv._runtime.threads import thread_count
 from fdiv.io import files
 from fdiv.io.contents import name_of
-from fdiv.io.inputs import batches, compared, named_sets
+from fdiv.io.inputs import compared, named_sets
 from fdiv.io.large.files import open_file
 from fdiv.io.options import ReadOptions, Selection
 from fdiv.tables.values.table import Table
 
 PathLike = str | os.PathLike[str]
-
-_PERIODS = ("hour", "day", "week", "fortnight", "month", "quarter", "year")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -221,68 +218,3 @@ def read_sets(
     sets = named_sets.read_sets(Path(path), wanted, options_of(reading, set_column, label), thread_count(n_jobs))
     labels = named_sets.labels_in_names(sets.names, re.compile(label_pattern)) if label_pattern else sets.labels
     return sets._replace(labels=labels, source=name_of(Path(path)))
-
-
-def read_reference(
-    path: PathLike,
-    reading: Reading | None = None,
-    *,
-    batch: str | None = None,
-    rows: int | None = None,
-    every: str | None = None,
-    time: str | None = None,
-) -> Table | list[Table]:
-    """A `Monitor`'s reference: its periods, if it can be cut as `read_batches` cuts the batches, or else one table.
-
-    Examples:
-        >>> import pathlib, fdiv
-        >>> _ = pathlib.Path("past.csv").write_text("day,n\\n" + "".join(f"d{i // 2},{i % 3}\\n" for i in range(8)))
-        >>> len(fdiv.io.read_reference("past.csv", batch="day"))
-        4
-    """
-    cutting = _cutting(batch, rows, every, time)
-    return batches.read_reference(Path(path), cutting, selection_of(reading), options_of(reading, batch))
-
-
-def read_batches(
-    paths: Sequence[PathLike],
-    reading: Reading | None = None,
-    *,
-    batch: str | None = None,
-    rows: int | None = None,
-    every: str | None = None,
-    time: str | None = None,
-) -> Iterator[tuple[str, Table | InputError]]:
-    """Each batch's name and table, one file at a time. A batch that cannot be read comes as its error.
-
-    Args:
-        paths: Files or folders. Each file is a batch, unless `batch`, `rows` or `every` cuts it.
-        reading: How to read them.
-        batch: Each value of this column is a batch.
-        rows: Every so many rows are a batch.
-        every: Each "hour", "day", "week", "fortnight", "month", "quarter" or "year" of `time` is a batch.
-        time: The column that orders the rows.
-
-    Examples:
-        >>> import pathlib, fdiv
-        >>> _ = pathlib.Path("new.csv").write_text("n\\n4\\n7\\n5\\n6\\n")
-        >>> [name for name, table in fdiv.io.read_batches(["new.csv"], rows=2)]
-        ['rows 1 to 2', 'rows 3 to 4']
-    """
-    if isinstance(paths, str | os.PathLike):
-        paths = [paths]
-    cutting = _cutting(batch, rows, every, time)
-    listed = [Path(path) for path in paths]
-    return batches.read_batches(listed, cutting, selection_of(reading), options_of(reading, batch))
-
-
-def _cutting(batch: str | None, rows: int | None, every: str | None, time: str | None) -> batches.Cutting:
-    if len([way for way in (batch, rows, every) if way]) > 1:
-        raise InputError(f"Give only one of {option('batch')}, {option('rows')} and {option('every')}.")
-    if rows is not None:
-        check_count("rows", rows)
-    if every is not None:
-        check_choice("every", every, _PERIODS)
-    if every and time is None:
-        raise InputError(f"{option('every')} needs {option('time', ...)}, with dates.")
-    return batches.Cutting(batch, rows, every, time)

@@ -17,6 +17,7 @@ from fdiv.profiles.layout.layout import Layout
 from fdiv.profiles.stored import archive
 from fdiv.profiles.stored.description import described
 from fdiv.profiles.stored.kept import joined_rows
+from fdiv.tables.period import Period
 from fdiv.tables.values.table import Column, Table
 
 # The name of a table that is no file.
@@ -48,6 +49,7 @@ class Profile:
     _kinds: Mapping[str, str | None]  # of its own table's columns, which may not be the layout's
     _kept: Any = None  # an Arrow table, if rows were asked for
     notes: tuple[str, ...] = ()
+    period: Period | None = None  # if its file's name gives one. It is not saved
 
     @property
     def rows(self) -> int:

@@ -11,7 +11,7 @@ _HOMES = {
     "Paragraph": "report.pages.parts",
     "Report": "report.result",
     "Speller": "_core.spelling",
-    "check_batches": "report.batches",
+    "check_batches": "report.monitoring.checking",
     "cluster_sets": "report.clusters",
     "compare_samples": "report.comparison.pairs",
     "describe_profile": "report.profiles",
@@ -27,13 +27,13 @@ if _TYPE_CHECKING:
     from fdiv._core.spelling import Speller as Speller
     from fdiv._core.spelling import spelling as spelling
     from fdiv._core.text import printable as printable
-    from fdiv.report.batches import check_batches as check_batches
     from fdiv.report.clusters import cluster_sets as cluster_sets
     from fdiv.report.comparison.findings import write_scores as write_scores
     from fdiv.report.comparison.gates.kinds import Gate as Gate
     from fdiv.report.comparison.pairs import compare_samples as compare_samples
     from fdiv.report.listeners import progress as progress
     from fdiv.report.log_probs import estimate_log_probs as estimate_log_probs
+    from fdiv.report.monitoring.checking import check_batches as check_batches
     from fdiv.report.pages.parts import Listing as Listing
     from fdiv.report.pages.parts import Paragraph as Paragraph
     from fdiv.report.profiles import describe_profile as describe_profile

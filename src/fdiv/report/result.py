@@ -72,4 +72,6 @@ def _for_json(value: Any) -> Any:
         return [_for_json(item) for item in value]
     if isinstance(value, float) and math.isinf(value):
         return str(value)
+    if isinstance(value, float) and math.isnan(value):
+        return None
     return value

@@ -29,7 +29,7 @@ from fdiv.streams.start import first_history
 from fdiv.streams.state import State
 from fdiv.streams.verdict import Judge
 from fdiv.tables.design.reading import Declared
-from fdiv.tables.period import Period
+from fdiv.tables.period import Period, period_of
 from fdiv.tables.values.table import Table
 
 Folder = str | os.PathLike[str]
@@ -80,6 +80,8 @@ class Monitor:
         if not all(each is None or isinstance(each, str | int) for each in (groups, time)):
             raise InputError("A monitor's groups and time must name columns, since every batch needs its own values.")
         rate, seed = float(false_alarm_rate), int(generator(rng).integers(2**63))
+        if periods is None and isinstance(reference, list) and reference and all(map(period_of, reference)):
+            periods = [each.period for each in reference]
         found = read_reference(reference, Declared(groups, time), _checked(periods), seed)
         gauges = Gauges(found.watch)
         history = None if found.is_cut else first_history(gauges, found.pieces, rate)
@@ -117,6 +119,15 @@ class Monitor:
         """Each recorded batch's check, by its name and in order. They have no `comparison`, since no rows are kept."""
         gauges = self._state.gauges
         return {each.name: state.check_of(each, gauges.bands(each.numbers)) for each in self._records if each.said}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Values of your own that JSON can hold, to be saved with it. The command keeps its options here."""
+        return dict(self._state.settings)
+
+    @settings.setter
+    def settings(self, values: Mapping[str, Any]) -> None:
+        self._start(replace(self._state, settings=dict(values)), self._sample)
 
     @property
     def profile(self) -> Profile:
@@ -171,15 +182,14 @@ class Monitor:
                 monitor._held = None
 
     def report(self, path: str | os.PathLike[str], checks: Mapping[str, BatchCheck] | Sequence[BatchCheck]) -> None:
-        """Write some checks, in order, as one HTML page with a timeline and a map of the columns."""
-        from fdiv.report.batches import batches_report
+        """Write one HTML page, with episodes on a timeline and the statistic behind each against its band.
 
-        listed = checks if isinstance(checks, Iterable) else [checks]
-        labelled = list(listed.items() if isinstance(listed, Mapping) else enumerate(listed, 1))
-        if not (labelled and all(isinstance(check, BatchCheck) for _, check in labelled)):
-            raise InputError("checks must be one or more results of Monitor.check, in a list or by name.")
-        batches = [check.to_dict() | {"name": str(name)} for name, check in labelled]
-        batches_report(batches).write(path, {"false_alarm_rate": f"{self._state.rate:g}"})
+        Args:
+            checks: In order, in a list or by name. Its `history` is such.
+        """
+        from fdiv.report.monitoring.checking import write_checks
+
+        write_checks(self, path, checks, self._state.rate)
 
     # The folder whose lock it holds.
     _held: Path | None = None
@@ -193,12 +203,10 @@ class Monitor:
     def _records(self) -> Sequence[Record]:
         return self._state.history.records if self._state.history else []
 
-    def _refused(self, error: InputError) -> BatchCheck:
-        return self.check(error)
-
     def _judge(
         self, data: Any, name: str | None, period: Period | None, *, is_recorded: bool = False
     ) -> tuple[BatchCheck, Record, History]:
+        period = period_of(data) if period is None else period
         if period is not None:
             check_type("period", period, Period, "a Period")
         batch, error = None, None

@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,7 @@ class State:
     groups: Any
     time: Any
     seed: int
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 def said_of(check: BatchCheck, columns: Collection[str]) -> dict[str, Any]:
@@ -102,7 +103,7 @@ def write(folder: Path, state: State) -> None:
     header = {
         "format": "fdiv monitor",
         "version": VERSION,
-        **{key: getattr(state, key) for key in ("rate", "groups", "time", "seed")},
+        **{key: getattr(state, key) for key in ("rate", "groups", "time", "seed", "settings")},
         "markers": list(watch.markers),
         "notices": [[each.code, str(each)] for each in state.notices],
         "statistics": list(state.gauges.positions),
@@ -150,6 +151,7 @@ def read(folder: Path) -> State:
             [Piece(_period(each), next(counts)) for each in header["pieces"]],
             [Notice(*each) for each in header["notices"]],
             **{key: header[key] for key in ("rate", "groups", "time", "seed")},
+            settings=header.get("settings", {}),
         )
 
 

@@ -45,6 +45,8 @@ class Judge:
         gauges, history, outlook = self.gauges, self.history, self.outlook
         last = history.window[-1]
         numbers = gauges.read(batch.counts, batch.absent)
+        if batch.data.head.is_cut_to_size:
+            numbers[1, gauges.positions["rows"]] = np.nan
         is_alarming = np.zeros(len(gauges.statistics), bool)
         if last.status == "alarm":
             is_alarming = np.abs(outlook.deviations[-1]) > outlook.limit / 2

@@ -100,5 +100,11 @@ class Period:
         return self.covered == (0, 1)
 
 
+def period_of(batch: object) -> Period | None:
+    """The one that a batch from a `Feed` carries. A data frame's column of that name is none."""
+    period = getattr(batch, "period", None)
+    return period if isinstance(period, Period) else None
+
+
 def _start(number: int, every: str) -> datetime:
     return STEPS[every].starts(number).astype("datetime64[s]").item()

@@ -4,7 +4,6 @@ from dataclasses import replace
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from fdiv._core.notices import InputError
 from fdiv.io.delimited import by_arrow, by_csv
 from fdiv.io.delimited.dialects import LINE, Dialect, line_start
 from fdiv.io.delimited.sniffing import find_dialect
@@ -12,7 +11,7 @@ from fdiv.io.layout.footers import TAIL_ROWS, notes_start, skipped_notes
 from fdiv.io.layout.grid import Grid
 from fdiv.io.layout.header import find_layout
 from fdiv.io.layout.rows import HEAD_ROWS, Layout, Row, head_of, is_blank, trimmed
-from fdiv.io.options import ReadOptions
+from fdiv.io.options import NoRows, ReadOptions
 from fdiv.tables.values.table import Table
 
 # The dialect is worked out from at most so many bytes, to bound the time, but always from a few lines.
@@ -47,7 +46,7 @@ def read_delimited(text: memoryview, name: str, options: ReadOptions) -> Table:
 def survey(text: memoryview, name: str, options: ReadOptions) -> tuple[Dialect, list[Row], Layout]:
     lines = _first_lines(text, options.skip)
     if not lines:
-        raise InputError(f"{name} is empty.")
+        raise NoRows(f"{name} is empty.")
     dialect = find_dialect(lines, name, options)
     head = head_of((row for row, _ in by_csv.split_rows(text, dialect, name, options.skip)), name)
     starts_quoted = all(line.startswith('"') for line in lines)

@@ -18,14 +18,14 @@ from fdiv._runtime.memory import check_fits
 from fdiv.io.contents import FileContents, load
 from fdiv.io.formats.commit_logs import committed
 from fdiv.io.formats.parts import FORMATS, Part, open_part
-from fdiv.io.options import INDEX_NOTE, PANDAS_INDEX, ReadOptions, check_names
+from fdiv.io.options import INDEX_NOTE, PANDAS_INDEX, NoRows, ReadOptions, check_names
 from fdiv.tables.sources.blocks import in_one_type
 from fdiv.tables.sources.passes import Pieces
 from fdiv.tables.sources.source import HEAD_ROWS, Source, is_held, may_be_large
 from fdiv.tables.values.frames import STORED_INDEX
 from fdiv.tables.values.table import Table
 
-_INDEX_NAME = re.compile(f"{STORED_INDEX.pattern}|{PANDAS_INDEX}")
+INDEX_NAME = re.compile(f"{STORED_INDEX.pattern}|{PANDAS_INDEX}")
 # Columns are loaded about so many cells at a time, and at most so many columns.
 _BATCH_CELLS = 2**22
 _BATCH_COLUMNS = 5000
@@ -148,9 +148,9 @@ def _files(folder: Path) -> Iterator[Path]:
 def _columnar(parts: Sequence[Part], name: str, options: ReadOptions, notes: list[str]) -> Columnar:
     parts = [part for part in parts if part.rows]
     if not parts:
-        raise InputError(f"{name} has no rows.")
+        raise NoRows(f"{name} has no rows.")
     found = dict.fromkeys(label for part in parts for label in (*part.types, *part.keys))
-    named = [label for label in found if not _INDEX_NAME.fullmatch(label)]
+    named = [label for label in found if options.keep_index or not INDEX_NAME.fullmatch(label)]
     check_names(named, name, options)
     names = options.used(named)
     chosen = set(names)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice, pairwise
 from typing import Any
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 
 from fdiv._core.notices import InputError
 from fdiv._core.text import normalize_name
-from fdiv.io.options import INDEX_NOTE, PANDAS_INDEX, ReadOptions, check_names, check_width
+from fdiv.io.options import INDEX_NOTE, PANDAS_INDEX, NoRows, ReadOptions, check_names, check_width
 from fdiv.tables.values.stored import Mixed
 from fdiv.tables.values.table import Table
 
@@ -42,15 +43,15 @@ def read_records(records: Iterator[dict[str, Any]], name: str, options: ReadOpti
         columns.rows += len(batch)
     found = columns.finished()
     if not found:
-        raise InputError(f"{name} has no rows.")
-    kept = [label for label in found if label != PANDAS_INDEX]
+        raise NoRows(f"{name} has no rows.")
+    kept = [label for label in found if options.keep_index or label != PANDAS_INDEX]
     check_names([label.strip() for label in kept], name, options)
-    notes = [INDEX_NOTE] if PANDAS_INDEX in found else []
+    notes = [INDEX_NOTE] if len(kept) < len(found) else []
     table = options.table(name, ((label.strip(), as_array(found.pop(label))) for label in kept), notes=notes)
     # Lines that are bare lists have no names.
     if kept == [BARE_LIST] and table.columns[0].vector:
         return Table(name, np.column_stack([column.values for column in table.columns]), named=False)
-    return table
+    return replace(table, omits_empty=True)
 
 
 def records_of(chunks: Iterable[str], name: str) -> Iterator[dict[str, Any]]:

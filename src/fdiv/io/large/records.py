@@ -51,7 +51,7 @@ class LargeRecords:
         unread = tuple(label for label in kept if label not in names)
         about = {"named": self.named, "notes": (INDEX_NOTE,) if PANDAS_INDEX in labels else (), "unread": unread}
         first = next(pieces[0].read(names, pieces[0].rows, False))
-        return Source.of(self.name, Pieces(pieces), names, first, self.options.notation, **about)
+        return Source.of(self.name, Pieces(pieces), names, first, self.options.notation, omits_empty=True, **about)
 
     def _blocks(self, found: Iterator[dict[str, Any]]) -> Iterator[Block]:
         rows = 2

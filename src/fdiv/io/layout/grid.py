@@ -18,7 +18,7 @@ from fdiv._core.spelling import option
 from fdiv._core.text import count
 from fdiv.io.layout.footers import TOTALS_NOTE, ends_in_totals
 from fdiv.io.layout.rows import Layout, Row, is_blank
-from fdiv.io.options import INDEX_NOTE, PANDAS_INDEX, ReadOptions, check_names
+from fdiv.io.options import INDEX_NOTE, PANDAS_INDEX, NoRows, ReadOptions, check_names
 from fdiv.tables.values.stored import Mixed, Packed
 from fdiv.tables.values.table import Table
 
@@ -73,7 +73,7 @@ class Grid:
 
     def table(self, options: ReadOptions) -> Table:
         if not self.columns or not len(self.columns[0]):
-            raise InputError(f"{self.file} has a header but no rows.")
+            raise NoRows(f"{self.file} has a header but no rows.")
         has_header = bool(self.layout.names)
         names, notes = self.names_and_notes(options)
 
@@ -139,7 +139,9 @@ class Grid:
         for position, name in enumerate(self.layout.names or []):
             if not name and (example := first_filled(self.columns[position])) is None:
                 continue
-            if position == 0 and name in _INDEX_NAMES:
+            if position == 0 and name in _INDEX_NAMES and options.keep_index:
+                names[position] = PANDAS_INDEX
+            elif position == 0 and name in _INDEX_NAMES:
                 notes.append(INDEX_NOTE)
             elif name:
                 names[position] = re.sub(comment_mark, "", name) if position == 0 else name

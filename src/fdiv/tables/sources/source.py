@@ -12,6 +12,7 @@ import pyarrow as pa
 from fdiv._core.arrays import Booleans, Integers
 from fdiv._runtime.memory import check_fits
 from fdiv._runtime.threads import Result
+from fdiv.tables.period import Period
 from fdiv.tables.sources.blocks import Block, joined
 from fdiv.tables.sources.held import HeldRows
 from fdiv.tables.sources.passes import Pass, Store
@@ -80,6 +81,10 @@ class Source:
     @property
     def notes(self) -> tuple[str, ...]:
         return self.head.notes
+
+    @property
+    def period(self) -> Period | None:
+        return self.head.period
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -48,7 +48,8 @@ def read_key(name: str, stored_name: str, cells: Any, notation: Notation) -> Col
 
 def _blank(like: Column, rows: int) -> Column:
     text = like.text and _blank(like.text, rows)
-    return like._replace(values=np.full(rows, np.nan), words=like.words[:1], text=text, month_first=None, markers=())
+    blank = like._replace(values=np.full(rows, np.nan), words=like.words[:1], text=text)
+    return blank._replace(month_first=None, markers=(), offsets=None)
 
 
 def _is_truth(column: Column) -> bool:
@@ -154,12 +155,13 @@ class _Reader:
     def _dates(self, cells: Any, like: Column) -> Column:
         is_packed = pa.types.is_dictionary(cells.type)
         if not (is_packed or like.text) and (seconds := times.iso_seconds(cells)) is not None:
-            return like._replace(values=seconds, month_first=None)
+            return like._replace(values=seconds, month_first=None, offsets=times.written_offsets(cells, seconds))
 
         text = self._words(cells, like)
         codes = np.fmax(text.values, -1).astype(np.intp)
         words = [*(None if word in NO_NUMBER else word for word in text.words), None]
-        iso = times.iso_seconds(pa.array(words, pa.large_string()))
+        distinct = pa.array(words, pa.large_string())
+        iso = times.iso_seconds(distinct)
         readings = times.time_readings([word or "" for word in words]) if iso is None else {"day": iso, "month": iso}
         day, month = readings["day"], readings["month"]
         if like.date_order:
@@ -172,7 +174,9 @@ class _Reader:
             order = f" with the {like.date_order} first" if like.date_order else ""
             raise self._misfit(like, cells, is_unread[codes], f"dates or times{order}")
         month_first = None if like.month_first is None else month[codes]
-        return like._replace(values=day[codes], month_first=month_first, text=like.text and text)
+        offsets = times.written_offsets(distinct, day)
+        offsets = None if offsets is None else offsets[codes]
+        return like._replace(values=day[codes], month_first=month_first, text=like.text and text, offsets=offsets)
 
     def _misfit(self, like: Column, cells: Any, is_misfit: Booleans, what: str) -> InputError:
         row = int(is_misfit.argmax())

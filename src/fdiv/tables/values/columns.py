@@ -72,7 +72,8 @@ def _of_arrow(name: str, cells: Any, declared: bool, notation: Notation) -> Sequ
     if pa.types.is_temporal(kind) and not pa.types.is_interval(kind) and not declared:
         if pa.types.is_time(kind):
             cells = cells.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
-        return [_of_numpy(name, cells.to_numpy(zero_copy_only=False), declared=False)]
+        column = _of_numpy(name, cells.to_numpy(zero_copy_only=False), declared=False)
+        return [column._replace(zone=getattr(kind, "tz", None))]
 
     try:
         text = cells.cast(pa.large_string())

@@ -12,6 +12,7 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import InputError
 from fdiv._core.spelling import can_pass, option, place
 from fdiv._core.text import normalize_name
+from fdiv.tables.period import Period
 
 Kind = Literal["numeric", "date", "text"]
 # A float64 holds every whole number up to this one.
@@ -36,6 +37,9 @@ class Column(NamedTuple):
     is_duration: bool = False  # its seconds are a length of time or a time of day, and do not count from 1970
     vector: str | None = None  # the name of the list or array that it is one number of
     markers: tuple[str, ...] = ()  # words such as NA that were read as missing, though they may be categories
+    # Dates are instants, and so compare rightly across zones. These say what the clock showed, which periods go by.
+    zone: str | None = None  # as Arrow names it
+    offsets: Floats | None = None  # each row's seconds east of UTC, if they were written
 
     @property
     def stored_name(self) -> str:
@@ -52,7 +56,9 @@ class Column(NamedTuple):
 
     def rows(self, rows: Integers) -> "Column":
         month_first = None if self.month_first is None else self.month_first[rows]
-        return self._replace(values=self.values[rows], text=self.text and self.text.rows(rows), month_first=month_first)
+        offsets = None if self.offsets is None else self.offsets[rows]
+        text = self.text and self.text.rows(rows)
+        return self._replace(values=self.values[rows], text=text, month_first=month_first, offsets=offsets)
 
     def as_text(self) -> "Column":
         """Numbers are as they were written, or else as short as their precision allows."""
@@ -86,6 +92,9 @@ class Table:
     aside: Sequence[Column] = ()  # those that were not selected, which may still say what a row is
     unread: tuple[str, ...] = ()  # the file's other columns, which nothing asked for
     row_names: Sequence[str] = ()  # of a square table: the cells to its left, as they were written
+    omits_empty: bool = False  # its format, like JSON, has no column for a key that no row has
+    is_cut_to_size: bool = False  # so its count of rows says nothing
+    period: Period | None = None  # if it was cut from the calendar
 
     @cached_property
     def columns(self) -> Sequence[Column]:

@@ -78,13 +78,13 @@ def _read_every_cell(name: str, cells: Any, decimal_marks: str) -> Column | Writ
         return _numbers(name, cells, readings)
     starts_with_year = str(cells[0])[4:5] == "-"
     if starts_with_year and (seconds := times.iso_seconds(cells)) is not None:
-        return Column(name, seconds, "date")
+        return Column(name, seconds, "date", offsets=times.written_offsets(cells, seconds))
 
     cells = _trimmed(cells)
     if readings := number_readings(cells, decimal_marks):
         return _numbers(name, cells, readings)
     if (seconds := times.iso_seconds(cells)) is not None:
-        return Column(name, seconds, "date")
+        return Column(name, seconds, "date", offsets=times.written_offsets(cells, seconds))
     return None
 
 
@@ -164,6 +164,8 @@ def _dates(text: Column, distinct: Any, codes: Integers, notation: Notation) -> 
 
     is_duration = times.is_duration(words[int(is_present.argmax())])
     column = Column(text.name, readings[best_order][codes], "date", text=_if_few_values(text), is_duration=is_duration)
+    if (offsets := times.written_offsets(distinct, readings[best_order])) is not None:
+        column = column._replace(offsets=offsets[codes])
     if np.array_equal(readings["day"], readings["month"], equal_nan=True):
         return column
     if unread["day"].any() or unread["month"].any():

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fdiv._core.arrays import Floats
 
@@ -45,6 +46,7 @@ _DURATIONS = (
         r"(?:(?P<hour>\d+)H)?(?:(?P<minute>\d+)M)?(?:(?P<second>\d+(?:\.\d+)?)S)?"
     ),
 )
+_ISO_ZONE = re.compile(r"(?:\dZ|(?:^|\d)(?P<offset>[-+]\d\d(?::?\d\d)?))$")
 # Hours east of UTC. Names with several meanings, such as BST, CST and IST, are left out, and so refused.
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
 _ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AEST": 10, "AEDT": 11}
@@ -74,6 +76,37 @@ def iso_seconds(cells: Any) -> Floats | None:
         except pa.ArrowInvalid:
             continue
     return None
+
+
+def written_offsets(cells: Any, instants: Floats) -> Floats | None:
+    """The seconds east of UTC in each cell of an Arrow array of dates. None if the first date has no zone."""
+    first = int(np.isnan(instants).argmin())
+    if not _names_zone(cells[first].as_py() or ""):
+        return None
+    # In ISO 8601 the last six letters settle it, and they take few values.
+    endings = pc.utf8_slice_codeunits(cells, -len("+09:00"))
+    distinct = pc.unique(endings).drop_null()
+    found = [_ISO_ZONE.search(ending) for ending in distinct.to_pylist()]
+    if all(found):
+        hours = [_hours_east("Z", match["offset"] or "", 0) for match in found if match]
+        codes = pc.index_in(endings, distinct).fill_null(len(hours)).to_numpy()
+        return 3600 * np.array([*hours, np.nan], np.float32)[codes]
+    return np.array(list(map(_offset, cells.to_pylist(), instants.tolist())), np.float32)
+
+
+def _names_zone(word: str) -> bool:
+    parts = _parts(word) or {}
+    return bool(parts.get("zone") or parts.get("offset") or re.search(r"T\d\d(Z|[-+][\d:]+)$", word))
+
+
+def _offset(word: str | None, instant: float) -> float:
+    parts = _parts(word or "") or {}
+    if not (parts.get("zone") or parts.get("offset")):
+        return np.nan
+    name = parts["zone"] or "Z"
+    # A named zone is asked by the local time, which the first answer gives.
+    hours = _hours_east(name, parts["offset"] or "", instant)
+    return 3600 * _hours_east(name, parts["offset"] or "", instant + 3600 * hours)
 
 
 def look_like_times(words: Sequence[str]) -> bool:

@@ -1,0 +1,1 @@
+"""Files that keep coming, cut into the batches that a monitor checks."""

@@ -1,0 +1,1 @@
+"""A monitor's checks in words and pictures."""
