@@ -1,10 +1,11 @@
 """Reading tables that are too large to hold: `python benchmarks/sources.py [passes|cluster] [ROWS]`.
 
 `passes` opens one table through each door, draws a sample and passes over every row. Each door is a process of its own,
-so that its peak is its own. `cluster` adds up counts on a local Dask cluster, and kills a worker midway.
+so that its peak is its own. `cluster` makes profiles on a local Dask cluster, and kills a worker midway.
 Needs polars, duckdb and the dask extra.
 """
 
+import itertools
 import json
 import os
 import signal
@@ -19,6 +20,7 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 from timing import header, row
 
+import fdiv
 from fdiv.io.opening import open_table
 from fdiv.report import progress
 from fdiv.tables.values.arrow_types import plain
@@ -115,41 +117,45 @@ def passes(folder, rows):
         row(label, *(f"{each:.1f}" for each in seconds), f"{peak:,.0f}")
 
 
-def count_ages(table):
-    return np.bincount(table.column("age").values.astype(int), minlength=100)
-
-
 def cluster(folder, rows):
+    import cloudpickle
     import dask.dataframe
     import distributed
 
-    parquet.write_table(mixed(rows), file := folder / "groups.parquet", row_group_size=2**15)
-    local = open_table(file, "x")
-    expected = local.add_up(count_ages, sample_of(local), THREADS, "")
+    def saved(data):
+        fdiv.profile(data).save(folder / "x.fdiv")
+        return fdiv.Profile.load(folder / "x.fdiv")._census
+
+    async def gather(*arguments, original=distributed.Client._gather, **keywords):
+        found = await original(*arguments, **keywords)
+        returned.append(len(cloudpickle.dumps(found)))
+        return found
+
+    def kill(stage, done, total):
+        if stage.startswith("Counting") and 3 * done > total and not killed_at:
+            killed_at.append(done / total)
+            os.kill(victim, signal.SIGKILL)
+
+    files = {count: folder / f"{count}.parquet" for count in (rows // 2, rows)}
+    for count, file in files.items():
+        parquet.write_table(mixed(count), file, row_group_size=2**16)
+    local = {count: saved(file) for count, file in files.items()}
+    distributed.Client._gather = gather
     settings = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "silence_logs": 50}
-    header("Input", "Killed at", "Equal to the local counts")
+    header("Input", "Rows", "A worker killed at", "Equal to the local counts", "Returned to the client")
     with (
         distributed.LocalCluster(n_workers=3, threads_per_worker=1, **settings) as workers,
         workers.get_client() as client,
     ):
-        for label, data in {
-            "files": file,
-            "Dask frame": dask.dataframe.read_parquet(file, split_row_groups=True),
-        }.items():
-            source = open_table(data, "x")
-            sample = sample_of(source)
+        for label, (count, file) in itertools.product(("Files", "Dask frame"), files.items()):
             client.wait_for_workers(3)
             victim = next(iter(client.run(os.getpid).values()))
-            killed_at = []
-
-            def kill(stage, done, total, victim=victim, killed_at=killed_at):
-                if 3 * done > total and not killed_at:
-                    killed_at.append(done / total)
-                    os.kill(victim, signal.SIGKILL)
-
+            killed_at, returned = [], []
             with progress(kill):
-                counts = source.add_up(count_ages, sample, THREADS, "Counting")
-            row(label, f"{killed_at[0]:.0%}", str(np.array_equal(counts, expected)))
+                found = saved(file if label == "Files" else dask.dataframe.read_parquet(file, split_row_groups=True))
+            names = ("keys", "rows", "by_part", "in_all", "pairs", "missing")
+            is_equal = all(np.array_equal(getattr(found, name), getattr(local[count], name)) for name in names)
+            row(label, f"{count:,}", f"{killed_at[0]:.0%}", str(is_equal), f"{sum(returned) / 1e6:.1f} MB")
 
 
 if __name__ == "__main__":

@@ -163,3 +163,29 @@ def test_a_failed_save_leaves_the_old_file(saved, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         profile.save(old)
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("old.fdiv", "before")]
+
+
+def test_a_file_of_version_1(orders):
+    """It was made of `orders(1500, 0)`, with shops and 100 kept rows. Its hashes and its relations must still hold."""
+    old = fdiv.Profile.load(Path(__file__).with_name("version-1.fdiv"))
+    same = with_shops(orders(1500, 0))
+    again = fdiv.profile(same, like=old)
+    assert (old.rows, len(old._kept), old._layout.parting.by) == (1500, 100, "groups")
+    assert {type(each.of).__name__ for each in old._layout.relations} == {
+        "LinearResidual",
+        "MedianResidual",
+        "Departure",
+    }
+    np.testing.assert_array_equal(again._census.by_part.sum(axis=0), old._census.by_part.sum(axis=0))
+    np.testing.assert_array_equal(again._census.if_no_groups.by_part, old._census.if_no_groups.by_part)
+    np.testing.assert_array_equal(again._census.pairs, old._census.pairs)
+    changes = fdiv.compare(old, same.assign(rating=same.rating + 1)).changes()
+    assert changes["rating"].effect.value == pytest.approx(1)
+    assert [name for name, change in changes.items() if change.pvalue < 0.05] == ["rating"]
+
+
+def with_shops(table):
+    """Shops that may be groups, a country that follows the town, and a fee that follows the shop."""
+    shop = np.random.default_rng(1).integers(0, 30, len(table))
+    country = table.town.map({"Oslo": "north", "Rome": "south", "Bern": "south", "Graz": "south"})
+    return table.assign(shop=[f"shop {each}" for each in shop], country=country, fee=np.sin(shop) + table["items"] / 50)

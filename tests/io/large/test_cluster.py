@@ -64,3 +64,12 @@ def test_a_worker_that_dies_loses_no_row(source, tmp_path):
 
     assert source.add_up(values, source.take(np.arange(9), 1), 1, "") == FRAME.n.tolist()
     assert (tmp_path / "died").exists()
+
+
+def test_a_profile_is_the_local_one(source, tmp_path):
+    fdiv.profile(source).save(tmp_path / "there.fdiv")
+    fdiv.profile(FRAME).save(tmp_path / "here.fdiv")
+    there, here = (fdiv.Profile.load(tmp_path / name)._census for name in ("there.fdiv", "here.fdiv"))
+    assert there.read == len(FRAME)
+    for name in ("keys", "rows", "by_part", "in_all", "pairs", "missing"):
+        assert np.array_equal(getattr(there, name), getattr(here, name))

@@ -19,6 +19,9 @@ from fdiv.tables.sources.source import HEAD_ROWS, Source, batch_rows, is_held, m
 from fdiv.tables.values.frames import STORED_INDEX, of_stored, repeated_name, stored_columns
 from fdiv.tables.values.table import Table
 
+# A Dask frame of more rows stays on its workers, however narrow. So many are a sample for a profile.
+_MOST_GATHERED_ROWS = 100_000
+
 
 def open_frame(data: Any, name: str, options: ReadOptions) -> Table | Source | None:
     """None if it is no frame of any kind."""
@@ -114,6 +117,8 @@ class _Opening:
         labels = {str(label): label for label in frame.columns}
         chosen = frame[[labels[name] for name in names]]
         store = Partitions(self.name, frame, labels, len(chosen))
+        if store.rows > _MOST_GATHERED_ROWS:
+            return self._source(store, names, block_of_frame(store.head(names, HEAD_ROWS), self.name))
         return self._lazy(
             store, names, lambda rows: chosen.compute() if rows == store.rows else store.head(names, rows)
         )

@@ -47,7 +47,7 @@ def counted_answers(tables: Sequence[Table | Source | Profile], declared: Declar
 
 
 def _of_sources(tables: Sequence[Table | Source], declared: Declared, settings: Settings) -> FromSample:
-    rng, threads = salted(settings.rng), settings.hardware.threads
+    rng, threads = salted(deepcopy(settings.rng)), settings.hardware.threads
     sources = [rows_of(table) for table in tables]
     samples = draw_samples(sources, [sample_size(each) for each in sources], declared, rng, threads)
     rows = _as_sample(FromRows(samples, declared, settings))
@@ -61,7 +61,7 @@ def _of_sources(tables: Sequence[Table | Source], declared: Declared, settings: 
 
 
 def _of_profiles(tables: Sequence[Table | Source | Profile], declared: Declared, settings: Settings) -> Answers:
-    rng, threads = salted(settings.rng), settings.hardware.threads
+    rng, threads = salted(deepcopy(settings.rng)), settings.hardware.threads
     given = [table for table in tables if isinstance(table, Profile)]
     layout = given[0]._layout
     given[0]._check_same_bins(given[-1], "can be compared")
@@ -143,7 +143,7 @@ def _kept_rows(samples: Sequence[Table], counts: FromCounts, declared: Declared,
     )
     if not layout.named:
         tables = [replace(table, named=table.shape[1] < len(layout.kinds)) for table in tables]
-    rows = FromRows(tables, declared, settings._replace(rng=deepcopy(settings.rng)))
+    rows = FromRows(tables, declared, settings)
     rows.schema_change = SchemaChange()
     return rows
 
