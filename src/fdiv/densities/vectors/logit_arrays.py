@@ -72,7 +72,9 @@ def gradients(a: Array, b: Array, kind: int, xp: Namespace, scratch: Array, want
             if kind != JS:
                 gradient[outcomes.infinite] = 0.0
             # In one rounding: where the rows barely overlap, this is a small difference of large terms.
-            gradient.addcmul_(softmax, gradient.sum(axis=-1, keepdims=True), value=-1)
+            # JS's is then far below even the sum's rounding, which a second centring removes.
+            for _ in range(2 if kind == JS else 1):
+                gradient.addcmul_(softmax, gradient.sum(axis=-1, keepdims=True), value=-1)
         found.append(gradient)
     return found
 
