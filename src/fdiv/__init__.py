@@ -16,6 +16,7 @@ _HOMES = {
     "Band": "streams.check",
     "BatchCheck": "streams.check",
     "Change": "_core.results",
+    "ChangePoints": "streams.change_points.result",
     "Classifier": "methods.classifier",
     "Comparison": "samples.comparison",
     "Copying": "_core.results",
@@ -48,6 +49,7 @@ _HOMES = {
     "TargetShift": "_core.results",
     "TwoSampleTest": "_core.results",
     "Weight": "theory.weights",
+    "change_points": "streams.change_points.function",
     "compare": "samples.functions",
     "compare_logits": "densities.tokens.logit_summary",
     "copying": "samples.copies",
@@ -131,6 +133,8 @@ if _TYPE_CHECKING:
     from fdiv.sets.nearest import embed as embed
     from fdiv.sets.nearest import nearest_sets as nearest_sets
     from fdiv.sets.nearest import outlier_scores as outlier_scores
+    from fdiv.streams.change_points.function import change_points as change_points
+    from fdiv.streams.change_points.result import ChangePoints as ChangePoints
     from fdiv.streams.check import Alarm as Alarm
     from fdiv.streams.check import Band as Band
     from fdiv.streams.check import BatchCheck as BatchCheck

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from fdiv import InputError, MissingExtra, __version__
+from fdiv.cli.changes import changes
 from fdiv.cli.cluster import cluster
 from fdiv.cli.compare import compare
 from fdiv.cli.demo import demo
@@ -52,5 +53,5 @@ def main(context: click.Context) -> None:
     context.with_resource(spelling(FlagSpeller(command)))
 
 
-for _command in (demo, compare, profile_command, monitor, cluster, matrix, logprobs):
+for _command in (demo, compare, changes, profile_command, monitor, cluster, matrix, logprobs):
     main.add_command(_command)

@@ -28,7 +28,7 @@ class Statistic(NamedTuple):
     """Larger values speak against chance. They should be roughly normal, so that statistics are comparable."""
 
     of: Callable[[np.ndarray], Sequence[Floats]]  # takes labellings by rows, and gives one or more values for each
-    prior_weight: float = 0.0  # in standard deviations, added to favour the commoner kinds of difference
+    prior_weight: float | Floats = 0.0  # in standard deviations, added to favour the commoner kinds of difference
 
 
 class Outcome(NamedTuple):

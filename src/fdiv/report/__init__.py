@@ -14,6 +14,7 @@ _HOMES = {
     "check_batches": "report.monitoring.checking",
     "cluster_sets": "report.clusters",
     "compare_samples": "report.comparison.pairs",
+    "describe_change_points": "report.change_points",
     "describe_profile": "report.profiles",
     "estimate_log_probs": "report.log_probs",
     "measure_sets": "report.sets",
@@ -27,6 +28,7 @@ if _TYPE_CHECKING:
     from fdiv._core.spelling import Speller as Speller
     from fdiv._core.spelling import spelling as spelling
     from fdiv._core.text import printable as printable
+    from fdiv.report.change_points import describe_change_points as describe_change_points
     from fdiv.report.clusters import cluster_sets as cluster_sets
     from fdiv.report.comparison.findings import write_scores as write_scores
     from fdiv.report.comparison.gates.kinds import Gate as Gate

@@ -21,7 +21,8 @@ class Report:
         inputs: What was read, in a line for each source.
         sections: Each `Paragraph` and `Listing`, in order.
         fields: The plain values, under the keys that the manual lists for JSON.
-        result: What is described: a `Comparison`, a `SetClustering`, a matrix or an `Estimate`. None for batches.
+        result: What is described: a `Comparison`, `ChangePoints`, a `SetClustering`, a matrix or an `Estimate`.
+            None for batches.
         verdict: The outcome of a monitor or of the gates, or None. If some gates failed, it is theirs alone.
         failed: Whether a gate failed, or the monitor raised an alarm.
 
@@ -54,7 +55,7 @@ class Report:
     def write(self, path: str | os.PathLike[str], settings: Mapping[str, str] | None = None) -> None:
         """Write one HTML page, which needs no network and runs no script. It lists the `settings` at its end."""
         if self._page is None:
-            raise InputError("Only comparisons, batches and clusters have a page.")
+            raise InputError("Only comparisons, change points, batches and clusters have a page.")
         from fdiv.report.pages.html import write_page
 
         write_page(Path(path), self._page(settings or {}))
