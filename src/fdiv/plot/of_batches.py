@@ -18,7 +18,7 @@ _MOST_NAMES = 7
 # More periods get smaller marks.
 _FEW_PERIODS = 70
 # Values of over so many times the limit are drawn on a log scale.
-_WIDE_RANGE = 5
+_WIDE_RANGE = 12
 _BAND, _EPISODE = "#d5e5f0", "#fbe3d0"
 # Blues up to the limit, in the middle of the scale, and oranges above it.
 _COLOUR_STOPS = [(0, "#eef3f7"), (0.5, "#9fc3da"), (0.5, "#f3b27e"), (1, style.SECOND)]
@@ -39,10 +39,12 @@ def timeline(batches: Sequence[dict[str, Any]], episodes: Sequence[tuple[int, in
     limit = ax.stairs(limits, np.arange(len(batches) + 1) - 0.5, baseline=None, color=style.QUIET, linestyle="--")
     (alarms,) = ax.plot(positions[over], values[over], "o", color=style.SECOND, markersize=size)
     ax.plot(positions[refused], limits[refused], "x", color=style.SECOND, markersize=8, markeredgewidth=2)
+    ax.margins(y=0.1)
     if values[~refused].max(initial=0) > _WIDE_RANGE * limits.max() > 0:
         # One gross fault would flatten all the rest.
         ax.set_yscale("symlog", linthresh=10, linscale=1.5)
         ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        ax.set_ylim(top=2 * values[~refused].max())
     ax.set(ylabel="Value", ylim=(0, None))
     style.legend(ax, [limit, alarms], ["Limit", "Alarm"])
     _name_batches(ax, [batch["name"] for batch in batches])

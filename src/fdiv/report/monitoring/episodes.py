@@ -14,7 +14,7 @@ _NAME_WIDTH = 30
 
 
 class Cause(NamedTuple):
-    """What was wrong with one column in an episode, as its latest batch had it."""
+    """What was wrong with one column in an episode, as its worst batch had it."""
 
     sentence: str
     since: str
@@ -28,7 +28,7 @@ class Episode(NamedTuple):
     last: str
     alarms: int
     status: Literal["ongoing", "ended", "accepted"]
-    causes: list[Cause]  # the most lasting first
+    causes: list[Cause]  # those that it began with, and then the most lasting
     peak: float  # its greatest value
 
     def to_dict(self) -> dict[str, Any]:
@@ -50,7 +50,7 @@ class Episode(NamedTuple):
 
 
 def episodes_of(checks: Sequence[BatchCheck]) -> list[Episode]:
-    """In order. Alarms are one episode if they follow one another, or if the later began before the earlier ended."""
+    """In order. An alarm goes on an episode if a change of its began by then, or it has one that the last had."""
     positions = {check.name: position for position, check in enumerate(checks)}
     # A quiet night or an unfinished day does not show that a fault is over.
     telling = [i for i, check in enumerate(checks) if check.alarm or (check.rows and is_whole(check))]
@@ -59,9 +59,12 @@ def episodes_of(checks: Sequence[BatchCheck]) -> list[Episode]:
         check = checks[position]
         if not check.alarm:
             continue
-        began = positions.get(check.since, position)
-        goes_on = bool(runs) and (before == runs[-1][-1] or began <= runs[-1][-1])
-        if goes_on and checks[runs[-1][-1]].accepted <= check.accepted:
+        starts = [check.since, *(each.since for each in check.findings)]
+        # A start that is not among the checks was before them all.
+        began = min((positions.get(name, -1) for name in starts if name is not None), default=position)
+        previous = runs[-1][-1] if runs else None
+        repeats = before is not None and before == previous and bool(_wrong(check) & _wrong(checks[before]))
+        if previous is not None and (repeats or began <= previous) and checks[previous].accepted <= check.accepted:
             runs[-1].append(position)
         else:
             runs.append([position])
@@ -96,6 +99,10 @@ def is_whole(check: BatchCheck) -> bool:
     return check.period is None or check.period.is_whole
 
 
+def _wrong(check: BatchCheck) -> set[object]:
+    return {each.column for each in check.findings} | ({Ellipsis} if check.error else set())
+
+
 def _causes(checks: Sequence[BatchCheck], since: str) -> list[Cause]:
     causes: dict[object, Cause] = {}
     lasting: Counter[object] = Counter()
@@ -104,7 +111,8 @@ def _causes(checks: Sequence[BatchCheck], since: str) -> list[Cause]:
         if check.error:
             found.insert(0, (Ellipsis, f"not compared: {check.error}", None))
         for key, sentence, finding in found:
-            began = since if check is checks[0] else str(check.name)
-            causes[key] = Cause(sentence, causes[key].since if key in causes else began, finding)
+            known = causes.setdefault(key, Cause(sentence, since if check is checks[0] else str(check.name), finding))
+            if finding and known.finding and finding.score > known.finding.score:
+                causes[key] = Cause(sentence, known.since, finding)
             lasting[key] += 1
-    return [causes[key] for key, _ in lasting.most_common()]
+    return [causes[key] for key in sorted(causes, key=lambda key: (causes[key].since != since, -lasting[key]))]

@@ -81,23 +81,27 @@ def _bands(monitor: "Monitor", checks: Sequence[BatchCheck], episodes: Sequence[
 
     notable = most_notable(episodes, len(episodes))
     chosen = [
-        (rank, episode, cause.sentence, cause.finding.statistic)
+        (rank, episode, cause.sentence, cause.finding)
         for episode in notable
         for rank, cause in enumerate(each for each in episode.causes if each.finding)
         if cause.finding
     ]
     chosen = sorted(chosen, key=lambda each: each[0])[:_MOST_BANDS]
     pictures = []
-    for _, episode, sentence, statistic in sorted(chosen, key=lambda each: -each[1].end):
+    for _, episode, sentence, finding in chosen:
+        statistic = finding.statistic
         own = {str(check.name): found for check in checks if (found := check.band(statistic))}
         series = monitor.series(statistic) | own
-        alarms = {str(check.name) for check in checks[episode.start : episode.end + 1] if check.alarm}
+        alarms = {str(check.name) for check in checks if finding.column in [each.column for each in check.findings]}
+        during = alarms.intersection(str(check.name) for check in checks[episode.start : episode.end + 1])
         names = list(series)
-        inside = [position for position, name in enumerate(names) if name in alarms or name == episode.since]
+        inside = [position for position, name in enumerate(names) if name in during]
         if not inside:
             # It is so old that its statistics have been let go.
             continue
         shown = {name: series[name] for name in names[max(0, inside[0] - _BEFORE) : inside[-1] + 1 + _AFTER]}
         caption = f"{episode.when}: {sentence}."
+        if finding.low <= finding.value <= finding.high:
+            caption += " No batch was far out by itself, but the evidence added up."
         pictures.append(Picture(shortened(statistic, 90), caption, partial(band, shown, alarms, statistic)))
     return pictures

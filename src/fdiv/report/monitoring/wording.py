@@ -25,7 +25,9 @@ def finding_of(batches: Batches) -> str:
 
 def batch_listing(batches: Batches) -> Listing:
     def row(batch: dict[str, Any]) -> tuple[str, ...]:
-        numbers = ("", "") if batch["error"] else (f"{batch['value']:.1f}", f"{batch['limit']:.1f}")
+        numbers = (
+            ("", "") if batch["error"] or not batch["value"] else (f"{batch['value']:.1f}", f"{batch['limit']:.1f}")
+        )
         remarks = [] if batch["summary"] == USUAL else [batch["summary"]]
         remarks += batch.get("notes", ())
         result = "accepted" if batch["accepted"] else "ALARM" if batch["alarm"] else "ok"
