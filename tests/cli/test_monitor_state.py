@@ -126,6 +126,16 @@ def test_profiles_stand_in_for_the_reference_and_the_data(run, history, r):
         day(number, r, shift).to_csv("today.csv", index=False)
         run("profile", "today.csv", "--like", "history.fdiv", "-o", f"day{number}.fdiv")
         run("monitor", f"day{number}.fdiv", *STATE, code=int(shift > 0))
+    run("monitor", "history.fdiv", "today.csv", "--ignore", "amount")
+
+
+def test_whole_files_go_by_the_periods_that_their_dates_fill(run, history, r):
+    run("monitor", history, *STATE)
+    for number, shift, code in ((30, 30, 1), (30, 0, 0), (32, 0, 1), (31, 0, 0)):
+        day(number, r, shift).to_csv("today.csv", index=False)
+        run("monitor", "today.csv", *STATE, code=code)
+    recorded = {name: each.rows for name, each in fdiv.Monitor.load("watch").history.items() if not each.alarm}
+    assert recorded == {"2024-01-31": 60, "2024-02-01": 60, "2024-02-02": 60}
 
 
 def test_a_short_last_batch_of_rows_is_no_fault(run, history, r):

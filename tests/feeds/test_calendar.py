@@ -60,6 +60,11 @@ def test_empty_periods_come_from_the_reference_the_data_and_the_time_between_run
     assert list(Nightly(JANUARY, every="day")(rows("2025-01-01", "2025-01-02"))) == ["2025-01-01"]
 
 
+def test_a_reference_of_too_few_whole_periods_is_one_table():
+    assert len(read_reference(rows("2024-01-03", "2024-02-01"), every="week")) == 29 * 48
+    assert len(read_reference(rows("2024-01-01", "2024-02-01"), every="week")) == 5
+
+
 def test_a_lost_morning_is_missing_and_an_afternoon_that_never_comes_is_a_fault():
     nightly = Nightly(JANUARY, every="day")
     assert nightly(rows("2024-02-01 12:00", "2024-02-02"))["2024-02-01"].period.is_whole

@@ -113,6 +113,16 @@ def test_a_total_under_the_dates_is_no_row(total):
     assert sizes(read_batches(["a.csv"], every="day")) == by_day(table.when)
 
 
+@pytest.mark.parametrize("time", [None, "when"])
+def test_a_stray_word_among_the_dates_costs_only_its_row(time):
+    table = rows("2024-01-30", "2024-02-02")
+    written = table.astype({"when": str})
+    written.loc[[3, 47], "when"] = ["ERROR", "Total"]
+    written.to_parquet("a.parquet")
+    fault = {"no when": "'when' holds no time in 1 row, first at row index 3."}
+    assert sizes(read_batches(["a.parquet"], every="day", time=time)) == fault | by_day(table.when.drop([3, 47]))
+
+
 @pytest.mark.parametrize("form", ["csv", "parquet"])
 @pytest.mark.parametrize("cut", [{"every": "day"}, {"batch": "shop"}, {"rows": 400}, {"rows": 400, "time": "when"}])
 def test_a_large_file_is_cut_as_a_small_one_is_without_being_held(cut, form, monkeypatch, r):

@@ -236,4 +236,6 @@ def _places_in_time(data: Table | Source, time: str) -> tuple[Integers, InputErr
     (times,) = roles_of([table.rows(table.name, known)], time=time).time or []
     places = np.full(len(table), -1)
     places[known[np.argsort(times, kind="stable")]] = np.arange(len(known))
-    return places, blank_key(time, int(is_blank.sum()), int(is_blank.argmax())) if is_blank.any() else None
+    return places, blank_key(
+        time, int(is_blank.sum()), int(is_blank.argmax()), "holds no time"
+    ) if is_blank.any() else None

@@ -74,7 +74,7 @@ class ByTime:
             prefix = f"{each.file.name}: " if len(given) > 1 else ""
             if each.timing and each.undated > usual + _CLEARLY * math.sqrt(usual):
                 key = each.timing.columns[0]
-                yield f"{prefix}no {key}", blank_key(key, each.undated, each.first_undated)
+                yield f"{prefix}no {key}", blank_key(key, each.undated, each.first_undated, "holds no time")
             elif each.undated:
                 self.reader.notes.append(f"left out {count(each.undated, 'row')} of {each.file.name} with no time")
 

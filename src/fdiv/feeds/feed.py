@@ -1,6 +1,7 @@
 """The public readers of a monitor's reference and batches."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,16 +11,18 @@ from fdiv._core.spelling import option
 from fdiv.feeds import files
 from fdiv.feeds.by_name import ByName
 from fdiv.feeds.by_time import ByTime
+from fdiv.feeds.calendar import Seen, check_batch_count
 from fdiv.feeds.clock import zone_named
+from fdiv.feeds.edges import Span
 from fdiv.feeds.files import File
 from fdiv.feeds.memory import Memory
 from fdiv.feeds.reader import Reader, together
 from fdiv.feeds.timing import Timing, date_parts
 from fdiv.io.reading import Reading
 from fdiv.profiles.profile import Profile
-from fdiv.tables.period import STEPS
+from fdiv.tables.period import STEPS, Period
 
-# A reference of fewer periods is taken whole, since they say too little of how periods vary.
+# A reference of fewer whole periods is taken whole, since they say too little of how periods vary.
 _FEWEST_PERIODS = 4
 
 
@@ -82,6 +85,11 @@ class Feed:
         return self._time
 
     @property
+    def is_stored(self) -> bool:
+        """Whether it was given a `memory`, and so is one of a series."""
+        return self._reader.is_stored
+
+    @property
     def notes(self) -> list[str]:
         """What has been left out of the batches so far, and why."""
         return list(self._reader.notes)
@@ -104,7 +112,8 @@ class Feed:
             self._time = times[0]
         notes = (*filled[0].notes, *self._reader.notes)
         self._reader.notes.clear()
-        if len(filled) >= _FEWEST_PERIODS and not self._rows:
+        whole = [part for part in filled if part.period is None or part.period.is_whole]
+        if len(whole) >= _FEWEST_PERIODS and not self._rows:
             return [files.described(part, notes=notes) if part is filled[0] else part for part in parts]
         name = str(given[0].folder or given[0].name)
         return files.described(together(filled, name), notes=notes, period=None)
@@ -113,6 +122,26 @@ class Feed:
         """Each batch's name and rows, from paths or frames. A batch that cannot be read comes as its error."""
         given = files.files_in(sources if isinstance(sources, list | tuple) else [sources])
         return self._cutter(given).batches(given)
+
+    def place(self, name: str, period: Period) -> tuple[str, list[Period]]:
+        """The name of a file whose `period` a monitor has told from its dates, and the periods missing before it.
+
+        A name such as today.csv gives way to the period's, so that a period which is run again replaces itself.
+        """
+        memory = self._reader.memory
+        if memory.calendar and memory.calendar.every != period.every:
+            return name, []
+        last = max(memory.calendar.seen) if memory.calendar else memory.last_placed
+        numbers = range(0) if last is None else range(last + 1, period.number)
+        check_batch_count("The time since the last run", numbers.start, numbers.stop, period.every)
+        missing = [Period.numbered(number, period.every) for number in numbers]
+        fills_gap = period.number in memory.gaps
+        memory.gaps += numbers
+        memory.last_placed = period.number if last is None else max(last, period.number)
+        if memory.calendar:
+            memory.calendar.seen.setdefault(period.number, Seen(Span(1)))
+        is_reused = any(re.fullmatch(rf"{re.escape(each)}( \(\d+\))?", name) for each in memory.reused)
+        return period.name if is_reused or fills_gap or memory.calendar else name, missing
 
     def _cutter(self, given: Sequence[File]) -> ByName | ByTime:
         if self._every:

@@ -13,21 +13,26 @@ import numpy as np
 import pyarrow as pa
 
 from fdiv._core.notices import InputError
+from fdiv._core.text import count
 from fdiv.feeds.dated_names import Dated, date_of_file
 from fdiv.io.formats.commit_logs import committed
 from fdiv.io.large.files import open_file
 from fdiv.io.large.frames import open_frame
+from fdiv.io.layout.footers import TOTAL
 from fdiv.io.options import PANDAS_INDEX, ReadOptions
 from fdiv.profiles.profile import Profile
 from fdiv.tables.period import Period
 from fdiv.tables.sources import source
 from fdiv.tables.sources.source import Source
+from fdiv.tables.values import times
 from fdiv.tables.values.columns import read_columns
 from fdiv.tables.values.frames import as_table
 from fdiv.tables.values.hashing import hash_fractions
 from fdiv.tables.values.table import Column, Table
 
 Batch = Table | Source | Profile
+# If over this share of times cannot be read, the fault is in how they are written, and is told as that.
+_MOSTLY = 0.5
 # What pandas makes of an index of dates, with a zone or without, and of one of periods.
 _DATED_INDEXES = ("DatetimeIndex", "PeriodIndex")
 
@@ -116,6 +121,27 @@ def mended(batch: Batch, options: ReadOptions) -> Batch:
     if not isinstance(batch, Table) or not any(column.fault for column in batch.columns):
         return batch
     return replace(batch, contents=[_mended(column, options) for column in batch.columns])
+
+
+def without_stray_times(table: Table, name: str, options: ReadOptions) -> Table:
+    """A word among the dates costs only its own row its time. A row that says it is a total is no data."""
+    column = table.column(name)
+    if not (column.fault and column.kind == "text" and times.look_like_times(column.words)):
+        return table
+    words = list(column.words)
+    is_stray = np.isnan(list(times.time_readings(words).values())).all(axis=0)
+    is_total = np.array([TOTAL.fullmatch(word) is not None for word in words])
+    codes = np.fmax(column.values, -1).astype(np.intp)
+    if np.append(is_stray, False)[codes].mean() > _MOSTLY:
+        return table
+    cells = pa.array([*words, None], pa.string(), mask=np.append(is_stray, True)).take(codes % (len(words) + 1))
+    (again,) = read_columns([(column.name, cells)], options.notation)
+    table = replace(table, contents=[again if each is column else each for each in table.columns])
+    totals = np.append(is_total, False)[codes]
+    if not totals.any():
+        return table
+    note = f"left out {count(int(totals.sum()), 'row')} of totals"
+    return replace(table.rows(table.name, np.flatnonzero(~totals)), notes=(*table.notes, note))
 
 
 def digest(batch: Batch) -> str | None:

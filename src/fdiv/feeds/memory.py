@@ -17,6 +17,8 @@ class Memory:
     calendar: Calendar | None = None
     undated_share: float = 0.0  # of the reference's rows, those with no time
     last_offset: tuple[float, float] | None = None  # the last instant that had an offset written, and that offset
+    last_placed: int | None = None  # the latest period that only the monitor could tell
+    gaps: list[int] = field(default_factory=list)  # the periods that were missing before such ones
     digests: dict[str, str] = field(default_factory=dict)  # of the batches that have no period, by name
     reused: dict[str, tuple[int, str | None]] = field(default_factory=dict)  # a name's files so far; the last's digest
 

@@ -11,7 +11,7 @@ from fdiv.feeds import files
 from fdiv.feeds.calendar import BadBatch
 from fdiv.feeds.files import Batch, File
 from fdiv.feeds.memory import Memory
-from fdiv.feeds.timing import INDEX_WORDS, indexes
+from fdiv.feeds.timing import INDEX_WORDS, find_time, indexes, named_time
 from fdiv.io.options import INDEX_NOTE, ReadOptions
 from fdiv.io.reading import Reading, options_of, selection_of
 from fdiv.profiles.profile import Profile
@@ -49,7 +49,19 @@ class Reader:
         return replace(options, needed=(*options.needed, *self.time_columns))
 
     def open(self, file: File, key: str | None = None) -> Batch:
-        return file.open(self.options(key))
+        options = self.options(key)
+        data = file.open(options)
+        if not (self.needs_time and isinstance(data, Table)):
+            return data
+        if not self.time_columns:
+            # The time is yet to be worked out, and a stray word must not hide it.
+            mended = data
+            for column in data.columns:
+                mended = files.without_stray_times(mended, column.name, options) if column.fault else mended
+            names = [] if mended is data else list(find_time(mended, "day"))
+        else:
+            names = [named_time(data, self.time_columns[0])]
+        return files.without_stray_times(data, names[0], options) if names else data
 
     def note_unchanged(self, batches: int) -> None:
         if batches:
@@ -106,5 +118,5 @@ def together(parts: Sequence[Batch], name: str) -> Batch:
     return whole
 
 
-def blank_key(key: str, rows: int, first: int) -> InputError:
-    return InputError(f"{key!r} is empty in {count(rows, 'row')}, first {place(first)}.")
+def blank_key(key: str, rows: int, first: int, fault: str = "is empty") -> InputError:
+    return InputError(f"{key!r} {fault} in {count(rows, 'row')}, first {place(first)}.")

@@ -17,7 +17,7 @@ TAIL_ROWS = 60
 _LABEL = re.compile(
     r"(data |foot)?(sources?|notes?)( \w+)? ?:|([*†‡©]+|\(\w\)|\[\w\]) ?\w|\(\d+ rows?\b", re.IGNORECASE
 )
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 TOTALS_NOTE = "left out a last row of totals"
 # So many columns show whether the last row adds them up, and so many rows whether a column varies.
 SUMMED_COLUMNS, _FIRST_ROWS = 100, 100
@@ -88,7 +88,7 @@ def ends_in_totals(columns: Sequence[Column], last: Sequence[str], layout: Layou
     It must do so in most of the columns that vary, and in two unless it also says so. The word Total in a column of
     dates or numbers is enough.
     """
-    if any(_TOTAL.fullmatch(cell.strip()) for position, cell in enumerate(last) if position in layout.kinds):
+    if any(TOTAL.fullmatch(cell.strip()) for position, cell in enumerate(last) if position in layout.kinds):
         return True
     numeric = (column.values for column in columns[:SUMMED_COLUMNS] if column.kind == "numeric")
     varied = [values for values in numeric if _varies(values[:-1])]

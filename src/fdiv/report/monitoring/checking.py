@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from fdiv._core.notices import InputError, Notice, notice_fields
 from fdiv._core.text import count, first_few
 from fdiv.feeds.calendar import BadBatch
+from fdiv.feeds.files import empty
 from fdiv.profiles.profile import Profile
 from fdiv.report.monitoring.episodes import episode_listing, episodes_of, is_whole
 from fdiv.report.monitoring.page import Said, page_of
@@ -61,12 +62,12 @@ def check_batches(
     """
     if accept and not record:
         raise InputError("Only recorded batches can be accepted, so accept needs record=True.")
-    checked = list(_checked(monitor, batches, record))
+    checked = list(_checked(monitor, _placed(monitor, batches, feed) if feed and record else batches, record))
     if not checked and feed is None:
         raise InputError("There is no batch to check.")
     checks = [check for check, _ in checked]
     if feed:
-        # It has given the missing periods, and noted those that it has not.
+        # It has given the periods that are missing. The others were not meant to be watched.
         checks = [replace(c, warnings=tuple(n for n in c.warnings if n.code != "missing-period")) for c in checks]
     details = [f"{note[0].upper()}{note[1:]}." for note in feed.notes] if feed else []
     if accept:
@@ -122,6 +123,16 @@ def _report(
     # A copy, since the page is made later, when the monitor may have moved on.
     page = partial(page_of, copy.copy(monitor), checks, with_history, Said(finding, details, warnings, inputs))
     return Report(finding, inputs, sections, fields, verdict=finding, failed=failed, _page=page)
+
+
+def _placed(monitor: "Monitor", batches: Iterable[tuple[str, Any]], feed: "Feed") -> Iterator[tuple[str, Any]]:
+    """A file that was not cut may still be a period, which a check tells from its dates."""
+    for name, batch in batches:
+        is_file = isinstance(batch, Table) and not (batch.period or batch.is_cut_to_size)
+        if feed.is_stored and is_file and (period := monitor.check(batch).period):
+            name, missing = feed.place(name, period)
+            yield from ((each.name, empty(each)) for each in missing)
+        yield name, batch
 
 
 def _checked(

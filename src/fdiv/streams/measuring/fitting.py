@@ -59,7 +59,9 @@ def watch_of(profile: Profile) -> Watch:
     """With no rows to show which columns mark periods, the profile's own suspicions stand."""
     layout = profile._layout
     profile = replace(profile, name=NAME, _census=without_single_rows(profile._census, layout), _kept=None)
-    return _watch(profile, [str(name) for name, each in layout.suspects.items() if each.role == "time"])
+    times = [str(name) for name, each in layout.suspects.items() if each.role == "time"]
+    # Columns that were not selected are still in the layout, and are left out as markers are.
+    return _watch(profile, [*times, *(name for name in layout.kinds if name not in profile._kinds)])
 
 
 def _sure_times(layout: Layout) -> list[str]:
