@@ -68,3 +68,28 @@ def test_refusals(words, cause, tmp_path):
     result = run(words)
     assert (result.exit_code, cause in result.stderr) == (2, True)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.fixture
+def customers(r):
+    """The same 300 customers twice, with ids and postal codes that have leading zeros."""
+    level, postal = r.normal(size=300), r.integers(0, 1500, 300)
+    for name, shift in (("old", 0), ("new", 0.15)):
+        who = r.permutation(np.arange(3000) % 300)
+        table = pd.DataFrame({"customer_id": [f"{each:05}" for each in who], "amount": 3 * level[who] + shift})
+        table["amount"] += r.normal(0, 0.3, 3000)
+        table.assign(postal=[f"{each:05}" for each in postal[who]]).to_csv(f"{name}.csv", index=False)
+
+
+@pytest.mark.usefixtures("customers")
+@pytest.mark.parametrize(
+    ("making", "comparing"),
+    [("--subject customer_id --categories postal", ""), ("", "--subject CUSTOMER_ID"), ("", "--columns amount")],
+)
+def test_codes_are_the_same_as_text_and_as_numbers(making, comparing):
+    """Only if each customer is paired with themselves does so small a shift show."""
+    run(f"profile old.csv -o old.fdiv {making}")
+    fields = json.loads(run(f"compare old.fdiv new.csv --json {comparing}").stdout)
+    assert not fields["schema"]["changed"]
+    assert fields["changes"]["amount"]["effect"]["interval"] == pytest.approx([0.15, 0.15], abs=0.06)
+    assert [name for name, change in fields["changes"].items() if change["pvalue"] < 0.05] in ([], ["amount"])

@@ -48,8 +48,9 @@ def compare(a: Path, b: Path | None, holdout: Path | None, as_json: bool, **give
     from fdiv.report import compare_samples, write_scores
 
     with terminal.working(), connect(given["scheduler"]):
-        reading = options.chosen_reading(given)
         opened = [Profile.load(path) if Profile.is_saved(path) else path for path in paths]
+        roles = [name for each in opened if isinstance(each, Profile) for name in each.roles]
+        reading = options.chosen_reading(given, aside=roles)
         tables, names = read_samples(opened, reading, by=given["by"], levels=given["groups"])
         report = compare_samples(
             tables,

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -124,7 +124,7 @@ common = together(
 )
 
 
-def chosen_reading(given: dict[str, Any]) -> "Reading":
+def chosen_reading(given: dict[str, Any], aside: Sequence[str] = ()) -> "Reading":
     """From the options of `reading` and `selection`, and whichever others of the command name a column."""
     from fdiv.io import Reading
 
@@ -137,7 +137,7 @@ def chosen_reading(given: dict[str, Any]) -> "Reading":
     # These options have the library's own names.
     same = ("columns", "ignore", "categories", "delimiter", "decimal", "encoding", "header", "quotes", "skip")
     keywords = {key: given[key] for key in (*same, "sheet", "array") if key in given}
-    return Reading(keys=named_by("subject"), needed=needed, aside=named_by("show"), **keywords)
+    return Reading(keys=named_by("subject"), needed=needed, aside=[*named_by("show"), *aside], **keywords)
 
 
 def check_roles(given: dict[str, Any]) -> None:

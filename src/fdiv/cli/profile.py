@@ -45,10 +45,11 @@ def profile_command(data: Path, output: Path, like: Path | None, as_json: bool, 
     from fdiv.report import describe_profile
 
     with terminal.working(), connect(given["scheduler"]):
-        table = open_table(data, options.chosen_reading(given))
+        lender = Profile.load(like) if like else None
+        table = open_table(data, options.chosen_reading(given, aside=lender.roles if lender else ()))
         found = profile(
             table,
-            like=Profile.load(like) if like else None,
+            like=lender,
             rng=given["seed"],
             n_jobs=given["jobs"],
             **{key: given[key] for key in ("keep_rows", "weights", "keep")},

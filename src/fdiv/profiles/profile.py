@@ -55,6 +55,11 @@ class Profile:
     def rows(self) -> int:
         return self._census.read
 
+    @property
+    def roles(self) -> list[str]:
+        """The columns of its groups, time and weights. Another table is counted by them, so they should be read."""
+        return self._layout.roles
+
     def __len__(self) -> int:
         return self.rows
 

@@ -16,11 +16,12 @@ from fdiv.profiles.census import Census
 from fdiv.profiles.layout.edges import FEWEST_ROWS
 from fdiv.profiles.layout.fitting import SHARED, fit_layout
 from fdiv.profiles.layout.layout import Layout, named_as
+from fdiv.profiles.layout.numerals import are_numerals
 from fdiv.profiles.profile import UNNAMED, Profile
 from fdiv.profiles.stored.kept import kept_rows
 from fdiv.tables.design.reading import Declared, kept_names
 from fdiv.tables.design.sampling import Rows, draw_samples, halves, random_rows, rows_of, sample_size
-from fdiv.tables.meaning.field import Field, value_of
+from fdiv.tables.meaning.field import Field
 from fdiv.tables.meaning.matching import counterparts, match_columns
 from fdiv.tables.pair import Pair
 from fdiv.tables.values.categories import MOST_CODES
@@ -90,7 +91,8 @@ def count_rows(
     """`sample` has some of its rows, and shows how they are read. It `is_matched` if the layout was settled on it."""
     kinds = dict(layout.kinds) if is_matched else kinds_under(layout, sample)
     shared = match_columns(layout.kinds, kinds, ("the profile", source.name)).shared
-    absent = [name for name in layout.kinds if name not in shared]
+    unchosen = counterparts(layout.roles, [column.name for column in sample.aside if not column.fault])
+    absent = [name for name in layout.kinds if name not in shared and (name not in unchosen or name in kinds)]
     if layout.weights and str(layout.weights.name) in absent:
         raise InputError(f"{source.name} needs the column of weights, {layout.weights.name!r}, with numbers in it.")
     with single_threaded_blas():
@@ -124,8 +126,8 @@ def check_roles(layout: Layout, declared: Declared) -> None:
     }
     for role, field in own.items():
         given = getattr(declared, role)
-        names = {str(getattr(layout.design, role, None)), *([str(field.name)] if field else [])}
-        if not (given is None or given is False or str(given) in names):
+        names = [str(getattr(layout.design, role, None)), *([str(field.name)] if field else [])]
+        if not (given is None or given is False or counterparts([str(given)], names)):
             raise InputError(f"The profile was counted without that {option(role)}. Make it again, with it.")
     if set_aside := [name for name in declared.keep if str(name) in map(str, layout.design.set_aside)]:
         raise InputError(
@@ -141,7 +143,10 @@ class _Counting:
     absent: Sequence[str]
 
     def __call__(self, batch: Table) -> Census:
-        return Census.of(self.layout, self.nan_policy, self.absent, named_as(self.layout, batch))
+        batch = named_as(self.layout, batch)
+        # Rows are counted by their groups, time and weights, even if those were not chosen.
+        whole = replace(batch, contents=[*batch.columns, *batch.aside])
+        return Census.of(self.layout, self.nan_policy, self.absent, whole)
 
 
 def _layout_of(sample: Table, declared: Declared, rng: np.random.Generator) -> Layout:
@@ -153,8 +158,10 @@ def _layout_of(sample: Table, declared: Declared, rng: np.random.Generator) -> L
 
 
 def _are_codes(column: Column, field: Field) -> bool:
-    """Whether a column of numbers holds the categories of a text, which happen to be numerals here."""
-    if field.kind != "text" or column.kind != "numeric":
+    """Whether it holds the same codes as the field, of which one has them as numbers and the other as text."""
+    if column.kind == "text":
+        return column.declared and (field.kind == "numeric" or bool(field.encoding)) and are_numerals(column.words)
+    if column.kind != "numeric":
         return False
-    has_numerals = any(value_of(word) == value_of(word) for word in field.words)
+    has_numerals = any(are_numerals([word]) for word in field.words)
     return field.declared or (has_numerals and len(np.unique(column.values)) <= MOST_CODES + len(field.words))

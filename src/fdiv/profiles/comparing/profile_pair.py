@@ -148,8 +148,10 @@ class ProfilePair:
     def _is_compared(self, place: int) -> bool:
         column = self.layout.columns[place]
         field = column.field
-        needed = [field.name, *([field.since.time.name] if field.since else [])]
-        if not all(str(name) in self._reading.compared for name in needed):
+        if str(field.name) not in self._reading.compared:
+            return False
+        if field.since and str(field.since.time.name) not in self._reading.compared and 1 in self.missing(place):
+            # A table lacks the time that it is counted from.
             return False
         if field.name in self.layout.suspects and bool(field.left_out) != (field.name in self._suspects):
             return False

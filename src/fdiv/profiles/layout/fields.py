@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fdiv._core.arrays import Floats
+from fdiv.profiles.layout.numerals import hashed_as
 from fdiv.tables.bookkeeping.shapes import spread_out
 from fdiv.tables.meaning.aspects import YEAR, Aspect, Buckets, Era, Gaps, TimeOfDay, aspects_of_text, some_words
 from fdiv.tables.meaning.field import Field
@@ -34,7 +35,7 @@ def without_values(field: Field) -> Field:
 
 def by_aspect(field: Field, aspect: Aspect, left_out: str | None = None) -> Field:
     # A hash is of the whole number, whatever a table counts it from.
-    return replace(without_values(field), origin=0, since=None).by_aspect(aspect, left_out)
+    return replace(without_values(hashed_as(field)), origin=0, since=None).by_aspect(aspect, left_out)
 
 
 def aspects_of(field: Field, values: Floats) -> Iterator[Aspect]:
@@ -44,11 +45,16 @@ def aspects_of(field: Field, values: Floats) -> Iterator[Aspect]:
         yield era_around(values)
         yield TimeOfDay()
         return
-    if field.kind == "text":
-        yield from aspects_of_text([values], field.words)
+    yield from shapes_of(field, values)
     known = present(values)
     if is_whole(known) and len(np.unique(known)) == len(known) > _VALUES_A_BUCKET * _BUCKETS_OF_IDS:
         yield Buckets(_BUCKETS_OF_IDS)
+
+
+def shapes_of(field: Field, values: Floats) -> Iterator[Aspect]:
+    """How a text is written. Numerals may come as numbers next time, and then have no shape."""
+    if hashed_as(field).kind == "text":
+        yield from aspects_of_text([values], field.words)
 
 
 def era_around(seconds: Floats) -> Era:

@@ -12,17 +12,26 @@ from fdiv.profiles.binning.medians import MedianResidual
 from fdiv.profiles.binning.relations import fit_relations, rows_fitted
 from fdiv.profiles.layout.columns import ColumnLayout
 from fdiv.profiles.layout.edges import FEWEST_ROWS, Scale
-from fdiv.profiles.layout.fields import MOST_BUCKETS, aspects_of, buckets_for, by_aspect, may_identify, without_values
+from fdiv.profiles.layout.fields import (
+    MOST_BUCKETS,
+    aspects_of,
+    buckets_for,
+    by_aspect,
+    may_identify,
+    shapes_of,
+    without_values,
+)
 from fdiv.profiles.layout.layout import Layout, Relation, Suspect, typed
 from fdiv.profiles.layout.listing import Luck, common_values
+from fdiv.profiles.layout.numerals import hashed_as
 from fdiv.profiles.layout.roles import partings_of, suspects_of
 from fdiv.tables.bookkeeping.contents import DEAD
 from fdiv.tables.bookkeeping.dates import TIME
 from fdiv.tables.bookkeeping.ids import GROUPS
 from fdiv.tables.design.design import Design
 from fdiv.tables.design.reading import Declared
-from fdiv.tables.meaning.aspects import Buckets, Gaps, Pseudonyms, aspects_of_text
-from fdiv.tables.meaning.field import EMPTY, Field
+from fdiv.tables.meaning.aspects import Buckets, Gaps, Pseudonyms
+from fdiv.tables.meaning.field import EMPTY, Field, value_of
 from fdiv.tables.meaning.identifiers import present
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.meaning.schema import Schema
@@ -156,7 +165,7 @@ def _compared(
         yield _Counted(by_aspect(own, buckets_for(len(np.unique(present(values))))))
     elif detail.is_shared and (isinstance(field.aspect, Pseudonyms) or may_identify(own, values)):
         if own.kind == "text":
-            yield from (_Counted(by_aspect(own, each)) for each in (Gaps(), *aspects_of_text([values], own.words)))
+            yield from (_Counted(by_aspect(own, each)) for each in (Gaps(), *shapes_of(own, values)))
         if not may_be_groups:
             yield _Counted(by_aspect(own, Buckets(MOST_BUCKETS)))
     elif own.kind == "text":
@@ -181,12 +190,14 @@ def _of_words(
         words = words[:fitting]
     listed = set(words)
     spellings = {number: word for number, word in field.spellings.items() if word in listed}
+    if hashed_as(field).kind == "numeric":
+        spellings = {value_of(word): word for word in words}
     own = replace(without_values(field), words=words, spellings=spellings)
     yield _Counted(own, luck=listing.luck)
     if listing.others < _MANY_OTHERS:
         return
     # A word that is too rare to list may still be written as the other new ones are.
-    yield from (_Counted(by_aspect(field, each)) for each in aspects_of_text([codes], field.words))
+    yield from (_Counted(by_aspect(field, each)) for each in shapes_of(field, codes))
     if needs_buckets:
         yield _Counted(by_aspect(field, buckets_for(listing.others + len(words))))
 

@@ -14,6 +14,7 @@ from fdiv.profiles.binning.bins import Bins
 from fdiv.profiles.binning.relations import Departure, departure_bins
 from fdiv.profiles.layout.columns import ColumnLayout, ordered_bins
 from fdiv.profiles.layout.edges import Scale
+from fdiv.profiles.layout.numerals import as_field_reads
 from fdiv.profiles.layout.parting import Parting
 from fdiv.tables.design.design import Design
 from fdiv.tables.meaning.aspects import Gaps
@@ -102,6 +103,13 @@ class Layout:
             found.append(np.append(merged[:-1], PAIR_CATEGORIES).astype(np.uint8))
         return found
 
+    @property
+    def roles(self) -> list[str]:
+        """The columns that rows are counted by, whether or not they are compared."""
+        fields = [self.weights, *(each.field for each in (self.parting, self.if_no_groups) if each)]
+        fields += [column.field.since.time for column in self.columns if column.field.since]
+        return list(dict.fromkeys(str(field.name) for field in fields if field))
+
     def checked(self, absent: Sequence[str]) -> list[int]:
         """The places of the columns that `nan_policy` is about."""
         return [place for place in self.plain if str(self.columns[place].field.name) not in absent]
@@ -124,7 +132,7 @@ def typed(fields: Sequence[Field], table: Table, absent: Sequence[str] = ()) -> 
     for place, field in enumerate(fields):
         if {str(field.name), field.since and str(field.since.time.name)} & set(absent):
             continue
-        column = by_name.get(str(field.name)) or table.column(str(field.name))
+        column = as_field_reads(field.source or field, by_name.get(str(field.name)) or table.column(str(field.name)))
         if isinstance(field.aspect, Gaps):
             # That takes no knowledge of what the column holds.
             found[:, place] = field.aspect.of(column.values, ())

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
+from fdiv.profiles.layout.numerals import as_field_reads
 from fdiv.tables.design.reading import filled
 from fdiv.tables.meaning.aspects import DAY
 from fdiv.tables.meaning.field import Field
@@ -36,15 +37,17 @@ class Parting:
         return self.by in ("time", "order")
 
     def without(self, absent: Sequence[str]) -> "Parting":
-        """For a table that lacks these columns. Its rows' order may still keep groups and times together."""
-        return Parting("order", self.most) if self.field and str(self.field.name) in absent else self
+        """For a table that lacks these columns. The order of its rows may still be that of their times."""
+        if not (self.field and str(self.field.name) in absent):
+            return self
+        return Parting("order" if self.by == "time" else "rows", self.most)
 
     def keys(self, table: Table) -> Floats:
         """A fraction from a hash, a time, or a position."""
         positions = table.file_rows(np.arange(len(table))).astype(float)
         if self.field is None:
             return positions if self.by == "order" else hash_fractions(positions)
-        column = table.column(str(self.field.name))
+        column = as_field_reads(self.field, table.column(str(self.field.name)))
         if self.by == "time":
             times = self.field.typed(column, table.name)
             low, high = self.era or (-np.inf, np.inf)

@@ -7,6 +7,7 @@ import numpy as np
 
 from fdiv.profiles.layout.fields import era_around, without_values
 from fdiv.profiles.layout.layout import Suspect
+from fdiv.profiles.layout.numerals import hashed_as
 from fdiv.profiles.layout.parting import Parting
 from fdiv.tables.bookkeeping.dates import is_brief
 from fdiv.tables.bookkeeping.draft import Draft
@@ -111,7 +112,7 @@ def _by_time(field: Field, tables: Sequence[Table], most: int) -> Parting | None
 
 
 def _by_groups(field: Field, tables: Sequence[Table], most: int) -> Parting:
-    parting = Parting("groups", most, Field(field.name, field.kind))
+    parting = Parting("groups", most, Field(field.name, hashed_as(field).kind, declared=field.declared))
     keys = np.concatenate([parting.keys(table) for table in tables])
     groups = len(np.unique(keys))
     if len(keys) >= _SMALL_GROUP * groups:

@@ -192,8 +192,7 @@ class FromCounts:
         return self._read_as(may_be_series=False)
 
     def of_column(self, name: str | int) -> "FromCounts":
-        since = [str(field.since.time.name) for field in self.fields if field.name == name and field.since]
-        return self._read_as(compared=[str(name), *since], has_groups=False, may_be_series=False)
+        return self._read_as(compared=[str(name)], has_groups=False, may_be_series=False)
 
     @cached_property
     def _by_column(self) -> dict[str | int, Change]:
