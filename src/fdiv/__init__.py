@@ -40,6 +40,7 @@ _HOMES = {
     "NNRisk": "methods.neighbor.nn_risk",
     "NearestSets": "_core.results",
     "Notice": "_core.notices",
+    "Pairs": "samples.keyed.pairs",
     "Period": "tables.period",
     "Profile": "profiles.profile",
     "RiskCurve": "theory.risk_curve",
@@ -126,6 +127,7 @@ if _TYPE_CHECKING:
     from fdiv.samples.functions import risk_curve as risk_curve
     from fdiv.samples.functions import two_sample_test as two_sample_test
     from fdiv.samples.information import mutual_information as mutual_information
+    from fdiv.samples.keyed.pairs import Pairs as Pairs
     from fdiv.sets.clusters.clustering import SetClustering as SetClustering
     from fdiv.sets.groups import group_test as group_test
     from fdiv.sets.kernel import DivergenceKernel as DivergenceKernel

@@ -16,6 +16,7 @@ from fdiv.cli import gates, options, outputs, terminal
 @gates.options
 @options.dependence
 @options.overruling
+@options.key
 @click.option("--show", metavar="COLUMN", help="Print this column's values for the most typical rows.")
 @options.weights
 @click.option("--target", metavar="COLUMN", help="Tell a change in the inputs from one in how this depends on them.")
@@ -61,6 +62,7 @@ def compare(a: Path, b: Path | None, holdout: Path | None, as_json: bool, **give
             fail_on=gates.chosen(wanted_gates, tables),
             rng=given["seed"],
             **{key: given[key] for key in ("bits", "fail_above", "weights", "keep", "target", "show")},
+            key=options.chosen_key(given, tables[0]),
             **options.chosen_roles(given, tables[0]),
             **options.chosen_method(given),
         )

@@ -28,8 +28,9 @@ options = together(
         metavar="WHAT",
         help="Exit with 1 on any of these, with commas between them. schema: a column was lost, added, renamed or "
         "retyped. rows: the row count changed by over 10%, or as in rows=25%. missing: a column's missing values rose "
-        "beyond chance, or as in missing=1%. COLUMN=0.05: that column's own js is larger. A name that has a "
-        "comma, or is one of these words, goes in double quotes.",
+        "beyond chance, or as in missing=1%. COLUMN=0.05: that column's own js is larger. lost, added, repeated, "
+        "changed: such rows by their key, or as in changed=1%. With a key, any of these gates brings lost, repeated "
+        "and changed with it. A name that has a comma, or is one of these words, goes in double quotes.",
     ),
 )
 

@@ -99,6 +99,12 @@ overruling = together(
     click.option("--independent", is_flag=True, help="Work out no groups and no time: rows are independent draws."),
     name_list("--keep", "Compare these columns, though they look like times, counters or ids."),
 )
+key = together(
+    name_list(
+        "--key", f"What names a row in both files; or {ROW_ORDER}, if they are in one order.  [default: detected]"
+    ),
+    click.option("--no-key", is_flag=True, help="Pair no rows, though the files may share ids."),
+)
 weights = click.option("--weights", metavar="COLUMN", help="Survey or importance weights.")
 reading = together(
     click.option("--delimiter", metavar="CHARACTER", help="What separates cells.  [default: detected]"),
@@ -137,7 +143,8 @@ def chosen_reading(given: dict[str, Any], aside: Sequence[str] = ()) -> "Reading
     # These options have the library's own names.
     same = ("columns", "ignore", "categories", "delimiter", "decimal", "encoding", "header", "quotes", "skip")
     keywords = {key: given[key] for key in (*same, "sheet", "array") if key in given}
-    return Reading(keys=named_by("subject"), needed=needed, aside=[*named_by("show"), *aside], **keywords)
+    unchosen = [*named_by("show"), *given.get("key", ()), *aside]
+    return Reading(keys=named_by("subject"), needed=needed, aside=unchosen, **keywords)
 
 
 def check_roles(given: dict[str, Any]) -> None:
@@ -153,6 +160,19 @@ def chosen_roles(given: dict[str, Any], table: Any) -> dict[str, Any]:
         return {"groups": False, "time": False}
     is_in_order = given["time"] == ROW_ORDER and not table.head.matching(ROW_ORDER)
     return {"groups": given["subject"], "time": True if is_in_order else given["time"]}
+
+
+def chosen_key(given: dict[str, Any], table: Any) -> Any:
+    """From the options of `key`. Rows that are independent draws have none."""
+    names = list(given["key"])
+    if names and given["no_key"]:
+        raise click.UsageError("--key and --no-key exclude each other.")
+    # A variable that was never set must not pass for a key.
+    if not names and was_given("key"):
+        raise click.BadParameter("it is empty. Name a column.", param_hint="--key")
+    if names == [ROW_ORDER] and not table.head.matching(ROW_ORDER):
+        return True
+    return names or (False if given["no_key"] or given["independent"] else None)
 
 
 def chosen_method(given: dict[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence, Sized
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ from fdiv.samples.answers.base import Answers, Settings, without_rows
 from fdiv.samples.answers.from_rows import FromRows
 from fdiv.samples.explaining.frontier import frontier_of
 from fdiv.samples.explaining.target import target_shift
+from fdiv.samples.keyed.pairing import pair_rows
+from fdiv.samples.keyed.pairs import Pairs
 from fdiv.tables.design.design import Design
 from fdiv.tables.design.reading import Declared
 from fdiv.tables.meaning.matching import SchemaChange
@@ -81,6 +84,10 @@ class Comparison:
             from fdiv.samples.answers.counting import counted_answers
 
             self._answers = counted_answers(_tables, _declared, settings)
+        self._key = _declared.key
+        if self._key or len(held) < 2:
+            # A wrong key is refused at once, and a source may not be open later.
+            self.pairs  # noqa: B018
         self._options = {"method": self._answers.method_name, "scale": str(_scale), "nan_policy": _nan_policy}
         # A program that reads only a value or a p-value must still hear that it is about fewer columns.
         emit(self.schema_change.notices, depth=2)
@@ -92,8 +99,16 @@ class Comparison:
 
     @property
     def design(self) -> Design:
-        """How the rows were read: their groups, their time, and the columns that were set aside."""
-        return self._answers.design
+        """How the rows were read: their groups, their time, their key, and the columns that were set aside."""
+        design = self._answers.design
+        if self.pairs is None:
+            return design
+        return replace(design, key=self.pairs.key, overrulable=[*design.overrulable, *([] if self._key else ["key"])])
+
+    @cached_property
+    def pairs(self) -> Pairs | None:
+        """The rows that were lost, added or repeated, and the cells that changed. None if there is no key."""
+        return None if self._key is False else pair_rows(self._answers, self._key)
 
     def estimate(self, divergence: str | Divergence = "js", *, method: Any = None) -> Estimate:
         """D(P‖Q), with its interval and `warnings`. `method` tries another than the comparison's own."""
@@ -199,7 +214,7 @@ class Comparison:
         write_report(self, Path(path), divergence, names)
 
     def __repr__(self) -> str:
-        n, m = self.design.sizes
+        n, m = self._answers.design.sizes
         columns = count(len(self._answers.fields), "column")
         return f"Comparison({n:,} rows against {m:,}, {columns}, method {self._answers.method_name})"
 

@@ -7,7 +7,7 @@ from fdiv._core.results import Estimate, Explanation, TwoSampleTest
 from fdiv.inference.resampling import RESAMPLES
 from fdiv.samples.comparison import Comparison
 from fdiv.samples.opening import open_compared
-from fdiv.tables.design.reading import Declared, kept_names
+from fdiv.tables.design.reading import Declared, kept_names, key_names
 from fdiv.tables.values.table import Table
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.loss import Loss
@@ -20,6 +20,7 @@ def compare(
     *,
     groups: Any = None,
     time: Any = None,
+    key: Any = None,
     weights: Any = None,
     keep: Any = (),
     target: Any = None,
@@ -41,6 +42,8 @@ def compare(
             and `weights` each name a column of both samples, which is then not compared, or are a pair of arrays.
             None works it out, and False says that there is none; the result's `design` tells what was found.
         time: When each row was made; or True, if the rows are in time order. None and False are as for `groups`.
+        key: The column, or several, that names a row in both tables; or True, if they are in one order. The result's
+            `pairs` then says which rows were lost and which cells changed. None and False are as for `groups`.
         weights: Survey or importance weights, at any scale. Either of a pair may be None.
         keep: A column, or several, to compare as they are, though they look like times, counters or ids.
         target: The column that a model would predict, or a pair of arrays, for `target_shift`. It is compared too.
@@ -64,7 +67,7 @@ def compare(
     """
     # Answers are worked out later, by when the caller may have reused the arrays.
     tables = [table.copy() if isinstance(table, Table) else table for table in _tables(x, y)]
-    declared = Declared(groups, time, weights, kept_names(keep), show)
+    declared = Declared(groups, time, weights, kept_names(keep), show, key=key_names(key))
     return Comparison(tables, declared, target, method, scale, nan_policy, rng, n_jobs, device)
 
 

@@ -22,14 +22,19 @@ from fdiv.theory.risk_curve import DEFAULT_PRIORS
 
 # Enough for a curve to look smooth in a small picture.
 _PICTURED_PRIORS = 101
+# These notices guess at what a key settles.
+_TOLD_BY_KEY = ("same-rows", "shared-rows", "repeated-rows")
 
 
 def headline(comparison: Comparison, divergence: str | Divergence) -> dict[str, Any]:
     """The estimate and the test."""
     estimate = comparison.estimate(divergence)
     test = comparison.test()
+    notices = dict.fromkeys(estimate.warnings + test.warnings)
+    if comparison.pairs is not None:
+        notices = dict.fromkeys(notice for notice in notices if notice.code not in _TOLD_BY_KEY)
     return estimate.to_dict() | {
-        **notice_fields(dict.fromkeys(estimate.warnings + test.warnings)),
+        **notice_fields(notices),
         "unit": unit_of(catalogue.get(divergence), bits=False).name,
         "pvalue": test.pvalue,
         "compared": [each.name for each in comparison._answers.inputs],
@@ -51,6 +56,7 @@ def tallies(comparison: Comparison) -> dict[str, Any]:
     return {
         "changes": {str(name): change.to_dict() for name, change in comparison.changes().items()},
         "design": comparison.design.to_dict(),
+        "pairs_by_key": None if comparison.pairs is None else comparison.pairs.to_dict(),
         "schema": comparison.schema_change.to_dict(),
         "inputs": [each._asdict() for each in comparison._answers.inputs],
     }

@@ -1,6 +1,7 @@
 """A comparison's tables: what changed, by how much, in which rows, and between which groups."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from fdiv._core.text import count, percent, shortened
 from fdiv.profiles.by_column import UNCHANGED
@@ -13,12 +14,13 @@ _SHOWN_COLUMNS = 6
 _SHOWN_UNCHANGED = 3
 _SHOWN_EFFECTS = 4
 _SHOWN_ROWS = 3
+_SHOWN_FAULTS = 12
 
 
 def main_listings(facts: Facts) -> list[Listing]:
     """Those that have any rows."""
     listings = [_changes(facts), _effects(facts), _segments(facts), typical_text(facts), _pairs(facts)]
-    return [listing for listing in listings if listing.rows]
+    return [listing for listing in (_by_key(facts), *listings) if listing.rows]
 
 
 def every_column(facts: Facts) -> Listing:
@@ -35,6 +37,23 @@ def typical_text(facts: Facts) -> Listing:
             for number, text in zip(numbers[:_SHOWN_ROWS], texts, strict=False):
                 rows.append((shortened(name, 20), str(number), shortened(text, 160)))
     return Listing("Typical rows", ("Most typical of", "Row", "Text"), rows, numeric=(1,))
+
+
+def _by_key(facts: Facts) -> Listing:
+    pairs = facts.fields["pairs_by_key"]
+    faults = pairs["faults"] if pairs else []
+
+    def row(fault: dict[str, Any]) -> tuple[str, ...]:
+        is_estimate = {"keyless": "lost", "moved": "changed"}.get(fault["kind"], fault["kind"]) in pairs["estimated"]
+        size = f"{'about ' if is_estimate else ''}{fault['size']:,}"
+        cited = f"{shortened(facts.names[fault['table']], 20)} row {fault['rows'][0]}"
+        texts = [shortened(text, 80) for text in fault["texts"][:1]]
+        return fault["summary"], size, percent(fault["share"]), ": ".join([cited, *texts])
+
+    others = len(faults) - _SHOWN_FAULTS
+    note = f"And {others:,} more, in pairs_by_key of the JSON." if others > 0 else ""
+    header = ("By key", "Rows", "Share", "Such as")
+    return Listing("What happened to the same rows", header, [*map(row, faults[:_SHOWN_FAULTS])], (1, 2), note=note)
 
 
 def _changes(facts: Facts) -> Listing:

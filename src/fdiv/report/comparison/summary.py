@@ -18,6 +18,23 @@ _WELL_COVERED = 0.9
 
 class Summary(Facts):
     def finding(self) -> str:
+        return " ".join(self._findings())
+
+    def _findings(self) -> list[str]:
+        """What a key shows comes first, since it is counted and not inferred."""
+        pairs = self.fields["pairs_by_key"]
+        if pairs is None:
+            return [self._of_distributions()]
+        if len(self.pairs) > 1:
+            return [self._of_distributions(), pairs["summary"]]
+        if pairs["same"] and not self.differs:
+            return [pairs["summary"]]
+        sentence = self._of_distributions()
+        # Only a sentence that starts with a table's name keeps its first letter.
+        start = sentence[0] if self.differs else sentence[0].lower()
+        return [pairs["summary"], f"As distributions, {start}{sentence[1:]}"]
+
+    def _of_distributions(self) -> str:
         first, second = self._brief_names()
         groups = len(self.fields["inputs"])
         p = self.pvalue_in_words(self.fields["pvalue"])
@@ -49,7 +66,7 @@ class Summary(Facts):
         return self.fields["design"]["summary"]
 
     def sections(self) -> list[Paragraph | Listing]:
-        sections: list[Paragraph | Listing] = [Paragraph([self.finding(), self._value()], [self._reading_aid()])]
+        sections: list[Paragraph | Listing] = [Paragraph([*self._findings(), self._value()], [self._reading_aid()])]
         sections += [Paragraph([sentence]) for sentence in self._further()]
         sections += main_listings(self)
         if typical := self._typical_rows():

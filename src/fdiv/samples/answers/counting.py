@@ -111,6 +111,8 @@ def _check_honoured(profiles: Sequence[Profile], declared: Declared, settings: S
     for name, value in {"target": settings.target, "method": method, "device": settings.device}.items():
         if value is not None and not has_rows:
             raise without_rows(option(name))
+    if declared.key:
+        raise InputError(f"A profile has no rows for {option('key')} to pair. Compare the tables themselves.")
     if declared.show is not None:
         raise InputError(f"A profile has no values for {option('show')} to print.")
     for profile in profiles:

@@ -17,8 +17,12 @@ _RARE = "any rare value"
 _MOST_LISTED = 4
 
 
+def column_in_words(name: str | int) -> str:
+    return shortened(name, 40) if isinstance(name, str) else f"column {name}"
+
+
 def condition_in_words(field: Field, bins: Bins, holds: Booleans) -> str:
-    name = shortened(field.name, 40) if isinstance(field.name, str) else f"column {field.name}"
+    name = column_in_words(field.name)
     if field.measure:
         name = f"{name} ({field.measure})"
     of_values, if_missing = holds[:-1], holds[-1]

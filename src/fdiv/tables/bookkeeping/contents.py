@@ -11,7 +11,8 @@ from fdiv._core.notices import Notice
 from fdiv.tables.bookkeeping.draft import Draft
 from fdiv.tables.meaning.aspects import Pseudonyms, some_words
 from fdiv.tables.meaning.identifiers import present
-from fdiv.tables.meaning.names import is_personal
+from fdiv.tables.meaning.names import Hint, hint, is_personal
+from fdiv.tables.values.table import Column
 
 DEAD = "is a dead dimension"
 # So many columns that differ only in their number are one vector, and so share a unit.
@@ -80,6 +81,16 @@ def hide_people(draft: Draft, shown: Collection[int]) -> None:
             labels = [f"#{number + 1}" for number in range(len(field.words))]
             aspect = Pseudonyms(np.array(field.words, object) if field.words else levels, labels)
             draft.redefine(index, field.by_aspect(aspect), [aspect.of(own, field.words) for own in values])
+
+
+def is_private(name: str | int, column: Column) -> bool:
+    """Whether its name or its values suggest that a value could point to one person or one row."""
+    if is_personal(name) or hint(name) is Hint.BIRTH or column.origin or column.low_bits is not None:
+        return True
+    if column.kind != "text":
+        return False
+    texts = some_words(column.values, column.words)
+    return any(map(_ADDRESS.search, texts)) or 2 * len(column.words) > len(present(column.values))
 
 
 def _is_prose(texts: list[str]) -> bool:

@@ -18,6 +18,7 @@ FOLDS = 5
 # With fewer units a side, even samples that never meet cannot reach a p-value of 0.01.
 FEW_UNITS = 5
 Role = str | int | bool | None
+KeyName = str | int | bool | tuple[str | int, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +30,7 @@ class Design:
     Attributes:
         groups: The column whose rows belong together, True if the groups were given as arrays, or None.
         time: The column that says when each row was made, True for the order of the rows or for arrays, or None.
+        key: The column that pairs the rows of x with their own in y, a tuple of several, True for their order, or None.
         set_aside: The reason for each column whose values are not compared.
         units: How many independent units x has, and y.
 
@@ -43,11 +45,12 @@ class Design:
     sizes: tuple[int, int]
     groups: Role = None
     time: Role = None
+    key: KeyName | None = None
     set_aside: Mapping[str | int, str] = field(default_factory=dict)
     offsets: Sequence[str | int] = ()  # the dates that are counted from the time
     is_declared: bool = False  # the user gave groups, a time or weights
     are_blocks_inferred: bool = False
-    overrulable: Sequence[str] = ()  # what was worked out, of "groups", "time" and "keep"
+    overrulable: Sequence[str] = ()  # what was worked out, of "groups", "time", "key" and "keep"
     doubts: Sequence[Doubt] = ()
     # Each column's share of rows with no value, in x and in y, before any row is dropped or weighted.
     missing: Mapping[str | int, tuple[float, float]] = field(default_factory=dict)
@@ -74,6 +77,7 @@ class Design:
         return {
             "groups": groups,
             "time": time,
+            "key": None if self.key is None else plain_key(self.key),
             "set_aside": set_aside,
             "missing": {str(name): [*self.missing[name]] for name in self.set_aside if name in self.missing},
             "units": [*self.units],
@@ -82,11 +86,13 @@ class Design:
 
     def __str__(self) -> str:
         parts = [f"Rows were read {self._units_in_words()}"]
+        if self.key is not None:
+            parts.append(f"paired by {key_in_words(self.key)}")
         if self.offsets:
             parts.append(f"{first_few([*map(named, self.offsets)], 3)} counted from the time")
         if self.set_aside:
             parts.append(f"set aside {first_few([*map(named, self.set_aside)], 4)}")
-        overruling = {"groups": False, "time": False, "keep": ...}
+        overruling = {"groups": False, "time": False, "key": False, "keep": ...}
         inferred = {*self.overrulable, *(["time"] if self.are_blocks_inferred else [])}
         ways = dict.fromkeys(option(each, value) for each, value in overruling.items() if each in inferred)
         return "; ".join(parts) + (f". Overrule with {' or '.join(ways)}." if ways else ".")
@@ -207,6 +213,14 @@ class Design:
 
     def _time_in_words(self) -> str:
         return "neighbouring rows" if self.time is True else f"time by {named(self.time)}"
+
+
+def key_in_words(key: KeyName) -> str:
+    return "their order" if key is True else " and ".join(map(named, key if isinstance(key, tuple) else [key]))
+
+
+def plain_key(key: KeyName) -> str | bool | list[str]:
+    return key if key is True else [*map(str, key)] if isinstance(key, tuple) else str(key)
 
 
 def deal_folds(is_x: Booleans, units: Integers | None, rng: np.random.Generator) -> Integers:

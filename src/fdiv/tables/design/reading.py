@@ -33,6 +33,7 @@ class Declared(NamedTuple):
     keep: Sequence[str | int] = ()
     show: str | int | None = None
     may_be_series: bool = True  # False reads rows as independent in time, and still sets their dates aside
+    key: Any = False  # from `key_names`
 
     def check_named(self, what: str) -> None:
         """Arrays beside a table cannot follow rows that are read by the batch."""
@@ -47,6 +48,15 @@ def kept_names(keep: Any) -> list[str | int]:
     if not all(map(is_name, names)):
         raise InputError(f"keep must name a column, or list several; got {keep!r}.")
     return names
+
+
+def key_names(key: Any) -> list[str | int] | bool | None:
+    if key is None or is_switch(key):
+        return None if key is None else bool(key)
+    names = list(key) if isinstance(key, list | tuple) else [key]
+    if not (names and all(map(is_name, names))):
+        raise InputError("key must name a column or list several, or be True for rows that are in the same order.")
+    return list(dict.fromkeys(names))
 
 
 class Reading(NamedTuple):
@@ -69,6 +79,10 @@ def read(tables: Sequence[Table], declared: Declared) -> Reading:
 
     found, notices = _find_bookkeeping(schema, samples, kept, declared, named.get("time"))
     draft = found.draft
+    for index in _sole_key(schema, tables, declared):
+        if index in draft.undecided and index not in found.reasons and len(draft.compared) > 1:
+            draft.set_aside(index, IDENTIFIER)
+            found.reasons[index] = IDENTIFIER
     is_shown = declared.show is not None and all(table.matching(str(declared.show)) for table in tables)
     contents.hide_people(draft, _indices(schema, tables, declared.show) if is_shown else [])
 
@@ -102,6 +116,13 @@ def read(tables: Sequence[Table], declared: Declared) -> Reading:
         may_be_series=declared.may_be_series and not is_off(declared.time),
     )
     return Reading(draft.schema, draft.samples, design, structure, notices)
+
+
+def _sole_key(schema: Schema, tables: Sequence[Table], declared: Declared) -> list[int]:
+    """A key of one column names the rows, whatever it looks like."""
+    if not (isinstance(declared.key, list) and len(declared.key) == 1):
+        return []
+    return _indices(schema, tables, declared.key[0]) if tables[0].matching(str(declared.key[0])) else []
 
 
 def _missing_shares(samples: Sequence[Sample], index: int) -> tuple[float, float]:

@@ -49,7 +49,7 @@ def read_key(name: str, stored_name: str, cells: Any, notation: Notation) -> Col
 def _blank(like: Column, rows: int) -> Column:
     text = like.text and _blank(like.text, rows)
     blank = like._replace(values=np.full(rows, np.nan), words=like.words[:1], text=text)
-    return blank._replace(month_first=None, markers=(), offsets=None)
+    return blank._replace(month_first=None, markers=(), offsets=None, low_bits=None, is_padded=None)
 
 
 def _is_truth(column: Column) -> bool:

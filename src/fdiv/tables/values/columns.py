@@ -14,7 +14,7 @@ from fdiv.tables.values import times
 from fdiv.tables.values.arrow_types import is_list, is_number_type, plain
 from fdiv.tables.values.categories import as_categories
 from fdiv.tables.values.markers import MISSING
-from fdiv.tables.values.numbers import as_floats
+from fdiv.tables.values.numbers import as_floats, low_bits
 from fdiv.tables.values.stored import Mixed, Notation, Packed, row_count
 from fdiv.tables.values.table import Column, in_native_order, or_leave_out
 from fdiv.tables.values.text import WrittenNumbers, read_mixed, read_text
@@ -111,7 +111,7 @@ def _of_numbers(name: str, cells: Any, declared: bool) -> Column:
     if declared and not pa.types.is_floating(cells.type):
         text = as_categories(name, cells.cast(pa.large_string()), MISSING)
     values, origin = as_floats(cells)
-    return Column(name, values, declared=declared, text=text, origin=origin)
+    return Column(name, values, declared=declared, text=text, origin=origin, low_bits=low_bits(cells, values))
 
 
 def _of_lists(name: str, cells: Any, keep_whole: bool) -> list[Column]:

@@ -19,6 +19,11 @@ def mixed(hashes: Integers | np.uint64, values: Floats) -> Integers:
     return _scrambled(hashes ^ np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64))
 
 
+def chained(hashes: Integers | np.uint64, more: Integers | np.uint64) -> Integers:
+    """Each row's hash, with another hash or whole number. Their order matters, and two zeros give zero."""
+    return _scrambled(np.asarray(hashes * _GOLDEN ^ more))
+
+
 def as_fractions(hashes: Integers) -> Floats:
     """Evenly spread from 0 to 1."""
     return (hashes >> np.uint64(11)) * 2.0**-53
@@ -28,12 +33,16 @@ def hash_fractions(values: Floats, words: Sequence[str] = ()) -> Floats:
     """A fraction for each value, which is a number or a position in `words`. Missing stays missing."""
     if not len(words):
         return np.where(np.isnan(values), np.nan, as_fractions(mixed(_GOLDEN, values.astype(float))))
+    of_words = np.append(as_fractions(hash_words(words)), np.nan)
+    return of_words[np.nan_to_num(values, nan=-1).astype(np.intp)]
+
+
+def hash_words(words: Sequence[str]) -> Integers:
     import pyarrow as pa
 
     text = pa.array(words, pa.large_string())
     parts = [_of_text(text[top : top + _WORDS_AT_ONCE]) for top in range(0, len(text), _WORDS_AT_ONCE)]
-    of_words = np.append(as_fractions(np.concatenate(parts)), np.nan)
-    return of_words[np.nan_to_num(values, nan=-1).astype(np.intp)]
+    return np.concatenate([np.empty(0, np.uint64), *parts])
 
 
 def _of_text(text: Any) -> Integers:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fdiv._core.arrays import Floats
+from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv.tables.values.table import EXACT_IN_FLOAT
 
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
@@ -18,6 +18,8 @@ PLAIN = re.compile(r"-?[0-9]+\.?[0-9]*")
 _AS_ASCII = str.maketrans("\u00a0\u202f０１２３４５６７８９．，＋－％＄￥", "  0123456789.,+-%$¥")
 # Text shows itself in its first few cells, which saves trying the rest.
 _HEAD = 32
+# Two digits with a zero in front are a month or an hour, and lose nothing as a number.
+_PADDED = r"^0[0-9]{2,}$"
 
 
 def _number_pattern(decimal_mark: str, thousands_mark: str) -> re.Pattern[str]:
@@ -95,6 +97,32 @@ def as_floats(cells: Any) -> tuple[Floats, int]:
     if not pa.types.is_floating(cells.type):
         cells = cells.cast(pa.float64(), safe=False)
     return cells.to_numpy(zero_copy_only=False), origin
+
+
+def low_bits(cells: Any, values: Floats) -> Integers | None:
+    """Modulo 2⁶⁴, for whole numbers or their digits, if their floats `values` have lost some."""
+    if np.fmax.reduce(np.abs(values), initial=0) < EXACT_IN_FLOAT:
+        return None
+    cells = as_arrow(cells)
+    if pa.types.is_floating(cells.type):
+        return None
+    if pa.types.is_integer(cells.type):
+        return cells.fill_null(0).to_numpy().astype(np.uint64)
+    if not pc.all(pc.match_substring_regex(cells, r"^-?[0-9]{1,38}$")).as_py():
+        return None
+    wide = pa.chunked_array([cells.cast(pa.decimal128(38))]).combine_chunks()
+    return np.frombuffer(wide.buffers()[1], "<u8", 2 * len(wide), 16 * wide.offset)[::2].copy()
+
+
+def are_padded(cells: Any) -> Booleans:
+    """Which cells of text are digits with zeros in front, as a postcode may be."""
+    if isinstance(cells, list):
+        return np.array([bool(cell and cell[0] == "0" and re.match(_PADDED, cell)) for cell in cells], bool)
+    # Most columns have few cells that start so, and a pattern is slow.
+    found = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 2)).fill_null(False)
+    is_padded = np.array(found, bool)
+    is_padded[is_padded] = pc.match_substring_regex(cells.filter(found), _PADDED)
+    return is_padded
 
 
 def _where_read(readings: dict[str, Floats | None]) -> dict[str, Floats]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,8 @@ class Column(NamedTuple):
     # Dates are instants, and so compare rightly across zones. These say what the clock showed, which periods go by.
     zone: str | None = None  # as Arrow names it
     offsets: Floats | None = None  # each row's seconds east of UTC, if they were written
+    low_bits: Integers | None = None  # modulo 2⁶⁴, of whole numbers that `values` holds only roughly
+    is_padded: Booleans | None = None  # which numbers were written with zeros in front, as 00501 is, if any were
 
     @property
     def stored_name(self) -> str:
@@ -55,10 +57,9 @@ class Column(NamedTuple):
         return self.values.dtype == object
 
     def rows(self, rows: Integers) -> "Column":
-        month_first = None if self.month_first is None else self.month_first[rows]
-        offsets = None if self.offsets is None else self.offsets[rows]
-        text = self.text and self.text.rows(rows)
-        return self._replace(values=self.values[rows], text=text, month_first=month_first, offsets=offsets)
+        by_row = {name: getattr(self, name) for name in ("values", "month_first", "offsets", "low_bits", "is_padded")}
+        cut: dict[str, Any] = {name: each[rows] for name, each in by_row.items() if each is not None}
+        return self._replace(**cut, text=self.text and self.text.rows(rows))
 
     def as_text(self) -> "Column":
         """Numbers are as they were written, or else as short as their precision allows."""
@@ -101,6 +102,11 @@ class Table:
         if isinstance(self.contents, np.ndarray):
             return [Column(str(i), values) for i, values in enumerate(self.contents.T)]
         return self.contents
+
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        """Those that were not selected too."""
+        return {column.name: column for column in (*self.aside, *self.columns)}
 
     @property
     def shape(self) -> tuple[int, ...]:

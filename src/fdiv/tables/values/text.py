@@ -10,7 +10,7 @@ from fdiv._core.arrays import Floats, Integers
 from fdiv.tables.values import times
 from fdiv.tables.values.categories import as_categories, why_not_categories
 from fdiv.tables.values.markers import BLANKS, MISSING, NO_NUMBER
-from fdiv.tables.values.numbers import TRUTH, as_arrow, as_floats, number_readings, plain_readings
+from fdiv.tables.values.numbers import TRUTH, are_padded, as_arrow, as_floats, low_bits, number_readings, plain_readings
 from fdiv.tables.values.stored import Mixed, Notation
 from fdiv.tables.values.table import EXACT_IN_FLOAT, Column, or_leave_out
 
@@ -122,16 +122,23 @@ def _numbers(
     """`readings` are of `cells`, which are the rows, or else the distinct words that `codes` point to."""
     column = Column(name, np.empty(0), text=_if_few_values(text))
 
-    def by_row(values: Floats) -> Floats:
-        return values if codes is None else values[codes]
+    def by_row(values: Any) -> Any:
+        return values if codes is None or values is None else values[codes]
 
     first, *others = readings.values()
+    if _may_be_whole(first) and (is_padded := are_padded(cells)).any():
+        column = column._replace(is_padded=by_row(is_padded))
     if _are_long_integers(cells, first):
         values, origin = as_floats(as_arrow(cells).cast(pa.int64()))
-        return column._replace(values=by_row(values), origin=origin)
+        return column._replace(values=by_row(values), origin=origin, low_bits=by_row(low_bits(cells, values)))
+    column = column._replace(low_bits=by_row(low_bits(cells, first)))
     if others and (first is others[0] or np.array_equal(first, others[0], equal_nan=True)):
         return column._replace(values=by_row(first))
     return WrittenNumbers(column, {mark: by_row(values) for mark, values in readings.items()})
+
+
+def _may_be_whole(values: Floats) -> bool:
+    return not (np.abs(np.modf(values[:_HEAD])[0]) > 0).any()
 
 
 def _are_long_integers(cells: Any, values: Floats) -> bool:

@@ -14,6 +14,7 @@ from fdiv._core.results import LEVEL
 from fdiv._core.spelling import option
 from fdiv._core.text import first_few, named, percent
 from fdiv.profiles.chance.independent import fisher_pvalue
+from fdiv.report.comparison.gates import keyed
 from fdiv.report.comparison.gates.verdict import LISTED, Outcome, Verdict, how_to_ignore
 from fdiv.tables.meaning.matching import counterparts
 
@@ -132,6 +133,11 @@ def _column(gate: "Gate", pair: Judged) -> Verdict:
     return Verdict(Outcome.PASSED, f"{subject} is {value:.3g}, which is not above {limit}.{caveat}", value)
 
 
+def _by_key(gate: "Gate", pair: Judged) -> Verdict:
+    assert gate.limit is not None
+    return keyed.judge(gate.kind, gate.limit, pair.fields["pairs_by_key"])
+
+
 def _percent(share: float) -> str:
     return f"{100 * share:,.0f}%" if share >= 1 else f"{100 * share:.3g}%"
 
@@ -148,6 +154,7 @@ KINDS = {
     "rows": Kind(_rows, default=_ROWS_TOLERANCE),
     "missing": Kind(_missing, never_fails_at=1),
     "column": Kind(_column),
+    **dict.fromkeys(keyed.KINDS, Kind(_by_key, default=0)),
 }
 
 
@@ -158,8 +165,10 @@ class Gate:
     Attributes:
         kind: "schema" fails if a column was lost, added, renamed or given another type; "rows" if the row count
             changed; "missing" if some column's share of missing values rose; "column" if one column's own js is large.
+            "lost", "added", "repeated" and "changed" fail on such rows, which takes a key.
         limit: For "rows", the change that is allowed, as a share of x's rows: 0.1 unless given. For "missing", the
             rise that is allowed, as a share of the rows: what chance explains, unless given. For "column", a js.
+            For those with a key, the share of the rows that is allowed: 0 unless given.
         column: The name that "column" needs.
 
     Examples:

@@ -10,6 +10,7 @@ from fdiv._core.notices import InputError
 from fdiv._core.spelling import option
 from fdiv._core.text import named, normalize_name
 from fdiv.report.comparison.findings import tallies
+from fdiv.report.comparison.gates.keyed import IMPLIED, unjudged, why_implied
 from fdiv.report.comparison.gates.kinds import KINDS, Gate, Judged
 from fdiv.report.comparison.gates.total import TotalGate
 from fdiv.report.comparison.gates.verdict import Outcome, Verdict
@@ -31,6 +32,8 @@ class Panel:
         if isinstance(given, Mapping):
             raise InputError("fail_on takes a list, such as ['schema', Gate('rows', 0.2)], and no mapping.")
         self._verdicts: dict[Gate, list[Verdict]] = {g if isinstance(g, Gate) else Gate(g): [] for g in given}
+        self._given = set(self._verdicts)
+        self._unjudged = ""
         most = math.log(2) * unit.per_nat
         for gate in self._verdicts:
             if gate.column is not None and gate.limit and gate.limit >= most:
@@ -52,11 +55,17 @@ class Panel:
         """One of so many `pairs`, whose `estimate` is in the report's unit. `names` are the samples' short ones."""
         if self._total:
             self._total.examine(comparison, estimate)
-        if not self._verdicts:
+        if not self._given:
+            self._unjudged = self._unjudged or unjudged(comparison.pairs)
             return
+        if comparison.pairs is not None:
+            kinds = {gate.kind for gate in self._verdicts}
+            self._verdicts |= {Gate(kind): [] for kind in IMPLIED if kind not in kinds}
         pair = Judged(estimate | self._unit.convert_changes(tallies(comparison)), pairs)
         between = " and ".join(names.get(name, name) for name in estimate["compared"])
         for gate, verdicts in self._verdicts.items():
+            if gate not in self._given and comparison.pairs is None:
+                continue
             verdict = KINDS[gate.kind].judge(gate, pair)
             if pairs > 1 and (verdict.outcome or verdict.value):
                 verdict = verdict._replace(reason=f"for {between}, {verdict.reason}")
@@ -66,8 +75,15 @@ class Panel:
         """The keys that it adds to the leading pair's `fields`. It raises if none fails, but one cannot be settled."""
         found = [(gate.kind, gate.column, gate.limit, _worst(own)) for gate, own in self._verdicts.items()]
         added: dict[str, Any] = {}
+        unasked = [place for place in range(len(self._given), len(found)) if found[place][-1].outcome]
+        for place in unasked[-1:]:
+            kind, column, limit, last = found[place]
+            found[place] = (kind, column, limit, last._replace(reason=f"{last.reason} {why_implied()}"))
         if self._total:
-            found.insert(0, ("total", None, self._total.limit, self._total.verdict(fields)))
+            total = self._total.verdict(fields)
+            if total.outcome is Outcome.PASSED:
+                total = total._replace(reason=total.reason + self._unjudged)
+            found.insert(0, ("total", None, self._total.limit, total))
             added["fail_above"] = self._total.limit
         if not found:
             return added
