@@ -153,12 +153,16 @@ class Explanation:
 class Effect:
     """A signed difference in a column's own unit, from x to y. Dates and durations are in seconds.
 
+    With `given`, x's mean is the one that it would have with y's mix. From `Comparison.expected`, `value` is that mean
+    itself, and `relative` and `standardized` say how far it is from x's own.
+
     Attributes:
         value: y's mean less x's, among the rows that have a value.
         standard_error: Its noise, which allows for groups, time and weights.
         relative: `value` as a share of x's mean, or None unless the column holds amounts from 0 up.
         standardized: `value` over the standard deviation within the samples.
         warnings: A `Notice` for each doubt.
+        assumes: What it rests on that no rows can show, in a sentence; or None.
 
     Examples:
         >>> import fdiv
@@ -172,6 +176,7 @@ class Effect:
     standardized: float
     warnings: tuple[Notice, ...]
     _degrees_of_freedom: float
+    assumes: str | None = None
 
     def confidence_interval(self, level: float = 0.95) -> tuple[float, float]:
         """Student's interval, which is not adjusted for the other columns."""
@@ -190,7 +195,8 @@ class Effect:
     def to_dict(self) -> dict[str, Any]:
         """The attributes and the 95% `interval`, as plain Python values."""
         sizes = {key: getattr(self, key) for key in ("value", "standard_error", "relative", "standardized")}
-        return sizes | {"interval": list(self.confidence_interval())} | notice_fields(self.warnings)
+        assumes = {"assumes": self.assumes} if self.assumes else {}
+        return sizes | {"interval": list(self.confidence_interval())} | assumes | notice_fields(self.warnings)
 
     def __float__(self) -> float:
         return self.value
@@ -198,7 +204,8 @@ class Effect:
     def __repr__(self) -> str:
         low, high = self.confidence_interval()
         headline = f"Effect({self.value:+.4g}, 95% interval {low:.3g} to {high:.3g})"
-        return "\n".join([headline, *(f"  Warning: {sentence}" for sentence in self.warnings)])
+        assumes = [f"  Assumes: {self.assumes}"] if self.assumes else []
+        return "\n".join([headline, *assumes, *(f"  Warning: {sentence}" for sentence in self.warnings)])
 
 
 @dataclass(frozen=True)

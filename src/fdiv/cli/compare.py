@@ -19,6 +19,7 @@ from fdiv.cli import gates, options, outputs, terminal
 @options.key
 @click.option("--show", metavar="COLUMN", help="Print this column's values for the most typical rows.")
 @options.weights
+@options.name_list("--given", "Compare for the same mix of these columns.")
 @click.option("--target", metavar="COLUMN", help="Tell a change in the inputs from one in how this depends on them.")
 @click.option("--holdout", type=options.FILE, help="Real rows that were not trained on, to tell whether B copies A.")
 @outputs.report
@@ -61,7 +62,7 @@ def compare(a: Path, b: Path | None, holdout: Path | None, as_json: bool, **give
             holdout=read_table(holdout, reading.for_files(2)[0]) if holdout else None,
             fail_on=gates.chosen(wanted_gates, tables),
             rng=given["seed"],
-            **{key: given[key] for key in ("bits", "fail_above", "weights", "keep", "target", "show")},
+            **{key: given[key] for key in ("bits", "fail_above", "weights", "keep", "given", "target", "show")},
             key=options.chosen_key(given, tables[0]),
             **options.chosen_roles(given, tables[0]),
             **options.chosen_method(given),

@@ -137,7 +137,7 @@ def chosen_reading(given: dict[str, Any], aside: Sequence[str] = ()) -> "Reading
     def named_by(*options: str) -> list[str]:
         return [given[option] for option in options if given.get(option)]
 
-    needed = named_by("subject", "weights", "target") + list(given.get("keep", ()))
+    needed = [*named_by("subject", "weights", "target"), *given.get("keep", ()), *given.get("given", ())]
     if given.get("time") not in (None, ROW_ORDER):
         needed.append(given["time"])
     # These options have the library's own names.

@@ -35,7 +35,7 @@ _OUT_OF_REACH, _APART = 0.25, 0.9
 _RISING, _PARTLY, _MOSTLY = 0.15, 0.11, 0.5
 # Those signs count only if the loss is so many standard errors, or the value itself so many.
 _CLEAR_LOSS, _CLEAR_VALUE = 1.5, 3.0
-_COVERS = "the noise of both samples and of fitting, but no difference that the classifiers cannot learn"
+COVERS = "the noise of both samples and of fitting, but no difference that the classifiers cannot learn"
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class ClassifierFit:
     def estimate(self, divergence: Divergence) -> Estimate:
         scores, design = self.scores, self.pair.design
         sizes = [int(np.count_nonzero(scores.is_x)), int(np.count_nonzero(~scores.is_x))]
-        details: dict[str, Any] = {"rows": sizes, "learners": dict(self.ratio.shares), "interval_covers": _COVERS}
+        details: dict[str, Any] = {"rows": sizes, "learners": dict(self.ratio.shares), "interval_covers": COVERS}
         if not design.is_plain:
             details["effective_units"] = design.effective_units.round(1).tolist()
         freedom = max(1.0, min(*sizes, *design.effective_units) - 1)
@@ -165,6 +165,11 @@ class ClassifierFit:
         from_fewer, from_all = (value_and_error(each, catalogue.get("js"))[0] for each in self.ratio.learning_curve)
         return float(np.clip(1 - from_fewer / max(from_all, 1e-12), 0, 1))
 
+    @property
+    def unseen_share(self) -> float:
+        """Of the value, what the learners may have missed if nothing suggests more."""
+        return (self._lost_with_fewer_rows + self.ratio.flexible_share) / 2
+
     def _shortfall(self, value: float, error: float) -> tuple[float, list[Notice]]:
         """How much the learners may have missed, and a notice if that is probably much."""
         lost = self._lost_with_fewer_rows
@@ -172,7 +177,7 @@ class ClassifierFit:
         is_rising = lost > _RISING and lost * value > _CLEAR_LOSS * error
         is_detailed = flexible > _MOSTLY or (flexible > _PARTLY and lost > _RISING / 3)
         if not (is_rising or (is_detailed and value > _CLEAR_VALUE * error)):
-            return value * (lost + flexible) / 2, []
+            return value * self.unseen_share, []
         why = "is still rising with the number of rows" if is_rising else "rests on detail that is only partly learnt"
         sentence = (
             f"The estimate {why}, so it is probably too low: read it as a lower bound. The interval was widened "

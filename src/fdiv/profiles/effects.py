@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fdiv._core.arrays import Floats
 from fdiv._core.notices import Notice
 from fdiv._core.results import Effect
 from fdiv.inference.intervals import Noise, noise_of
@@ -40,10 +41,7 @@ def mean_effect(pair: Pair, place: int) -> Effect | None:
     if min(map(np.count_nonzero, sides)) < 2:
         return None
 
-    # Squares of the values themselves could overflow, or lose a small spread beside a large offset.
-    low, high = float(np.nanmin(values)), float(np.nanmax(values))
-    half_range = high / 2 - low / 2 or 1.0
-    scaled = (values / 2 - low / 2) / half_range
+    scaled, low, half_range = from_0_to_1(values)
     weights = design.weights(np.arange(len(values)))
     means, variances = [], []
     influence = np.zeros(len(values))
@@ -54,18 +52,32 @@ def mean_effect(pair: Pair, place: int) -> Effect | None:
         variances.append(float(shares @ residuals**2))
         influence[side] = sign * shares * residuals
 
-    summary = Moments(means, variances, offset=low, half_unit=half_range, is_amount=low >= 0 and high > 1)
+    summary = Moments(means, variances, offset=low, half_unit=half_range, is_amount=is_amount(values))
     return effect_of(field, summary, noise_of(influence, is_present, design), design)
+
+
+def from_0_to_1(values: Floats) -> tuple[Floats, float, float]:
+    """The values on that scale, with 0 for a missing one; their least; and half their range.
+
+    Squares of the values themselves could overflow, or lose a small spread beside a large offset.
+    """
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    half_range = high / 2 - low / 2 or 1.0
+    return np.nan_to_num((values / 2 - low / 2) / half_range), low, half_range
+
+
+def is_amount(values: Floats) -> bool:
+    return bool(np.nanmin(values) >= 0 and np.nanmax(values) > 1)
 
 
 def effect_of(field: Field, moments: Moments, noise: Noise, design: Design) -> Effect:
     """`noise` is on the scale of the moments."""
-    means, variances, offset, half_unit, is_amount = moments
+    means, variances, offset, half_unit, _ = moments
     difference = means[1] - means[0]
     value = difference * half_unit * 2
     mean_of_x = offset + means[0] * half_unit * 2
     # A share of a share, or of a number that may be negative, would mislead.
-    has_share = field.kind == "numeric" and not field.origin and is_amount and mean_of_x > 0
+    has_share = field.kind == "numeric" and not field.origin and moments.is_amount and mean_of_x > 0
     return Effect(
         value=value,
         standard_error=math.sqrt(noise.variance) * half_unit * 2,

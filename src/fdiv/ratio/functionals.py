@@ -13,6 +13,7 @@ from fdiv.ratio.features.maps import with_intercept
 from fdiv.ratio.model import Scores
 from fdiv.tables.design.design import FOLDS, Design
 from fdiv.theory.divergence import Divergence
+from fdiv.theory.renyi import Renyi
 from fdiv.theory.reporting import integral_of
 
 # The step of a central difference, whose error is its square.
@@ -84,6 +85,32 @@ def value_and_error(scores: Scores, divergence: Divergence) -> tuple[float, floa
     return float(value + correction), math.hypot(_sampling_error(scores, histogram, influence), correction, of_choices)
 
 
+def added_value_and_error(
+    whole: Scores, part: Scores, divergence: Divergence, parameters: int, shown: float
+) -> tuple[float, float]:
+    """The divergence of some columns less that of a part of them, from the same rows, whose shared noise cancels.
+
+    So many `parameters` of the whole's scores were fitted to these very rows, which flatters it (Akaike, 1974).
+    They can show only the share `shown` of what is added.
+    """
+    integral = integral_of(divergence)
+    estimator = _held_out_risk if _has_linear_slopes(integral) else _plug_in
+    of_whole, of_part = Histogram.of(whole), Histogram.of(part)
+    whole_value, whole_influence = estimator(of_whole, integral)
+    part_value, part_influence = estimator(of_part, integral)
+    value = whole_value - part_value
+    influence = _centred(of_whole, whole_influence)[of_whole.cells] - _centred(of_part, part_influence)[of_part.cells]
+
+    sensitivity = _sensitivity(of_whole, integral)
+    correction = min(_ADDED_BACK * min(whole.hidden_variance, 1.0) * sensitivity, max(value, 0.0) / 2)
+    of_one_parameter = sensitivity / max(_label_variances(of_whole).sum() / whole.design_effect, 1.0)
+    error = math.hypot(_error_of_rows(whole, influence), correction, _CHOICES * of_one_parameter)
+    value = min((value + correction - parameters * of_one_parameter) / shown, integral.maximum - part_value)
+    # Rényi's is a logarithm, so its difference comes from the ratio of what is inside.
+    scale = 1 + divergence.order * (divergence.order - 1) * part_value if isinstance(divergence, Renyi) else 1.0
+    return float(value) / scale, error / shown / scale
+
+
 def held_out_pvalue(scores: Scores) -> float:
     """From how much better than chance the scores predict the labels.
 
@@ -130,16 +157,27 @@ def _label_variances(histogram: Histogram) -> Floats:
 
 
 def _sampling_error(scores: Scores, histogram: Histogram, influence: Floats) -> float:
-    means = (histogram.counts * influence).sum(axis=1) / histogram.sizes
-    centred = influence - means[:, None]
+    centred = _centred(histogram, influence)
     if scores.units is None:
-        return math.sqrt((histogram.counts * centred**2).sum())
+        return math.sqrt((histogram.counts.ravel() * centred**2).sum())
+    return _error_of_rows(scores, centred[histogram.cells])
+
+
+def _centred(histogram: Histogram, influence: Floats) -> Floats:
+    """Within each sample, and flattened."""
+    means = (histogram.counts * influence).sum(axis=1) / histogram.sizes
+    return (influence - means[:, None]).ravel()
+
+
+def _error_of_rows(scores: Scores, influence: Floats) -> float:
+    if scores.units is None:
+        return math.sqrt(influence @ influence)
     # A design lists the rows of x first.
     order = np.argsort(~scores.is_x, kind="stable")
     n = int(np.count_nonzero(scores.is_x))
     weights = np.ones(len(order)) if scores.weights is None else scores.weights[order]
     design = Design((n, len(order) - n), row_units=scores.units[order], row_weights=weights)
-    of_rows = weights * centred.ravel()[histogram.cells[order]]
+    of_rows = weights * influence[order]
     return math.sqrt(noise_of(of_rows, np.ones(len(order), bool), design).variance)
 
 

@@ -22,6 +22,8 @@ class Unit(NamedTuple):
             converted["columns"] = self._scaled(fields["columns"], *fields["columns"])
             converted = self.convert_changes(converted)
             converted["segments"] = [self._scaled(segment, "value") for segment in fields["segments"]]
+        if "mix" in fields:
+            converted["mix"] = self.convert(fields["mix"])
         if "target_shift" in fields:
             shift = fields["target_shift"]
             converted["target_shift"] = shift | {key: self.convert(shift[key]) for key in ("inputs", "relation")}

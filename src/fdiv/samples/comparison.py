@@ -12,7 +12,8 @@ import numpy as np
 from fdiv._core.arrays import Floats, Seed, real_numbers
 from fdiv._core.checks import check_choice, check_count, check_priors, generator
 from fdiv._core.notices import InputError, emit
-from fdiv._core.results import Change, Estimate, Explanation, Frontier, Segment, TargetShift, TwoSampleTest
+from fdiv._core.results import Change, Effect, Estimate, Explanation, Frontier, Segment, TargetShift, TwoSampleTest
+from fdiv._core.spelling import option
 from fdiv._core.text import count
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.inference.resampling import RESAMPLES
@@ -21,11 +22,14 @@ from fdiv.methods import registry
 from fdiv.methods.classifier import Classifier
 from fdiv.methods.neighbor.nn_risk import NNRisk
 from fdiv.neighbors import Hardware
+from fdiv.profiles.profile import Profile
 from fdiv.ratio.model import Ratio
 from fdiv.samples.answers.base import Answers, Settings, without_rows
 from fdiv.samples.answers.from_rows import FromRows
+from fdiv.samples.answers.same_mix import SameMix
+from fdiv.samples.conditional.target import target_shift
+from fdiv.samples.expected import expected
 from fdiv.samples.explaining.frontier import frontier_of
-from fdiv.samples.explaining.target import target_shift
 from fdiv.samples.keyed.pairing import pair_rows
 from fdiv.samples.keyed.pairs import Pairs
 from fdiv.tables.design.design import Design
@@ -77,13 +81,17 @@ class Comparison:
         settings = Settings(
             _target, _method, _scale, _nan_policy, generator(_rng), Hardware.of(_n_jobs, _device), _device
         )
+        # A given column is data, whatever it looks like.
+        _declared = _declared._replace(keep=[*_declared.keep, *_declared.given])
         held = [table for table in _tables if isinstance(table, Table)]
         if len(held) == 2:
-            self._answers: Answers = FromRows(held, _declared, settings)
+            self._whole: Answers = FromRows(held, _declared, settings)
         else:
             from fdiv.samples.answers.counting import counted_answers
 
-            self._answers = counted_answers(_tables, _declared, settings)
+            self._whole = counted_answers(_tables, _declared, settings)
+        self._answers: Answers = SameMix(self._whole, _declared.given) if _declared.given else self._whole
+        self._is_x_a_profile = isinstance(_tables[0], Profile)
         self._key = _declared.key
         if self._key or len(held) < 2:
             # A wrong key is refused at once, and a source may not be open later.
@@ -108,7 +116,7 @@ class Comparison:
     @cached_property
     def pairs(self) -> Pairs | None:
         """The rows that were lost, added or repeated, and the cells that changed. None if there is no key."""
-        return None if self._key is False else pair_rows(self._answers, self._key)
+        return None if self._key is False else pair_rows(self._whole, self._key)
 
     def estimate(self, divergence: str | Divergence = "js", *, method: Any = None) -> Estimate:
         """D(P‖Q), with its interval and `warnings`. `method` tries another than the comparison's own."""
@@ -130,6 +138,16 @@ class Comparison:
     def explain(self, divergence: str | Divergence = "js") -> Explanation:
         """The estimate split among the columns, and each row's score."""
         return self._answers.explain(catalogue.get(divergence))
+
+    def expected(self, values: Any) -> Effect:
+        """The mean that one number for each row of x, such as a model's loss, would have on y's rows.
+
+        It assumes that the number depends on the compared columns, or on the `given` ones, alike in both samples. An
+        `InputError` says if more than 5% of y lies where x has no rows.
+        """
+        if self._is_x_a_profile:
+            raise InputError("expected needs the rows of x, to which the values belong, and a profile has only counts.")
+        return expected(self._answers, values)
 
     def target_shift(self) -> TargetShift:
         """The js in the inputs, and what a change in how the `target` depends on them adds, with a test of that."""
@@ -227,6 +245,8 @@ class Comparison:
         """All of them, or the sample that the models learn from."""
         if (rows := self._answers.rows) is None:
             raise without_rows(what)
+        if self._answers.design.given:
+            raise InputError(f"{what} cannot allow for {option('given')}. Compare the samples without it.")
         return rows
 
 

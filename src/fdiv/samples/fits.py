@@ -61,11 +61,11 @@ class Fits:
 
     def of(self, method: PairMethod) -> Any:
         setting = Setting(self._scale, deepcopy(self._rng), self.hardware, self.binned)
-        return self.once(_key_of(method), lambda: method._fit(self.pair, setting))
+        return self.once(key_of(method), lambda: method._fit(self.pair, setting))
 
     def estimate(self, method: PairMethod, divergence: Divergence) -> Estimate:
         method._check(divergence)
-        return self.once((_key_of(method), divergence, divergence.name), lambda: self._estimate(method, divergence))
+        return self.once((key_of(method), divergence, divergence.name), lambda: self._estimate(method, divergence))
 
     def _estimate(self, method: PairMethod, divergence: Divergence) -> Estimate:
         found = self.of(method).estimate(divergence)
@@ -90,7 +90,7 @@ class Fits:
         return None if design is pair.design else self.of_pair(pair.only(places, design))
 
 
-def _key_of(method: PairMethod) -> object:
+def key_of(method: PairMethod) -> object:
     """A user's classifier may have had its parameters set anew since it was last fitted."""
     estimator = getattr(method, "estimator", None)
     return method if estimator is None else (method, repr(estimator.get_params()))

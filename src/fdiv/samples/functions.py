@@ -7,7 +7,7 @@ from fdiv._core.results import Estimate, Explanation, TwoSampleTest
 from fdiv.inference.resampling import RESAMPLES
 from fdiv.samples.comparison import Comparison
 from fdiv.samples.opening import open_compared
-from fdiv.tables.design.reading import Declared, kept_names, key_names
+from fdiv.tables.design.reading import Declared, given_names, kept_names, key_names
 from fdiv.tables.values.table import Table
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.loss import Loss
@@ -20,6 +20,7 @@ def compare(
     *,
     groups: Any = None,
     time: Any = None,
+    given: Any = None,
     key: Any = None,
     weights: Any = None,
     keep: Any = (),
@@ -42,6 +43,8 @@ def compare(
             and `weights` each name a column of both samples, which is then not compared, or are a pair of arrays.
             None works it out, and False says that there is none; the result's `design` tells what was found.
         time: When each row was made; or True, if the rows are in time order. None and False are as for `groups`.
+        given: A column, or several, whose mix may differ. The answers are then for the same mix of them: the divergence
+            is that of all the columns less that of these.
         key: The column, or several, that names a row in both tables; or True, if they are in one order. The result's
             `pairs` then says which rows were lost and which cells changed. None and False are as for `groups`.
         weights: Survey or importance weights, at any scale. Either of a pair may be None.
@@ -67,7 +70,7 @@ def compare(
     """
     # Answers are worked out later, by when the caller may have reused the arrays.
     tables = [table.copy() if isinstance(table, Table) else table for table in _tables(x, y)]
-    declared = Declared(groups, time, weights, kept_names(keep), show, key=key_names(key))
+    declared = Declared(groups, time, weights, kept_names(keep), show, given=given_names(given), key=key_names(key))
     return Comparison(tables, declared, target, method, scale, nan_policy, rng, n_jobs, device)
 
 
@@ -78,6 +81,7 @@ def estimate(
     *,
     groups: Any = None,
     time: Any = None,
+    given: Any = None,
     weights: Any = None,
     keep: Any = (),
     method: Any = "auto",
@@ -105,7 +109,7 @@ def estimate(
     References:
         García-García, von Luxburg and Santos-Rodríguez (2011), Eq. 2: a divergence is a weighted sum of risks.
     """
-    declared = Declared(groups, time, weights, kept_names(keep))
+    declared = Declared(groups, time, weights, kept_names(keep), given=given_names(given))
     return Comparison(_tables(x, y), declared, None, method, scale, nan_policy, rng, n_jobs, device).estimate(
         divergence
     )
@@ -117,6 +121,7 @@ def two_sample_test(
     *,
     groups: Any = None,
     time: Any = None,
+    given: Any = None,
     weights: Any = None,
     keep: Any = (),
     n_resamples: int = RESAMPLES,
@@ -136,7 +141,7 @@ def two_sample_test(
         >>> fdiv.two_sample_test(rng.normal(0, 1, 200), rng.normal(0, 2, 200)).pvalue
         0.001
     """
-    declared = Declared(groups, time, weights, kept_names(keep))
+    declared = Declared(groups, time, weights, kept_names(keep), given=given_names(given))
     return Comparison(_tables(x, y), declared, None, "auto", "auto", nan_policy, rng, n_jobs).test(
         n_resamples=n_resamples
     )
@@ -149,6 +154,7 @@ def explain(
     *,
     groups: Any = None,
     time: Any = None,
+    given: Any = None,
     weights: Any = None,
     keep: Any = (),
     rng: Seed = None,
@@ -166,7 +172,7 @@ def explain(
         >>> fdiv.explain(x, y + [0, 0, 1]).shares[2] > 0.9
         True
     """
-    declared = Declared(groups, time, weights, kept_names(keep))
+    declared = Declared(groups, time, weights, kept_names(keep), given=given_names(given))
     return Comparison(_tables(x, y), declared, None, "classifier", "auto", nan_policy, rng, n_jobs).explain(divergence)
 
 

@@ -55,10 +55,6 @@ class Pair(Prepared):
         of_values = [*prepared.notices, *rounding_notices(x, y, numeric), *repeats, *_separator_notices(prepared)]
         return cls(schema, prepared.samples, [*of_values, *notices], design=design)
 
-    def without(self, place: int) -> "Pair":
-        """The same rows, less one of the compared columns."""
-        return replace(self, schema=self.schema.without([self.schema.used[place]], "is the target"))
-
     def only(self, places: Sequence[int], design: Design) -> "Pair":
         """Some of the compared columns, under another design."""
         others = set(self.schema.used) - {self.schema.used[place] for place in places}

@@ -39,6 +39,8 @@ class Facts:
         self.names = [self.short_name(name) for name in fields["compared"]]
         self.pairs = fields.get("pairs", [fields])
         self.dates = {str(column.name) for column in columns if column.kind == "date"}
+        self.given: list[str] = fields["design"]["given"]
+        self.for_the_mix = ", for the same mix" if self.given else ""
         self.differs = bool(fields["pvalue"] <= LEVEL)
         self.changed: list[str] = []
         self.segments: list[dict[str, Any]] = []

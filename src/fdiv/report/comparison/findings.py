@@ -10,10 +10,11 @@ import numpy as np
 
 from fdiv._core.checks import check_type
 from fdiv._core.notices import InputError, notice_fields
-from fdiv.report.comparison.pictures import column_pictures, score_pictures
+from fdiv.report.comparison.pictures import column_pictures, log_ratio_picture, score_pictures
 from fdiv.report.comparison.summary import Summary
 from fdiv.report.pages.parts import Page
 from fdiv.report.units import unit_of
+from fdiv.samples.answers.same_mix import SameMix
 from fdiv.samples.comparison import Comparison
 from fdiv.theory import catalogue
 from fdiv.theory import loss as losses
@@ -48,6 +49,8 @@ def findings(comparison: Comparison, divergence: str | Divergence) -> dict[str, 
     fields["segments"] = [asdict(each) | {"columns": [*map(str, each.columns)]} for each in segments]
     if rows is not None and rows.target is not None:
         fields["target_shift"] = {"target": str(rows.target)} | comparison.target_shift().to_dict()
+    if isinstance(comparison._answers, SameMix):
+        fields["mix"] = comparison._answers.of_mix(catalogue.get(divergence)).to_dict()
     return fields | tallies(comparison)
 
 
@@ -79,7 +82,9 @@ def page_of(comparison: Comparison, summary: Summary, settings: Mapping[str, str
         return summary.page([], settings)
     explanation = comparison.explain(summary.divergence)
     pictures = column_pictures(answers, explanation, summary)
-    if answers.rows is not None:
+    if comparison.design.given:
+        pictures.append(log_ratio_picture(explanation, summary))
+    elif answers.rows is not None:
         curve = answers.rows.ratio.curve(losses.get("square"), np.linspace(*DEFAULT_PRIORS, _PICTURED_PRIORS))
         pictures += score_pictures(explanation, curve, comparison.frontier(), summary)
     return summary.page(pictures, settings)
@@ -116,7 +121,7 @@ def _from_scores(comparison: Comparison, divergence: str | Divergence) -> dict[s
     fields: dict[str, Any] = {"columns": {}, "typical_rows": [[], []], "typical_text": [[], []], "frontier": None}
     if not answers.can_explain:
         return fields
-    if answers.rows is not None:
+    if answers.rows is not None and not comparison.design.given:
         frontier = comparison.frontier()
         fields["frontier"] = {"precision": frontier.precision, "recall": frontier.recall}
     explanation = comparison.explain(divergence)

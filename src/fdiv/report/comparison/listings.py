@@ -104,13 +104,13 @@ def _effects(facts: Facts) -> Listing:
     note = ""
     if any(cells[-1] == "maybe" for cells in rows):
         note = "maybe: the interval leaves out 0, but among several columns that can happen by chance."
-    return Listing("How the means changed", header, rows, numeric=(1, 2), note=note)
+    return Listing(f"How the means changed{facts.for_the_mix}", header, rows, numeric=(1, 2), note=note)
 
 
 def _segments(facts: Facts) -> Listing:
     header = ("Rows that hold the difference", *(shortened(name, 20) for name in facts.names))
     rows = [(each["rule"], percent(each["share_x"]), percent(each["share_y"])) for each in facts.segments]
-    return Listing("In which rows", header, rows, numeric=(1, 2))
+    return Listing(f"In which rows{facts.for_the_mix}", header, rows, numeric=(1, 2))
 
 
 def _pairs(facts: Facts) -> Listing:

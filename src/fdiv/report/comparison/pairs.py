@@ -19,7 +19,7 @@ from fdiv.samples.answers.base import Input
 from fdiv.samples.comparison import Comparison
 from fdiv.samples.copies import copies_among
 from fdiv.samples.opening import open_compared
-from fdiv.tables.design.reading import Declared, key_names
+from fdiv.tables.design.reading import Declared, given_names, key_names
 from fdiv.tables.sources.source import Source
 from fdiv.tables.values.table import Table
 from fdiv.theory import catalogue
@@ -39,6 +39,7 @@ def compare_samples(
     holdout: Any = None,
     groups: str | bool | None = None,
     time: str | bool | None = None,
+    given: str | Sequence[str] | None = None,
     key: str | Sequence[str] | bool | None = None,
     weights: str | None = None,
     keep: Sequence[str] = (),
@@ -65,7 +66,7 @@ def compare_samples(
         fail_on: Further gates, each a `Gate` or just its kind, such as "schema". `fields["gates"]` has their verdicts.
             If the rows have a key, any gate brings "lost", "repeated" and "changed" with it.
         holdout: Real rows that were not trained on, to tell whether the second sample copies the first.
-        groups, time, key, weights, keep, target, show: As for `fdiv.compare`, but columns are given by name.
+        groups, time, given, key, weights, keep, target, show: As for `fdiv.compare`, but columns are given by name.
         method, scale, nan_policy, rng, n_jobs, device: As for `fdiv.compare`.
 
     Examples:
@@ -83,7 +84,15 @@ def compare_samples(
         raise InputError(f"{option('holdout')} needs two samples: the first was trained on, the second generated.")
     if holdout is not None and not all(isinstance(table, Table | Source) for table in tables):
         raise InputError(f"{option('holdout')} needs the rows of both samples, and a profile has only counts.")
-    declared = Declared(groups, time, weights, [keep] if isinstance(keep, str) else keep, show, key=key_names(key))
+    declared = Declared(
+        groups,
+        time,
+        weights,
+        [keep] if isinstance(keep, str) else keep,
+        show,
+        given=given_names(given),
+        key=key_names(key),
+    )
 
     pairs = list(combinations(tables, 2))
     results = []

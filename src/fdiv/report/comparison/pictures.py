@@ -33,8 +33,18 @@ def column_pictures(answers: Answers, explanation: Explanation, summary: Summary
     for name in leading[:_PICTURED_COLUMNS]:
         draw = partial(column_values, *answers.pictured(name), summary.names)
         caption = _column_caption(shares[name], summary.fields["changes"].get(str(name)))
-        pictures.append(Picture(f"Column {shortened(str(name), 30)}", caption, draw))
+        pictures.append(Picture(f"Column {shortened(str(name), 30)}{summary.for_the_mix}", caption, draw))
     return pictures
+
+
+def log_ratio_picture(explanation: Explanation, summary: Summary) -> Picture:
+    from fdiv import plot
+
+    return Picture(
+        f"How well rows can be told apart{summary.for_the_mix}",
+        "Each row is scored by a model that never saw it. Less overlap means a larger difference.",
+        partial(plot.log_ratios, explanation, names=summary.names),
+    )
 
 
 def score_pictures(explanation: Explanation, curve: RiskCurve, frontier: Frontier, summary: Summary) -> list[Picture]:
@@ -42,11 +52,7 @@ def score_pictures(explanation: Explanation, curve: RiskCurve, frontier: Frontie
 
     first, second = (shortened(name, 30) for name in summary.names)
     return [
-        Picture(
-            "How well rows can be told apart",
-            "Each row is scored by a model that never saw it. Less overlap means a larger difference.",
-            partial(plot.log_ratios, explanation, names=summary.names),
-        ),
+        log_ratio_picture(explanation, summary),
         Picture(
             "Precision and recall",
             f"Precision is the share of {second} that {first} covers, and recall the converse.",

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from fdiv._core.results import LEVEL
-from fdiv._core.text import columns_in_words, count, estimate_sentence, named, percent, shortened
+from fdiv._core.text import columns_in_words, count, estimate_sentence, first_few, named, percent, shortened
 from fdiv.report.comparison.facts import CITED_ROWS, NOTABLE_SHARE, Facts, is_lower_bound
 from fdiv.report.comparison.listings import every_column, main_listings, typical_text
 from fdiv.report.pages.notebook import fragment
@@ -14,6 +14,8 @@ from fdiv.report.units import BITS
 _FULL_NAMES = {"js": "Jensen-Shannon", "kl": "Kullback-Leibler", "tv": "total variation"}
 # Precision and recall get a sentence if either is below this: a tenth of one sample is where the other has no rows.
 _WELL_COVERED = 0.9
+# A sentence names so many of the given columns.
+_LISTED_GIVEN = 4
 
 
 class Summary(Facts):
@@ -31,10 +33,13 @@ class Summary(Facts):
             return [pairs["summary"]]
         sentence = self._of_distributions()
         # Only a sentence that starts with a table's name keeps its first letter.
-        start = sentence[0] if self.differs else sentence[0].lower()
+        start = sentence[0] if self.differs and not self.given else sentence[0].lower()
         return [pairs["summary"], f"As distributions, {start}{sentence[1:]}"]
 
     def _of_distributions(self) -> str:
+        return f"For the same mix of {self._given()}: {self._verdict()}" if self.given else self._verdict()
+
+    def _verdict(self) -> str:
         first, second = self._brief_names()
         groups = len(self.fields["inputs"])
         p = self.pvalue_in_words(self.fields["pvalue"])
@@ -126,7 +131,20 @@ class Summary(Facts):
     def _further(self) -> list[str]:
         """How the columns differ, what was asked for besides, and what one sample lacks."""
         schema = self.fields["schema"]["summary"] if self.fields["schema"]["changed"] else None
-        return [sentence for sentence in (schema, self._target_shift(), self._copying(), self._coverage()) if sentence]
+        return [
+            sentence
+            for sentence in (schema, self._mix(), self._target_shift(), self._copying(), self._coverage())
+            if sentence
+        ]
+
+    def _given(self) -> str:
+        return first_few([*map(_column, self.given)], _LISTED_GIVEN)
+
+    def _mix(self) -> str | None:
+        if "mix" not in self.fields:
+            return None
+        mix = estimate_sentence(self.fields["mix"] | {"unit": None})
+        return f"That leaves out the difference in the mix itself: in {self._given()} alone, {mix}."
 
     def _target_shift(self) -> str | None:
         shift = self.fields.get("target_shift")

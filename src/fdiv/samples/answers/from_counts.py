@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from fdiv._core.arrays import Floats
 from fdiv._core.checks import listing, salted
@@ -24,7 +23,7 @@ from fdiv.profiles.comparing.total import Total, total_js
 from fdiv.profiles.profile import Profile
 from fdiv.samples.answers.base import Cited, Input, RowScores, without_rows
 from fdiv.samples.explaining.shares import shares_from_counts
-from fdiv.samples.testing.overall import on_grid
+from fdiv.samples.testing.overall import from_pvalue
 from fdiv.tables.design.design import FEW_UNITS, Design
 from fdiv.tables.meaning.field import EMPTY, Field
 from fdiv.tables.meaning.matching import SchemaChange
@@ -132,9 +131,7 @@ class FromCounts:
         return estimate_of(catalogue.get("js"), js, variance**0.5, freedom, METHOD, notices, details, limit, **widening)
 
     def test(self, n_resamples: int) -> TwoSampleTest:
-        pvalue = self.found.pvalue
-        statistic = float(-ndtri(np.clip(pvalue, 1e-300, 0.5)))
-        return TwoSampleTest(statistic, on_grid(pvalue, n_resamples), tuple(self.notices), str(self.design))
+        return from_pvalue(self.found.pvalue, n_resamples, self.notices, self.design)
 
     def changes(self) -> dict[str | int, Change]:
         return self._by_column

@@ -159,9 +159,12 @@ class FromRows:
         return self._read_as(self.declared._replace(may_be_series=False))
 
     def of_column(self, name: str | int) -> "FromRows":
-        place = [field.name for field in self.pair.fields].index(name)
+        return self.of_columns([name])
+
+    def of_columns(self, names: Sequence[str | int]) -> "FromRows":
+        places = [[field.name for field in self.pair.fields].index(name) for name in names]
         independent = Design(self.design.sizes, row_weights=self.design.row_weights, missing=self.design.missing)
-        return self.of_pair(self.pair.only([place], independent))
+        return self.of_pair(self.pair.only(places, independent))
 
     def of_pair(self, pair: Pair) -> "FromRows":
         other = copy(self)

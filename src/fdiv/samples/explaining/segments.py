@@ -40,10 +40,9 @@ class _RulesMet:
 
 def find_segments(binned: BinnedPair, rng: np.random.Generator) -> list[Segment]:
     pair = binned.pair
-    units = np.arange(sum(pair.sizes)) if pair.design.inseparable is None else pair.design.inseparable
-    chooses = (rng.random(units.max() + 1, np.float32) < 0.5)[units]
+    chooses = choosing_half(pair, rng)
     training = binned.training.numbers
-    rules = _choose(binned, training[chooses[training]])
+    rules = choose_rules(binned, training[chooses[training]])
     measuring = [rows[~chooses[rows]] for rows in pair.rows]
     if not (rules and all(map(len, measuring))):
         return []
@@ -53,11 +52,21 @@ def find_segments(binned: BinnedPair, rng: np.random.Generator) -> list[Segment]
     x, y = (Counts.of(pair.typed, [cells], chance.parts, rows, threads=binned.threads) for rows in measuring)
     table = np.array([x.counts[0], y.counts[0]])
     found = [_segment(pair, rule, table, place) for place, rule in enumerate(rules) if _adds(table, place, chance)]
-    found.sort(key=lambda each: -each.value)
+    return largest_first(found)
+
+
+def choosing_half(pair: Pair, rng: np.random.Generator) -> Booleans:
+    units = np.arange(sum(pair.sizes)) if pair.design.inseparable is None else pair.design.inseparable
+    return (rng.random(units.max() + 1, np.float32) < 0.5)[units]
+
+
+def largest_first(segments: Sequence[Segment]) -> list[Segment]:
+    """Less the minor ones."""
+    found = sorted(segments, key=lambda each: -each.value)
     return [each for each in found if each.value >= _MINOR * found[0].value]
 
 
-def _choose(binned: BinnedPair, numbers: Integers) -> list[Rule]:
+def choose_rules(binned: BinnedPair, numbers: Integers) -> list[Rule]:
     """Each rule is the best among the rows that the earlier ones left."""
     pair = binned.pair
     features = [each for each in binned.binning.features if each.role in _READABLE]
@@ -105,6 +114,11 @@ def _segment(pair: Pair, rule: Rule, table: Floats, place: int) -> Segment:
     counts = table.sum(axis=1)
     sizes = counts.sum(axis=1)
     inside = counts[:, _meets(np.arange(counts.shape[1]), place)].sum(axis=1)
+    return segment_of(pair, rule, inside, sizes)
+
+
+def segment_of(pair: Pair, rule: Rule, inside: Floats, sizes: Floats) -> Segment:
+    """So many rows of x and of y meet the rule, out of so many."""
     fields = {bins: pair.fields[bins.columns[0]] for bins in rule}
     text = " and ".join(condition_in_words(fields[bins], bins, holds) for bins, holds in rule.items())
     columns = tuple(dict.fromkeys(field.name for field in fields.values()))

@@ -78,8 +78,10 @@ class _Held:
     def candidates(self) -> Iterator[list[Key]]:
         """By their names, the likeliest first. A column that the user gave another role is none."""
         declared = self.rows.declared
-        roles = [declared.groups, declared.time, declared.weights, self.rows.target]
+        roles = [declared.groups, declared.time, declared.weights]
         taken = {self.tables[0].column(str(name)).name for name in roles if is_name(name)}
+        if self.rows.target is not None:
+            taken.add(self.columns[self.rows.target][0].name)
         names = [name for name, both in self.columns.items() if any(map(evidence.may_be_key, both))]
         names = [name for name in names if self.columns[name][0].name not in taken and self._may_be_id(name)]
         for _, alike in groupby(sorted(names, key=_rank)[:_MOST_CANDIDATES], _rank):

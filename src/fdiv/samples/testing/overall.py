@@ -1,13 +1,19 @@
 """One p-value from all the evidence, by Bonferroni's rule with unequal shares of the level."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+from scipy.special import ndtri
+
+from fdiv._core.notices import Notice
 from fdiv._core.results import TwoSampleTest
 from fdiv.methods.base import PairMethod
 from fdiv.ratio.functionals import held_out_pvalue
 from fdiv.samples.fits import Fits
 from fdiv.samples.testing.permutation import permutation_test, rows_permuted
+from fdiv.tables.design.design import Design
 
 
 class _Shares(NamedTuple):
@@ -46,6 +52,12 @@ def overall_test(
     if pvalue > step and shares.scores and classifier and pair.design.is_plain:
         pvalue = min(pvalue, held_out_pvalue(fits.of(classifier).scores) / shares.scores)
     return TwoSampleTest(statistic, on_grid(pvalue, n_resamples), tuple(pair.notices), str(pair.design))
+
+
+def from_pvalue(pvalue: float, n_resamples: int, notices: Sequence[Notice], design: Design) -> TwoSampleTest:
+    """For a test that draws nothing. Its statistic is the p-value's normal score."""
+    statistic = abs(float(ndtri(np.clip(pvalue, 1e-300, 0.5))))
+    return TwoSampleTest(statistic, on_grid(pvalue, n_resamples), tuple(notices), str(design))
 
 
 def on_grid(pvalue: float, n_resamples: int) -> float:

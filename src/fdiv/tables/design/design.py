@@ -30,6 +30,7 @@ class Design:
     Attributes:
         groups: The column whose rows belong together, True if the groups were given as arrays, or None.
         time: The column that says when each row was made, True for the order of the rows or for arrays, or None.
+        given: The columns whose mix is allowed for.
         key: The column that pairs the rows of x with their own in y, a tuple of several, True for their order, or None.
         set_aside: The reason for each column whose values are not compared.
         units: How many independent units x has, and y.
@@ -47,6 +48,7 @@ class Design:
     time: Role = None
     key: KeyName | None = None
     set_aside: Mapping[str | int, str] = field(default_factory=dict)
+    given: Sequence[str | int] = ()
     offsets: Sequence[str | int] = ()  # the dates that are counted from the time
     is_declared: bool = False  # the user gave groups, a time or weights
     are_blocks_inferred: bool = False
@@ -74,18 +76,22 @@ class Design:
         """The attributes as plain values, with the printed line as `summary`."""
         groups, time = (role if role is None or role is True else str(role) for role in (self.groups, self.time))
         set_aside = {str(name): reason for name, reason in self.set_aside.items()}
+        unlisted = [*self.set_aside, *self.given]
         return {
             "groups": groups,
             "time": time,
+            "given": [*map(str, self.given)],
             "key": None if self.key is None else plain_key(self.key),
             "set_aside": set_aside,
-            "missing": {str(name): [*self.missing[name]] for name in self.set_aside if name in self.missing},
+            "missing": {str(name): [*self.missing[name]] for name in unlisted if name in self.missing},
             "units": [*self.units],
             "summary": str(self),
         }
 
     def __str__(self) -> str:
         parts = [f"Rows were read {self._units_in_words()}"]
+        if self.given:
+            parts.append(f"compared for the same mix of {first_few([*map(named, self.given)], 4)}")
         if self.key is not None:
             parts.append(f"paired by {key_in_words(self.key)}")
         if self.offsets:

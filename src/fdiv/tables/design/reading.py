@@ -33,6 +33,7 @@ class Declared(NamedTuple):
     keep: Sequence[str | int] = ()
     show: str | int | None = None
     may_be_series: bool = True  # False reads rows as independent in time, and still sets their dates aside
+    given: Sequence[str | int] = ()
     key: Any = False  # from `key_names`
 
     def check_named(self, what: str) -> None:
@@ -43,10 +44,14 @@ class Declared(NamedTuple):
                 raise InputError(f"{what} needs {option(role)} to name a column, since its rows come by the batch.")
 
 
-def kept_names(keep: Any) -> list[str | int]:
+def given_names(given: Any) -> list[str | int]:
+    return [] if is_off(given) else kept_names(given, "given")
+
+
+def kept_names(keep: Any, keyword: str = "keep") -> list[str | int]:
     names = [] if keep is None else list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
     if not all(map(is_name, names)):
-        raise InputError(f"keep must name a column, or list several; got {keep!r}.")
+        raise InputError(f"{keyword} must name a column, or list several; got {keep!r}.")
     return names
 
 
@@ -71,11 +76,11 @@ def read(tables: Sequence[Table], declared: Declared) -> Reading:
     given = {"groups": declared.groups, "time": declared.time, "weights": declared.weights}
     roles = roles_of(tables, **given)
     schema, samples = Schema.of(tables)
-    named = {role: _indices(schema, tables, value)[0] for role, value in given.items() if is_name(value)}
+    named = {role: indices_of(schema, tables, value)[0] for role, value in given.items() if is_name(value)}
     schema = schema.without(named.values(), DECLARED)
     if not schema.used:
         raise InputError(f"{tables[0].name} has no column left to use.")
-    kept = [index for name in declared.keep for index in _indices(schema, tables, name)]
+    kept = [index for name in declared.keep for index in indices_of(schema, tables, name)]
 
     found, notices = _find_bookkeeping(schema, samples, kept, declared, named.get("time"))
     draft = found.draft
@@ -84,7 +89,7 @@ def read(tables: Sequence[Table], declared: Declared) -> Reading:
             draft.set_aside(index, IDENTIFIER)
             found.reasons[index] = IDENTIFIER
     is_shown = declared.show is not None and all(table.matching(str(declared.show)) for table in tables)
-    contents.hide_people(draft, _indices(schema, tables, declared.show) if is_shown else [])
+    contents.hide_people(draft, indices_of(schema, tables, declared.show) if is_shown else [])
 
     def role(name: str, column: int | None) -> Role:
         """What was declared comes before the column that was worked out."""
@@ -122,7 +127,7 @@ def _sole_key(schema: Schema, tables: Sequence[Table], declared: Declared) -> li
     """A key of one column names the rows, whatever it looks like."""
     if not (isinstance(declared.key, list) and len(declared.key) == 1):
         return []
-    return _indices(schema, tables, declared.key[0]) if tables[0].matching(str(declared.key[0])) else []
+    return indices_of(schema, tables, declared.key[0]) if tables[0].matching(str(declared.key[0])) else []
 
 
 def _missing_shares(samples: Sequence[Sample], index: int) -> tuple[float, float]:
@@ -218,7 +223,7 @@ def filled(times: Floats) -> Floats:
     return times[known[(known.searchsorted(np.arange(len(times)), "right") - 1).clip(min=0)]].astype(float)
 
 
-def _indices(schema: Schema, tables: Sequence[Table], name: Any) -> list[int]:
+def indices_of(schema: Schema, tables: Sequence[Table], name: Any) -> list[int]:
     """Of a column in the schema, or of all those of a vector."""
     if isinstance(schema.fields[0].name, int) and str(name).isdigit() and int(name) < len(schema.fields):
         return [int(name)]

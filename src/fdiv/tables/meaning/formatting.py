@@ -47,6 +47,16 @@ def effect_in_words(effect: Mapping[str, Any], is_time: bool) -> tuple[str, str]
     return f"{value} {unit or share}".strip(), f"{low} to {high} {unit}".strip()
 
 
+def effect_in_brief(effect: Mapping[str, Any], is_time: bool) -> str:
+    """Such as "-4.9% (-5.4 to -4.4)", or in the column's own unit if it has no share."""
+    if effect["relative"] is None or not effect["value"]:
+        return "{} ({})".format(*effect_in_words(effect, is_time))
+    value, low, high = (
+        100 * effect["relative"] * each / effect["value"] for each in (effect["value"], *effect["interval"])
+    )
+    return f"{_signed(value, 2)}% ({_signed(low, 2)} to {_signed(high, 2)})"
+
+
 def _format_time(field: Field, seconds: float, digits: int) -> str:
     if not field.is_duration and _FIRST_DATE <= seconds <= _LAST_DATE:
         moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=round(seconds))

@@ -16,6 +16,7 @@ from fdiv._core.text import first_few, named, percent
 from fdiv.profiles.chance.independent import fisher_pvalue
 from fdiv.report.comparison.gates import keyed
 from fdiv.report.comparison.gates.verdict import LISTED, Outcome, Verdict, how_to_ignore
+from fdiv.samples.conditional.mix.overlap import NOTABLE
 from fdiv.tables.meaning.matching import counterparts
 
 # A convention: it allows for a month that is three days shorter than the last, and not for one lost part in eight.
@@ -96,7 +97,13 @@ def _is_beyond_chance(name: str, shares: list[float], pair: Judged, level: float
         return False
     is_independent = pair.fields["design"]["units"] == pair.rows
     change = pair.fields["changes"].get(name)
-    if is_independent or change is None or pair.has_notice("few-groups", "rows-dropped"):
+    if change is None or pair.has_notice("few-groups", "rows-dropped"):
+        return True
+    if pair.fields["design"]["given"]:
+        # Another mix may bring more gaps with it, but only the rows that were compared can show that.
+        is_partial = pair.fields["details"]["unmatched"][1] > NOTABLE or pair.has_notice("little-overlap", "subsample")
+        return change["pvalue"] <= LEVEL or is_partial
+    if is_independent:
         return True
     # The column's own test allows for groups and time, which Fisher's does not.
     return change["pvalue"] <= LEVEL or shares[1] >= _GROSS_RISE * shares[0]
@@ -112,6 +119,10 @@ def _column(gate: "Gate", pair: Judged) -> Verdict:
     limit = f"{gate.limit:g}"
     if why := fields["schema"]["left_out"].get(name):
         return Verdict(Outcome.FAILED, f"{subject} could not be measured, since that column {why}.")
+
+    if name in fields["design"]["given"]:
+        reason = f"{subject} was not measured, since its mix may differ. Drop that gate, or leave it out of"
+        return Verdict(Outcome.UNSETTLED, f"{reason} {option('given')}.")
 
     change = changes.get(name)
     if change and change["value"] > gate.limit:

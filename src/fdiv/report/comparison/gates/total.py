@@ -74,7 +74,11 @@ class TotalGate:
         if self._doubts:
             reason = f"whether {name} is above {self.limit:g} cannot be settled: {self._doubts[0]}"
             return Verdict(Outcome.UNSETTLED, reason, value)
-        return Verdict(Outcome.PASSED, f"{name} is not above {self.limit:g}.{self._caveat(fields)}", value)
+        unmatched = "".join(f" {notice}" for notice in fields["warnings"] if notice.code == "unmatched-rows")
+        subject = f"{name} for the same mix" if fields["design"]["given"] else name
+        return Verdict(
+            Outcome.PASSED, f"{subject} is not above {self.limit:g}.{self._caveat(fields)}{unmatched}", value
+        )
 
     def _caveat(self, estimate: dict[str, Any]) -> str:
         low, high = estimate["interval"]

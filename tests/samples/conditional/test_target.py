@@ -28,7 +28,9 @@ def test_flipped_labels_show_behind_that_shift(r):
 
 def test_the_relation_of_a_numeric_target_has_its_known_size(r):
     x, y = r.normal(size=(2, 1500))
-    found = fdiv.compare(x, y, target=(x + r.normal(size=1500), y + r.normal(0.7, size=1500))).target_shift()
+    comparison = fdiv.compare(x, y, target=(x + r.normal(size=1500), y + r.normal(0.7, size=1500)))
+    found = comparison.target_shift()
+    assert comparison.design.key is None
     assert found.relation.value == pytest.approx(fdiv.exact(stats.norm(), stats.norm(0.7), "js"), abs=0.015)
     assert found.inputs.value < 0.003
 
