@@ -141,3 +141,14 @@ def test_whole_files_go_by_the_periods_that_their_dates_fill(run, history, r):
 def test_a_short_last_batch_of_rows_is_no_fault(run, history, r):
     pd.concat([*(day(number, r) for number in range(30, 55)), day(55, r, rows=20)]).to_csv("new.csv", index=False)
     run("monitor", history, "new.csv", "--rows", "60", "--columns", "amount")
+
+
+def test_a_lost_or_thin_working_day_alarms_and_no_weekend_does(run, r):
+    working = [number for number in range(47) if number % 7 < 5]
+    history = pd.concat(day(number, r, rows=r.poisson(200)) for number in working[:-6])
+    history.assign(amount=r.normal(50, 10, len(history))).to_csv("history.csv", index=False)
+    new = (day(number, r, rows=20 if number == 45 else 200) for number in working[-6:] if number != 43)
+    pd.concat(new).to_csv("new.csv", index=False)
+    found = run("monitor", "history.csv", "new.csv", "--every", "day", "--json", code=1)["batches"]
+    assert [each["rows"] for each in found] == [200, 0, 0, 200, 0, 200, 20, 200]
+    assert [each["name"] for each in found if each["alarm"]] == ["2024-02-13", "2024-02-15"]

@@ -109,10 +109,8 @@ def _start(reference: Path, data: list[Path], state: Path | None, given: dict[st
     record = bool(state or is_cut or given["every"] or given["rows"])
     report = _check(watch, feed, data, given, reference=usual, name=str(reference), record=record)
     if state:
-        if Monitor.is_saved(state):
-            raise InputError(f"Another run has just started the state in {state}. Run this one again.")
         watch.settings = remembered.settings(given, feed, reference)
-        watch.save(state)
+        watch.save(state, overwrite=False)
     return report
 
 

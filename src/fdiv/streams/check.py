@@ -96,8 +96,8 @@ class BatchCheck:
         name: The one that it was given, or else its period's. A recorded batch with neither has its number.
         period: Its place in the calendar, if that is known.
         rows: How many it has.
-        findings: An `Alarm` for each thing that is wrong, the oddest first.
-        since: The name of the batch in which the oddest of those began, or None if there is no alarm.
+        findings: An `Alarm` for each thing that is wrong: the columns, the oddest first, and then relations.
+        since: The name of the batch in which the first of those began, or None if there is no alarm.
         accepted: Whether `Monitor.accept` has since made it normal. That shows in `Monitor.history`.
 
     Examples:

@@ -1,5 +1,6 @@
 """From the statistics that are off to a few findings, each with its start."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
 from operator import add
@@ -9,7 +10,7 @@ import numpy as np
 from fdiv._core.arrays import Floats
 from fdiv.streams.check import Alarm
 from fdiv.streams.gauges import Gauges
-from fdiv.streams.history import NORMAL, RECENT, History
+from fdiv.streams.history import NORMAL, RECENT, Beginning, History, Record
 from fdiv.streams.judging.outlook import Judgement, Outlook
 from fdiv.streams.measuring.batches import Batch
 from fdiv.streams.measuring.counts import Counts
@@ -21,101 +22,108 @@ _MOST_FINDINGS = 10
 # Where several statistics are off, one that points to a cause is more use than one that describes, so its score is
 # multiplied.
 _PREFERENCE = {
-    "repeats": 3.0, "missing": 3.0, "unlisted": 1.5, "mean": 2.0, "split": 1.5, "value": 1.2,
+    "repeats": 3.0, "missing": 3.0, "unlisted": 1.5, "mean": 2.0, "split": 2.5, "value": 1.2,
     "other": 0.7, "departure": 0.5, "link": 0.7,
 }  # fmt: skip
 # A column's change moves its relations too. One is told as well only if its score is so many times greater.
 _BEYOND_OWN = 2
-# A change is noted, for `accept`, if its periods' deviations add up to so many of their own.
-_OFF = 3.0
+# One category is named unless more than so many moved half as far. When one moves, the others do against it.
+_FEW_CATEGORIES = 3
+# A change lasts, and `accept` moves the level to it, if its periods' deviations add up to so many of their own. Each
+# counts as at most the second figure, so it takes three periods.
+_LASTING, _MOST_COUNTED = 4.5, 3.0
 
 
-def beginnings(history: History, outlook: Outlook, judgement: Judgement) -> dict[int, int]:
-    """For each statistic that is off, for how many records before this batch it most likely has been."""
+def beginnings(history: History, outlook: Outlook, judgement: Judgement) -> list[Beginning]:
+    """For each statistic that is off, the likeliest start of a shift that lasts to this batch (Hinkley, 1970)."""
     window, records = history.window, history.records
-    new = outlook.deviations[history.past.first_new :]
-    accepted = [t for t, each in enumerate(window[history.past.first_new :]) if each.status == "accepted"]
-    latest_first = np.nan_to_num([judgement.deviations, *new[accepted[-1] + 1 if accepted else 0 :][::-1]])
-    sums = np.sign(latest_first[0]) * np.cumsum(latest_first, axis=0)
-    is_run = judgement.runs.evidence.max(axis=0) > outlook.run_limit
-    rises, falls = judgement.runs.evidence
-    sums = np.where(is_run, np.sign(rises - falls) * np.cumsum(latest_first, axis=0), sums)
-    evidence = sums / np.sqrt(np.arange(1, len(sums) + 1))[:, None]
-    positions = {id(record): i for i, record in enumerate(records)}
-    last = next(each for each in reversed(records) if each.status != "held")
-    ongoing = dict(last.began) if last.status == "alarm" else {}
-    found = {}
-    for statistic in np.flatnonzero((evidence.max(axis=0) > _OFF) | (judgement.scores > outlook.limit)).tolist():
-        back = int(evidence[:, statistic].argmax())
-        found[statistic] = len(records) - positions[id(window[-back])] if back else 0
-        if back and ongoing.get(statistic, -1) >= 0:
-            # A long fault began before the window, and one that grew began before its worst.
-            found[statistic] = max(found[statistic], ongoing[statistic] + len(records) - positions[id(last)])
+    first = max([history.past.first_new, *(t + 1 for t, each in enumerate(window) if each.status == "accepted")])
+    latest_first = np.nan_to_num([judgement.deviations, *outlook.spreads.deviations[first:][::-1]])
+    rises, falls = judgement.runs.strengths
+    is_run = np.maximum(rises, falls) > 1
+    latest_first *= np.sign(np.where(is_run, rises - falls, latest_first[0]))
+    roots = np.sqrt(np.arange(1, len(latest_first) + 1))[:, None]
+    starts = (np.cumsum(latest_first, axis=0) / roots).argmax(axis=0)
+    steady_evidence = np.cumsum(latest_first.clip(max=_MOST_COUNTED), axis=0) / roots
+    is_lasting = is_run | (steady_evidence[starts, np.arange(len(starts))] > _LASTING)
+
+    ages = {id(record): len(records) - position for position, record in enumerate(records)}
+    last = window[-1]
+    ongoing = {each.statistic: each.earlier for each in last.began if last.status == "alarm"}
+    found = []
+    for statistic in np.flatnonzero(is_lasting | (judgement.scores > outlook.limit)).tolist():
+        start = int(starts[statistic])
+        earlier = ages[id(window[-start])] if start else 0
+        if start == len(latest_first) - 1 and start and statistic in ongoing:
+            # A long fault began before the window.
+            earlier = max(earlier, ongoing[statistic] + ages[id(last)])
+        found.append(Beginning(statistic, earlier, bool(is_lasting[statistic])))
     return found
 
 
 def findings_of(
-    gauges: Gauges,
-    history: History,
-    batch: Batch,
-    numbers: Floats,
-    scores: Floats,
-    limit: float,
-    starts: dict[int, str | None],
+    gauges: Gauges, history: History, batch: Batch, record: Record, scores: Floats, limit: float
 ) -> tuple[Alarm, ...]:
-    """`starts` has the name of the batch in which each statistic that is off began."""
-    told = _distinct(gauges, scores, limit)
+    """`record` is the batch's own."""
+    told = _distinct(gauges.statistics, scores, limit)
     if not told:
         return ()
     wording = Wording(gauges.watch, _usual(gauges, history), batch.counts, batch.new_words)
     names = list(gauges.positions)
+    ages = {each.statistic: each.earlier for each in record.began}
     found = []
     for position, score in told:
-        statistic = gauges.statistics[position]
-        value, expected, *ends = gauges.shown(position, numbers[1:, position].astype(float)).tolist()
-        sentence, js = wording.sentence(statistic, value, expected), wording.js(statistic, value, expected)
-        js = None if js is None else float(js)
-        low, high = sorted(ends)
-        column = gauges.column(statistic)
-        found.append(Alarm(column, names[position], sentence, js, score, value, expected, low, high, starts[position]))
+        statistic, name = gauges.statistics[position], names[position]
+        episode = [*history.records[len(history.records) - ages[position] :], record]
+        measured = (gauges.bands(each.numbers) for each in episode if each.status != "held" or each is record)
+        *before, band = [bands.of(name) for bands in measured if bands]
+        # If the evidence took several periods, one alone says little of the size.
+        is_run = band.low <= band.value <= band.high
+        value, expected = np.nanmean([*before, band] if is_run else [band], axis=0)[:2].tolist()
+        sentence, js = wording.sentence(statistic, value, expected, is_run), wording.js(statistic, value, expected)
+        column, since = statistic.column, episode[0].name
+        found.append(Alarm(column, name, sentence, js and float(js), score, *band, since))
     return tuple(found)
 
 
-def _distinct(gauges: Gauges, scores: Floats, limit: float) -> list[tuple[int, float]]:
-    """One statistic for each column, with that column's score. Relations that follow from one are left out."""
-    statistics = gauges.statistics
+def _distinct(statistics: Sequence[Statistic], scores: Floats, limit: float) -> list[tuple[int, float]]:
+    """The most telling statistic of each column, with that column's score. What follows from another is left out."""
     off = np.flatnonzero(scores > limit).tolist()
     off.sort(key=lambda i: -scores[i] * _PREFERENCE.get(statistics[i].kind, 1))
-    own: dict[object, float] = {}
+    own: defaultdict[object, float] = defaultdict(float)
     for i in off:
-        if len(statistics[i].places) < 2:
-            column = gauges.column(statistics[i])
-            own[column] = max(own.get(column, 0), scores[i])
+        if len(statistics[i].columns) < 2:
+            own[statistics[i].column] = max(own[statistics[i].column], scores[i])
+
+    def is_side_effect(split: int) -> bool:
+        """Other rows, or other categories, bring other means."""
+        number, by = statistics[split].columns
+        is_explained = scores[split] < max(own[None], own[by])
+        return bool(is_explained or (own[number] and _is_shared(statistics, split, off, scores)))
+
     told: dict[object, int] = {}
+    relations = [i for i in off if statistics[i].kind in ("link", "departure")]
     for i in off:
-        columns = _columns(gauges, statistics[i])
-        if statistics[i].kind == "split":
-            follows = columns[0] in told or scores[i] < own.get(columns[1], 0) or _is_shared(statistics, i, off, scores)
-            follows = follows and any(each in own or each in told for each in columns)
-        else:
-            follows = any(
-                each in told or (len(columns) > 1 and scores[i] < _BEYOND_OWN * own.get(each, 0)) for each in columns
-            )
-        if not follows:
-            told[columns[0]] = i
-    found = [(i, float(max(scores[i], own.get(column, 0)))) for column, i in told.items()]
-    return sorted(found, key=lambda each: -each[1])[:_MOST_FINDINGS]
+        if i not in relations and not (statistics[i].kind == "split" and is_side_effect(i)):
+            told.setdefault(statistics[i].column, i)
+    for column, i in told.items():
+        own[column] = max(own[column], scores[i])
+    found = sorted(((i, own[column]) for column, i in told.items()), key=lambda each: -each[1])
 
-
-def _columns(gauges: Gauges, statistic: Statistic) -> list[object]:
-    return [gauges.watch.field(place).name for place in statistic.places] or [None]
+    # A column that has moved is the likelier cause, so a relation comes after it.
+    for i in relations:
+        if scores[i] > _BEYOND_OWN * max(own[each] for each in statistics[i].columns):
+            found.append((i, scores[i]))
+            # Any other relation of these columns then tells nothing new.
+            own.update(dict.fromkeys(statistics[i].columns, np.inf))
+    return [(i, float(score)) for i, score in found[:_MOST_FINDINGS]]
 
 
 def _is_shared(statistics: Sequence[Statistic], split: int, off: Sequence[int], scores: Floats) -> bool:
     """Whether several other categories moved nearly as far, so that naming one would mislead."""
     own = statistics[split]
     alike = [i for i in off if statistics[i].kind == "split" and statistics[i].places == own.places]
-    return sum(scores[i] > scores[split] / 2 for i in alike) > 3
+    return sum(scores[i] > scores[split] / 2 for i in alike) > _FEW_CATEGORIES
 
 
 def _usual(gauges: Gauges, history: History) -> Counts:

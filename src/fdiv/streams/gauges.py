@@ -12,6 +12,10 @@ from fdiv.streams.measuring.counts import Counts
 from fdiv.streams.measuring.statistics import Statistic, measures, name_of, shown
 from fdiv.streams.measuring.watch import Watch
 
+# A period's numbers have five rows: each statistic's size and value, then what was expected and the band's two ends.
+SIZE, VALUE = 0, 1
+MEASURED, EXPECTED = slice(0, 2), slice(2, 5)
+
 
 @dataclass(frozen=True, eq=False)
 class Gauges:
@@ -19,7 +23,8 @@ class Gauges:
 
     @cached_property
     def statistics(self) -> list[Statistic]:
-        return [each.statistic for each in measures(self.watch, Counts.of_no_rows(self.watch))]
+        found = (each.statistic for each in measures(self.watch, Counts.of_no_rows(self.watch)))
+        return [each._replace(columns=tuple(self.watch.field(place).name for place in each.places)) for each in found]
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -31,21 +36,18 @@ class Gauges:
         return found
 
     def read(self, counts: Counts, absent: Sequence[str] = ()) -> Floats:
-        """A record's `numbers`, with no forecast yet."""
+        """A period's numbers, with no forecast yet."""
         numbers = np.full((5, len(self.statistics)), np.nan, np.float32)
-        numbers[:2] = np.transpose([(each.size, each.value) for each in measures(self.watch, counts)])
+        numbers[MEASURED] = np.transpose([(each.size, each.value) for each in measures(self.watch, counts)])
         if absent:
-            numbers[1, [bool(self._columns(each) & set(absent)) for each in self.statistics]] = np.nan
+            numbers[VALUE, [bool(self._columns(each) & set(absent)) for each in self.statistics]] = np.nan
         return numbers
-
-    def column(self, statistic: Statistic) -> str | int | None:
-        return self.watch.field(statistic.places[0]).name if statistic.places else None
 
     def shown(self, position: int, values: Floats) -> Floats:
         return shown(self.watch, self.statistics[position], values)
 
     def bands(self, numbers: Floats | None) -> Bands | None:
-        return None if numbers is None else Bands(self.positions, numbers[1:], self.shown)
+        return None if numbers is None else Bands(self.positions, numbers[VALUE:], self.shown)
 
     def _columns(self, statistic: Statistic) -> set[str]:
         fields = [self.watch.field(place) for place in statistic.places]

@@ -4,13 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from fdiv._core.arrays import Floats
-from fdiv.streams.judging.outlook import Past
-from fdiv.streams.measuring.counts import Counts
+from fdiv.profiles.layout.edges import FEWEST_ROWS
+from fdiv.streams.gauges import MEASURED, SIZE, VALUE
+from fdiv.streams.judging.past import Past
+from fdiv.streams.measuring.counts import FEWEST_COUNTED_ROWS, Counts
+from fdiv.streams.measuring.statistics import ROWS
 from fdiv.streams.measuring.timing import in_order
 from fdiv.tables.period import Period
 
@@ -26,19 +30,25 @@ _LONGEST_WINDOW = 2000
 _SHOWN = 400
 # So many of an unaccepted fault's latest periods add to its evidence.
 _LONGEST_RUN = 60
-# The latest normal periods, and the latest others, keep their counts: so many of each, if they have so many rows.
-RECENT, _FEWEST_COUNTED_ROWS = 7, 10
+# The latest normal periods, and the latest others, keep their counts: so many of each.
+RECENT = 7
+
+
+class Beginning(NamedTuple):
+    statistic: int  # one that is off, by its position
+    earlier: int  # for how many records before this one it has been
+    is_lasting: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    name: str
+    name: str | None  # None only for a batch that is not recorded
     period: Period | None
     status: Status
-    numbers: Floats | None  # each statistic's size, value, forecast, low and high. It is None once it is old
+    numbers: Floats | None  # as from `Gauges.read`. It is None once it is old
     counts: Counts | None = None
     said: dict[str, Any] | None = None  # its check as plain values, unless it is of the reference
-    began: tuple[tuple[int, int], ...] = ()  # each statistic that is off, and for how many periods before this one
+    began: tuple[Beginning, ...] = ()
     restarts: tuple[int, ...] = ()  # the statistics whose accepted change began here
     faults: tuple[str, ...] = ()  # the columns that it had lost or retyped
 
@@ -68,9 +78,8 @@ class History:
     @cached_property
     def past(self) -> Past:
         window = self.window
-        sizes, values = np.array([each.numbers[:2] for each in window if each.numbers is not None], float).swapaxes(
-            0, 1
-        )
+        numbers = np.array([each.numbers for each in window], float)
+        values, sizes = numbers[:, VALUE], numbers[:, SIZE]
         statuses = np.array([each.status for each in window])
         restarts = np.zeros(values.shape, bool)
         for own, record in zip(restarts, window, strict=True):
@@ -84,8 +93,8 @@ class History:
         # A lasting fault counts once towards the limit. If alarms never did, the limit would sink without end.
         is_scored = ~(was_alarm & np.append(False, was_alarm[:-1])) | (statuses == "accepted")
         periods = [each.period for each in window]
-        times = np.cumsum([self.gap(before, after) for before, after in zip([None, *periods], periods, strict=False)])
-        return Past(values, sizes, periods, times.astype(float), ~is_alarm, may_step, restarts, is_scored, of_reference)
+        times = np.cumsum([1.0, *(self.gap(before, after) for before, after in pairwise(periods))])
+        return Past(values, sizes, periods, times, ~is_alarm, may_step, restarts, is_scored, of_reference)
 
     def gap(self, before: Period | None, after: Period | None) -> int:
         """In periods. Without a calendar, or out of its order, each follows the last."""
@@ -98,11 +107,11 @@ class History:
         return History(self.records[:position], self.rate)
 
     def with_record(self, record: Record, position: int | None) -> "History":
-        """At the end, or in place of the one at that position."""
+        """At the end, or in place of the one at that position. The same rows again change nothing, if accepted."""
         records = list(self.records)
         if position is None:
             records.append(record)
-        else:
+        elif not _is_same(records[position], record):
             records[position] = record
         return History(records, self.rate).thinned()
 
@@ -111,9 +120,9 @@ class History:
         alarms = [i for i in self.episode if records[i].status == "alarm"]
         for i in alarms:
             records[i] = replace(records[i], status="accepted")
-        for statistic, earlier in records[alarms[-1]].began if alarms else ():
+        for statistic, earlier, is_lasting in records[alarms[-1]].began if alarms else ():
             # One period alone may be a holiday. The next will tell.
-            if earlier:
+            if is_lasting:
                 start = max(0, alarms[-1] - earlier)
                 records[start] = replace(records[start], restarts=(*records[start].restarts, statistic))
         return History(records, self.rate)
@@ -124,9 +133,14 @@ class History:
         left = {True: RECENT, False: RECENT}
         records = list(self.records)
         for i, record in reversed(list(enumerate(records))):
+            if record.counts and record.numbers is not None and record.counts.rows < FEWEST_ROWS:
+                # Any statistic of a row or two, but their number, would describe them.
+                numbers = record.numbers.copy()
+                numbers[VALUE, ROWS + 1 :] = np.nan
+                records[i] = record = replace(record, numbers=numbers)
             if record.counts is not None:
                 is_normal = record.status in NORMAL
-                if left[is_normal] and record.counts.rows >= _FEWEST_COUNTED_ROWS:
+                if left[is_normal] and record.counts.rows >= FEWEST_COUNTED_ROWS:
                     left[is_normal] -= 1
                 else:
                     records[i] = replace(record, counts=None)
@@ -142,3 +156,9 @@ class History:
     def _window_length(self) -> int:
         for_rate = min(_LONGEST_WINDOW, math.ceil(2 / self.rate))
         return max(for_rate, _WINDOW_OF_HOURS if self.every == "hour" else _WINDOW)
+
+
+def _is_same(recorded: Record, again: Record) -> bool:
+    if recorded.status != "accepted" or recorded.numbers is None or again.numbers is None:
+        return False
+    return np.array_equal(recorded.numbers[MEASURED], again.numbers[MEASURED], equal_nan=True)

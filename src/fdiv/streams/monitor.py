@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -49,7 +49,7 @@ class Monitor:
     Args:
         reference: A list of batches, which are its periods in order; or one table or `Profile`, which is cut into
             periods like the batches. A table or a batch is anything that `fdiv.compare` takes.
-        groups: The column whose rows belong together. No period parts them.
+        groups: The column whose rows belong together. One table with no time is cut between them.
         time: The column that dates or orders the rows, or True if they are in order. By default it is worked out.
         periods: A `Period` for each of the reference's batches. By default they are worked out from the dates.
         false_alarm_rate: The share of ordinary batches that may raise an alarm. Showing 5% takes 19 periods.
@@ -118,7 +118,7 @@ class Monitor:
     def history(self) -> dict[str, BatchCheck]:
         """Each recorded batch's check, by its name and in order. They have no `comparison`, since no rows are kept."""
         gauges = self._state.gauges
-        return {each.name: state.check_of(each, gauges.bands(each.numbers)) for each in self._records if each.said}
+        return {str(each.name): state.check_of(each, gauges.bands(each.numbers)) for each in self._records if each.said}
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -141,17 +141,22 @@ class Monitor:
             statistic: As an `Alarm` names it, or "rows".
         """
         gauges = self._state.gauges
-        measured = {each.name: gauges.bands(each.numbers) for each in self._records}
+        measured = {str(each.name): gauges.bands(each.numbers) for each in self._records}
         return {name: bands.of(statistic) for name, bands in measured.items() if bands}
 
-    def save(self, folder: Folder) -> None:
-        """Write its state into a folder, whole or not at all. That holds no row, id or rare text."""
+    def save(self, folder: Folder, *, overwrite: bool = True) -> None:
+        """Write its state into a folder, whole or not at all. That holds no row, id or rare text.
+
+        Args:
+            overwrite: If False, a folder that has a state by then is refused.
+        """
         path = Path(folder)
         path.mkdir(parents=True, exist_ok=True)
-        if self._held == path.resolve():
-            state.write(path, self._state)
-            return
-        with state.locked(path):
+        with nullcontext() if self._held == path.resolve() else state.locked(path):
+            if not overwrite and self.is_saved(path):
+                raise InputError(
+                    f"{path} holds a state already. If another run has just started it, run this one again."
+                )
             state.write(path, self._state)
 
     @classmethod

@@ -19,6 +19,8 @@ from fdiv.streams.measuring.watch import Watch
 from fdiv.tables.meaning.formatting import format_value
 
 USUAL = "within the reference's own variation"
+# A factor nearer to 1 than this, as of a year or a pressure, says less than the difference does.
+_CLEAR_RATIO = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,17 +30,18 @@ class Wording:
     batch: Counts
     new_words: Mapping[str | int, NewWord]
 
-    def sentence(self, statistic: Statistic, value: float, expected: float) -> str:
-        """Both numbers are in the column's own unit."""
+    def sentence(self, statistic: Statistic, value: float, expected: float, is_run: bool) -> str:
+        """Both numbers are in the column's own unit. If it `is_run`, they are means over several periods."""
         if statistic.kind == "rows":
             return f"{count(round(value), 'row') if value else 'no rows'}, where about {expected:,.0f} were expected"
         if statistic.kind == "repeats":
             return f"rows that come more than once: {_shares(expected, value)}"
         field = self.watch.field(statistic.places[0])
-        text = self._of_column(statistic, value, expected)
+        text = self._of_column(statistic, value, expected, is_run)
         if statistic.kind == "split":
             return f"{field.name} {text}"
-        is_measured = field.measure and statistic.kind not in ("missing", "alike", "rank", "width", "deviation")
+        # The words for a whole column name its measure themselves.
+        is_measured = field.measure and statistic.kind not in ("missing", "alike") and field.measure not in text
         return f"{field.name}: {field.measure}: {text}" if is_measured else f"{field.name}: {text}"
 
     def js(self, statistic: Statistic, value: float, expected: float) -> float | None:
@@ -49,17 +52,22 @@ class Wording:
             of_share = float(split_js(np.array([[expected], [value]]), np.ones(2))[0])
         if statistic.kind in ("repeats", "departure") or not (self.usual.rows and self.batch.rows):
             return of_share
-        if len(statistic.places) == 1:
-            tables = self._tables
-            own = self.watch.layout.columns[statistic.places[0]].own
-            table: np.ndarray = np.rint(tables.totals(own)).astype(np.int64)[:, None]
-            return max(of_share, judge(tables.of(own).bins, table, IndependentRows()).js)
-        places = np.array(self.watch.layout.plain)[self.watch.layout.pairs[self.watch.kept_pairs]]
-        pair = int((np.sort(places) == sorted(statistic.places)).all(axis=1).argmax())
+        # Each of these sees a part of the change, and so is a lower bound.
+        of_pair = self._pair_js(statistic.places) if len(statistic.places) > 1 else 0.0
+        return max(of_share, self._column_js(statistic.places[0]), of_pair)
+
+    def _column_js(self, place: int) -> float:
+        tables, own = self._tables, self.watch.layout.columns[place].own
+        table: np.ndarray = np.rint(tables.totals(own)).astype(np.int64)[:, None]
+        return judge(tables.of(own).bins, table, IndependentRows()).js
+
+    def _pair_js(self, places: tuple[int, ...]) -> float:
+        kept = np.array(self.watch.layout.plain)[self.watch.layout.pairs[self.watch.kept_pairs]]
+        pair = int((np.sort(kept) == sorted(places)).all(axis=1).argmax())
         table = np.array([each.pairs[pair].ravel() for each in (self.usual, self.batch)])
         return IndependentRows().of_table(np.rint(table[:, None, table.any(axis=0)]).astype(np.int64)).js
 
-    def _of_column(self, statistic: Statistic, value: float, expected: float) -> str:
+    def _of_column(self, statistic: Statistic, value: float, expected: float, is_run: bool) -> str:
         kind, place = statistic.kind, statistic.places[0]
         column = self.watch.layout.columns[place]
         field = column.field
@@ -89,15 +97,19 @@ class Wording:
             return f"{statistic.what} {expected:.2f} → {value:.2f}"
         if kind in ("mean", "split"):
             return self._of_mean(statistic, value, expected)
-        if not self.usual.rows:
-            return f"{statistic.what} {expected:.2f} → {value:.2f}"
-        return "; ".join(own_change(field, self._tables.tally(place)))
+        if self.usual.rows and not is_run:
+            return "; ".join(own_change(field, self._tables.tally(place)))
+        if kind == "rank":
+            return f"{'up' if value > expected else 'down'} by {abs(value - expected):.2g} standard deviations"
+        return f"spread ×{value / expected:.3g}" if expected > 0 else "its values now vary"
 
     def _of_mean(self, statistic: Statistic, value: float, expected: float) -> str:
         field = self.watch.field(statistic.places[0])
-        is_ratio = next(each.least > 0 for each in self.watch.numbers if each.place == statistic.places[0])
+        number = next(each for each in self.watch.numbers if each.place == statistic.places[0])
+        is_ratio = number.least > 0 and abs(value / expected - 1) > _CLEAR_RATIO
         if statistic.kind == "split":
-            step = format_value(replace(field, origin=0, is_duration=True), abs(value - expected), 3)
+            distance = number.centre * abs(value / expected - 1) if number.least > 0 else abs(value - expected)
+            step = format_value(replace(field, origin=0, is_duration=True), distance, 3)
             size = f"×{value / expected:.3g}" if is_ratio else f"{'+' if value > expected else '−'}{step}"
             return f"{size} where {statistic.what.partition(', where ')[2]}"
         digits = next((n for n in range(3, 17) if format_value(field, value, n) != format_value(field, expected, n)), 3)

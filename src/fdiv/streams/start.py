@@ -5,11 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from fdiv.streams.gauges import Gauges
+from fdiv.streams.gauges import EXPECTED, VALUE, Gauges
 from fdiv.streams.history import History, Record
 from fdiv.streams.judging.outlook import Outlook
 from fdiv.streams.measuring.counts import Counts
 from fdiv.streams.measuring.pieces import Piece
+from fdiv.streams.measuring.statistics import REPEATS, ROWS
 from fdiv.streams.measuring.timing import HOURS, in_order
 from fdiv.tables.period import Period
 
@@ -28,14 +29,14 @@ def first_history(gauges: Gauges, pieces: Sequence[Piece], rate: float, *, are_a
     numbers = [each.numbers for each in records if each.numbers is not None]
     if are_arbitrary:
         # Nor of how many repeat, unless none do.
-        unknown = [0, 1] if any(each[1, 1] > 0 for each in numbers) else [0]
+        unknown = [ROWS, REPEATS] if any(each[VALUE, REPEATS] > 0 for each in numbers) else [ROWS]
         for each in numbers:
-            each[1, unknown] = np.nan
+            each[VALUE, unknown] = np.nan
     history = History(records, rate)
     outlook = Outlook.of(gauges.statistics, history.past, rate)
-    for record, bands in zip(history.window, outlook.bands, strict=True):
+    for record, bands in zip(history.window, outlook.past_bands(), strict=True):
         assert record.numbers is not None
-        record.numbers[2:] = bands
+        record.numbers[EXPECTED] = bands
     return history.thinned()
 
 

@@ -22,7 +22,7 @@ from fdiv.profiles.profile import Profile
 from fdiv.profiles.stored import archive
 from fdiv.streams.check import Alarm, Bands, BatchCheck
 from fdiv.streams.gauges import Gauges
-from fdiv.streams.history import History, Record
+from fdiv.streams.history import Beginning, History, Record
 from fdiv.streams.measuring.counts import Counts
 from fdiv.streams.measuring.fitting import NAME, time_of
 from fdiv.streams.measuring.pieces import Piece
@@ -100,6 +100,7 @@ def write(folder: Path, state: State) -> None:
     watch = state.gauges.watch
     records = state.history.records if state.history else []
     counts = [each.counts for each in records if each.counts] + [each.counts for each in state.pieces]
+    counts = [each.without_single_rows() for each in counts]
     header = {
         "format": "fdiv monitor",
         "version": VERSION,
@@ -151,7 +152,7 @@ def read(folder: Path) -> State:
             [Piece(_period(each), next(counts)) for each in header["pieces"]],
             [Notice(*each) for each in header["notices"]],
             **{key: header[key] for key in ("rate", "groups", "time", "seed")},
-            settings=header.get("settings", {}),
+            settings=header["settings"],
         )
 
 
@@ -177,7 +178,7 @@ def _record(plain: dict[str, Any], numbers: Iterator[Any], counts: Iterator[Coun
         next(numbers) if plain["has_numbers"] else None,
         next(counts) if plain["has_counts"] else None,
         plain["said"],
-        tuple(map(tuple, plain["began"])),
+        tuple(Beginning(*each) for each in plain["began"]),
         tuple(plain["restarts"]),
         tuple(plain["faults"]),
     )

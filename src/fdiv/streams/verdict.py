@@ -14,11 +14,12 @@ from fdiv._core.spelling import option
 from fdiv._core.text import count, first_few, percent
 from fdiv.streams.check import Alarm, BatchCheck
 from fdiv.streams.findings import beginnings, findings_of
-from fdiv.streams.gauges import Gauges
+from fdiv.streams.gauges import EXPECTED, MEASURED, VALUE, Gauges
 from fdiv.streams.history import History, Record, Status
 from fdiv.streams.judging.limits import odd_ones, periods_needed
 from fdiv.streams.judging.outlook import Outlook
 from fdiv.streams.measuring.batches import Batch
+from fdiv.streams.measuring.statistics import REPEATS, ROWS
 from fdiv.streams.measuring.timing import in_order
 from fdiv.streams.sentences import USUAL
 from fdiv.tables.period import Period
@@ -29,6 +30,8 @@ _MOST_TOLD = 3
 _FAR_SMALLER = 0.1
 # Gaps are looked for among so many periods. A period in which so many rows are expected is seldom empty by chance.
 _LOOKED_BACK, _SURELY_SOME = 100, 5
+# Stands for a batch's dates among the columns that are at fault.
+_DATES = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,27 +46,24 @@ class Judge:
 
     def verdict(self, batch: Batch, name: str | None, period: Period | None) -> tuple[BatchCheck, Record]:
         gauges, history, outlook = self.gauges, self.history, self.outlook
-        last = history.window[-1]
         numbers = gauges.read(batch.counts, batch.absent)
         if batch.data.head.is_cut_to_size:
-            numbers[1, gauges.positions["rows"]] = np.nan
-        is_alarming = np.zeros(len(gauges.statistics), bool)
-        if last.status == "alarm":
-            is_alarming = np.abs(outlook.deviations[-1]) > outlook.limit / 2
-        time = history.past.times[-1] + history.gap(last.period, period)
-        sizes, values = numbers[:2].astype(float)
-        judgement = outlook.judge(values, sizes, period, time, is_alarming)
-        numbers[2:] = judgement.bands
+            numbers[VALUE, ROWS] = np.nan
+        sizes, values = numbers[MEASURED].astype(float)
+        time = history.past.times[-1] + history.gap(history.window[-1].period, period)
+        judgement = outlook.judge(values, sizes, period, time, self._ongoing)
+        numbers[EXPECTED] = judgement.bands
         scores = np.nan_to_num(judgement.scores)
 
-        faults = {column: why for column, why in batch.faults.items() if column not in self._excused}
-        error = first_few(list(faults.values()), _MOST_TOLD).replace("., ", ". ") or None
+        faults = batch.faults | self._stale(name, period)
+        error = " ".join([why for key, why in faults.items() if key not in self._excused][:_MOST_TOLD]) or None
         value = math.inf if error else float(scores.max())
-        began = beginnings(history, outlook, judgement) if value > outlook.limit else {}
-        starts = {i: history.records[-earlier].name if earlier else name for i, earlier in began.items()}
-        findings = findings_of(gauges, history, batch, numbers, scores, outlook.limit, starts)
-        since = self._error_start(name) if error else findings[0].since if findings else None
         is_whole = period is None or period.is_whole
+        status: Status = "held" if not is_whole else "alarm" if value > outlook.limit else "normal"
+        began = beginnings(history, outlook, judgement) if value > outlook.limit else []
+        counts = None if batch.absent else batch.counts
+        record = Record(name, period, status, numbers, counts, began=tuple(began), faults=tuple(faults))
+        findings = findings_of(gauges, history, batch, record, scores, outlook.limit)
         check = BatchCheck(
             value,
             outlook.limit,
@@ -76,23 +76,21 @@ class Judge:
             period=period,
             rows=batch.counts.rows,
             findings=findings,
-            since=since,
+            since=self._error_start(name) if error else findings[0].since if findings else None,
             _bands=gauges.bands(numbers),
         )
-        status: Status = "held" if not is_whole else "alarm" if check.alarm else "normal"
-        counts = None if batch.absent else batch.counts
-        return check, Record(str(name), period, status, numbers, counts, None, (*began.items(),), (), (*batch.faults,))
+        return check, record
 
     def refusal(self, error: str, name: str | None, period: Period | None) -> tuple[BatchCheck, Record]:
         """For a batch that could not be counted."""
         limit, summary, since = self.outlook.limit, f"not compared: {error}", self._error_start(name)
         check = BatchCheck(math.inf, limit, self._rate, summary, {}, error, (), name=name, period=period, since=since)
-        return check, Record(str(name), period, "alarm", None)
+        return check, Record(name, period, "alarm", None)
 
     @property
     def knows_rows(self) -> bool:
         """Whether it has a forecast for how many there are."""
-        return not np.isnan(self.outlook.levels.levels[-1, 0])
+        return not np.isnan(self.outlook.forecast.rows_at(None))
 
     def of_timing(self, period: Period | None) -> Iterator[Notice]:
         """For a period that is recorded for the first time."""
@@ -103,9 +101,26 @@ class Judge:
         if period.number <= last.number:
             yield Notice("late-period", f"The rows of {period.name} came after those of {last.name} were recorded.")
         skipped = (Period.numbered(n, period.every) for n in range(last.number + 1, period.number)[-_LOOKED_BACK:])
-        if missing := [each.name for each in skipped if self.outlook.rows_at(each) >= _SURELY_SOME]:
+        if missing := [each.name for each in skipped if self.outlook.forecast.rows_at(each) >= _SURELY_SOME]:
             sentence = f"No batch was recorded for {first_few(missing, _MOST_TOLD)}, where rows were expected."
             yield Notice("missing-period", f"{sentence} Record an empty one, with its period, to raise an alarm.")
+
+    def _stale(self, name: str | None, period: Period | None) -> dict[str, str]:
+        """Yesterday's file, sent again in place of today's, is ordinary in all but its dates."""
+        recorded = (each for each in self.history.records[-_LOOKED_BACK:] if each.said and each.said["rows"])
+        for other in recorded if period and name != period.name else ():
+            if period and other.period and other.period.start == period.start and other.name != name:
+                return {_DATES: f"Its rows are of {period.name}, which {other.name} has brought already."}
+        return {}
+
+    @cached_property
+    def _ongoing(self) -> Floats:
+        """1 or -1 for each statistic whose rise or fall is alarming, and otherwise 0."""
+        last = self.history.window[-1]
+        off = [each.statistic for each in last.began if last.status == "alarm"]
+        found = np.zeros(len(self.gauges.statistics))
+        found[off] = np.sign(np.nan_to_num(self.outlook.spreads.deviations[-1, off]))
+        return found
 
     @cached_property
     def _rate(self) -> float:
@@ -131,8 +146,8 @@ class Judge:
     def _by_column(self, scores: Floats) -> dict[str | int, float]:
         found: dict[str | int, float] = {}
         for position in np.argsort(-scores, kind="stable")[: np.count_nonzero(~np.isnan(scores))].tolist():
-            for place in self.gauges.statistics[position].places:
-                found.setdefault(self.gauges.watch.field(place).name, float(scores[position]))
+            for column in self.gauges.statistics[position].columns:
+                found.setdefault(column, float(scores[position]))
         return found
 
     def _summary(
@@ -154,7 +169,7 @@ class Judge:
 
     def _is_small(self, batch: Batch) -> bool:
         # The first column's share of missing values rests on all the rows.
-        return bool(0 < batch.counts.rows < _FAR_SMALLER * self.outlook.scales.usual_sizes[2])
+        return bool(0 < batch.counts.rows < _FAR_SMALLER * self.outlook.forecast.scales.usual_sizes[REPEATS + 1])
 
     def _of_batch(self, batch: Batch, is_whole: bool, findings: Sequence[Alarm]) -> Iterator[Notice]:
         if not is_whole:
@@ -180,9 +195,9 @@ class Judge:
         window, outlook = self.history.window, self.outlook
         odd = [t for t in np.flatnonzero(odd_ones(outlook.scores)).tolist() if window[t].status == "reference"]
         if odd and all(each.status in ("reference", "held") for each in self.history.records):
-            worst = [self.gauges.statistics[int(np.nanargmax(np.abs(outlook.deviations[t])))] for t in odd]
-            columns = listing(dict.fromkeys(self.gauges.column(each) or "rows" for each in worst))
-            names = first_few([window[t].name for t in odd], _MOST_TOLD)
+            worst = [self.gauges.statistics[int(np.nanargmax(np.abs(outlook.spreads.deviations[t])))] for t in odd]
+            columns = listing(dict.fromkeys("rows" if each.column is None else each.column for each in worst))
+            names = first_few([str(window[t].name) for t in odd], _MOST_TOLD)
             sentence = (
                 f"The reference is far from its own forecast in {columns} at {names}. That does not widen the limits, "
                 "so a batch like it will raise an alarm."

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,7 +81,7 @@ class Period:
         """The whole period of that `number`."""
         return cls(_start(number, every), every)
 
-    @property
+    @cached_property
     def number(self) -> int:
         """Its place in the calendar. The next period's is one more."""
         return int(STEPS[self.every].numbers(np.array((self.start - datetime(1970, 1, 1)).total_seconds())))

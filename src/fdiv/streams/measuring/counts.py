@@ -1,12 +1,13 @@
 """A period's rows, counted as a watch asks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv.profiles.census import PAIR_SIDE, Census
+from fdiv.profiles.layout.edges import FEWEST_ROWS
 from fdiv.profiles.layout.layout import PAIR_CATEGORIES, named_as, typed
 from fdiv.streams.measuring.watch import Watch
 from fdiv.tables.rows import Rows
@@ -15,6 +16,8 @@ from fdiv.tables.values.table import Table
 
 # Repeats are counted among the rows with so many of the lowest hashes, which gives their share to under 1%.
 _MOST_HASHES = 4096
+# The bins of fewer rows would be those rows, roughly, and are not saved.
+FEWEST_COUNTED_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +46,12 @@ class Counts:
             _sums_by(rows[layout.columns[split.by].by_part[-1]], tamed[split.number]) for split in watch.splits
         ]
         hashes, times = np.unique(_row_hashes(table), return_counts=True)
-        return cls(
-            len(table),
-            np.append(census.by_part.sum(axis=0), census.in_all),
-            census.pairs[watch.kept_pairs],
-            np.reshape(sums, (-1, 3)),
-            np.reshape(split_sums, (-1, 2, PAIR_SIDE)),
-            hashes[:_MOST_HASHES],
-            times[:_MOST_HASHES],
+        return replace(
+            cls.of_census(watch, census),
+            sums=np.reshape(sums, (-1, 3)),
+            split_sums=np.reshape(split_sums, (-1, 2, PAIR_SIDE)),
+            hashes=hashes[:_MOST_HASHES],
+            times=times[:_MOST_HASHES],
         )
 
     @classmethod
@@ -63,13 +64,22 @@ class Counts:
             rows, cells = int(census.rows[part]), np.append(census.by_part[part], np.nan * census.in_all)
             pairs = np.nan * census.pairs[watch.kept_pairs]
         empty = cls.of_no_rows(watch)
-        return cls(rows, cells, pairs, np.nan * empty.sums, np.nan * empty.split_sums)
+        # Weights are scaled to a mean of 1.
+        scale = rows / (cells[watch.cells[watch.layout.by_part[0]]].sum() or 1)
+        return cls(rows, scale * cells, scale * pairs, np.nan * empty.sums, np.nan * empty.split_sums)
 
     @classmethod
     def of_no_rows(cls, watch: Watch) -> "Counts":
         pairs = np.zeros((len(watch.kept_pairs), PAIR_SIDE, PAIR_SIDE))
         sums, split_sums = np.zeros((len(watch.numbers), 3)), np.zeros((len(watch.splits), 2, PAIR_SIDE))
         return cls(0, np.zeros(len(watch.usual)), pairs, sums, split_sums)
+
+    def without_single_rows(self) -> "Counts":
+        """The sum of one value is that value. Leaving out a few rows at random biases no mean."""
+        is_ample = self.rows >= FEWEST_COUNTED_ROWS
+        sums = self.sums * (self.sums[:, :1] >= FEWEST_ROWS)
+        split_sums = self.split_sums * (self.split_sums[:, :1] >= FEWEST_ROWS)
+        return Counts(self.rows, is_ample * self.cells, is_ample * self.pairs, is_ample * sums, is_ample * split_sums)
 
     def __add__(self, other: "Counts") -> "Counts":
         hashes, places = np.unique(np.append(self.hashes, other.hashes), return_inverse=True)

@@ -109,14 +109,14 @@ def by_rows(pieces: Sequence[Piece], rows: int, fewest: int) -> list[Piece]:
 def _parting(sample: Table, declared: Declared, found_time: Field | None) -> Parting:
     # This refuses a time that is text, or has gaps.
     roles_of([sample], groups=declared.groups, time=declared.time)
-    if is_name(declared.groups):
-        column = sample.column(str(declared.groups))
-        return Parting("groups", 0, Field(column.name, column.kind))
     if found_time is not None:
         return Parting("time", 0, found_time)
     if is_name(declared.time):
         column = sample.column(str(declared.time))
         return Parting("time", 0, Field(column.name, column.kind, origin=column.origin, date_order="day"))
+    if is_name(declared.groups):
+        column = sample.column(str(declared.groups))
+        return Parting("groups", 0, Field(column.name, column.kind))
     columns = [each for each in sample.columns if not each.holds_lists]
     keys = sort_keys(np.column_stack([each.values[:: 1 + len(sample) // _ORDER_ROWS] for each in columns]))
     # The pieces of a sorted table would differ so much that no batch could raise an alarm.

@@ -66,8 +66,8 @@ def _of_batches(batches: dict[Any, Any], declared: Declared, periods: Sequence[P
                     f"{opened.name} has no rows. If that is usual, say when it was with {option('periods')}."
                 )
             continue
-        # A file is opened again, so that only one is held at a time.
-        filled[key] = data if isinstance(data, str | os.PathLike) else opened
+        # A file or a lazy frame is opened again, so that only one is held at a time. A stream cannot be.
+        filled[key] = data if isinstance(data, str | os.PathLike) or hasattr(data, "collect") else opened
         if not isinstance(opened, Profile):
             source = rows_of(opened)
             quota = max(1, min(_SAMPLE_ROWS, sample_size(source)) // len(batches))

@@ -10,7 +10,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Floats
-from fdiv.profiles.binning.bins import Bins
 from fdiv.profiles.layout.columns import ColumnLayout
 from fdiv.profiles.layout.edges import FEWEST_ROWS
 from fdiv.profiles.layout.layout import PAIR_CATEGORIES
@@ -24,11 +23,15 @@ Kind = Literal[
     "rank", "width", "mean", "deviation", "split", "link", "departure",
 ]  # fmt: skip
 SHARES = ("repeats", "missing", "value", "other", "unlisted", "alike", "below", "above", "departure")
+# The positions of the two statistics that every table has.
+ROWS, REPEATS = 0, 1
 
 # The shares of rows beyond these quantiles are watched at both ends. The last is the end of the reference's range.
 _TAILS = (1 / 4, 1 / 24, 1 / 256, 0)
 # So many of a column's commonest values are watched one by one, if each has this share of the rows.
 _MOST_VALUES, _LEAST_SHARE = 32, 0.005
+# A value with over this share of the rows is too common for a few of them to move it.
+_COMMON = 0.1
 # Normal scores are cut off here, so that a few wild rows do not move their mean.
 _MOST_SCORE = 2.5
 # The standard deviation in one independent row of the distance from the mean score, and of a log deviation.
@@ -50,7 +53,12 @@ class Statistic(NamedTuple):
     noise: float = 0.5  # its standard deviation in one independent row; for a share, on the arcsine scale
     luck: float = 0.0  # how far the reference's own rows may flatter a share
     code: int = 0  # the bin that it is about, or its position in the watch's list
-    bins: Bins | None = None
+    is_common: bool = False  # it is the share of one of the few values that fill a column
+    columns: tuple[str | int, ...] = ()  # the names of those at its places. A text's length has the text's
+
+    @property
+    def column(self) -> str | int | None:
+        return self.columns[0] if self.columns else None
 
 
 class Measure(NamedTuple):
@@ -137,7 +145,8 @@ def _of_values(watch: Watch, column: ColumnLayout, counts: Counts) -> Iterator[M
     if column.scale is not None:
         is_watched |= column.numbers[: len(is_watched)] == 0
     for code in np.flatnonzero(is_watched).tolist():
-        statistic = Statistic("value", places, f"share of {label_of(column, code)}", code=code, bins=bins)
+        is_common = bool(usual[code] > _COMMON * usual.sum())
+        statistic = Statistic("value", places, f"share of {label_of(column, code)}", code=code, is_common=is_common)
         yield _share(statistic, own[code], present)
     if column.scale is not None and usual[:-1].sum() < usual.sum() / 2:
         # Most of its numbers never repeat.
@@ -240,13 +249,11 @@ def _of_relations(watch: Watch, counts: Counts) -> Iterator[Measure]:
         own, usual = counts.cells[watch.cells[bins]][:-1], watch.usual[watch.cells[bins]][:-1]
         partners = " and ".join(str(watch.field(place).name) for place in relation.columns[1:])
         if not bins.is_ordered:
-            statistic = Statistic("departure", relation.columns, f"share unusual for its {partners}", bins=bins)
+            statistic = Statistic("departure", relation.columns, f"share unusual for its {partners}")
             yield _share(statistic, own[list(bins.labels).index("unusual")], own.sum())
             continue
         for side, step in (("low", 1), ("high", -1)):
             ends = _tail_ends(usual[::step], _TAILS[1:])
             for last, degree in zip(ends, ("extremely ", "very ", ""), strict=False):
                 what = f"share {degree}{side} for its {partners}"
-                yield _share(
-                    Statistic("departure", relation.columns, what, bins=bins), own[::step][: last + 1].sum(), own.sum()
-                )
+                yield _share(Statistic("departure", relation.columns, what), own[::step][: last + 1].sum(), own.sum())
