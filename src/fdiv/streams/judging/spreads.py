@@ -81,6 +81,7 @@ def _tails(families: Integers, oddness: Floats) -> tuple[Floats, Floats]:
     oddness = np.nan_to_num(oddness)
     largest = np.maximum.reduceat(oddness[:, order], starts, axis=1)
     rank = max(2, math.ceil(_TAIL_SHARE * np.count_nonzero(oddness.any(axis=1))))
-    below, at = np.sort(largest, axis=0)[[-rank - 1, -rank]]
-    held_out: Floats = np.where(largest >= at, below, at)
+    ordered: Floats = np.sort(largest, axis=0)
+    below, at = ordered[-rank - 1], ordered[-rank]
+    held_out = np.where(largest >= at, below, at)
     return np.maximum(at / _NORMAL_TAIL, 1)[families], np.maximum(held_out / _NORMAL_TAIL, 1)[:, families]
