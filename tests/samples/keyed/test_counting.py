@@ -119,6 +119,15 @@ def test_no_precision_may_alter_a_count_or_a_cent(orders, paired, values, stored
     assert paired(x, y).changed == {"total": 1}
 
 
+def test_a_float32_as_text_may_alter_the_eighth_digit_and_not_the_seventh(orders, paired):
+    x = orders().assign(weight=lambda x: (x.weight / 3).round(7))
+    y = x.assign(weight=x.weight.to_numpy(np.float32).astype(str).astype(float))
+    assert (x.weight != y.weight).any()
+    assert paired(x, y).are_same
+    x = x.assign(weight=(7000 + x.weight).round(3))
+    assert paired(x, x.assign(weight=(x.weight + 0.001 * (x.id == 9)).round(3))).changed == {"weight": 1 / 600}
+
+
 def test_a_tiny_probability_is_no_residue(orders, paired, r):
     x = orders().assign(p=np.where(np.arange(600) < 100, 10 ** -r.uniform(1, 40, 600), r.random(600)))
     assert paired(x, x.assign(p=x.p.where(x.p > 1e-20, 0))).changed == {"p": np.mean(x.p <= 1e-20)}

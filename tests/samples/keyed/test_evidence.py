@@ -59,7 +59,10 @@ def test_a_row_number_is_neither_a_key_nor_a_cell(orders, paired, name):
 
 def test_two_waves_of_a_panel_have_none(orders, paired, r):
     x = orders().rename(columns={"id": "person_id"}).drop(columns="ts")
-    assert paired(x, x.assign(weight=x.weight + r.normal(size=600))) is None
+    noisy = x.assign(weight=x.weight + r.normal(size=600))
+    assert paired(x, noisy) is None
+    heights = r.normal(size=600)
+    assert list(paired(x.assign(height=heights), noisy.assign(height=heights)).changed) == ["weight"]
     scrambled = x.assign(weight=r.permutation(x.weight))
     assert paired(x.assign(year=2020), scrambled.assign(year=2021)) is None
     assert list(paired(x, scrambled).changed) == ["weight"]

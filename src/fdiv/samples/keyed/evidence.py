@@ -30,8 +30,10 @@ _KAPPA, _AGREEING = 0.5, 0.5
 # And chance must give their agreement at most once in e to this power, which is 3 million.
 _LEAST_EVIDENCE = 15.0
 # A number that changed, yet keeps this correlation with what it was, has been measured again. With this share of such
-# witnesses, the tables are two waves of a panel.
+# witnesses, and no more measurements that agree, the tables are two waves of a panel.
 _PERSISTENCE, _MEASURED_AGAIN = 0.3, 0.25
+# A measurement has more values than an age or a year of birth.
+_MANY_VALUES = 100
 # Under other keys, this share of the smaller table's rows must be found, and this share of it be one of a kind.
 _FOUND, _LONE = 0.9, 0.5
 # The names that pandas, R and SQL give to a row's number.
@@ -42,6 +44,7 @@ class _Witness(NamedTuple):
     """What one column says of whether the paired rows are the same."""
 
     evidence: float = 0.0  # in nats against chance, or 0 if it does not agree
+    is_measurement: bool = False  # it agrees, and is a number with many values
     is_measured_again: bool = False
 
 
@@ -100,7 +103,8 @@ def cells_agree(matching: Matching, runs: Sequence[Table]) -> bool:
     if len(agreeing) < _AGREEING * len(witnesses) or sum(agreeing) < _LEAST_EVIDENCE:
         return False
     # In a panel, a person's sex and year of birth agree too. But the rest was measured again, or for another period.
-    if sum(each.is_measured_again for each in witnesses) >= _MEASURED_AGAIN * len(witnesses):
+    measured_again = sum(each.is_measured_again for each in witnesses)
+    if measured_again >= max(_MEASURED_AGAIN * len(witnesses), sum(each.is_measurement for each in witnesses)):
         return False
     return len(agreeing) == len(witnesses) or not any(map(_is_another_period, examined))
 
@@ -125,7 +129,9 @@ def _heard(cells: Cells, chance: float) -> _Witness | None:
     if share - chance <= _KAPPA * (1 - chance):
         return _Witness()
     # Chernoff's bound, less its second term, which is at least -(1 - share).
-    return _Witness(rows * (share * np.log(share / chance) - (share - chance)))
+    evidence = rows * (share * np.log(share / chance) - (share - chance))
+    has_many_values = len(np.unique(present(cells.before.values))) >= min(_MANY_VALUES, rows / 2)
+    return _Witness(evidence, is_measurement=cells.before.kind == "numeric" and has_many_values)
 
 
 def _agreement(cells: Cells) -> tuple[float, float]:

@@ -35,14 +35,13 @@ _TYPICAL = 0.9
 class Precision(NamedTuple):
     """Of a column in two tables."""
 
-    is_single: bool = False  # one has nothing that a float32 cannot hold
+    is_single: bool = False  # one may have been a float32, or the text of one
     is_in_cents: bool = False  # they are counts or money, whose every digit matters
 
     @classmethod
     def of(cls, columns: Sequence[Floats]) -> "Precision":
         glances = [each for each in map(_glance, columns) if len(each)]
-        with np.errstate(over="ignore"):
-            wide = [each for each in glances if (each.astype(np.float32) != each).any()]
+        wide = [each for each in glances if not (_fits_single(each) or _is_single_as_text(each))]
         # A large float32 is whole whatever it stands for, so a wider column has the say.
         is_in_cents = any(_are_on_grid(each, 10.0**-CENT_DECIMALS) for each in wide or glances)
         return cls(len(wide) < len(glances), is_in_cents)
@@ -58,7 +57,9 @@ class Precision(NamedTuple):
         reaches_down = ((sizes > floor) & (sizes < _GAP * floor)).any()
         slack = RESIDUE * sizes if reaches_down else np.fmax(RESIDUE * sizes, floor)
         if self.is_single:
-            slack = np.fmax(slack, _SINGLE_RESIDUE * sizes)
+            is_stored = _fits_single(x) or _fits_single(y)
+            is_close = is_stored | (before.astype(np.float32) == after.astype(np.float32))
+            slack = np.where(is_close, np.fmax(slack, _SINGLE_RESIDUE * sizes), slack)
 
         written = np.fmax(_slack_of_writing(x, y, sizes, typical), _slack_of_writing(y, x, sizes, typical))
         gaps = np.abs(after - before)
@@ -81,6 +82,17 @@ def _glance(values: Floats) -> Floats:
     values = present(values)
     values = values[values != 0]
     return values[:: 1 + len(values) // _GLANCE].astype(float)
+
+
+def _fits_single(values: Floats) -> bool:
+    with np.errstate(over="ignore"):
+        return bool((values.astype(np.float32) == values).all())
+
+
+def _is_single_as_text(values: Floats) -> bool:
+    """Whether each is the shortest decimal for some float32."""
+    with np.errstate(over="ignore"):
+        return all(float(str(single)) == value for single, value in zip(values.astype(np.float32), values, strict=True))
 
 
 def _are_on_grid(values: Floats, steps: float | Floats) -> bool:
