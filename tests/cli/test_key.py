@@ -42,6 +42,12 @@ def test_a_gate_on_js_alone_passes_and_says_what_it_let_through(compare):
     assert "&lt;b&gt; changed" in Path("r.html").read_text(encoding="utf-8")
 
 
+def test_a_copy_gets_one_sentence_and_no_listing(compare):
+    text = compare(b="a.csv")
+    assert "the tables hold the same 60 rows" in text
+    assert "Largest effects" not in text
+
+
 def test_without_a_key_its_gates_neither_come_nor_pass(compare):
     assert "Passed" in compare("--fail-on", "schema", b="other.csv")
     assert "No key was found" in compare("--fail-on", "changed", b="other.csv", code=2)

@@ -18,7 +18,9 @@ _SHOWN_FAULTS = 12
 
 
 def main_listings(facts: Facts) -> list[Listing]:
-    """Those that have any rows."""
+    """Those that have any rows. Between the same rows, there is only residue to list."""
+    if (facts.fields["pairs_by_key"] or {}).get("same"):
+        return []
     listings = [_changes(facts), _effects(facts), _segments(facts), typical_text(facts), _pairs(facts)]
     return [listing for listing in (_by_key(facts), *listings) if listing.rows]
 
