@@ -111,6 +111,11 @@ def cells_agree(matching: Matching, runs: Sequence[Table]) -> bool:
 
 def rows_moved(matching: Matching) -> bool:
     """Whether the tables hold the same rows, whatever their keys."""
+    # Unrelated tables mostly show it in their first column, which spares hashing the rest.
+    for whole in matching.cells:
+        smaller, larger = sorted(map(whole.shared.hashes, (whole.before, whole.after)), key=len)
+        if np.mean(count_in(smaller[:: 1 + len(smaller) // EXAMINED_ROWS], larger) > 0) < _FOUND:
+            return False
     smaller, larger = sorted(matching.contents, key=len)
     in_other = count_in(smaller, larger)
     is_lone = (in_other == 1) & (count_in(smaller, smaller) == 1)
@@ -185,7 +190,7 @@ def _guessed(column: Column) -> float:
     if len(steps) < _FEWEST_ROWS - 1:
         return 1.0
     lags = range(1, min(_LAGS, len(steps) // 3) + 1)
-    shares = [np.mean(own[lag:] == own[:-lag]) for own in (values, steps) for lag in lags]
+    shares = [np.count_nonzero(own[lag:] == own[:-lag]) / (len(own) - lag) for own in (values, steps) for lag in lags]
     # The codes of words count up in the order in which they first appear, whatever the words are.
     if column.kind == "text":
         return float(max(shares[: len(lags)]))

@@ -43,7 +43,7 @@ class Matching:
         """Those that are paired, in the order of x. Rows that share a key, or have none, go first to their equals."""
         x, y = self.keys
         if all((own == 1).all() for own, _ in self.copies) and MISSING not in x:
-            return match(x, y)
+            return _match_unique(x, y)
         equal = match(*map(chained, self.keys, self.contents))
         left = [np.setdiff1d(np.flatnonzero(own != MISSING), done) for own, done in zip(self.keys, equal, strict=True)]
         rest = match(x[left[0]], y[left[1]])
@@ -81,7 +81,11 @@ def count_in(values: Integers, others: Integers) -> Integers:
 
 def match(x: Integers, y: Integers) -> list[Integers]:
     """The positions of equal values, in the order of x. The second of a value goes with the second."""
-    _, in_x, in_y = np.intersect1d(_numbered(x), _numbered(y), assume_unique=True, return_indices=True)
+    return _match_unique(_numbered(x), _numbered(y))
+
+
+def _match_unique(x: Integers, y: Integers) -> list[Integers]:
+    _, in_x, in_y = np.intersect1d(x, y, assume_unique=True, return_indices=True)
     order = np.argsort(in_x)
     return [in_x[order], in_y[order]]
 
