@@ -1,10 +1,13 @@
-"""A set of one column's bins, in words."""
+"""A set of one column's bins in words, and a rule of several such."""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from fdiv._core.arrays import Booleans
 from fdiv._core.text import first_few, shortened
 from fdiv.profiles.binning.bins import Bins
+from fdiv.profiles.binning.rules import Condition
 from fdiv.tables.meaning.field import Field
 from fdiv.tables.meaning.formatting import EXACT, format_value
 
@@ -15,6 +18,18 @@ _VERBS = {
 }
 _RARE = "any rare value"
 _MOST_LISTED = 4
+
+
+def as_rule(conditions: Sequence[Condition], features: Sequence[Bins]) -> dict[Bins, Booleans]:
+    """The bins in which each feature must lie."""
+    rule: dict[Bins, Booleans] = {}
+    for feature, holds, _ in conditions:
+        rule[features[feature]] = rule.get(features[feature], True) & holds
+    return rule
+
+
+def rule_in_words(rule: Mapping[Bins, Booleans], fields: Sequence[Field]) -> str:
+    return " and ".join(condition_in_words(fields[bins.columns[0]], bins, holds) for bins, holds in rule.items())
 
 
 def column_in_words(name: str | int) -> str:

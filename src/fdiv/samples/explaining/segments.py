@@ -15,7 +15,7 @@ from fdiv.profiles.chance.clustered import chance_under
 from fdiv.profiles.chance.finding import Chance, split_js
 from fdiv.profiles.counts import Counts
 from fdiv.ratio.training import BinnedPair
-from fdiv.samples.explaining.conditions import condition_in_words
+from fdiv.samples.explaining.conditions import as_rule, rule_in_words
 from fdiv.tables.pair import Pair
 from fdiv.tables.rows import Rows
 
@@ -84,9 +84,7 @@ def choose_rules(binned: BinnedPair, numbers: Integers) -> list[Rule]:
         # The other half of the rows will judge the first, however doubtful it is.
         if rules and gain < 0:
             break
-        rule: dict[Bins, Booleans] = {}
-        for feature, holds, _ in conditions:
-            rule[features[feature]] = rule.get(features[feature], True) & holds
+        rule = as_rule(conditions, features)
         excluding = {bins: holds for bins, holds in rule.items() if bins.counts[~holds].any()}
         rules.append(excluding or rule)
         is_left = ~meets(grid, conditions)
@@ -119,8 +117,7 @@ def _segment(pair: Pair, rule: Rule, table: Floats, place: int) -> Segment:
 
 def segment_of(pair: Pair, rule: Rule, inside: Floats, sizes: Floats) -> Segment:
     """So many rows of x and of y meet the rule, out of so many."""
-    fields = {bins: pair.fields[bins.columns[0]] for bins in rule}
-    text = " and ".join(condition_in_words(fields[bins], bins, holds) for bins, holds in rule.items())
-    columns = tuple(dict.fromkeys(field.name for field in fields.values()))
+    text = rule_in_words(rule, pair.fields)
+    columns = tuple(dict.fromkeys(pair.fields[bins.columns[0]].name for bins in rule))
     share_x, share_y = (inside / sizes).tolist()
     return Segment(text, columns, share_x, share_y, float(split_js(inside[:, None], sizes)[0]))

@@ -8,10 +8,10 @@ import numpy as np
 from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv._core.text import percent
 from fdiv.profiles.binning.binning import codes_of
-from fdiv.profiles.binning.bins import Bins, bin_column
+from fdiv.profiles.binning.bins import bin_column
 from fdiv.profiles.binning.grid import Grid, Residuals
 from fdiv.profiles.binning.rules import Condition, RuleSearch, meets
-from fdiv.samples.explaining.conditions import condition_in_words
+from fdiv.samples.explaining.conditions import as_rule, rule_in_words
 from fdiv.samples.keyed.cells import Shared
 from fdiv.tables.meaning.field import Field
 from fdiv.tables.rows import Rows
@@ -58,7 +58,7 @@ class Locator:
         precision = held / weights[inside].sum() if rules else 0.0
         if recall < _MOST or (len(faulty) < _FEWEST_LOOSE and precision < _ALL):
             return None
-        text = ", or ".join(_in_words(rule, features, fields) for rule in rules)
+        text = ", or ".join(rule_in_words(as_rule(rule, features), fields) for rule in rules)
         how_many = "" if precision >= _ALL else f"in {percent(precision)} of the rows "
         return f"{'' if recall >= _ALL else 'mostly '}{how_many}where {text}"
 
@@ -98,10 +98,3 @@ def _covering(grid: Grid, is_faulty: Booleans, weights: Floats) -> tuple[list[li
         rules += found
         inside |= added
     return rules, inside
-
-
-def _in_words(rule: Sequence[Condition], features: Sequence[Bins], fields: Sequence[Field]) -> str:
-    merged: dict[Bins, Booleans] = {}
-    for feature, holds, _ in rule:
-        merged[features[feature]] = merged.get(features[feature], True) & holds
-    return " and ".join(condition_in_words(fields[bins.columns[0]], bins, holds) for bins, holds in merged.items())
