@@ -65,7 +65,7 @@ _HOMES = {
     "group_test": "sets.groups",
     "mixture_bounds": "densities.exact.mixture_bounds",
     "monte_carlo": "densities.draws.monte_carlo",
-    "mutual_information": "samples.information",
+    "mutual_information": "samples.information.measure",
     "nearest_sets": "sets.nearest",
     "outlier_scores": "sets.nearest",
     "pairwise": "sets.matrix",
@@ -126,7 +126,7 @@ if _TYPE_CHECKING:
     from fdiv.samples.functions import explain as explain
     from fdiv.samples.functions import risk_curve as risk_curve
     from fdiv.samples.functions import two_sample_test as two_sample_test
-    from fdiv.samples.information import mutual_information as mutual_information
+    from fdiv.samples.information.measure import mutual_information as mutual_information
     from fdiv.samples.keyed.pairs import Pairs as Pairs
     from fdiv.sets.clusters.clustering import SetClustering as SetClustering
     from fdiv.sets.groups import group_test as group_test

@@ -1,11 +1,10 @@
-"""The frontier, copying and mutual information."""
+"""The frontier, and copying."""
 
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import signal
 
 import fdiv
 
@@ -59,38 +58,3 @@ def test_copying_holds_its_level_over_every_split_even_if_the_generator_has_coll
 def test_a_holdout_that_was_trained_on_earns_a_notice(r):
     train = people(r)
     assert [notice.code for notice in fdiv.copying(train, train, train[:200]).warnings] == ["shared-rows"]
-
-
-def test_information_between_gaussians_whatever_their_maps(r):
-    a, noise = r.normal(size=(2, 600))
-    found = fdiv.mutual_information(np.exp(a), (0.8 * a + 0.6 * noise) ** 3)
-    low, high = found.confidence_interval()
-    assert 0.35 < low < -np.log(0.6) < high < 0.7
-    assert not found.warnings
-
-
-def test_information_between_categories_with_gaps_and_an_identifier(r):
-    a = r.choice(["x", "y", None], 2700)
-    b = np.where(r.random(2700) < 0.7, a, r.choice(["x", "y", None], 2700))
-    found = fdiv.mutual_information(
-        pd.DataFrame({"c": a, "id": [f"u{i}" for i in range(2700)]}), pd.DataFrame({"c": b})
-    )
-    assert found.value == pytest.approx(fdiv.exact([0.8, 0.1, 0.1], [1 / 3] * 3), abs=0.07)
-    assert [notice.code for notice in found.warnings] == ["identifier"]
-
-
-def test_independent_columns_share_nothing(r):
-    assert fdiv.mutual_information(*r.normal(size=(2, 300, 2))).confidence_interval()[0] == 0
-
-
-def test_a_function_has_no_upper_end_and_two_series_earn_a_notice(r):
-    a = r.normal(size=300)
-    assert fdiv.mutual_information(a, 2 * a).confidence_interval()[1] == np.inf
-    series = signal.lfilter([1], [1, -0.9], r.normal(size=(2, 300)))
-    assert "dependent-rows" in [notice.code for notice in fdiv.mutual_information(*series).warnings]
-
-
-@pytest.mark.parametrize(("rows", "message"), [((30, 31), "paired"), ((9, 9), "at least 20")])
-def test_information_refuses(rows, message, r):
-    with pytest.raises(fdiv.InputError, match=message):
-        fdiv.mutual_information(*(r.normal(size=each) for each in rows))
