@@ -88,3 +88,49 @@ def test_says_when_most_categories_are_too_rare():
 def test_refusals(x, y, cause):
     with pytest.raises(fdiv.InputError, match=cause):
         fdiv.from_counts(x, y)
+
+
+def test_counts_in_the_billions_are_not_rare():
+    assert not fdiv.from_counts([6 * 10**9, 4 * 10**9], [5 * 10**9, 5 * 10**9]).warnings
+
+
+class TestAgainstAKnownLaw:
+    def test_large_counts_have_only_their_own_noise(self):
+        p, q = np.array([0.5, 0.3, 0.2]), np.array([0.2, 0.3, 0.5])
+        error = math.sqrt((p @ np.log(p / q) ** 2 - entropy(p, q) ** 2) / 1e7)
+        result = fdiv.from_counts(p * 1e7, probabilities=q)
+        assert result.value == pytest.approx(entropy(p, q), abs=error)
+        assert result.standard_error == pytest.approx(error, rel=0.3)
+        assert result.details["draws"] == [10**7]
+
+    @pytest.mark.parametrize("exponent", [1.0, 1.2])
+    def test_removes_most_of_the_bias_of_sparse_counts(self, exponent, r):
+        p, q = zipf(1), zipf(exponent)
+        x = r.multinomial(3000, p)
+        error = fdiv.from_counts(x, probabilities=q).value - entropy(p, q)
+        assert abs(error) < (entropy(x, q) - entropy(p, q)) / 5
+
+    def test_categories_are_matched_by_name(self):
+        named = fdiv.from_counts({"b": 30, "a": 70}, probabilities={"a": 0.4, "c": 0.1, "b": 0.5})
+        assert named == fdiv.from_counts([70, 30, 0], probabilities=[0.4, 0.5, 0.1])
+
+    def test_a_draw_that_the_law_all_but_forbids_counts_in_full(self):
+        x, q = [500, 499, 1], [0.5, 0.5, 1e-200]
+        assert fdiv.from_counts(x, probabilities=q).value == pytest.approx(entropy(x, q), rel=0.25)
+        forbidden = fdiv.from_counts(x, probabilities=[0.5, 0.5, 0])
+        assert (forbidden.value, codes(forbidden)) == (math.inf, ["infinite"])
+        assert fdiv.from_counts(x, probabilities=[0.5, 0.5, 0], divergence="js").value < 0.001
+
+    @pytest.mark.parametrize(
+        ("arguments", "message"),
+        [
+            ({}, "either counts as y"),
+            ({"y": "js", "probabilities": [0.5, 0.5]}, "by keyword"),
+            ({"probabilities": [50, 50]}, "sum to 100"),
+            ({"probabilities": [1.5, -0.5]}, "negative"),
+            ({"y": [0.5, 0.5]}, "probabilities="),
+        ],
+    )
+    def test_refusals(self, arguments, message):
+        with pytest.raises(fdiv.InputError, match=message):
+            fdiv.from_counts([3, 4], **arguments)

@@ -125,11 +125,12 @@ class TestHardInputs:
 
     def test_truncated_sampling(self):
         log_p, log_q = np.log(np.full(200, 0.5)), np.log(np.full(200, 0.25))
-        result, advised = from_log_probs(log_p, log_q), from_log_probs(log_p, log_q, estimator="k1")
+        result, advised = (from_log_probs(log_p, log_q, estimator=name) for name in ("k3", "k1"))
         assert (result.value, advised.value) == pytest.approx((0.193147, 0.693147), abs=1e-6)
         assert "mean of q/p is 0.5" in result.warnings[0]
         assert "estimator='k1'" in result.warnings[0]
         assert not advised.warnings
+        assert from_log_probs(log_p, log_q).value == pytest.approx(0.693147, abs=1e-6)
 
     def test_zeros(self):
         log_p, log_q = np.log([0.9] * 9 + [0.1]), [0] * 9 + [-np.inf]

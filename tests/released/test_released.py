@@ -12,6 +12,9 @@ import pytest
 from tests.released import surface
 
 NUMBER = re.compile(r"\d+\.\d+(?:e-?\d+)?")
+# The defaults that became "auto", each with its step in the changelog.
+NOW_AUTO = {("SetClustering", "method"), ("from_log_probs", "estimator")}
+FLAGS_NOW_AUTO = {"cluster --method", "logprobs --estimator"}
 
 
 @pytest.fixture(scope="module", params=sorted(Path(__file__).parent.glob("*.json")), ids=lambda path: path.stem)
@@ -31,9 +34,8 @@ def test_names_and_arguments(release):
     today = surface.signatures()
     assert set(release["signatures"]) <= set(today)
     for name, arguments in release["signatures"].items():
-        if name == "SetClustering":  # its default method draws on nn-risk and more
-            arguments = [[*each[:2], "'auto'"] if each[0] == "method" else each for each in arguments]
         if arguments is not None:
+            arguments = [[*each[:2], "'auto'"] if (name, each[0]) in NOW_AUTO else each for each in arguments]
             assert positional(today[name])[: len(positional(arguments))] == positional(arguments), name
             assert all(each in today[name] for each in arguments), name
             assert all(each[2] is not None for each in today[name] if each not in arguments), name
@@ -42,7 +44,7 @@ def test_names_and_arguments(release):
 def test_flags(release):
     today = surface.flags()
     for flag, then in release["flags"].items():
-        then = then | {"default": "auto"} if flag == "cluster --method" else then
+        then = then | {"default": "auto"} if flag in FLAGS_NOW_AUTO else then
         assert today[flag] | {"choices": then["choices"]} == then, flag
         assert set(then["choices"]) <= set(today[flag]["choices"]), flag
     commands = {flag.split()[0] for flag in release["flags"]}

@@ -30,11 +30,12 @@ from fdiv.cli import options, terminal
 )
 @click.option(
     "--estimator",
-    type=click.Choice(["extended", "naive", "k1", "k2", "k3"], case_sensitive=False),
-    default="extended",
+    type=click.Choice(["auto", "extended", "naive", "k1", "k2", "k3"], case_sensitive=False),
+    default="auto",
     show_default=True,
-    help="For KL, extended is k3 and naive is k1.",
+    help="For KL, extended is k3 and naive is k1. auto is extended, unless the draws call for other terms.",
 )
+@click.option("--normalize", is_flag=True, help="The density that was not sampled lacks its constant.")
 @options.divergence("kl")
 @options.bits
 @options.reading
@@ -53,7 +54,8 @@ def logprobs(file: Path, p_column: str, q_column: str, as_json: bool, **given: A
 
     from fdiv.report import estimate_log_probs
 
-    arguments = {key: given[key] for key in ("bits", "sequence", "mask", "sampled_from", "per", "estimator")}
+    keys = ("bits", "sequence", "mask", "sampled_from", "per", "estimator", "normalize")
+    arguments = {key: given[key] for key in keys}
     with terminal.working():
         reading = options.chosen_reading(given)
         report = estimate_log_probs(file, p_column, q_column, divergence, reading=reading, **arguments)

@@ -1,4 +1,4 @@
-"""A divergence from two histograms.
+"""A divergence from two histograms, or from one and a known law, which stands as a vast and fixed histogram.
 
 A category drawn s times in all stands for s/λ categories of its own rate λ, seen or not. So the divergence is the sum,
 over the categories seen, of s times a function of their ratio p/q. Small counts say little about that ratio, and borrow
@@ -9,16 +9,17 @@ the error and to the intervals' coverage.
 """
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fdiv._core.arrays import Booleans, Floats, Integers, real_numbers, to_numpy
+from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Estimate
+from fdiv._core.text import count
 from fdiv._runtime.threads import single_threaded_blas
+from fdiv.densities.count_inputs import histogram_and_law, two_histograms
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.parts import integrand_of_logs
@@ -28,8 +29,6 @@ from fdiv.theory.reporting import estimate_of, unbounded_sides
 _PLENTY = 20
 # With so many bootstrap replicates, the standard error is itself known to about 10%.
 _REPLICATES = 48
-# Float64 counts exactly up to here.
-_MOST_DRAWS = 2.0**53
 
 # The grid of log p/q is finest near 0, and reaches this far past the largest ratio that the counts could show.
 _INNER_GRID = (0.04, 0.1)
@@ -56,7 +55,7 @@ _DECISIVE_COUNT, _DECISIVE_SHARE = 5, 0.2
 _RARE_SHARE = 0.1
 
 
-def from_counts(x: Any, y: Any, divergence: str | Divergence = "kl") -> Estimate:
+def from_counts(x: Any, y: Any = None, divergence: str | Divergence = "kl", *, probabilities: Any = None) -> Estimate:
     """Estimate D(P‖Q) from how often each category came up in independent draws from P and from Q.
 
     It allows for categories that one sample lacks, or both, and corrects the upward bias of the plain frequencies.
@@ -65,27 +64,39 @@ def from_counts(x: Any, y: Any, divergence: str | Divergence = "kl") -> Estimate
         x, y: Counts: two vectors over the same categories, or two mappings, `Counter`s or pandas series, in which a
             category that is left out has a count of 0.
         divergence: A name from `fdiv.divergences.names()`, or a `Divergence`.
+        probabilities: Q itself, where it is known, in place of y and in the same forms.
 
     Examples:
         >>> import fdiv
         >>> round(fdiv.from_counts({"a": 250, "b": 750}, {"a": 5000, "b": 5000}).value, 2)
         0.13
+        >>> round(fdiv.from_counts([250, 750], probabilities=[0.5, 0.5]).value, 2)
+        0.13
     """
     divergence = catalogue.get(divergence)
-    counts = _counts(x, y)
-    sizes = counts.sum(axis=1)
+    is_known = probabilities is not None
+    if is_known == (y is not None):
+        raise InputError("from_counts needs either counts as y, or probabilities=. Name the divergence by keyword.")
+    counts = histogram_and_law(x, probabilities) if is_known else two_histograms(x, y)
+    drawn = counts[:1] if is_known else counts
+    sizes = drawn.sum(axis=1)
+    details: dict[str, Any] = {
+        "draws": sizes.astype(int).tolist(),
+        "categories": counts.shape[1],
+        "unseen_mass": ((drawn == 1).sum(axis=1) / sizes).tolist(),  # the Good-Turing estimate
+    }
+    if is_known and unbounded_sides(divergence)[1] and (impossible := counts[0, counts[1] == 0].sum()):
+        draws = count(int(impossible), "draw")
+        sentence = f"{divergence.name} is infinite, since x has {draws} of probability 0. js stays finite."
+        return estimate_of(divergence, math.inf, math.inf, 1, "counts", [Notice("infinite", sentence)], details)
+
     with single_threaded_blas():
-        fitted = _Fit.of(counts, divergence)
+        fitted = _Fit.of(counts, divergence, is_known)
         truths, values = _bootstrap(fitted, divergence)
     errors = values - truths
     bias = float(errors.mean())
     error = float(errors.std(ddof=1))
-    details = {
-        "draws": sizes.tolist(),
-        "categories": counts.shape[1],
-        "bias": bias,
-        "unseen_mass": ((counts == 1).sum(axis=1) / sizes).tolist(),  # the Good-Turing estimate
-    }
+    details["bias"] = bias
 
     # The variance grows in step with the value, so the interval leans upwards, as it would if made for the square root.
     lean = error**2 / max(values.mean(), error, 1e-300)
@@ -96,49 +107,12 @@ def from_counts(x: Any, y: Any, divergence: str | Divergence = "kl") -> Estimate
     return estimate_of(divergence, raw, error, _REPLICATES - 1, "counts", notices, details, unseen=unseen, lift=lean)
 
 
-def _counts(x: Any, y: Any) -> Integers:
-    """x above y, in an order that does not depend on the categories' own."""
-    x, y = (each.iloc[:, 0] if hasattr(each, "iloc") and each.shape[1:] == (1,) else each for each in (x, y))
-    named = [isinstance(each, Mapping) or (hasattr(each, "iloc") and each.ndim == 1) for each in (x, y)]
-    if any(named):
-        if not all(named):
-            raise InputError("Only one of x and y names its categories. Pass two mappings, or two vectors.")
-        x, y = _by_category(x), _by_category(y)
-        mistyped = {str(key) for key in x.keys() - y.keys()} & {str(key) for key in y.keys() - x.keys()}
-        if mistyped:
-            raise InputError(f"x and y store the category {min(mistyped)[:40]!r} as different types. Convert one.")
-        categories = x | y
-        x = [x.get(key, 0) for key in categories]
-        y = [y.get(key, 0) for key in categories]
-    x, y = real_numbers("x", to_numpy(x)), real_numbers("y", to_numpy(y))
-    if x.shape != y.shape or not x.ndim:
-        raise InputError(f"x has shape {x.shape} and y has shape {y.shape}, but they need a count for each category.")
-    for name, each in (("x", x), ("y", y)):
-        if not (np.isfinite(each) & (each >= 0)).all():
-            raise InputError(f"{name} has a count that is negative, infinite or missing.")
-        if not np.allclose(each, each.round(), rtol=0, atol=1e-6):
-            raise InputError(f"{name} must hold whole counts, which set the noise. For probabilities use fdiv.exact.")
-        if not 0 < each.sum(dtype=float) < _MOST_DRAWS:
-            raise InputError(f"{name} must count at least one draw, and fewer than 2⁵³.")
-    counts = np.array([x.ravel(), y.ravel()]).round().astype(np.int64)
-    counts = counts[:, counts.any(axis=0)]
-    return counts[:, np.lexsort(counts)]
-
-
-def _by_category(counts: Any) -> dict[Any, Any]:
-    """NaN is not equal to itself, yet is one category."""
-    found: dict[Any, Any] = {}
-    for key, value in counts.items():
-        key = math.nan if isinstance(key, float | np.floating) and math.isnan(key) else key
-        found[key] = found[key] + value if key in found else value
-    return found
-
-
 @dataclass(frozen=True, eq=False)
 class _Fit:
     """What the counts say of each category's log p/q, on a grid. A pattern is a distinct pair of counts."""
 
-    counts: Integers  # x above y, of the categories that were drawn
+    counts: Floats  # x above y, of the categories that were drawn
+    is_known: bool  # whether y is a law
     plenty: Booleans  # for each category, whether it gives its own ratio
     pattern_of: Integers  # for each category
     log_shares: Floats  # at each point of the grid, the log chances that a draw is x's, and y's
@@ -146,7 +120,7 @@ class _Fit:
     terms: Floats  # each category's part of the divergence
 
     @classmethod
-    def of(cls, counts: Integers, divergence: Divergence) -> "_Fit":
+    def of(cls, counts: Floats, divergence: Divergence, is_known: bool) -> "_Fit":
         counts = counts[:, counts.any(axis=0)]
         sizes = counts.sum(axis=1)
         positive = np.r_[_INNER_GRID, np.arange(_GRID_START, math.log(sizes.max()) + _GRID_MARGIN, _GRID_STEP)]
@@ -163,8 +137,11 @@ class _Fit:
         per_draw = integrand_of_logs(divergence._parts, *(log_shares - np.log(sizes)[:, None]))
         terms = counts.sum(axis=0) * (posterior @ per_draw)[pattern_of]
         plenty = counts.min(axis=0) >= _PLENTY
-        terms[plenty] = integrand_of_logs(divergence._parts, *np.log(counts[:, plenty] / sizes[:, None]))
-        return cls(counts, plenty, pattern_of, log_shares, posterior, terms)
+        if is_known:
+            # A draw of a category that is all but impossible lies beyond the grid.
+            plenty |= (counts[0] > 0) & (counts[1] < _PLENTY)
+        terms[plenty] = _terms(divergence, counts[:, plenty] / sizes[:, None])
+        return cls(counts, is_known, plenty, pattern_of, log_shares, posterior, terms)
 
     @property
     def value(self) -> float:
@@ -185,14 +162,20 @@ class _Fit:
 def _bootstrap(fitted: _Fit, divergence: Divergence) -> tuple[Floats, Floats]:
     """For each replicate, the true divergence of a plausible pair and its estimate from fresh counts."""
     rng = np.random.default_rng(0)
-    sizes = fitted.counts.sum(axis=1)
+    sizes = fitted.counts.sum(axis=1).astype(np.int64)
     truths, values = np.empty((2, _REPLICATES))
     for index in range(_REPLICATES):
         pair = fitted.plausible_pair(rng)
-        counts = np.array([rng.multinomial(size, law) for size, law in zip(sizes, pair, strict=True)])
-        truths[index] = integrand_of_logs(divergence._parts, *np.log(pair)).sum()
-        values[index] = _Fit.of(counts, divergence).value
+        x = rng.multinomial(sizes[0], pair[0])
+        y = fitted.counts[1] if fitted.is_known else rng.multinomial(sizes[1], pair[1])
+        truths[index] = _terms(divergence, pair).sum()
+        values[index] = _Fit.of(np.array([x, y], dtype=float), divergence, fitted.is_known).value
     return truths, values
+
+
+def _terms(divergence: Divergence, pair: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return integrand_of_logs(divergence._parts, *np.log(pair))
 
 
 def _posterior(grid: Floats, likelihood: Floats, repeats: Integers, strata: Floats) -> Floats:
@@ -229,13 +212,13 @@ def _laplace_prior(grid: Floats, likelihood: Floats, repeats: Integers) -> Float
     return evidence @ laws / evidence.sum()
 
 
-def _patterns(counts: Integers) -> tuple[Floats, Integers, Integers]:
+def _patterns(counts: Floats) -> tuple[Floats, Integers, Integers]:
     """The distinct pairs of counts, with large ones rounded; each category's pair; and how many have each."""
     rounded = _STEPS_A_NAT * np.log(np.maximum(counts, 1))
     codes = np.where(counts <= 2 * _PLENTY, counts, rounded).astype(np.int64)
     keys = codes[0] * 1024 + codes[1]  # no code passes 20·log 2⁵³, or 735
     _, first, pattern_of, repeats = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-    return counts[:, first].astype(float), pattern_of, repeats
+    return counts[:, first], pattern_of, repeats
 
 
 def _lacking_notices(fitted: _Fit, divergence: Divergence) -> list[Notice]:
@@ -248,15 +231,16 @@ def _lacking_notices(fitted: _Fit, divergence: Divergence) -> list[Notice]:
         has_common_one = other[lacking].max(initial=0) >= _DECISIVE_COUNT
         decisive = has_common_one and fitted.terms[lacking].sum() > _DECISIVE_SHARE * fitted.value
         if unbounded and (share > _LACKING_SHARE or decisive):
+            name = "the law" if fitted.is_known else "yx"[side]
             sentence = (
-                f"{share:.2%} of {'yx'[side]} lies in categories that {'xy'[side]} lacks. No count shows how "
+                f"{share:.2%} of {name} lies in categories that {'xy'[side]} lacks. No count shows how "
                 f"rare they are there, so {divergence.name} may be far higher, or infinite. Use js, or merge rare ones."
             )
             notices.append(Notice("unseen-categories", sentence))
     return notices
 
 
-def _rarity_notices(counts: Integers) -> list[Notice]:
+def _rarity_notices(counts: Floats) -> list[Notice]:
     sizes = counts.sum(axis=1)
     # How often the smaller sample would draw each category, were the two alike.
     expected = counts.sum(axis=0) * sizes.min() / sizes.sum()

@@ -36,7 +36,8 @@ def estimate_log_probs(
     mask: str | None = None,
     sampled_from: str = "p",
     per: str = "token",
-    estimator: str = "extended",
+    estimator: str = "auto",
+    normalize: bool = False,
     reading: Reading | None = None,
 ) -> Report:
     """Report on D(P‖Q) from a file of log-probabilities. Its `result` is the `Estimate`, in nats.
@@ -45,7 +46,7 @@ def estimate_log_probs(
         path: A table with a row for each draw, or for each sequence with lists of numbers. In JSON Lines each number
             may be a model's top tokens instead, and the result is then that of `fdiv.from_top_log_probs`.
         p, q: The columns of log-probabilities under each model.
-        divergence, per, estimator: As for `fdiv.from_log_probs`.
+        divergence, per, estimator, normalize: As for `fdiv.from_log_probs`.
         bits: Whether to report bits instead of nats.
         sequence: The column that groups tokens into sequences. Without it, rows are independent.
         mask: The column that is 1 for the rows to use.
@@ -65,14 +66,14 @@ def estimate_log_probs(
     tokens = read_tokens(Path(path), [*columns, mask] if mask else columns, sequence, options_of(reading, sequence))
 
     if isinstance(tokens, TopTokens):
-        if mask or (proposal, per, estimator) != ("p", "token", "extended"):
-            given = f"{option('mask')}, {option('sampled_from')}, {option('per')} and {option('estimator')}"
-            raise InputError(f"{given} do not apply to top tokens.")
+        if mask or normalize or (proposal, per) != ("p", "token") or estimator not in ("auto", "extended"):
+            given = ", ".join(map(option, ("mask", "sampled_from", "per", "normalize")))
+            raise InputError(f"{given} and {option('estimator')} do not apply to top tokens.")
         return _report_on_top_tokens(Path(path).name, tokens, divergence, unit)
 
     if per == "sequence" and tokens.sequences is None:
         raise InputError(f"{option('per', 'sequence')} needs {option('sequence', ...)}.")
-    estimate = from_sequences(_pieces(tokens, columns, mask), divergence, proposal, per, estimator, -1)
+    estimate = from_sequences(_pieces(tokens, columns, mask), divergence, proposal, per, estimator, normalize, -1)
     draws = estimate.details["draws"]
     if tokens.sequences is None:
         size = count(draws, "independent draw")
@@ -80,7 +81,7 @@ def estimate_log_probs(
     else:
         size = f"{count(draws, 'token')} in {count(estimate.details['sequences'], 'sequence')}"
     source = sampled_from if proposal == "r" else proposal.upper()
-    method = f"Per {per}, with draws from {source}. Estimator: {estimator}."
+    method = f"Per {per}, with draws from {source}. Estimator: {estimate.details['estimator']}."
     return _report(estimate, unit, "=", f"{tokens.table.name}: {size}", method, tokens.table.notes)
 
 

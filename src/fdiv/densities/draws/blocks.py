@@ -49,6 +49,7 @@ class Summer:
     estimator: str
     proposal: str  # "p", "q" or "r"
     threads: int
+    mass_slopes: tuple[float, float] | None = None  # if the masses were estimated from these same draws
 
     def tally(self, pieces: list[Sequences]) -> Tally:
         def of_job(job: Sequences) -> Tally:
@@ -73,12 +74,14 @@ class Summer:
         sums = np.zeros((3, len(rows.log_p)))
         largest = np.full(3, -np.inf)
         for block in _columns(rows):
-            k3 = self._k3(block, scratch) if is_k3 else None
+            k3 = self._k3(block, scratch) if is_k3 and not self.mass_slopes else None
             if k3 is None:
                 values = self._values(block)
+                largest = np.maximum(largest, values.max(axis=(1, 2)))
+                if self.mass_slopes:
+                    values[TERM] -= np.tensordot(self.mass_slopes, values[[OF_P, OF_Q]], 1)
                 with np.errstate(over="ignore"):
                     sums += values.sum(axis=2)
-                largest = np.maximum(largest, values.max(axis=(1, 2)))
             elif rows.log_p.shape[1] == 1:
                 return _of_single_draws(rows, *k3, ratio_row)
             else:

@@ -38,26 +38,36 @@ _LEAST_TAIL = 5
 
 def ratio_fault(tally: Tally, of: str, proposal: str) -> str | None:
     """What is wrong with the ratio of one distribution, "p" or "q", to the proposal."""
-    from scipy.special import stdtrit
-
-    row = OF_P if of == "p" else OF_Q
     ratio = f"{of}/{proposal}"
-    excess = tally.mean(row)
-    largest = 1 + float(tally.largest[row])
-    total = tally.draws * (1 + excess)
-    allowed_share = _LARGEST_SHARE * max(1.0, _MANY_DRAWS / tally.draws) ** _SHARE_GROWTH
-    if math.isinf(largest) or largest > allowed_share * total > 0:
-        share = 1.0 if math.isinf(largest) else largest / total
+    if share := outsized_share(tally, of):
         return f"The tail of {ratio} is too heavy: one draw holds {share:.0%} of its sum"
-
-    noise = stdtrit(max(1, tally.units - 1), _LEVEL) * tally.error(row)
-    if abs(excess) > max(_ROUNDING, noise):
+    if excess := clear_excess(tally, of):
         if excess < 0:
             cause = f"{of.upper()} has mass that the draws miss, as after top-k or top-p sampling"
         else:
             cause = f"the draws are not from {proposal.upper()}, or {of} is not normalised"
         return f"The mean of {ratio} is {1 + excess:.4g}, not 1: {cause}"
     return None
+
+
+def outsized_share(tally: Tally, of: str) -> float:
+    """The share of a ratio's sum that one draw holds, if that is too much; otherwise 0."""
+    row = OF_P if of == "p" else OF_Q
+    largest = 1 + float(tally.largest[row])
+    total = tally.draws * (1 + tally.mean(row))
+    allowed_share = _LARGEST_SHARE * max(1.0, _MANY_DRAWS / tally.draws) ** _SHARE_GROWTH
+    if math.isinf(largest):
+        return 1.0
+    return largest / total if largest > allowed_share * total > 0 else 0.0
+
+
+def clear_excess(tally: Tally, of: str) -> float:
+    """By how much a ratio's mean exceeds 1, if that is beyond its noise; otherwise 0."""
+    from scipy.special import stdtrit
+
+    row = OF_P if of == "p" else OF_Q
+    noise = stdtrit(max(1, tally.units - 1), _LEVEL) * tally.error(row)
+    return tally.mean(row) if abs(tally.mean(row)) > max(_ROUNDING, noise) else 0.0
 
 
 def tail_fault(tally: Tally, largest_terms: Callable[[], Floats]) -> str | None:

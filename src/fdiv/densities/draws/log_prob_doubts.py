@@ -10,7 +10,7 @@ from fdiv._core.spelling import function, option
 from fdiv.densities.draws import diagnostics
 from fdiv.densities.draws.blocks import Sequences, Summer
 from fdiv.densities.draws.checks import looks_like_probabilities
-from fdiv.densities.draws.tally import TERM, Tally, tail_length
+from fdiv.densities.draws.tally import OF_P, OF_Q, TERM, Tally, tail_length
 from fdiv.densities.draws.terms import kl_direction, needed_ratios
 
 # k2 is right only to second order, and above this many nats a token the next order shows.
@@ -24,6 +24,8 @@ _ROWS_FOR_PADDING = 256
 _SUM_TOLERANCE = 1e-3
 # A convention: below this share of sequences, a repeated last value is put down to chance.
 _PADDED_SHARE = 0.2
+# A convention: a sampler that truncates keeps more of the mass than this, so a lower mean suggests a missing constant.
+_LEAST_MASS = 0.01
 
 
 def first_values(pieces: list[Sequences]) -> tuple[Floats, Floats]:
@@ -49,17 +51,30 @@ def of_draws(summer: Summer, pieces: list[Sequences], tally: Tally) -> list[Noti
         return [Notice("not-draws", sentence)]
 
     warnings = []
-    fault = _fault(summer, pieces, tally)
-    if fault:
-        remedy = f"{function('exact')} on the whole logits, or {function('monte_carlo')}, which draws from both"
-        if summer.estimator == "extended" and kl_direction(summer.divergence) == summer.proposal:
-            remedy = f"{option('estimator', 'k1')}, {remedy}"
-        sentence = f"{fault}. The value and its interval are unreliable.{_likely_cause(pieces)} Use {remedy}."
-        warnings.append(Notice("unreliable-draws", sentence))
+    if fault := _fault(summer, pieces, tally):
+        warnings.append(Notice("unreliable-draws", f"{fault}. {_advice(summer, pieces)}"))
     if summer.estimator == "k2" and tally.mean(TERM) > _K2_LIMIT:
         sentence = f"k2 is biased unless the two are very close, and these are not. Use {option('estimator', 'k3')}."
         warnings.append(Notice("biased", sentence))
     return warnings
+
+
+def of_remedy(first: Summer, tally: Tally, missed: str, pieces: list[Sequences], estimator: str) -> Notice:
+    """`first` is the estimator that failed, and `tally` its own, since the draws miss some of "p" or of "q"."""
+    ratio = f"{missed}/{first.proposal}"
+    mean = 1 + tally.mean(OF_P if missed == "p" else OF_Q)
+    if mean < _LEAST_MASS:
+        sentence = (
+            f"The mean of {ratio} is near 0, not 1. If log_{missed} lacks its constant, the value means nothing: pass "
+            f"{option('normalize', True)}. Otherwise the two barely overlap, so {estimator} was used."
+        )
+        return Notice("not-normalised", sentence + _likely_cause(pieces))
+    sentence = (
+        f"The draws reach too little of {missed.upper()} (the mean of {ratio} is {mean:.3g}), so {estimator} was used, "
+        f"which does not need them to. It holds if the draws come from {first.proposal.upper()}: after top-k, top-p or "
+        f"a temperature, pass that sampler's log-probabilities as {option('sampled_from')}."
+    )
+    return Notice("estimator-changed", sentence + _if_unnormalised(first.proposal) + _likely_cause(pieces))
 
 
 def of_padding(pieces: list[Sequences]) -> list[Notice]:
@@ -93,6 +108,19 @@ def _fault(summer: Summer, pieces: list[Sequences], tally: Tally) -> str | None:
     return diagnostics.tail_fault(tally, lambda: summer.largest_terms(pieces, tail_length(tally.draws)))
 
 
+def _advice(summer: Summer, pieces: list[Sequences]) -> str:
+    if summer.mass_slopes:
+        return (
+            "The draws reach too little of the density to find its constant, so the value is probably too low. Draw "
+            f"from a wider distribution, and pass its log densities as {option('sampled_from')}."
+        )
+    remedy = f"{function('exact')} on the whole logits, or {function('monte_carlo')}, which draws from both"
+    if summer.estimator == "extended" and kl_direction(summer.divergence) == summer.proposal:
+        remedy = f"{option('estimator', 'k1')}, {remedy}"
+    causes = _if_unnormalised(summer.proposal) + _likely_cause(pieces)
+    return f"The value and its interval are unreliable.{causes} Use {remedy}."
+
+
 def _hold_whole_distributions(piece: Sequences) -> bool:
     head = piece.part(slice(_ROWS_TO_SUM))
     if min(head.log_p.shape) == 1 or head.log_p.size > _MOST_TO_SUM:
@@ -111,6 +139,11 @@ def _seems_padded(piece: Sequences) -> bool:
     ends_alike = (ends == ends[:, :1]).all(axis=1)
     starts_apart = head.log_p[:, 0] != head.log_q[:, 0]
     return bool(np.mean(ends_alike & starts_apart) > _PADDED_SHARE)
+
+
+def _if_unnormalised(proposal: str) -> str:
+    name = {"p": "log_q", "q": "log_p", "r": "either"}[proposal]
+    return f" If {name} lacks its constant, pass {option('normalize', True)}."
 
 
 def _likely_cause(pieces: list[Sequences]) -> str:

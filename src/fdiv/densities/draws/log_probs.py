@@ -1,7 +1,8 @@
 """Estimates from the log-probabilities of draws that were made elsewhere."""
 
+import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,20 +10,31 @@ from fdiv._core.arrays import Floats, real_numbers, to_numpy
 from fdiv._core.checks import check_choice
 from fdiv._core.notices import InputError
 from fdiv._core.results import Estimate
+from fdiv._core.spelling import option
 from fdiv._runtime.threads import single_threaded_blas, thread_count
 from fdiv.densities.draws import diagnostics
 from fdiv.densities.draws import log_prob_doubts as doubts
 from fdiv.densities.draws.blocks import Sequences, Summer
-from fdiv.densities.draws.checks import check_are_logs, check_shapes, named_logs, proposal_argument
-from fdiv.densities.draws.tally import TERM, stretch_sizes
-from fdiv.densities.draws.terms import kl_direction
+from fdiv.densities.draws.checks import check_are_logs, check_shapes, check_values, named_logs, proposal_argument
+from fdiv.densities.draws.normalising import log_mass, mass_slopes
+from fdiv.densities.draws.tally import TERM, Tally, stretch_sizes
+from fdiv.densities.draws.terms import anchored_on, kl_direction
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.reporting import estimate_of
 
-_ESTIMATORS = {"extended": "extended", "naive": "naive", "k1": "naive", "k2": "k2", "k3": "extended"}
+_ESTIMATORS = {
+    "auto": "extended",
+    "extended": "extended",
+    "k3": "extended",
+    "naive": "naive",
+    "k1": "naive",
+    "k2": "k2",
+}
 # A lone sequence needs so many tokens, two for each stretch, to get an interval.
 _LEAST_LONE_TOKENS = 40
+# A divergence that is so many standard errors below 0 shows that the input is wrong, which no estimator mends.
+_CLEARLY_NEGATIVE = 3.0
 
 
 def from_log_probs(
@@ -33,7 +45,8 @@ def from_log_probs(
     sampled_from: Any = "p",
     mask: Any = None,
     per: str = "token",
-    estimator: str = "extended",
+    estimator: str = "auto",
+    normalize: bool = False,
     n_jobs: int | None = -1,
 ) -> Estimate:
     """Estimate D(P‖Q) from the log-probability of each draw under both, and check that the draws allow it.
@@ -47,7 +60,10 @@ def from_log_probs(
         mask: True or 1 for the tokens to use. The others may hold anything.
         per: "token" averages over all tokens; "sequence" sums over each sequence, then averages.
         estimator: "extended" has no negative term; "naive" uses f as it is usually written. For KL and
-            d = log q − log p, they are also "k3", eᵈ − 1 − d, and "k1", −d; "k2" is d²/2.
+            d = log q − log p, they are also "k3", eᵈ − 1 − d, and "k1", −d; "k2" is d²/2. "auto" is "extended",
+            unless the draws miss part of one distribution and other terms need only the other, as k1's do.
+            `details["estimator"]` names the one that was used.
+        normalize: The density that was not sampled lacks its constant, as a posterior does. It is found from the draws.
         n_jobs: Threads; -1 is every core.
 
     Examples:
@@ -63,7 +79,7 @@ def from_log_probs(
     if mask is not None:
         arrays["mask"] = mask
     pieces = [_piece(each, proposal) for each in _by_length(arrays)]
-    return from_sequences(pieces, divergence, proposal, per, estimator, n_jobs)
+    return from_sequences(pieces, divergence, proposal, per, estimator, normalize, n_jobs)
 
 
 def _by_length(arrays: dict[str, Any]) -> list[dict[str, Any]]:
@@ -111,7 +127,13 @@ def _piece(given: dict[str, Any], proposal: str) -> Sequences:
 
 
 def from_sequences(
-    pieces: list[Sequences], divergence: str | Divergence, proposal: str, per: str, estimator: str, n_jobs: int | None
+    pieces: list[Sequences],
+    divergence: str | Divergence,
+    proposal: str,
+    per: str,
+    estimator: str,
+    normalize: bool,
+    n_jobs: int | None,
 ) -> Estimate:
     """Sequences of different lengths may come as different pieces."""
     divergence = catalogue.get(divergence)
@@ -122,22 +144,37 @@ def from_sequences(
     has_tokens = any(piece.log_p.shape[1] > 1 for piece in pieces)
     if per == "sequence" and has_tokens:
         divergence._require_generator()
+        if normalize:
+            raise InputError(
+                f"{option('normalize', True)} finds one constant for all draws. Pass each sequence's sum as a draw."
+            )
     check_are_logs(*doubts.first_values(pieces), np)
+    if not any(piece.mask is None or piece.mask.any() for piece in pieces):
+        raise InputError("The mask leaves out every draw. It must be 1 or True for those to use.")
 
     summer = Summer(divergence, _ESTIMATORS[estimator], proposal, thread_count(n_jobs))
+    warnings = []
     with single_threaded_blas():
-        whole = summer.tally(pieces)
-        if whole.units == 0:
-            raise InputError("The mask leaves out every draw. It must be 1 or True for those to use.")
-        tally = whole
-        if whole.units == 1 and whole.draws >= _LEAST_LONE_TOKENS:
-            tally = summer.tally([_in_stretches(pieces)])
+        if normalize:
+            summer, pieces = _normalised(summer, pieces)
+        sums = _Sums.of(summer, pieces)
+        if estimator == "auto":
+            estimator = "extended"
+            if not normalize and (remedy := _remedy(sums, pieces)):
+                missed, mended = remedy
+                estimator = "k1" if mended.summer.estimator == "naive" else "anchored"
+                name = "k1" if estimator == "k1" else "the anchored estimator"
+                warnings.append(doubts.of_remedy(summer, sums.tally, missed, pieces, name))
+                sums = mended
+        summer, whole, tally = sums
         if per == "sequence":
             raw, error = whole.unit_mean_and_error()
         else:
             raw, error = tally.mean(TERM), tally.error(TERM)
         diagnostics.check_has_value(raw)
-        warnings = doubts.of_draws(summer, pieces, tally)
+        warnings += doubts.of_draws(summer, pieces, tally)
+    # A constant that comes out too low lowers the value by an amount that the draws cannot show.
+    unseen = math.inf if normalize and any(each.code == "unreliable-draws" for each in warnings) else 0.0
 
     if whole.units == 1:
         warnings.append(doubts.one_sequence(has_tokens, has_interval=per == "token" and tally.units > 1))
@@ -150,7 +187,52 @@ def from_sequences(
         length = whole.draws / whole.units
         divergence = replace(divergence * length, name=divergence.name)
     details = {"draws": int(whole.draws), "sequences": whole.units, "per": per, "estimator": estimator}
-    return estimate_of(divergence, raw, error, max(1, tally.units - 1), "log-probs", warnings, details)
+    return estimate_of(divergence, raw, error, max(1, tally.units - 1), "log-probs", warnings, details, unseen=unseen)
+
+
+class _Sums(NamedTuple):
+    summer: Summer
+    whole: Tally  # by sequences
+    tally: Tally  # the same, but a lone sequence is in stretches
+
+    @classmethod
+    def of(cls, summer: Summer, pieces: list[Sequences]) -> "_Sums":
+        whole = summer.tally(pieces)
+        is_lone = whole.units == 1 and whole.draws >= _LEAST_LONE_TOKENS
+        return cls(summer, whole, summer.tally([_in_stretches(pieces)]) if is_lone else whole)
+
+
+def _remedy(sums: _Sums, pieces: list[Sequences]) -> tuple[str, _Sums] | None:
+    """If the draws miss part of just one distribution: which, and the sums of terms that need only the other."""
+    summer, _, tally = sums
+    faulty = [of for of in "pq" if of != summer.proposal and diagnostics.ratio_fault(tally, of, summer.proposal)]
+    if len(faulty) != 1 or diagnostics.clear_excess(tally, faulty[0]) > 0:
+        return None
+    estimator = anchored_on("q" if faulty == ["p"] else "p", summer.divergence)
+    if estimator is None:
+        return None
+    mended = _Sums.of(replace(summer, estimator=estimator), pieces)
+    mean, error = mended.tally.mean(TERM), mended.tally.error(TERM)
+    return (faulty[0], mended) if -_CLEARLY_NEGATIVE * error <= mean < math.inf else None
+
+
+def _normalised(summer: Summer, pieces: list[Sequences]) -> tuple[Summer, list[Sequences]]:
+    """With each density divided by its mass, as the draws show it, and a summer that allows for the noise in that."""
+    used = [np.stack([piece.log_p, piece.log_q, piece.log_r])[:, piece.used()] for piece in pieces]
+    log_p, log_q, log_r = np.hstack(used).astype(float)
+    check_values(log_p, log_q, log_r, summer.proposal, np)
+    of_p = log_mass(log_p - log_r, "log_p")
+    of_q = log_mass(log_q - log_r, "log_q")
+
+    def divided(step: float) -> list[Sequences]:
+        # NumPy's own floats widen float32, in which a large constant would round the logs.
+        shift_p, shift_q = np.float64(of_p - step), np.float64(of_q)
+        return [piece._replace(log_p=piece.log_p - shift_p, log_q=piece.log_q - shift_q) for piece in pieces]
+
+    # With a step, log p is no longer the proposal's.
+    plain = replace(summer, proposal="r")
+    slopes = mass_slopes(lambda step: plain.tally(divided(step)).mean(TERM))
+    return replace(summer, mass_slopes=slopes), divided(0.0)
 
 
 def _in_stretches(pieces: list[Sequences]) -> Sequences:

@@ -12,6 +12,7 @@ from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Estimate
 from fdiv.densities.draws import diagnostics
 from fdiv.densities.draws.checks import check_are_logs
+from fdiv.densities.draws.normalising import log_mass, mass_slopes
 from fdiv.densities.draws.tally import OF_P, OF_Q, TERM, Tally, draw_values, tail_length, top
 from fdiv.densities.draws.terms import needed_ratios, terms
 from fdiv.densities.models.adapters import Adapted, adapt
@@ -37,8 +38,6 @@ _LEAST_OVERLAP = 10
 _NO_SPREAD = 1e-6
 # A model that cannot score this share of its own draws is wrong, not just rounding.
 _LEAST_SOUND_SHARE = 0.5
-# The step in log p of a central difference.
-_STEP = 1e-4
 
 
 @dataclass
@@ -158,28 +157,18 @@ class RunningEstimate:
         self.tail = top(np.concatenate([self.tail, values]), self.tail_size)
 
     def _tally_normalised(self) -> None:
-        """Self-normalised importance sampling, with the delta method's standard error."""
-        from scipy.special import logsumexp
-
-        log_weights = np.concatenate(self.log_weights, axis=1)
-        count = log_weights.shape[1]
-        log_masses = logsumexp(log_weights, axis=1, keepdims=True) - math.log(count)
-        if not np.isfinite(log_masses).all():
-            raise InputError("Every draw from the proposal is impossible under p or under q. Use a wider proposal.")
-        log_p, log_q = log_weights - log_masses
-        log_r = np.zeros(count)
+        of_p, of_q = np.concatenate(self.log_weights, axis=1)
+        log_p = of_p - log_mass(of_p, "p")
+        log_q = of_q - log_mass(of_q, "q")
+        log_r = np.zeros(len(log_p))
 
         def terms_at(step: float) -> Floats:
             return terms(self.estimator, self.divergence, log_p + step, log_q, log_r)
 
         values = draw_values(terms_at(0.0), log_p, log_q, log_r)
         self.tail = top(values[TERM].copy(), self.tail_size)
-        mean = values[TERM].mean()
-        if np.isfinite(mean):
-            # The masses are noisy too. Scaling both by one factor scales the value by it, which gives q's slope.
-            slope_p = (terms_at(_STEP).mean() - terms_at(-_STEP).mean()) / (2 * _STEP)
-            slope_q = mean - slope_p
-            values[TERM] -= slope_p * values[OF_P] + slope_q * values[OF_Q]
+        slope_p, slope_q = mass_slopes(lambda step: float(terms_at(step).mean()))
+        values[TERM] -= slope_p * values[OF_P] + slope_q * values[OF_Q]
         self.tallies = [Tally.of_draws(values)]
 
     def _fault(self, whole: Tally) -> str | None:
