@@ -16,6 +16,7 @@ from fdiv._core.results import Change, Effect, Estimate, Explanation, Frontier, 
 from fdiv._core.spelling import option
 from fdiv._core.text import count
 from fdiv._runtime.threads import single_threaded_blas
+from fdiv.densities.models.adapters import is_model
 from fdiv.inference.resampling import RESAMPLES
 from fdiv.io.opening import open_table
 from fdiv.methods import registry
@@ -86,6 +87,11 @@ class Comparison:
         held = [table for table in _tables if isinstance(table, Table)]
         if len(held) == 2:
             self._whole: Answers = FromRows(held, _declared, settings)
+        elif any(map(is_model, _tables)):
+            from fdiv.samples.answers.from_model import model_answers
+
+            self._whole = model_answers(_tables, _declared, settings)
+            _declared = _declared._replace(key=False)
         else:
             from fdiv.samples.answers.counting import counted_answers
 

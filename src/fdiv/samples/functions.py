@@ -37,7 +37,8 @@ def compare(
 
     Args:
         x: Draws from P, one a row: an array, a list or a data frame; a path, a lazy or Dask frame, a DuckDB relation or
-            an Arrow stream, of any size; or a `Profile`.
+            an Arrow stream, of any size; a mapping of columns, or chains from xarray or ArviZ; a `Profile`; or a model
+            that `monte_carlo` can draw from.
         y: Draws from Q. Data frames are matched by column name.
         groups: Rows with one value belong together, as a user's do. A value in both samples makes a pair. This, `time`
             and `weights` each name a column of both samples, which is then not compared, or are a pair of arrays.

@@ -178,14 +178,23 @@ class Means(NamedTuple):
 
 
 def correlation_time(series: Sequence[Floats]) -> float:
-    """The rows that count as one in a mean, by Geyer's (1992) initial monotone sequence. Each has a variance of 1."""
+    """The rows that count as one in a mean, by Geyer's (1992) initial monotone sequence. Each has a variance of 1.
+
+    The longer of two series shows a memory that they share best. But the shorter brings more of the noise in their
+    difference, and may have a memory of its own, as a chain beside independent draws does.
+    """
     step = 1 + max(map(len, series)) // 2**15
     means = [each[: len(each) // step * step].reshape(-1, step).mean(axis=1) for each in series if len(each) >= step]
-    size = 2 * max(map(len, means))
-    power = sum(np.abs(np.fft.rfft(each, 2 * size)) ** 2 for each in means)
-    covariances = np.fft.irfft(power)[:size] / sum(map(len, means))
-    pairs = np.minimum.accumulate(covariances[::2] + covariances[1::2]).clip(min=0)
-    return max(1.0, step * float(2 * pairs.sum() - covariances[0]))
+    lengths = np.array([len(each) for each in means])
+    size = 2 * lengths.max()
+    by_series = [np.fft.irfft(np.abs(np.fft.rfft(each, 2 * size)) ** 2)[:size] / len(each) for each in means]
+
+    def time_of(weights: Floats) -> float:
+        covariances = np.average(by_series, axis=0, weights=weights)
+        pairs = np.minimum.accumulate(covariances[::2] + covariances[1::2]).clip(min=0)
+        return step * float(2 * pairs.sum() - covariances[0])
+
+    return max(1.0, time_of(lengths), time_of(1 / lengths))
 
 
 def sort_keys(rows: Floats) -> list[int]:

@@ -93,6 +93,12 @@ def is_from_torch(model: Any) -> bool:
     return "torch" in _libraries(model) and hasattr(model, "log_prob")
 
 
+def is_model(value: Any) -> bool:
+    """Whether `adapt` knows its kind. A frame's column may have any name, but cannot be called."""
+    methods = ("log_density", "logpdf", "logpmf", "log_prob", "score_samples")
+    return callable(value) or any(callable(getattr(value, each, None)) for each in methods)
+
+
 def adapt(model: Any, name: str) -> Adapted:
     if hasattr(model, "log_density"):
         return Adapted(name, model.log_density, getattr(model, "sample", None))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from fdiv._core.arrays import Floats
 from fdiv._core.notices import Notice
 from fdiv._core.results import TwoSampleTest
 from fdiv.methods.base import PairMethod
@@ -33,15 +34,22 @@ _MANY_ROWS = _Shares(0.5, 0.25, 0.25)
 
 
 def overall_test(
-    fits: Fits, classifier: PairMethod | None, n_resamples: int, of_all_rows: float | None = None
+    fits: Fits,
+    classifier: PairMethod | None,
+    n_resamples: int,
+    of_all_rows: float | None = None,
+    log_density: Floats | None = None,
 ) -> TwoSampleTest:
-    """If the rows are a sample, `of_all_rows` is the p-value of all the rows' counts, which stand for the sample's."""
+    """If the rows are a sample, `of_all_rows` is the p-value of all the rows' counts, which stand for the sample's.
+
+    If one side was drawn from a model, `log_density` is that model's, at the rows of both.
+    """
     pair = fits.pair
     shares = _WEIGHTED if pair.design.is_weighted else _USUAL
     if max(pair.sizes) > rows_permuted(pair) or of_all_rows is not None:
         shares = _MANY_ROWS
     rng = fits.rng()
-    statistic, of_permutations = permutation_test(fits.binned, n_resamples, rng)
+    statistic, of_permutations = permutation_test(fits.binned, n_resamples, rng, log_density)
 
     # A p-value comes in steps, of which a share of the level would lose a whole one. Placed at random within its step
     # it is uniform, and rounding up at the end keeps the level.

@@ -7,11 +7,12 @@ would not be, since each depends on the other rows' labels.
 
 import numpy as np
 
-from fdiv._core.arrays import affordable_rows
+from fdiv._core.arrays import Floats, affordable_rows
 from fdiv.inference.resampling import Outcome, resampling_test
 from fdiv.ratio.features.space import FeatureSpace
 from fdiv.ratio.training import BinnedPair
 from fdiv.samples.testing.of_bins import of_bins
+from fdiv.samples.testing.of_model import of_model
 from fdiv.samples.testing.of_moments import of_moments
 from fdiv.samples.testing.of_shapes import of_shapes
 from fdiv.tables.design.relabelling import Labelling
@@ -23,8 +24,10 @@ _MOST_ROWS, _MOST_CELLS, _ENOUGH_ROWS = 10_000, 4_000_000, 1000
 _INDICATORS = 12
 
 
-def permutation_test(binned: BinnedPair, n_resamples: int, rng: np.random.Generator) -> Outcome:
-    """If the design allows two ways to relabel, the larger p-value stands."""
+def permutation_test(
+    binned: BinnedPair, n_resamples: int, rng: np.random.Generator, log_density: Floats | None = None
+) -> Outcome:
+    """If the design allows two ways to relabel, the larger p-value stands. `log_density` is a model's, at each row."""
     pair = binned.pair
     # Shuffled, the rows' positions cannot tell their labels to whatever breaks a tie.
     rows = rng.permutation(pair.typed.sample(rows_permuted(pair), rng))
@@ -32,6 +35,8 @@ def permutation_test(binned: BinnedPair, n_resamples: int, rng: np.random.Genera
     space = FeatureSpace(pair.fields, pair.typed.take(rows), _INDICATORS)
     labelling = Labelling(pair.design, rows)
     statistics = [*of_moments(space, labelling), *of_shapes(space, labelling)]
+    if log_density is not None:
+        statistics += of_model(space, log_density[rows], labelling)
     if not pair.design.is_weighted:
         # A thin bin may lack the one heavy row that would balance it, and no relabelling shows that chance.
         statistics += of_bins(binned.binning.features, space.rows, labelling)

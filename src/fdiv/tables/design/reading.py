@@ -73,6 +73,8 @@ class Reading(NamedTuple):
 
 
 def read(tables: Sequence[Table], declared: Declared) -> Reading:
+    if declared.time is None and any(table.is_in_time for table in tables):
+        declared = declared._replace(time=True)
     given = {"groups": declared.groups, "time": declared.time, "weights": declared.weights}
     roles = roles_of(tables, **given)
     schema, samples = Schema.of(tables)

@@ -18,6 +18,8 @@ _ROUNDING = 0.05
 _FEWEST_STEPS, _MOST_DISTINCT = 5, 0.95
 # The steps that are tried, and how far from a multiple of one a value may be, in steps.
 _STEPS, _OFF_STEP = 10.0 ** np.arange(0, -6, -1), 1e-3
+# So many distinct multiples share a divisor by chance one time in 4,000.
+_FEWEST_FOR_DIVISOR = 12
 # Chance seldom puts this share of values on the steps of another sample, or next to its values.
 _BEYOND_CHANCE = 0.25
 
@@ -41,6 +43,19 @@ def rounding_notices(x: Sample, y: Sample, names: Mapping[int, str | int]) -> li
                 sentence = f"Column {name!r} is rounded to {step:g} in {coarse.name} only. That counts as a difference;"
                 return [Notice("rounding", f"{sentence} if it should not, round both alike.")]
     return []
+
+
+def step_of(values: Floats) -> float:
+    """The coarsest step on whose multiples all the values lie, such as 0.01 or 5; or 0 if they were not rounded."""
+    values = values[:: 1 + len(values) // _GLANCE]
+    values = values[np.isfinite(values)].astype(float)
+    if not (values.size and np.abs(values).max() < LARGEST_ROUNDED):
+        return 0.0
+    for step in _STEPS[~_is_off_step(values, _STEPS[:, None]).any(axis=1)]:
+        multiples = np.unique(np.round(values / step)).astype(np.int64)
+        if len(multiples) > _FEWEST_STEPS:
+            return float(step * (np.gcd.reduce(multiples) if len(multiples) >= _FEWEST_FOR_DIVISOR else 1))
+    return 0.0
 
 
 def _glance(sample: Sample, columns: list[int]) -> Floats:

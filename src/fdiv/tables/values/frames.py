@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Number
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from fdiv._core.arrays import to_numpy
 from fdiv._core.notices import InputError
+from fdiv.tables.values import draws
 from fdiv.tables.values.stored import Mixed, Notation, row_count
 from fdiv.tables.values.table import EXACT_IN_FLOAT, Table, in_native_order
 
@@ -21,12 +23,14 @@ def as_table(data: Any, name: str) -> Table:
     if isinstance(data, Table):
         return data
     if not isinstance(data, np.ndarray | list | tuple):
+        if (columns := draws.of_xarray(data, name)) is not None:
+            return _of_columns(columns, name)
         if hasattr(type(data), "__dask_graph__"):
             data = data.compute()
         if (table := _of_frame(data, name)) is not None:
             return table
         if isinstance(data, Mapping):
-            raise InputError(f"{name} is a {type(data).__name__}. Pass a data frame, an array or a list of rows.")
+            return _of_columns(draws.of_mapping(data, name), name)
         if hasattr(data, "toarray"):
             raise InputError(f"{name} is a sparse matrix; pass {name}.toarray().")
         if hasattr(data, "categories"):
@@ -35,6 +39,11 @@ def as_table(data: Any, name: str) -> Table:
     if isinstance(data, list | tuple) and _are_records(data):
         return _of_records(data, name)
     return _of_array_like(data, name)
+
+
+def _of_columns(columns: draws.Columns, name: str) -> Table:
+    stored = [(key, _of_array(cells, f"{name}: column {key!r}")) for key, cells in columns.stored]
+    return replace(_of_named(name, stored), is_in_time=columns.are_chains)
 
 
 def _of_array_like(data: Any, name: str) -> Table:

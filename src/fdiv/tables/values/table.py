@@ -95,6 +95,7 @@ class Table:
     row_names: Sequence[str] = ()  # of a square table: the cells to its left, as they were written
     omits_empty: bool = False  # its format, like JSON, has no column for a key that no row has
     is_cut_to_size: bool = False  # so its count of rows says nothing
+    is_in_time: bool = False  # its form shows that its rows follow one another, as a chain's do
     period: Period | None = None  # if it was cut from the calendar
 
     @cached_property
