@@ -7,7 +7,7 @@ from sklearn.mixture import GaussianMixture
 import fdiv
 from fdiv.densities.models.adapters import adapt
 
-RUNS, DRAWS = 1000, 1000
+RUNS, DRAWS, UNNORMALISED_RUNS = 1000, 1000, 100
 
 
 def mixture(weights, means, spreads):
@@ -34,6 +34,7 @@ def pairs():
         ("N(0,1), N(0,0.49)", norm(), norm(0, 0.7), np.log(0.7) + 0.5 / 0.49 - 0.5),
         ("Close mixtures", *close, mixture_kl(*close)),
         ("N(0,1), N(3,1)", norm(), norm(3), 4.5),
+        ("N(0,1), N(0,2.25)", norm(), norm(0, 1.5), np.log(1.5) + 1 / 4.5 - 0.5),
         ("N(0,1), N(0,9)", norm(), norm(0, 3), np.log(3) + 1 / 18 - 0.5),
         ("U(0,1), U(0,2)", stats.uniform(), stats.uniform(0, 2), np.log(2)),
     ]
@@ -46,13 +47,23 @@ def summary(results, truth):
 
 
 def main():
-    print("| P, Q | Default: RMSE | Covers | Warns | k3: RMSE | Covers | Warns |\n|---|---|---|---|---|---|---|")
+    columns = [f"{name}: RMSE | Covers | Warns" for name in ("`monte_carlo`", "`from_log_probs`", "k3")]
+    print(f"| P, Q | {' | '.join(columns)} |\n|{'---|' * 10}")
     for name, p, q, truth in pairs():
-        default = [fdiv.monte_carlo(p, q, n=DRAWS, rng=seed) for seed in range(RUNS)]
+        both = [fdiv.monte_carlo(p, q, n=DRAWS, rng=seed) for seed in range(RUNS)]
         first, second = adapt(p, "p"), adapt(q, "q")
         draws = (first.sample(DRAWS, np.random.default_rng(seed)) for seed in range(RUNS))
-        k3 = [fdiv.from_log_probs(first.log_density(x), second.log_density(x)) for x in draws]
-        print(f"| {name} | {summary(default, truth)} | {summary(k3, truth)} |")
+        logs = [(first.log_density(x), second.log_density(x)) for x in draws]
+        auto, k3 = ([fdiv.from_log_probs(*each, estimator=estimator) for each in logs] for estimator in ("auto", "k3"))
+        print(f"| {name} | {summary(both, truth)} | {summary(auto, truth)} | {summary(k3, truth)} |")
+
+    # The posterior is moved by 0.2 in each of ten columns, and is a tenth wider.
+    approximation, posterior = stats.multivariate_normal(np.zeros(10)), stats.multivariate_normal([0.2] * 10, 1.21)
+    truth = float(fdiv.exact(approximation, posterior))
+    draws = (approximation.rvs(20_000, random_state=seed) for seed in range(UNNORMALISED_RUNS))
+    results = [fdiv.from_log_probs(approximation.logpdf(x), posterior.logpdf(x) - 37, normalize=True) for x in draws]
+    worst = max(abs(each.value / truth - 1) for each in results)
+    print(f"\nWithout the constant: KL {truth:.3g}, worst error {worst:.1%}; {summary(results, truth)}")
 
 
 if __name__ == "__main__":
