@@ -40,7 +40,9 @@ def test_infinity_and_advice_in_flags(run):
     pd.DataFrame({"base": [-1, -1], "tuned": [-1, -np.inf]}).to_csv("zero.csv", index=False)
     assert run("logprobs", "zero.csv", *COLUMNS, "--json")["value"] == "inf"
     pd.DataFrame({"base": [-1] * 50, "tuned": [-2] * 50}).to_csv("cut.csv", index=False)
-    assert "--estimator k1" in run("logprobs", "cut.csv", *COLUMNS)
+    assert "--estimator k1" in run("logprobs", "cut.csv", *COLUMNS, "--estimator", "k3")
+    assert "Estimator: k1" in run("logprobs", "cut.csv", *COLUMNS)
+    assert run("logprobs", "cut.csv", *COLUMNS, "--normalize", "--json")["value"] == pytest.approx(0, abs=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,9 @@ def test_names_and_arguments(release):
     for name, arguments in release["signatures"].items():
         if arguments is not None:
             arguments = [[*each[:2], "'auto'"] if (name, each[0]) in NOW_AUTO else each for each in arguments]
+            # An argument that was required may have gained a default.
+            defaults = {each[0]: each[2] for each in today[name]}
+            arguments = [[*each[:2], defaults.get(each[0])] if each[2] is None else each for each in arguments]
             assert positional(today[name])[: len(positional(arguments))] == positional(arguments), name
             assert all(each in today[name] for each in arguments), name
             assert all(each[2] is not None for each in today[name] if each not in arguments), name
