@@ -14,6 +14,16 @@ def _alpha(a):
     return (lambda t: (t**a - 1 - a * (t - 1)) / (a * (a - 1)), 0, *limits)
 
 
+def weighted_js(beta):
+    beta = mp.mpf(beta)
+
+    def f(t):
+        m = beta * t + 1 - beta
+        return beta * t * mp.log(t / m) + (1 - beta) * mp.log(1 / m)
+
+    return f, 0, -(1 - beta) * mp.log(1 - beta), -beta * mp.log(beta)
+
+
 # name: (f, f′(1), and the extended form's f(0) and lim f(t)/t)
 GENERATORS = {
     "kl": (lambda t: t * mp.log(t), 1, 1, mp.inf),
@@ -30,6 +40,8 @@ GENERATORS = {
 CATALOGUE = {
     key: fdiv.divergences.get(key) if isinstance(key, str) else fdiv.divergences.alpha(key) for key in GENERATORS
 }
+GENERATORS["js(0.9)"] = weighted_js(0.9)
+CATALOGUE["js(0.9)"] = fdiv.divergences.js(0.9)
 
 BAYES_RISKS = {
     "zero-one": lambda eta: min(eta, 1 - eta),

@@ -1,5 +1,5 @@
 """The catalogue of divergences."""
 
-from fdiv.theory.catalogue import alpha, get, names, renyi
+from fdiv.theory.catalogue import alpha, get, js, names, renyi
 
-__all__ = ["alpha", "get", "names", "renyi"]
+__all__ = ["alpha", "get", "js", "names", "renyi"]

@@ -254,3 +254,18 @@ def test_values_are_frozen_comparable_and_picklable():
         -1 * kl
     with pytest.raises(ValueError, match="no standard form"):
         CATALOGUE["tv"].standard()
+
+
+@pytest.mark.parametrize("beta", [1e-9, 0.1, 0.6, 1 - 1e-9])
+def test_weighted_js_keeps_its_digits(beta):
+    f, *_ = oracle.weighted_js(beta)
+    log_ratios = np.array([-700, -30, -1, -0.2, -1e-7, 1e-7, 0.2, 1, 30])
+    expected = [float(f(oracle.mp.exp(s))) for s in log_ratios]
+    np.testing.assert_allclose(fdiv.divergences.js(beta).integrand(log_ratios, 0), expected, rtol=1e-12)
+
+
+def test_weighted_js_at_the_middle_and_the_ends():
+    assert fdiv.divergences.js(0.5) is CATALOGUE["js"]
+    for beta in (0, 1, -0.1, np.nan, "0.9"):
+        with pytest.raises(fdiv.InputError, match="use kl in place of 0"):
+            fdiv.divergences.js(beta)

@@ -69,6 +69,6 @@ def cluster(source: Path, output: Path | None, as_json: bool, **given: Any) -> N
 
 
 def _refuse_unused(source: Path) -> None:
-    for name in ("method", "divergence_name", "landmarks", "scale", "device", "scheduler"):
+    for name in ("method", "divergence_name", "beta", "landmarks", "scale", "device", "scheduler"):
         if options.was_given(name):
             raise click.UsageError(f"{source} is a matrix already, so --{name.removesuffix('_name')} has no use.")

@@ -53,6 +53,7 @@ def divergence(default: str) -> Decorator:
             help="kl, reverse-kl, jeffreys, js, squared-hellinger, triangular, chi2, reverse-chi2, tv, alpha or renyi.",
         ),
         click.option("--order", type=float, help="The order of alpha or renyi."),
+        click.option("--beta", type=float, help="The weight of the first distribution in js.  [default: 0.5]"),
     )
 
 
@@ -185,11 +186,15 @@ def chosen_divergence(given: dict[str, Any]) -> "Divergence":
     from fdiv import InputError, divergences
 
     name = given["divergence_name"]
+    if given["beta"] is not None and name.lower() != "js":
+        raise click.UsageError("--beta goes with --divergence js.")
     family = {"alpha": divergences.alpha, "renyi": divergences.renyi}.get(name.lower())
     if family and given["order"] is not None:
         return family(given["order"])
     if family or given["order"] is not None:
         raise click.UsageError("--order goes with --divergence alpha or renyi, and each needs the other.")
+    if given["beta"] is not None:
+        return divergences.js(given["beta"])
     try:
         return divergences.get(name)
     except InputError:

@@ -105,6 +105,28 @@ class JensenShannon:
 
 
 @dataclass(frozen=True)
+class WeightedJensenShannon:
+    """f(t) = β t log t − m log m, where m = βt + 1 − β. At β = ½ it is `JensenShannon`, which is quicker."""
+
+    beta: float
+    rest: float  # 1 − β, which a subtraction would round away when β is next to 1
+
+    growth = 0.0
+
+    @property
+    def at_zero(self) -> float:
+        return -self.rest * (math.log1p(-self.beta) if self.beta < 0.5 else math.log(self.rest))
+
+    def __call__(self, s: Array, xp: Namespace) -> Array:
+        fall = self.beta * xp.expm1(s)  # m − 1
+        near = fall > -0.5
+        close = xp.log1p(xp.where(near, fall, xp.zeros_like(s)))
+        log_m = xp.where(near, close, xp.log(self.rest + self.beta * xp.exp(s)))
+        # Each side's KL from the mixture, in extended form, so that neither cancels the other.
+        return self.beta * xp.exp(log_m) * Alpha(1)(s - log_m, xp) + self.rest * Alpha(0)(log_m, xp)
+
+
+@dataclass(frozen=True)
 class Triangular:
     """f(t) = (t − 1)²/(t + 1)."""
 

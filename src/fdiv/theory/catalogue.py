@@ -1,16 +1,19 @@
 """The divergences that have names."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
 
+import numpy as np
+
+from fdiv._core.arrays import Floats
 from fdiv._core.checks import as_name
 from fdiv._core.notices import InputError
 from fdiv.theory import branches
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.parts import Part
 from fdiv.theory.renyi import Renyi
-from fdiv.theory.weights import Piece, Weight, point_mass, power_weight
+from fdiv.theory.weights import Piece, Weight, log_odds, log_prior, point_mass, power_weight
 
 
 def _alpha_part(a: float) -> Part:
@@ -31,15 +34,29 @@ def _symmetric(branch: branches.Branch, gamma: Weight, w: Weight | None) -> tupl
     return (Part(branch, branch, gamma, w),)
 
 
-# min(λ, 1 − λ)/2
-_TENT = Weight((Piece(0.5, a=1, high=0.0), Piece(0.5, b=1, low=0.0)))
+def _tent(beta: float) -> Weight:
+    """min((1−β)λ, β(1−λ))."""
+    peak = float(log_odds(beta))
+    return Weight((Piece(1 - beta, a=1, high=peak), Piece(beta, b=1, low=peak)))
+
+
+@dataclass(frozen=True)
+class _OverMixture:
+    """The log of 1/(β(1−λ) + (1−β)λ), from the log odds of λ."""
+
+    beta: float
+
+    def __call__(self, odds: Floats) -> Floats:
+        return -np.logaddexp(math.log(self.beta) + log_prior(-odds), math.log1p(-self.beta) + log_prior(odds))
+
+
 _KL = Divergence("kl", (_alpha_part(1.0),), _slope=1.0, _in_nats=True)
 _CHI2 = Divergence("chi2", (_alpha_part(2.0).times(2),))
 _ENTRIES = (
     _KL,
     replace(_KL.dual(), name="reverse-kl"),
     Divergence("jeffreys", _symmetric(branches.Jeffreys(), power_weight(1, -2, -2), power_weight(1)), _in_nats=True),
-    Divergence("js", _symmetric(branches.JensenShannon(), power_weight(0.5, -1, -1), _TENT), _in_nats=True),
+    Divergence("js", _symmetric(branches.JensenShannon(), power_weight(0.5, -1, -1), _tent(0.5)), _in_nats=True),
     Divergence("squared-hellinger", (_alpha_part(0.5).times(0.25),)),
     Divergence("triangular", _symmetric(branches.Triangular(), power_weight(8), point_mass(0.5, prior=0.5))),
     _CHI2,
@@ -92,6 +109,30 @@ def alpha(a: float) -> Divergence:
     if not isinstance(a, Real) or not math.isfinite(a):
         raise InputError(f"a must be a finite number; got {a!r}.")
     return Divergence(f"alpha({a:g})", (_alpha_part(float(a)),), _in_nats=a in (0, 1))
+
+
+def js(beta: float = 0.5) -> Divergence:
+    """The weighted Jensen-Shannon divergence, β KL(P‖M) + (1−β) KL(Q‖M), where M = βP + (1−β)Q.
+
+    At β = ½ it is `js`. Towards 0 it is about β times `kl`, and towards 1 about 1 − β times `reverse-kl`.
+
+    Examples:
+        >>> import fdiv
+        >>> round(float(fdiv.exact([1, 0], [0, 1], fdiv.divergences.js(0.9))), 4)
+        0.3251
+    """
+    if not isinstance(beta, Real) or not 0 < beta < 1:
+        raise InputError(
+            f"beta must lie strictly between 0 and 1; got {beta!r}. The divergence vanishes at the ends: "
+            "use kl in place of 0, and reverse-kl in place of 1."
+        )
+    beta = float(beta)
+    if beta == 0.5:
+        return _BY_NAME["js"]
+    rest = 1 - beta
+    below, above = branches.WeightedJensenShannon(beta, rest), branches.WeightedJensenShannon(rest, beta)
+    gamma = Weight((Piece(beta * rest, -1, -1, log_shape=_OverMixture(beta)),))
+    return Divergence(f"js({beta:g})", (Part(below, above, gamma, _tent(beta)),), _in_nats=True)
 
 
 def renyi(order: float) -> Divergence:
