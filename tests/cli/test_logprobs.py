@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,3 +77,21 @@ def test_one_sequence_a_row(run, padded):
     assert "in data row 2, 'base' has 2 numbers but 'Tuned' has 1" in run(
         "logprobs", "uneven.parquet", *COLUMNS, code=2
     )
+
+
+@pytest.mark.parametrize("fault", ["null", '"-2"', "Infinity"])
+def test_a_fault_in_json_lines_is_named_by_its_line_and_token(fault, run):
+    good = '{"base": [null, -2, -1], "tuned": [null, -2.5, -1], "use": [1, 1, 1]}'
+    bad = f'{{"base": [-1, -2, -1], "tuned": [-1, {fault}, -1], "use": [1, 0, 1]}}'
+    Path("lists.jsonl").write_text(f"{good}\n\n{bad}\n")
+    assert f"line 3: Tuned has {fault} at token 2" in run("logprobs", "lists.jsonl", *COLUMNS, code=2)
+    if fault != '"-2"':
+        assert run("logprobs", "lists.jsonl", *COLUMNS, "--mask", "use", "--json")["details"]["draws"] == 4
+
+
+def test_the_weight_of_js(run, padded):
+    log_p, log_q, mask = padded
+    expected = fdiv.from_log_probs(log_p[mask], log_q[mask], fdiv.divergences.js(0.9))
+    result = run("logprobs", "tokens.csv", *COLUMNS, "--divergence", "JS", "--beta", "0.9", "--json")
+    assert (result["divergence"], result["value"]) == ("js(0.9)", pytest.approx(expected.value))
+    assert "--beta goes with" in run("logprobs", "tokens.csv", *COLUMNS, "--beta", "0.9", code=2)

@@ -176,9 +176,31 @@ class TestHardInputs:
 
 
 @pytest.mark.parametrize("filler", [0.0, -100.0])
-def test_padding_without_a_mask_is_pointed_out(filler, r):
+def test_padding_without_a_mask_is_left_out(filler, r):
     mask = np.arange(20) < r.integers(5, 21, size=(60, 1))
     log_p = -r.exponential(size=mask.shape)
     log_p, log_q = (np.where(mask, each, filler) for each in (log_p, log_p + r.normal(-0.005, 0.1, mask.shape)))
-    assert "padding" in str(fdiv.from_log_probs(log_p, log_q).warnings)
-    assert "padding" not in str(fdiv.from_log_probs(log_p, log_q, mask=mask).warnings)
+    masked = fdiv.from_log_probs(log_p, log_q, mask=mask)
+    assert "padding" not in [each.code for each in masked.warnings]
+    for side in (1, -1):
+        found = fdiv.from_log_probs(log_p[:, ::side], log_q[:, ::side])
+        assert (found.value, found.warnings[0].code) == (pytest.approx(masked.value), "padding")
+    # Once a real token has that value too, it is only a suspicion.
+    log_p[0, 2] = log_q[0, 2] = filler
+    suspected = fdiv.from_log_probs(log_p, log_q)
+    assert (suspected.details["draws"], suspected.warnings[-1].code) == (1200, "padding")
+
+
+def test_an_attention_mask_is_taken_as_it_is(r):
+    log_p, log_q = -r.random((2, 2, 4))
+    attention, used = [[0, 0, 1, 1, 1], [1, 1, 1, 1, 0]], [[0, 0, 1, 1], [1, 1, 1, 0]]
+    assert fdiv.from_log_probs(log_p, log_q, mask=attention) == fdiv.from_log_probs(log_p, log_q, mask=used)
+    np.testing.assert_array_equal(fdiv.pointwise(log_p, log_q, mask=attention), fdiv.pointwise(log_p, log_q, mask=used))
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_servers_stand_in_is_no_log_probability(side, r):
+    logs = -r.random((2, 50))
+    logs[side, 7] = -9999
+    with pytest.raises(fdiv.InputError, match="stand-in"):
+        fdiv.from_log_probs(*logs)

@@ -102,7 +102,7 @@ SHAPES = {
     "completion": lambda rows: {"tokens": ["a"] * len(rows), "top_logprobs": rows},
     "prompt": lambda rows: {"choices": [{"logprobs": {"top_logprobs": rows[:1]}, "prompt_logprobs": rows}]},
     "objects": lambda rows: [{t: SimpleNamespace(logprob=v) for t, v in row.items()} for row in rows],
-    "unreported": lambda rows: [row | {"content": -9999.0} for row in rows],
+    "unreported": lambda rows: [row | {"content": -9999.0, "t40": -1e9, "t41": -100} for row in rows],
 }
 
 
@@ -114,6 +114,17 @@ def listed():
 @pytest.mark.parametrize("shape", SHAPES)
 def test_takes_what_servers_return(shape, listed):
     assert fdiv.from_top_log_probs(SHAPES[shape](listed[0]), listed[1]) == fdiv.from_top_log_probs(*listed)
+
+
+@pytest.mark.parametrize("text", ["\ufffd", "", " \ufffd", "bytes:\\xe2", "the"])
+def test_tokens_that_print_alike_do_not_lift_the_bound(text):
+    # A mapping keeps only the later of two such tokens, and here only p lists both.
+    p, q = np.log([[0.7, 0.15, 0.08, 0.03, 0.028, 0.012], [0.7, 0.15, 0.08, 0.022, 0.03, 0.018]])
+    merged, distinct = ([text, "b", "c", fourth, "e", "f"] for fourth in (text, "d"))
+    # Of two tokens with an ordinary text, the only sign is that one mapping is shorter than the rest.
+    rows = [merged] + [distinct if text == "the" else merged] * 9
+    listed = [[{names[i]: float(logs[i]) for i in np.argsort(-logs)[:4]} for names in rows] for logs in (p, q)]
+    assert fdiv.from_top_log_probs(*listed).value <= fdiv.exact(p, q, given="logits")
 
 
 def test_ragged_sequences_are_the_units(listed):

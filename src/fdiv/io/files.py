@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from fdiv.io.contents import STANDARD_INPUT, FileContents, as_utf8, load
 from fdiv.io.delimited.reader import read_delimited
 from fdiv.io.formats import arrays
 from fdiv.io.formats.columnar import columnar_file, columnar_folder
-from fdiv.io.formats.records import read_records, records_of
+from fdiv.io.formats.records import numbered_records, read_records, records_of
 from fdiv.io.formats.workbooks import read_workbook
 from fdiv.io.options import ReadOptions
 from fdiv.tables.values.table import Table
@@ -49,9 +49,12 @@ def read_table(path: Path, options: ReadOptions) -> Table:
 
 
 def read_table_or_records(
-    path: Path, options: ReadOptions, wanted: Callable[[dict[str, Any]], bool]
-) -> Table | list[dict[str, Any]]:
-    """The objects of JSON Lines as they are, if one of the first few is wanted so."""
+    path: Path, options: ReadOptions, wanted: Callable[[dict[str, Any]], bool], check: Callable[[int, Any], Any]
+) -> Table | list[tuple[int, dict[str, Any]]]:
+    """The objects of JSON Lines as they are, each after its line's number, if one of the first few is wanted so.
+
+    Otherwise each goes through `check` with that number, which returns it, on its way into the table.
+    """
     if is_folder(path):
         return columnar_folder(path, options).table()
     contents = load(path)
@@ -60,10 +63,12 @@ def read_table_or_records(
     text = _text(contents, options)
     if not is_json(text):
         return _delimited_table(text, contents.name, options)
-    records = records_of([str(text, "utf-8")], contents.name)
+    records = numbered_records([str(text, "utf-8")], contents.name)
     head = list(islice(records, _HEAD_RECORDS))
     records = chain(head, records)
-    return list(records) if any(map(wanted, head)) else read_records(records, contents.name, options)
+    if any(wanted(record) for _, record in head):
+        return list(records)
+    return read_records(starmap(check, records), contents.name, options)
 
 
 def read_table_or_sets(path: Path, options: ReadOptions) -> Table | dict[str, Table]:

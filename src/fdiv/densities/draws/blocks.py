@@ -8,9 +8,10 @@ import numpy as np
 
 from fdiv._core.arrays import Array, Booleans, Floats
 from fdiv._runtime.threads import run
-from fdiv.densities.draws.checks import check_mask, check_values
+from fdiv.densities.draws.checks import UNREPORTED, check_reported, check_values
 from fdiv.densities.draws.tally import OF_P, OF_Q, TERM, Tally, draw_values, top
 from fdiv.densities.draws.terms import kl_direction, terms
+from fdiv.densities.masks import check_mask
 from fdiv.densities.series import exp_remainder
 from fdiv.theory.divergence import Divergence
 
@@ -97,6 +98,7 @@ class Summer:
             logs = [np.where(block.mask, array, 0.0) for array in logs]
         log_p, log_q, log_r = logs
         check_values(log_p, log_q, log_r, self.proposal, np)
+        check_reported(log_p, log_q)
         return draw_values(terms(self.estimator, self.divergence, log_p, log_q, log_r), log_p, log_q, log_r)
 
     def _k3(self, block: Sequences, scratch: Floats) -> tuple[Floats, Floats] | None:
@@ -114,6 +116,8 @@ class Summer:
             return None
         # The first test is free, and mostly spares the second a pass.
         if squares > _LARGEST_D**2 and d.max() > _LARGEST_D:
+            return None
+        if squares > (UNREPORTED / 2) ** 2 and d.min() < UNREPORTED / 2:
             return None
         if mean_square > _SPREAD_OUT:
             np.exp(d, out=values)

@@ -3,9 +3,12 @@
 import math
 from typing import Any
 
-from fdiv._core.arrays import Array, Namespace, surely
+from fdiv._core.arrays import Array, Floats, Namespace, surely
 from fdiv._core.checks import check_choice
 from fdiv._core.notices import InputError
+
+# What OpenAI's API and vLLM write for a log-probability that they do not report.
+UNREPORTED = -9999.0
 
 
 def named_logs(log_p: Any, log_q: Any, sampled_from: Any) -> tuple[dict[str, Any], str]:
@@ -40,11 +43,6 @@ def check_shapes(**named: Array) -> None:
         raise InputError(f"{first_name} has shape {first} but {name} has shape {shape}. {hint}")
 
 
-def check_mask(mask: Array, xp: Namespace) -> None:
-    if mask.dtype != xp.bool and surely(xp.any((mask != 0) & (mask != 1))):
-        raise InputError("mask must hold 1 or True for the draws to use, and 0 or False for the rest.")
-
-
 def check_values(log_p: Array, log_q: Array, log_r: Array, proposal: str, xp: Namespace) -> None:
     """Masked values must already be 0."""
     for name, values in (("log_p", log_p), ("log_q", log_q), ("sampled_from", log_r)):
@@ -56,6 +54,15 @@ def check_values(log_p: Array, log_q: Array, log_r: Array, proposal: str, xp: Na
             f"{source} is -inf for a draw that is said to come from it. Check where the draws came from, "
             "or leave padding out with the mask."
         )
+
+
+def check_reported(log_p: Floats, log_q: Floats) -> None:
+    for name, values in (("log_p", log_p), ("log_q", log_q)):
+        if (values == UNREPORTED).any():
+            raise InputError(
+                f"{name} holds -9999, a server's stand-in for a log-probability that it does not report. Use "
+                "fdiv.from_top_log_probs on the top tokens, or leave such draws out with the mask, which lowers KL."
+            )
 
 
 def looks_like_probabilities(values: Array, xp: Namespace) -> bool:

@@ -17,8 +17,11 @@ from fdiv.densities.draws import log_prob_doubts as doubts
 from fdiv.densities.draws.blocks import Sequences, Summer
 from fdiv.densities.draws.checks import check_are_logs, check_shapes, check_values, named_logs, proposal_argument
 from fdiv.densities.draws.normalising import log_mass, mass_slopes
+from fdiv.densities.draws.padding import without_padding
 from fdiv.densities.draws.tally import TERM, Tally, stretch_sizes
 from fdiv.densities.draws.terms import anchored_on, kl_direction
+from fdiv.densities.masks import is_one_longer, used_positions
+from fdiv.densities.responses.drawn import drawn_logs
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.reporting import estimate_of
@@ -54,10 +57,11 @@ def from_log_probs(
     Args:
         log_p, log_q: NumPy, PyTorch or JAX arrays of one shape. In one dimension the draws are independent.
             In more, the last axis holds a sequence's tokens, which need not be. Sequences of different lengths
-            go in a list.
+            go in a list. Model servers' responses give their drawn tokens.
         divergence: A name from `fdiv.divergences.names()`, or a `Divergence`.
         sampled_from: "p", "q", or the draws' log-probabilities under the proposal that they came from.
-        mask: True or 1 for the tokens to use. The others may hold anything.
+        mask: True or 1 for the tokens to use. The others may hold anything. For sequences it may be a tokenizer's
+            attention mask, which is one longer.
         per: "token" averages over all tokens; "sequence" sums over each sequence, then averages.
         estimator: "extended" has no negative term; "naive" uses f as it is usually written. For KL and
             d = log q − log p, they are also "k3", eᵈ − 1 − d, and "k1", −d; "k2" is d²/2. "auto" is "extended",
@@ -75,7 +79,7 @@ def from_log_probs(
     References:
         Nielsen (2020).
     """
-    arrays, proposal = named_logs(log_p, log_q, sampled_from)
+    arrays, proposal = named_logs(*drawn_logs(log_p, log_q), sampled_from)
     if mask is not None:
         arrays["mask"] = mask
     pieces = [_piece(each, proposal) for each in _by_length(arrays)]
@@ -114,6 +118,8 @@ def _piece(given: dict[str, Any], proposal: str) -> Sequences:
     arrays = {name: real_numbers(name, to_numpy(array)) for name, array in logs.items()}
     if "mask" in given:
         arrays["mask"] = np.asarray(to_numpy(given["mask"]))
+        if arrays["log_p"].ndim > 1 and is_one_longer(arrays["mask"], arrays["log_p"].shape):
+            arrays["mask"] = used_positions(arrays["mask"], arrays["log_p"].shape, np)
     check_shapes(**arrays)
     if hidden:
         arrays["mask"] = np.where(np.any(hidden, axis=0), 0, arrays.get("mask", 1))
@@ -148,12 +154,12 @@ def from_sequences(
             raise InputError(
                 f"{option('normalize', True)} finds one constant for all draws. Pass each sequence's sum as a draw."
             )
+    pieces, warnings = without_padding(pieces)
     check_are_logs(*doubts.first_values(pieces), np)
     if not any(piece.mask is None or piece.mask.any() for piece in pieces):
         raise InputError("The mask leaves out every draw. It must be 1 or True for those to use.")
 
     summer = Summer(divergence, _ESTIMATORS[estimator], proposal, thread_count(n_jobs))
-    warnings = []
     with single_threaded_blas():
         if normalize:
             summer, pieces = _normalised(summer, pieces)

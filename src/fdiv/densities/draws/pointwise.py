@@ -8,8 +8,9 @@ from array_api_compat import is_jax_array
 
 from fdiv._core.arrays import Array, Namespace, as_arrays, is_tensor
 from fdiv._core.notices import InputError
-from fdiv.densities.draws.checks import check_are_logs, check_mask, check_shapes, check_values, named_logs
+from fdiv.densities.draws.checks import check_are_logs, check_shapes, check_values, named_logs
 from fdiv.densities.draws.terms import extended_terms, kl_direction
+from fdiv.densities.masks import between_real_tokens, check_mask, is_one_longer
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 
@@ -40,6 +41,7 @@ def pointwise(
         divergence: A name from `fdiv.divergences.names()`, or a `Divergence`.
         sampled_from: "p", "q", or the draws' log-probabilities under their proposal, such as an older policy.
         mask: True or 1 for the draws to use. The others get a term and a gradient of 0, whatever they hold.
+            For sequences it may be a tokenizer's attention mask, which is one longer.
         reparameterized: The draws are differentiable functions of the parameters, as from `rsample`.
             The gradient then passes through r too.
         max_log_ratio: Clamp log(q/p) to ± this. A clamped draw has no gradient. By default nothing is clamped.
@@ -67,9 +69,11 @@ def pointwise(
 
     if mask is not None:
         _, (_, mask) = as_arrays(log_p=logs[0], mask=mask)
-        check_shapes(log_p=logs[0], mask=mask)
         if on_host:
             check_mask(mask, xp)
+        if mask.ndim > 1 and is_one_longer(mask, tuple(logs[0].shape)):
+            mask = between_real_tokens(mask)
+        check_shapes(log_p=logs[0], mask=mask)
         logs = [xp.where(mask != 0, each, xp.zeros_like(each)) for each in logs]
     log_p, log_q = logs[:2]
     log_r = logs["pqr".index(proposal)]

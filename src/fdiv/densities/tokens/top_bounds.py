@@ -15,16 +15,13 @@ import numpy as np
 
 from fdiv._core.arrays import Booleans, Floats
 from fdiv._core.notices import InputError
+from fdiv.densities.responses.sequences import MOST_EXCESS
 from fdiv.densities.tokens.top_listings import Listing
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.parts import integrand_of_logs, limits
 
 Pair = tuple[Listing, Listing]
 
-# Rounding cannot explain listed probabilities that pass 1 by more than this.
-_MOST_EXCESS = 0.02
-# A log-probability of this size is a server's stand-in for −inf, and says nothing of its rounding.
-_STAND_IN = 1e3
 # Fewer round numbers than this were more likely typed than rounded.
 _ENOUGH_VALUES = 20
 _MOST_DECIMALS = 10
@@ -49,7 +46,7 @@ class Rounding(NamedTuple):
     def of(cls, name: str, listings: list[Listing]) -> "Rounding":
         """As the values' own digits show."""
         logs = np.fromiter(chain.from_iterable(each.logs.values() for each in listings), float)
-        distinct = np.unique(logs[np.abs(logs) < _STAND_IN])
+        distinct = np.unique(logs[np.isfinite(logs)])
         decimals = _decimals(distinct)
         bits = _significant_bits(distinct)
         absolute = relative = 0.0
@@ -64,7 +61,7 @@ class Rounding(NamedTuple):
         # The cap keeps logits, which are refused below, from overflowing.
         listed_mass = np.bincount(positions, weights=np.exp(np.minimum(lowest, 1.0)), minlength=1)
         excess = float(listed_mass.max()) - 1
-        if excess > _MOST_EXCESS or logs.max(initial=0) > _MOST_EXCESS:
+        if excess > MOST_EXCESS or logs.max(initial=0) > MOST_EXCESS:
             raise InputError(
                 f"At some position, the probabilities that {name} lists add up to more than 1. It must hold natural "
                 "log-probabilities over the whole vocabulary, not logits or probabilities."
@@ -130,8 +127,8 @@ def bounds(pairs: list[Pair], roundings: list[Rounding], divergence: Divergence)
 
 
 def _log_table(pairs: list[Pair]) -> Floats:
-    """NaN where a side does not list a token. Tokens that share their text cannot be matched, and are left out."""
-    tokens = [[t for t in a.logs | b.logs if t not in a.repeated and t not in b.repeated] for a, b in pairs]
+    """NaN where a side does not list a token. Doubtful tokens are left out, as if neither listed them."""
+    tokens = [[t for t in a.logs | b.logs if t not in a.doubtful and t not in b.doubtful] for a, b in pairs]
     logs = np.full((2, len(pairs), max(map(len, tokens))), np.nan)
     for position, (pair, listed) in enumerate(zip(pairs, tokens, strict=True)):
         logs[:, position, : len(listed)] = [[side.logs.get(t, math.nan) for t in listed] for side in pair]
@@ -142,7 +139,7 @@ def _caps(pairs: list[Pair], roundings: list[Rounding]) -> Floats:
     """Probabilities that no unlisted token passes."""
     logs = np.zeros((2, len(pairs)))
     for position, pair in enumerate(pairs):
-        if pair[0].repeated or pair[1].repeated:
+        if pair[0].doubtful or pair[1].doubtful:
             continue
         for side, listing in enumerate(pair):
             # The least listed may be the drawn token, of any rank, so the one above it is the cap.

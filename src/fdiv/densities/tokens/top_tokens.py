@@ -11,8 +11,12 @@ from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Estimate
 from fdiv._core.text import count
 from fdiv.densities.draws.tally import mean_by_sequence
-from fdiv.densities.tokens.top_bounds import Pair, Rounding, bounds
-from fdiv.densities.tokens.top_listings import Listing, sequences_of
+from fdiv.densities.responses.drawn import has_only_draws
+from fdiv.densities.responses.positions import Position
+from fdiv.densities.responses.sequences import sequences_of
+from fdiv.densities.responses.servers import Positions
+from fdiv.densities.tokens.top_bounds import Rounding, bounds
+from fdiv.densities.tokens.top_listings import listings_of
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
 from fdiv.theory.renyi import Renyi
@@ -34,8 +38,8 @@ def from_top_log_probs(p: Any, q: Any, divergence: str | Divergence = "kl") -> E
     for the worst that this mass could hide, which for KL is infinite.
 
     Args:
-        p, q: A {token: log-probability} for each position, or a list of those for each sequence. Pairs, and the
-            `logprobs` of OpenAI's and vLLM's responses, also serve. Both must have been given the same text.
+        p, q: A {token: log-probability} for each position, or a list of those for each sequence. Pairs, and model
+            servers' responses, whole or in chunks, also serve. Both must have been given the same text.
         divergence: A name from `fdiv.divergences.names()`, or a `Divergence`.
 
     Examples:
@@ -48,15 +52,14 @@ def from_top_log_probs(p: Any, q: Any, divergence: str | Divergence = "kl") -> E
     divergence._require_generator()
     if isinstance(divergence, Renyi):
         raise InputError(f"{divergence.name} is not a sum over tokens. Use kl, or the alpha divergence of its order.")
-    sequences, notices = _paired(sequences_of(p, "p"), sequences_of(q, "q"))
-    pairs = list(chain.from_iterable(sequences))
-    if not pairs:
+    sequences, notices = _paired(_with_top_tokens(p, "p"), _with_top_tokens(q, "q"))
+    positions = list(chain.from_iterable(sequences))
+    if not positions:
         raise InputError("There is no position at which both p and q list tokens.")
-    by_text = {all(isinstance(token, str) for token in side.logs) for side in pairs[0] if side.logs}
-    if len(by_text) > 1:
-        raise InputError("One of p and q names its tokens by text and the other by number. Use the same for both.")
+    of_p, of_q = listings_of([a for a, _ in positions], [b for _, b in positions])
+    pairs = list(zip(of_p, of_q, strict=True))
 
-    roundings = [Rounding.of("p", [a for a, _ in pairs]), Rounding.of("q", [b for _, b in pairs])]
+    roundings = [Rounding.of("p", of_p), Rounding.of("q", of_q)]
     widest = max(len(a.logs) + len(b.logs) + 1 for a, b in pairs)
     step = max(1, _BLOCK // widest)
     blocks = [bounds(pairs[start : start + step], roundings, divergence) for start in range(0, len(pairs), step)]
@@ -92,7 +95,16 @@ def _coverage_notices(unseen_p: float, unseen_q: float, shared: Floats) -> list[
     return notices
 
 
-def _paired(p: list[list[Listing | None]], q: list[list[Listing | None]]) -> tuple[list[list[Pair]], list[Notice]]:
+def _with_top_tokens(given: Any, name: str) -> list[Positions]:
+    sequences = sequences_of(given, name)
+    if has_only_draws(sequences):
+        raise InputError(
+            f"{name} lists only the drawn tokens. Ask the server for top_logprobs, or use fdiv.from_log_probs."
+        )
+    return sequences
+
+
+def _paired(p: list[Positions], q: list[Positions]) -> tuple[list[list[tuple[Position, Position]]], list[Notice]]:
     """For each sequence, the positions at which both list tokens after the same text."""
     if len(p) != len(q):
         raise InputError(f"p has {len(p):,} sequences but q has {len(q):,}. Both models must score the same text.")
@@ -107,7 +119,7 @@ def _paired(p: list[list[Listing | None]], q: list[list[Listing | None]]) -> tup
                     f"{where}p has {len(a):,} positions but q has {len(b):,}. Both must score the same text."
                 )
             length = len(a)
-        sequences.append([(x, y) for x, y in zip(a[:length], b[:length], strict=True) if x and y])
+        sequences.append([(x, y) for x, y in zip(a[:length], b[:length], strict=True) if x and y and x.logs and y.logs])
         lost += max(len(a), len(b)) - length
     if not lost:
         return sequences, []
@@ -118,9 +130,9 @@ def _paired(p: list[list[Listing | None]], q: list[list[Listing | None]]) -> tup
     return sequences, [Notice("different-text", sentence)]
 
 
-def _length_until_parting(a: list[Listing | None], b: list[Listing | None]) -> int | None:
+def _length_until_parting(a: Positions, b: Positions) -> int | None:
     """The positions up to and with the first at which the two drew different tokens. None if they never did."""
     for length, (x, y) in enumerate(zip(a, b, strict=False), start=1):
-        if x and y and x.drawn is not None and y.drawn is not None and x.drawn != y.drawn:
+        if x and y and x.drawn and y.drawn and x.drawn.differs_from(y.drawn):
             return length
     return None

@@ -55,14 +55,19 @@ def read_records(records: Iterator[dict[str, Any]], name: str, options: ReadOpti
 
 
 def records_of(chunks: Iterable[str], name: str) -> Iterator[dict[str, Any]]:
-    """The text may be cut anywhere."""
+    return (record for _, record in numbered_records(chunks, name))
+
+
+def numbered_records(chunks: Iterable[str], name: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each with the line that it begins on. The text may be cut anywhere."""
     decode = json.JSONDecoder().raw_decode
-    text, start, lines_before = "", 0, 0
+    text, start = "", 0
+    line, counted = 1, 0  # the line at that place in the text
     is_array = None
     for chunk, following in pairwise(chain(chunks, [None])):
-        lines_before += text.count("\n", 0, start)
+        line += text.count("\n", counted, start)
         text = text[start:] + (chunk or "")
-        start, stop = 0, len(text)
+        start, counted, stop = 0, 0, len(text)
         if is_array is None:
             opening = re.match(r"\s*\[(?=\s*[\[{])", text)
             is_array, start = bool(opening), opening.end() if opening else 0
@@ -71,6 +76,8 @@ def records_of(chunks: Iterable[str], name: str) -> Iterator[dict[str, Any]]:
             if text[stop : stop + 1] != "]":
                 raise InputError(f"{name} starts a JSON array, but does not end it. It may have been cut short.")
         while (start := _SPACE.match(text, start).end()) < stop:  # type: ignore[union-attr]
+            line += text.count("\n", counted, start)
+            counted = start
             try:
                 record, start_of_next = decode(text, start)
                 if not isinstance(record, dict | list):
@@ -78,10 +85,9 @@ def records_of(chunks: Iterable[str], name: str) -> Iterator[dict[str, Any]]:
             except (ValueError, RecursionError) as error:
                 if following is not None and stop - start < _LONGEST_RECORD:
                     break
-                line = lines_before + text.count("\n", 0, start) + 1
                 cause = getattr(error, "msg", str(error)).removesuffix(" at")
                 raise InputError(f"{name} could not be read as JSON Lines, at line {line}: {cause}. Mend it.") from None
-            yield record if isinstance(record, dict) else {BARE_LIST: record}
+            yield line, record if isinstance(record, dict) else {BARE_LIST: record}
             start = start_of_next
 
 

@@ -1,5 +1,7 @@
 """Reads log-probabilities: one token a row, or one sequence a row with its tokens in lists; or the top tokens."""
 
+import json
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +11,7 @@ import numpy as np
 
 from fdiv._core.arrays import Integers, offsets
 from fdiv._core.notices import InputError
+from fdiv._core.spelling import can_pass, option
 from fdiv._core.text import normalize_name
 from fdiv.io.files import read_table_or_records
 from fdiv.io.options import ReadOptions
@@ -23,15 +26,26 @@ class Tokens(NamedTuple):
 class TopTokens(NamedTuple):
     cells: list[list[Any]]  # for each name, each row's value
     sequences: list[Any] | None  # each row's
+    lines: tuple[int, ...]
 
 
-def read_tokens(path: Path, names: Sequence[str], sequence: str | None, options: ReadOptions) -> Tokens | TopTokens:
-    """`names` are the columns that have a value for each token."""
+def read_tokens(
+    path: Path, logs: Sequence[str], mask: str | None, sequence: str | None, options: ReadOptions
+) -> Tokens | TopTokens:
+    """`logs` and `mask` name the columns that have a value for each token."""
+    names = [*logs, mask] if mask else logs
 
     def has_top_tokens(record: dict[str, Any]) -> bool:
         return any(_is_nested(_cell(record, name)) for name in names)
 
-    table = read_table_or_records(path, replace(options, whole_lists=True), has_top_tokens)
+    def checked(line: int, record: dict[str, Any]) -> dict[str, Any]:
+        for name in logs:
+            cell = _cell(record, name, 0.0)
+            if not _is_plainly_sound(cell):
+                _check_cell(cell, _cell(record, mask) if mask else None, f"{path.name}, line {line:,}: {name}")
+        return record
+
+    table = read_table_or_records(path, replace(options, whole_lists=True), has_top_tokens, checked)
     if isinstance(table, list):
         return _top_tokens(table, names, sequence, path.name)
     columns = [table.column(name) for name in names]
@@ -41,16 +55,39 @@ def read_tokens(path: Path, names: Sequence[str], sequence: str | None, options:
     return _one_token_a_row(table, columns, names, sequence)
 
 
-def _top_tokens(records: list[dict[str, Any]], names: Sequence[str], sequence: str | None, file: str) -> TopTokens:
+def _top_tokens(numbered: list[tuple[int, Any]], names: Sequence[str], sequence: str | None, file: str) -> TopTokens:
+    lines, records = zip(*numbered, strict=True)
     absent = object()
     for name in [*names, sequence] if sequence else names:
-        for number, record in enumerate(records, 1):
+        for line, record in numbered:
             if _cell(record, name, absent) is absent:
                 keys = ", ".join(map(repr, list(record)[:10]))
-                raise InputError(f"{file}: data row {number:,} has no key {name!r}. It has {keys}.")
+                raise InputError(f"{file}: line {line:,} has no key {name!r}. It has {keys}.")
     cells = [[_cell(record, name) for record in records] for name in names]
     labels = [str(_cell(record, sequence)) for record in records] if sequence else None
-    return TopTokens(cells, labels)
+    return TopTokens(cells, labels, lines)
+
+
+def _is_plainly_sound(cell: Any) -> bool:
+    """A quick look at a number, or a list of them."""
+    try:
+        return bool((sum(cell) if isinstance(cell, list) else cell) < math.inf)
+    except (TypeError, OverflowError):
+        return False
+
+
+def _check_cell(cell: Any, mask: Any, place: str) -> None:
+    """While the line is still known. A prompt's first token may be null, and a lone number may be quoted."""
+    is_list = isinstance(cell, list)
+    flags = mask if isinstance(mask, list) else [mask]
+    for at, value in enumerate(cell if is_list else [cell]):
+        is_missing = value is None or (isinstance(value, float) and math.isnan(value))
+        is_text = is_list and isinstance(value, str)
+        is_masked = at < len(flags) and flags[at] in (0, "0")
+        if is_text or (not is_masked and (value == math.inf or (is_missing and (at > 0 or not is_list)))):
+            where = f" at token {at + 1:,}" if is_list else ""
+            or_mask = f", or leave such draws out with {option('mask')}" if can_pass("mask") and not is_text else ""
+            raise InputError(f"{place} has {json.dumps(value)}{where}. Give a log-probability as a number{or_mask}.")
 
 
 def _check_lists(table: Table, columns: Sequence[Column], names: Sequence[str]) -> None:

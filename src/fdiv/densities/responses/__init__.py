@@ -1,0 +1,1 @@
+"""Reads log-probabilities in the shapes that model servers return them."""
