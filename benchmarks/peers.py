@@ -32,6 +32,19 @@ def flat_index(points):
     return lambda queries, k: index.search(np.asarray(queries, np.float32), k)[0]
 
 
+def cuda_index(points):
+    """Plain PyTorch on a GPU. In float32, so not exact."""
+    import torch
+
+    references = torch.as_tensor(points, device="cuda").float()
+
+    def search(queries, k):
+        strips = torch.as_tensor(queries, device="cuda").float().split(2**28 // len(references))
+        return torch.cat([torch.cdist(strip, references).topk(k, largest=False).values for strip in strips]).cpu()
+
+    return search
+
+
 INDEXES = {"cKDTree": kd_tree, "scikit-learn": brute_force, "FAISS": flat_index}
 
 

@@ -166,11 +166,41 @@ def demo():
 
 
 def device():
-    header("Work", f"{os.cpu_count()} cores", '`device="cuda"`')
-    cases = [(time_pairwise, shape) for shape in [*SET_SHAPES, (200, 500, 768)]]
-    for function, shape in [*cases, *((time_estimate, shape) for shape in [(30_000, 128), (100_000, 768)])]:
-        name = "`pairwise`" if function is time_pairwise else "`estimate`"
-        row(f"{name}, {size(shape)}", *(f"{function(shape, device=each):.2f} s" for each in (None, "cuda")))
+    import torch
+
+    def compare(name, work, peer):
+        found = {}
+
+        def keep(device):
+            found[device] = work(device=device)
+
+        torch.cuda.reset_peak_memory_stats()
+        times = [seconds(keep, each, repeats=3) for each in (None, "cuda")]
+        peak = f"{torch.cuda.max_memory_allocated() / 1e6:,.0f} MB"
+        difference = f"{np.abs(found[None] - found['cuda']).max():.0e}"
+        row(name, *(f"{each:.2f} s" for each in times), peak, difference, f"{seconds(peer, repeats=3):.2f} s")
+
+    def against_each_set(data):
+        everything = torch.as_tensor(np.concatenate(data), device="cuda").float()
+        for points in data:
+            peers.cuda_index(points)(everything, 2)
+
+    def four_searches(x, y):
+        for index in map(peers.cuda_index, (x, y)):
+            for queries in (x, y):
+                index(queries, 2)
+
+    def jeffreys(x, y, device):
+        return fdiv.estimate(x, y, "jeffreys", method="nn-risk", device=device).value
+
+    print(torch.cuda.get_device_name(), "with PyTorch", torch.__version__, end="\n\n")
+    header("Work", f"{os.cpu_count()} cores", '`device="cuda"`', "Peak on the device", "Difference", "PyTorch's search")
+    for shape in [*SET_SHAPES, (200, 500, 768)]:
+        data = gaussian_sets(*shape)
+        compare(f"`pairwise`, {size(shape)}", partial(fdiv.pairwise, data), partial(against_each_set, data))
+    for shape in [(30_000, 128), (100_000, 64), (30_000, 768)]:
+        x, y = gaussian_samples(*shape)
+        compare(f"`estimate`, {size(shape)}", partial(jeffreys, x, y), partial(four_searches, x, y))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,13 @@ from fdiv.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXTRAS = {"recordings.md": "librosa", "speed.md": "distributed", "distances.state_space": "hmmlearn"}
+EXTRAS = {
+    "language-models.md": "torch",
+    "from_hidden_states": "torch",
+    "recordings.md": "librosa",
+    "speed.md": "distributed",
+    "distances.state_space": "hmmlearn",
+}
 PUBLIC = {}
 for name in fdiv.__all__:
     member = getattr(fdiv, name)

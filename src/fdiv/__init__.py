@@ -60,6 +60,7 @@ _HOMES = {
     "exact_risk_curve": "densities.exact.values",
     "explain": "samples.functions",
     "from_counts": "densities.counts",
+    "from_hidden_states": "densities.tokens.hidden_states",
     "from_log_probs": "densities.draws.log_probs",
     "from_top_log_probs": "densities.tokens.top_tokens",
     "group_test": "sets.groups",
@@ -110,6 +111,7 @@ if _TYPE_CHECKING:
     from fdiv.densities.exact.values import exact_risk_curve as exact_risk_curve
     from fdiv.densities.exact.values import upper_bound as upper_bound
     from fdiv.densities.models.adapters import Model as Model
+    from fdiv.densities.tokens.hidden_states import from_hidden_states as from_hidden_states
     from fdiv.densities.tokens.logit_summary import LogitComparison as LogitComparison
     from fdiv.densities.tokens.logit_summary import compare_logits as compare_logits
     from fdiv.densities.tokens.top_tokens import from_top_log_probs as from_top_log_probs

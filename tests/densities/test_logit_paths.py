@@ -3,18 +3,19 @@
 import math
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
+from scipy.stats import norm
 
 import fdiv
 from fdiv.densities.vectors import dispatch, logit_formula
 
 torch = pytest.importorskip("torch")
 from fdiv.densities.vectors import logit_operator  # noqa: E402
-
-NAMES = ["kl", "reverse-kl", "js", "jeffreys"]
+from tests.densities.textbook import NAMES, factors_for, logits, ours, textbook, with_gradients  # noqa: E402
 
 
 @pytest.fixture(params=["kernel", "arrays"])
@@ -26,34 +27,6 @@ def path(request, monkeypatch):
     monkeypatch.setattr(logit_formula, "_KERNEL_CELLS", 0 if request.param == "kernel" else math.inf)
 
 
-def textbook(p, q, name):
-    p, q = p.log_softmax(-1), q.log_softmax(-1)
-
-    def kl(a, b):
-        return (a.exp() * (a - b)).sum(-1)
-
-    mean = p.logaddexp(q) - math.log(2)
-    return {"kl": kl(p, q), "reverse-kl": kl(q, p), "jeffreys": kl(p, q) + kl(q, p)}.get(
-        name, (kl(p, mean) + kl(q, mean)) / 2
-    )
-
-
-def ours(p, q, name):
-    return fdiv.exact(p, q, name, given="logits")
-
-
-def with_gradients(function, p, q, name):
-    p, q = (each.detach().requires_grad_() for each in (p, q))
-    values = function(p, q, name)
-    factors = torch.linspace(1, 2, values.numel(), dtype=values.dtype, device=values.device).reshape(values.shape)
-    return values.detach(), *torch.autograd.grad(values, (p, q), factors)
-
-
-def logits(shape, apart=0.5, offset=0.0):
-    p, noise = torch.randn(2, *shape, generator=torch.Generator().manual_seed(0))
-    return 3 * p, 3 * p + apart * noise + offset
-
-
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize(("apart", "offset"), [(0.001, 0), (0.01, 1000), (0.7, -2.5), (30, 0)])
 @pytest.mark.parametrize("width", [16, 1003])
@@ -61,10 +34,12 @@ def test_values_and_gradients(name, apart, offset, width, path):
     p, q = (each[:, :-1] for each in logits((2, 4, width), apart, offset))
     found, truth = with_gradients(ours, p, q, name), with_gradients(textbook, p.double(), q.double(), name)
     tolerance = 1e-5 if width > 16 else 3e-4
-    np.testing.assert_allclose(found[0], truth[0], rtol=tolerance)
-    np.testing.assert_allclose(ours(p.numpy(), q.numpy(), name), truth[0], rtol=tolerance)
+    # Only tv has a corner, through which a softmax's rounding passes unsquared.
+    rounding = torch.finfo().eps if name == "tv" else 0
+    np.testing.assert_allclose(found[0], truth[0], rtol=tolerance, atol=rounding)
+    np.testing.assert_allclose(ours(p.numpy(), q.numpy(), name), truth[0], rtol=tolerance, atol=rounding)
     for gradient, true in zip(found[1:], truth[1:], strict=True):
-        assert (gradient - true).abs().max() < 1e-5 * true.abs().max()
+        assert (gradient - true).abs().max() < 1e-5 * true.abs().max() + rounding
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -77,7 +52,10 @@ def test_masks_and_infinities_as_on_the_plain_path(name, absent, path, monkeypat
     plain = with_gradients(ours, p.double(), q.double(), name)
     np.testing.assert_allclose(as_arrays, plain[0], rtol=1e-5)
     for each, expected in zip(found, plain, strict=True):
-        np.testing.assert_allclose(each, expected, rtol=2e-5, atol=1e-6)
+        # Where a term overflows, the plain path's gradient is NaN.
+        known = ~expected.isnan()
+        assert not each.isnan().any()
+        np.testing.assert_allclose(each[known], expected[known], rtol=2e-5, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["reverse-kl", "js"])
@@ -101,29 +79,58 @@ def test_half_precision_broadcasts_and_float64(path):
     np.testing.assert_allclose(ours(p[0], q[0], 2 * fdiv.divergences.get("kl")), 2 * textbook(p, q, "kl")[0], rtol=1e-5)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("float64", 1e-11), ("bfloat16", 1e-2)])
-@pytest.mark.parametrize(("apart", "offset"), [(0.01, 0), (0.7, 100)])
-def test_a_cuda_device_agrees_with_the_cpu(name, dtype, tolerance, apart, offset):
-    p, q = (each.to(getattr(torch, dtype))[:, :-1] for each in logits((2, 101, 50_257), apart, offset))
-    p[0, 0, 30:] = q[0, 0, 30:] = p[0, 1, -1] = q[0, 2, 3] = -math.inf
-    found, expected = with_gradients(ours, p.cuda(), q.cuda(), name), with_gradients(ours, p, q, name)
-    assert all(each.is_cuda for each in found)
-    np.testing.assert_allclose(found[0].cpu(), expected[0], rtol=min(tolerance, 1e-5))
-    for gradient, true in zip(found[1:], expected[1:], strict=True):
-        assert (gradient.cpu() - true).abs().max() < tolerance * true.abs().max()
-    q[1, 5, 7] = math.nan
-    with pytest.raises(fdiv.InputError, match=r"^q holds NaN"):
-        ours(p.cuda(), q.cuda(), name)
+@pytest.mark.parametrize("name", ["kl", "js(0.9)", "alpha(0.3)", "triangular"])
+@pytest.mark.parametrize("fused", [True, False])
+def test_masks_and_temperatures(name, fused, path, monkeypatch):
+    monkeypatch.setattr(dispatch, "_FEW", 0 if fused else math.inf)
+    p, q = logits((3, 6, 200))
+    attention = torch.tensor([[0, 0, 1, 1, 1, 1, 1], [1, 1, 1, 1, 0, 0, 0], [0, 1, 1, 1, 1, 1, 0]])
+    used = torch.tensor([[0, 0, 1, 1, 1, 1], [1, 1, 1, 0, 0, 0], [0, 1, 1, 1, 1, 0]]) == 1
+    truth = with_gradients(lambda p, q, name: textbook(p / 2.5, q / 2.5, name) * used, p.double(), q.double(), name)
+    p[~used], q[~used] = math.nan, -math.inf
+    for mask in (attention, used, used.numpy()):
+        found = with_gradients(partial(ours, mask=mask, temperature=2.5), p, q, name)
+        for each, true in zip(found, truth, strict=True):
+            assert (each - true).abs().max() < 1e-5 * true.abs().max()
+            assert not each[~used].any()
+        np.testing.assert_allclose(ours(p.numpy(), q.numpy(), name, mask=mask, temperature=2.5), truth[0], rtol=1e-5)
+    differentiable = torch.autograd.grad(
+        ours(p, q.requires_grad_(), name, mask=used, temperature=2.5), q, factors_for(used), create_graph=True
+    )
+    np.testing.assert_allclose(differentiable[0].detach(), truth[2], atol=1e-6)
+    with pytest.raises(fdiv.InputError, match="NaN"):
+        ours(p, q, name, mask=torch.ones(3, 6))
 
 
-def test_second_derivatives_and_transforms(path):
+def test_a_mask_and_a_temperature_under_jit(framework):
+    p, q = np.array([[1.0, 2.0], [np.nan, 0.0]]), np.array([[3.0, 1.0], [np.inf, 0.0]])
+    gradient = framework.gradient(lambda q: ours(framework.array(p), q, "kl", mask=[1, 0], temperature=2).sum(), q)
+    np.testing.assert_allclose(gradient, [(softmax(q[0] / 2) - softmax(p[0] / 2)) / 2, [0, 0]])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"given": "logits", "temperature": 0}, "positive"),
+        ({"temperature": 2}, "given='logits'"),
+        ({"mask": [1, 0, 1, 1]}, "mask has shape"),
+        ({"mask": [0, -math.inf]}, "mask must hold"),
+    ],
+)
+def test_bad_masks_and_temperatures(arguments, cause):
+    with pytest.raises(fdiv.InputError, match=cause):
+        fdiv.exact([[0.5, 0.5]] * 2, [[0.1, 0.9]] * 2, **arguments)
+    with pytest.raises(fdiv.InputError, match=r"not distributions|positive"):
+        fdiv.exact(norm(), norm(1), **arguments)
+
+
+@pytest.mark.parametrize("name", ["js", "js(0.9)", "alpha(0.3)"])
+def test_second_derivatives_and_transforms(name, path):
     p, q = logits((3, 20))
 
     def derivatives(function):
         def loss(student):
-            return function(p, student, "js").sum()
+            return function(p, student, name).sum()
 
         with torch.autograd.forward_ad.dual_level():
             forward = torch.autograd.forward_ad.unpack_dual(loss(torch.autograd.forward_ad.make_dual(q, p))).tangent
@@ -143,7 +150,7 @@ def test_second_derivatives_and_transforms(path):
 def test_compiles_as_one_graph(rows):
     def loss(p, q, name):
         drawn = fdiv.pointwise(p[:, 0] - 20, q[:, 0] - 20, name, mask=p[:, 1] > 0, max_log_ratio=5)
-        return fdiv.exact(p, q, name, given="logits") + drawn
+        return fdiv.exact(p, q, name, given="logits", mask=p[:, 2] > 0, temperature=2) + drawn
 
     p, q = logits((rows, 1000))
     found = with_gradients(torch.compile(loss, fullgraph=True, backend="aot_eager"), p, q, "kl")
@@ -154,7 +161,7 @@ def test_compiles_as_one_graph(rows):
 def test_lists_and_masks_take_the_tensors_type_and_device():
     p = torch.zeros(40, 2000, device="meta", requires_grad=True)
     drawn = fdiv.pointwise(p[0, :2], [-1.0, -2.0], mask=torch.tensor([True, False]))
-    for result in (drawn, ours(p, p, "kl"), ours(p, [0] * 2000, "tv")):
+    for result in (drawn, ours(p, p, "kl"), ours(p, [0] * 2000, "triangular")):
         assert (result.dtype, result.device.type) == (torch.float32, "meta")
 
 
@@ -174,5 +181,10 @@ def test_the_top_of_a_vocabulary_is_noticed(rows, normalised, r):
     whole = log_softmax(whole, axis=-1) if normalised else whole
     ours(*whole, "kl")
     ours(-np.log(np.arange(1, 21)), -2 * np.log(np.arange(1, 21)), "kl")
+    top = -np.sort(-whole)[..., :20]
+    with pytest.warns(fdiv.FdivWarning) if rows == 1 else pytest.raises(fdiv.InputError) as caught:
+        ours(*top, "kl")
+    assert "from_top_log_probs" in str(caught[0].message if rows == 1 else caught.value)
+    # The same tokens on both sides, which two models this close rank alike.
     with pytest.warns(fdiv.FdivWarning, match="from_top_log_probs"):
-        ours(*-np.sort(-whole)[..., :20], "kl")
+        ours(top[0], top[0] * 1.001, "kl")

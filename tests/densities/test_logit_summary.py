@@ -67,11 +67,31 @@ def test_tensors(batch, dtype):
     )
 
 
+def test_a_dtensor_is_gathered(batch):
+    torch = pytest.importorskip("torch")
+    from torch.distributed import tensor
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=1)
+    try:
+        mesh = tensor.init_device_mesh("cpu", (1,))
+        p, q, mask, tokens = (
+            tensor.distribute_tensor(torch.tensor(each), mesh, [tensor.Shard(each.ndim - 1)]) for each in batch
+        )
+        result = fdiv.compare_logits(p, q, mask=mask, tokens=tokens)
+        values = fdiv.exact(p, q, given="logits", mask=mask)
+    finally:
+        torch.distributed.destroy_process_group()
+    assert str(result) == str(fdiv.compare_logits(*batch[:2], mask=batch[2], tokens=batch[3]))
+    assert float(values.sum()) / batch[2].sum() == pytest.approx(result.estimate.value)
+
+
 def test_notices(batch):
     p, q, _, tokens = batch
-    assert [each.code for each in fdiv.compare_logits(p, q, tokens=np.roll(tokens, 1, axis=1)).warnings] == [
-        "unshifted"
-    ]
+    ids = np.roll(tokens, 1, axis=1)
+    unshifted = fdiv.compare_logits(p, q, tokens=ids)
+    assert [each.code for each in unshifted.warnings] == ["unshifted"]
+    assert unshifted.perplexity_q == fdiv.compare_logits(p[:, :-1], q[:, :-1], tokens=ids[:, 1:]).perplexity_q
     q[0, 0, 0] = -np.inf
     result = fdiv.compare_logits(p, q)
     assert (result.estimate.value, result.quantiles[1.0], result.warnings[0].code) == (math.inf, math.inf, "infinite")
@@ -90,6 +110,7 @@ def test_notices(batch):
         (lambda p, q, m, t: fdiv.compare_logits(p, q, tokens=t + 50), "0 to 49"),
         (lambda p, q, m, t: fdiv.compare_logits([(p, q, m, t), (p, q)]), "Only some"),
         (lambda p, q, m, t: fdiv.compare_logits(softmax(p, axis=-1), q), "probabilities"),
+        (lambda p, q, m, t: fdiv.compare_logits(np.sort(p)[..., :-6:-1], np.sort(q)[..., :-6:-1]), "own top 5"),
         (lambda p, q, m, t: fdiv.compare_logits(p * np.nan, q), "NaN"),
     ],
 )

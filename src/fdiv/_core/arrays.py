@@ -179,12 +179,17 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def whole(tensor: Array) -> Array:
+    """A `DTensor` is gathered from its shards, so every process must make this call."""
+    return tensor.full_tensor() if hasattr(tensor, "full_tensor") else tensor
+
+
 def to_numpy(array: Array) -> Array:
     """A PyTorch tensor or a JAX array as a NumPy array. Anything else is returned as it is."""
     from array_api_compat import is_jax_array
 
     if is_tensor(array):
-        array = array.detach().cpu()
+        array = whole(array.detach()).cpu()
         return (array.float() if "bfloat16" in str(array.dtype) else array).numpy()
     if is_jax_array(array):
         return np.asarray(array, dtype=np.float32 if "bfloat16" in str(array.dtype) else None)

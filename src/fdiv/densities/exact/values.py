@@ -13,7 +13,7 @@ from fdiv.densities.models.adapters import is_from_torch
 from fdiv.densities.models.univariate import Univariate, as_univariate
 from fdiv.densities.vectors import general
 from fdiv.densities.vectors.dispatch import between_vectors
-from fdiv.densities.vectors.inputs import aligned
+from fdiv.densities.vectors.inputs import aligned, check_temperature
 from fdiv.theory import branches, catalogue
 from fdiv.theory import loss as losses
 from fdiv.theory.divergence import Divergence
@@ -37,6 +37,8 @@ def exact(
     *,
     given: str = "probabilities",
     axis: int = -1,
+    mask: Any = None,
+    temperature: float = 1.0,
     n_jobs: int | None = -1,
 ) -> Array:
     """D(P‖Q) = ∫ q f(p/q), never negative and never NaN.
@@ -48,6 +50,10 @@ def exact(
         divergence: A name from `fdiv.divergences.names()`, or a `Divergence`.
         given: What arrays hold: "probabilities", "logits" (log-probabilities too), or unnormalised "masses".
         axis: The arrays' axis of outcomes.
+        mask: True or 1 for the positions to use, such as a tokenizer's attention mask. The others get a value and a
+            gradient of 0, whatever they hold, so the mean is `values.sum() / mask.sum()`. If the mask is one longer
+            than the positions, a position is used where both its token and the next are real.
+        temperature: Both sides' logits are divided by this.
         n_jobs: Threads for large arrays on the CPU; -1 is every core.
 
     Returns:
@@ -63,8 +69,11 @@ def exact(
         Nielsen (2020), on the extended divergences, whose terms are never negative.
     """
     divergence = catalogue.get(divergence)
+    check_temperature(temperature)
     if not _are_distributions(p, q):
-        return between_vectors(p, q, divergence, given, axis, n_jobs)
+        return between_vectors(p, q, divergence, given, axis, mask, float(temperature), n_jobs)
+    if mask is not None or temperature != 1:
+        raise InputError("mask and temperature are for arrays, not distributions.")
     if any(is_from_torch(each) for each in (p, q)):
         from fdiv.densities.exact.torch_forms import between_distributions
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Array, Floats, Integers, Namespace, to_numpy, widened
-from fdiv._core.notices import InputError, Notice, notice_fields
+from fdiv._core.notices import InputError, Notice, notice_fields, one_of_each_kind
 from fdiv._core.results import Estimate
 from fdiv._core.text import count
 from fdiv.densities.draws.tally import mean_by_sequence
-from fdiv.densities.tokens.logit_batches import Batch, batches_of, checked, input_notices
+from fdiv.densities.tokens.logit_batches import Batch, Reader, batches_of
 from fdiv.densities.vectors.dispatch import of_aligned
 from fdiv.densities.vectors.logit_formula import row_blocks
 from fdiv.theory import catalogue
@@ -98,9 +98,10 @@ def compare_logits(
         p, q: Logits or log-probabilities, as sequences × positions × vocabulary, or as one sequence. P is the
             reference. Or `p` alone is an iterable of batches, each `(p, q)`, `(p, q, mask)`, `(p, q, mask, tokens)`
             or a dict with those keys. Only one batch is held at a time, and it stays on its device.
-        mask: True or 1 for the positions to use. The others may hold anything.
-        tokens: The token that each position predicts, for perplexity: `ids[:, 1:]` beside `logits[:, :-1]`.
-            A position whose token is -100 is left out of everything.
+        mask: True or 1 for the positions to use. The others may hold anything. Beside `logits[:, :-1]`, pass the
+            tokenizer's attention mask as it is, one longer: a position is used if its token and the next are real.
+        tokens: For perplexity: the tokenizer's `input_ids` beside `logits[:, :-1]`, or the token that each position
+            predicts. A position whose token is -100 is left out of everything.
         n_jobs: Threads; -1 is every core.
 
     Examples:
@@ -110,9 +111,10 @@ def compare_logits(
         >>> round(result.estimate.value, 2), round(result.top_agreement, 1)
         (0.04, 0.8)
     """
+    reader = Reader()
     totals = _Totals()
     for batch in batches_of(p, q, mask, tokens):
-        totals.add(checked(*batch), n_jobs)
+        totals.add(reader.read(*batch), n_jobs)
         del batch  # or two would be held while the next is made
     return totals.summary()
 
@@ -142,9 +144,8 @@ class _Totals:
         shape = batch.used.shape
         by_sequence = batch.used.reshape(math.prod(shape[:-1]), shape[-1])
         if by_sequence.any():
-            if not self.values:
-                self.notices = input_notices(batch)
-            elif (batch.tokens is not None) != bool(self.token_logs):
+            self.notices = one_of_each_kind(self.notices + batch.notices)
+            if self.values and (batch.tokens is not None) != bool(self.token_logs):
                 raise InputError("Only some batches have tokens. Give them in all or in none.")
             blocks = [_measure(batch, at, n_jobs) for at in row_blocks(batch.p.shape, _BLOCK) if batch.used[at].any()]
             rows = _Rows._make(np.concatenate(column) for column in zip(*blocks, strict=True))

@@ -1,7 +1,10 @@
 """The general path from vectors to a divergence: for any divergence and array library, and differentiable."""
 
 import math
+from contextlib import nullcontext
 from dataclasses import replace
+
+import numpy as np
 
 from fdiv._core.arrays import Array, Namespace, surely
 from fdiv._core.notices import InputError
@@ -16,6 +19,14 @@ _RENYI_NEAR = 0.5
 def values(p: Array, q: Array, divergence: Divergence, given: str, tolerance: float, xp: Namespace) -> Array:
     """The divergence along the last axis. `tolerance` is how far from 1 probabilities may sum."""
     return total(ratio_of(p, q, given, tolerance, xp), divergence, xp)
+
+
+def tempered(logits: Array, temperature: float) -> Array:
+    if temperature == 1:
+        return logits
+    # A mask of the least float may become −inf, which means the same.
+    with np.errstate(over="ignore") if isinstance(logits, np.ndarray) else nullcontext():
+        return logits / temperature
 
 
 def total(ratio: Ratio, divergence: Divergence, xp: Namespace) -> Array:

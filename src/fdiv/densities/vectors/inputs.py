@@ -1,6 +1,7 @@
 """Brings two arrays of outcomes into one shape, and notices when they are only the top of a vocabulary."""
 
 import math
+from numbers import Real
 from typing import Any
 
 from fdiv._core.arrays import Array, Namespace, gathered, surely
@@ -21,6 +22,8 @@ _VISIBLE_BEND = 0.01
 _LEAST_TOP_MASS = 0.3
 # A logit of this size is a mask, which a list of top tokens does not have.
 _MASK_SIZE = 1e4
+# If so many steps double and so many halve while none changes sign, chance explains it once in about 2³⁰.
+_SURELY_SORTED = 15
 
 
 def aligned(p: Any, q: Any, given: str, axis: int) -> tuple[Namespace, Array, Array, float]:
@@ -56,9 +59,20 @@ def _outcomes_last(array: Array, dimensions: int, axis: int, xp: Namespace) -> A
     return padded if array.ndim == 1 else xp.moveaxis(padded, axis, -1)
 
 
+def check_temperature(temperature: float) -> None:
+    if not isinstance(temperature, Real) or not 0 < temperature < math.inf:
+        raise InputError(f"temperature must be a positive, finite number; got {temperature!r}.")
+
+
 def truncation_warnings(p: Array, q: Array, xp: Namespace) -> list[Notice]:
+    """Where it is certain that each side has its own top tokens, a refusal instead."""
     if not _seem_truncated(p, q, xp):
         return []
+    if _are_sorted_apart(p, q, xp):
+        raise InputError(
+            f"Every row of p and of q is in falling order, so these are each model's own top {p.shape[-1]}, and a "
+            "column is not the same token in both. Pass all the logits, or use fdiv.from_top_log_probs."
+        )
     sentence = (
         f"These seem to be only the top {p.shape[-1]} of a larger vocabulary. They were taken as whole distributions "
         "over the same tokens, so the value is wrong. Pass all the logits, or use fdiv.from_top_log_probs."
@@ -84,6 +98,14 @@ def _seem_truncated(p: Array, q: Array, xp: Namespace) -> bool:
         return True
     normalised = all(surely(xp.all(xp.abs(mass - 1) < HALF_PRECISION_TOLERANCE)) for mass in masses)
     return not normalised and all(ranked) and (many_rows or width >= _MANY_COLUMNS)
+
+
+def _are_sorted_apart(p: Array, q: Array, xp: Namespace) -> bool:
+    """Whether two models differ too much to have ranked the same tokens alike in every row."""
+    falls_p, falls_q = (each[..., :-1] - each[..., 1:] for each in (p, q))
+    doubled = xp.sum(falls_q > 2 * falls_p)
+    halved = xp.sum(falls_p > 2 * falls_q)
+    return surely(xp.all((falls_p >= 0) & (falls_q >= 0)) & (doubled >= _SURELY_SORTED) & (halved >= _SURELY_SORTED))
 
 
 def _is_ranked(rows: Array, xp: Namespace) -> bool:

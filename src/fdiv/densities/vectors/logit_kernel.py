@@ -10,11 +10,13 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._runtime.compiler import inlined, kernel
-from fdiv._runtime.lanes import LANES, as_exponent, filled, least, load, maximum, store, total, where
+from fdiv._runtime.lanes import LANES, as_exponent, filled, least, load, maximum, minimum, store, total, where
 from fdiv._runtime.threads import run
-from fdiv.densities.vectors.logit_formula import JEFFREYS, JS, row_blocks
+from fdiv.densities.vectors.general import tempered
+from fdiv.densities.vectors.logit_formula import ALPHA, JEFFREYS, JS, KL, TV, Formula, row_blocks
 
 Lanes = Any
+Terms = tuple[Lanes, Lanes, Lanes]  # the term, g and h
 _JOB_CELLS = 2**19
 # So many values are summed in float32 before the sum joins one in float64.
 _PARTIAL_SUM = 16 * LANES
@@ -31,6 +33,8 @@ _LOG_2_HIGH = 355 / 512
 _LOG_2_LOW = math.log(2) - _LOG_2_HIGH
 # Below this, eˣ is no normal float32.
 _LEAST_EXPONENT = -87
+# Up to this, eˣ times the gain is a float32.
+_MOST_EXPONENT = 60
 # Stands for an infinite d. Times the gain, it is still a float32.
 _FAR = 1e25
 # Keeps 0/0 at 0.
@@ -39,31 +43,30 @@ _TINY = 1e-30
 # Taylor series, highest power first, each as long as float32 needs on its range.
 _EXP = tuple(1 / math.factorial(k) for k in range(7, -1, -1))  # eˣ, for |x| ≤ log(2)/2
 _EXP_REMAINDER = tuple(1 / math.factorial(k) for k in range(10, 1, -1))  # (eˣ − 1 − x)/x², for |x| < 1
-# log(cosh x)/x² in x², for |x| < 1/2
-_LOG_COSH = (10922 / 42567525, -691 / 935550, 31 / 14175, -17 / 2520, 1 / 45, -1 / 12, 1 / 2)
-_ATANH = tuple(2 / k for k in range(13, 0, -2))  # 2·atanh(x)/x in x², for |x| ≤ 1/3
+_ATANH_REMAINDER = tuple(2 / k for k in range(15, 2, -2))  # 2·(atanh x − x)/x³ in x², for |x| ≤ 1/3
 
 
-def values(p: Floats, q: Floats, kind: int, threads: int) -> Floats:
+def values(p: Floats, q: Floats, formula: Formula, threads: int) -> Floats:
     found = np.empty(p.shape[:-1], np.float32)
-    _share_out(p, q, kind, found, None, None, threads)
+    _share_out(p, q, formula, found, None, None, threads)
     return found
 
 
 def gradients(
-    p: Floats, q: Floats, kind: int, factors: Floats, of_p: Floats | None, of_q: Floats | None, threads: int
+    p: Floats, q: Floats, formula: Formula, factors: Floats, of_p: Floats | None, of_q: Floats | None, threads: int
 ) -> None:
     """Fill `of_p` and `of_q`, which are contiguous, with each row's gradient times its factor."""
-    _share_out(p, q, kind, np.array(factors, np.float32, order="C"), of_p, of_q, threads)
+    _share_out(p, q, formula, np.array(factors, np.float32, order="C"), of_p, of_q, threads)
 
 
 def _share_out(
-    p: Floats, q: Floats, kind: int, per_row: Floats, of_p: Floats | None, of_q: Floats | None, threads: int
+    p: Floats, q: Floats, formula: Formula, per_row: Floats, of_p: Floats | None, of_q: Floats | None, threads: int
 ) -> None:
     width = p.shape[-1]
+    kind, beta, temperature = formula
 
     def input_rows(logits: Floats, at: Any) -> Floats:
-        rows = np.ascontiguousarray(logits[at], np.float32).reshape(-1, width)
+        rows = tempered(np.ascontiguousarray(logits[at], np.float32), temperature).reshape(-1, width)
         rows.flags.writeable = False  # one signature, so one compilation
         return rows
 
@@ -73,7 +76,7 @@ def _share_out(
     def work(at: Any) -> None:
         a, b = input_rows(p, at), input_rows(q, at)
         scratch = np.empty((4, width + LANES), np.float32)
-        _rows(a, b, kind, per_row[at].reshape(-1), output_rows(of_p, at), output_rows(of_q, at), scratch)
+        _rows(a, b, kind, beta, per_row[at].reshape(-1), output_rows(of_p, at), output_rows(of_q, at), scratch)
 
     run(work, row_blocks(p.shape, _JOB_CELLS), threads, "Summing")
 
@@ -93,7 +96,7 @@ def _abs(x: Lanes) -> Lanes:
 
 @inlined
 def _exp(x: Lanes) -> Lanes:
-    """Times the gain, for x ≤ 0."""
+    """Times the gain."""
     rounded = x * _LOG2_E + _ROUNDER
     whole = rounded - _ROUNDER
     rest = x - whole * _LOG_2_HIGH - whole * _LOG_2_LOW
@@ -135,44 +138,91 @@ def _log_ratio(a: Lanes, b: Lanes, shift_high: np.float32, shift_low: np.float32
 
 
 @inlined
-def _terms(kind: int, p: Lanes, q: Lanes, d: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """The term, g and h. Where p and q are near, series in d replace the differences that would cancel."""
+def _terms(kind: int, beta: float, p: Lanes, q: Lanes, d: Lanes, log_p: Lanes, gain: float) -> Terms:
+    """Where p and q are near, series in d replace the differences that would cancel."""
     near = _abs(d) < 1
     small = where(near, d, 0)
     remainder = small * small * _polynomial(_EXP_REMAINDER, small)
     gap = where(near, p * (small + remainder), q - p)
-    if kind == JS:
-        half = small * 0.5
-        log_cosh = half * half * _polynomial(_LOG_COSH, half * half)
-        # The log of the larger over the mean is 2·atanh(z).
-        z = _abs(gap) / (maximum(p, q) * 2 + p + q + _TINY)
-        log_larger = z * _polynomial(_ATANH, z * z)
-        g = p * where(near, (half + log_cosh) * -1, log_larger - maximum(d, 0)) * 0.5
-        h = q * where(near, half - log_cosh, log_larger - maximum(d * -1, 0)) * 0.5
-        return where(near, (gap * half - (p + q) * log_cosh) * 0.5, g + h), g, h
+    kl = where(near, p * remainder, gap - p * d)
+    if kind == KL:
+        return kl, p * d * -1, gap
     if kind == JEFFREYS:
         return gap * d, (p * d + gap) * -1, q * d + gap
-    return where(near, p * remainder, gap - p * d), p * d * -1, gap
+    if kind == TV:
+        half = filled(np.float32(0.5))
+        half_sign = where(d < 0, half * -1, where(d != 0, half, 0))
+        return gap * half_sign, p * half_sign * -1, q * half_sign
+    if kind == JS:
+        return _js_terms(beta, p, q, d, gap, kl)
+    return _alpha_terms(beta, p, d, gap, kl, _exp_in_range(log_p + d * beta, gain))
+
+
+@inlined
+def _js_terms(beta: float, p: Lanes, q: Lanes, d: Lanes, gap: Lanes, kl: Lanes) -> Terms:
+    # The mixture m is within a factor of 2 of q, or else of β·p. Its log over that one is 2·atanh(z).
+    m = p * beta + q * (1 - beta)
+    by_q = m <= q * 2
+    excess = where(by_q, gap * -beta, q * (1 - beta))
+    z = excess / (m + where(by_q, q, p * beta) + _TINY)
+    beyond_linear = z * z * z * _polynomial(_ATANH_REMAINDER, z * z)
+    logarithm = z * 2 + beyond_linear
+    log_m_over_p = logarithm + where(by_q, d, math.log(beta))
+    log_m_over_q = where(by_q, logarithm, log_m_over_p - d)
+    g = p * log_m_over_p * -beta
+    h = q * log_m_over_q * (beta - 1)
+    # The term is also β times KL's of p from q, less KL's of m from q.
+    return where(_abs(d) < 1, kl * beta - (z * excess + m * beyond_linear), g + h), g, h
+
+
+@inlined
+def _alpha_terms(beta: float, p: Lanes, d: Lanes, gap: Lanes, kl: Lanes, w: Lanes) -> Terms:
+    near = _abs(d * beta) < 1
+    small = where(near, d * beta, 0)
+    beyond_kl = p * d * small * _polynomial(_EXP_REMAINDER, small)
+    g = where(near, (p * d + beyond_kl) * -1, (p - w) * (1 / beta))
+    term = where(near, kl - beyond_kl, gap + g)
+    return term * (1 / (1 - beta)), g, (gap + g * beta) * (1 / (1 - beta))
+
+
+@inlined
+def _exp_in_range(x: Lanes, gain: float) -> Lanes:
+    """Times any gain, and infinite where that overflows."""
+    root = _exp(minimum(x * 0.5, _MOST_EXPONENT)) * (math.sqrt(gain) / _GAIN)
+    root = where(x >= _LEAST_EXPONENT, root, 0)
+    return root * root
+
+
+@inlined
+def _is_infinite(kind: int, x: Lanes, y: Lanes, term: Lanes) -> Lanes:
+    """For the unbounded divergences: where the side that they divide by is 0 alone, or the term overflows."""
+    divisor = where(x < y, x, y) if kind == JEFFREYS else y
+    return ((divisor <= -math.inf) & (x != y)) | (term >= math.inf)
 
 
 @kernel
-def _rows(a: Floats, b: Floats, kind: int, per_row: Floats, of_p: Floats, of_q: Floats, scratch: Floats) -> None:
+def _rows(
+    a: Floats, b: Floats, kind: int, beta: float, per_row: Floats, of_p: Floats, of_q: Floats, scratch: Floats
+) -> None:
     """`per_row` gets the values or, if either gradient has rows, holds their factors."""
     weights_p, weights_q, gs, hs = scratch[0], scratch[1], scratch[2], scratch[3]
     wants_gradients = len(of_p) + len(of_q) > 0
     for row in range(len(a)):
+        if wants_gradients and per_row[row] == 0:
+            of_p[row : row + 1] = 0
+            of_q[row : row + 1] = 0
+            continue
         top_p, sum_p = _softmax_weights(a[row], weights_p)
         top_q, sum_q = _softmax_weights(b[row], weights_q)
-        shift = (top_q - top_p) + np.log(sum_q / sum_p)
+        normalisers = top_p, sum_p, top_q, sum_q
         for gain in (_GAIN, 1.0):  # a mask of float32's least value overflows the first
-            scales = np.float32(gain / sum_p), np.float32(gain / sum_q)
-            value, sum_g, sum_h = _sums(a[row], b[row], kind, shift, scales, scratch, wants_gradients)
+            value, sum_g, sum_h = _sums(a[row], b[row], kind, beta, normalisers, gain, scratch, wants_gradients)
             if value < math.inf:
                 break
         if not wants_gradients:
             is_sound = sum_p + sum_q < math.inf and min(sum_p, sum_q) > 0
             per_row[row] = value / gain if is_sound else math.nan
-        elif kind == JS:
+        elif kind != KL and kind != JEFFREYS:
             sum_g = _centre(gs, weights_p, sum_g / sum_p, a.shape[1])
             sum_h = _centre(hs, weights_q, sum_h / sum_q, a.shape[1])
         if len(of_p):
@@ -183,14 +233,26 @@ def _rows(a: Floats, b: Floats, kind: int, per_row: Floats, of_p: Floats, of_q: 
 
 @inlined
 def _sums(
-    a: Floats, b: Floats, kind: int, shift: float, scales: tuple[Any, Any], scratch: Floats, wants_gradients: bool
+    a: Floats,
+    b: Floats,
+    kind: int,
+    beta: float,
+    normalisers: tuple[float, float, float, float],
+    gain: float,
+    scratch: Floats,
+    wants_gradients: bool,
 ) -> tuple[float, float, float]:
-    """Of one row's terms, g and h. `scales` turn the weights in `scratch` into p and q."""
+    """Of one row's terms, g and h, times the gain. `normalisers` are what `_softmax_weights` gave for a and for b."""
     weights_p, weights_q, gs, hs = scratch[0], scratch[1], scratch[2], scratch[3]
-    scale_p, scale_q = scales
+    top_p, sum_p, top_q, sum_q = normalisers
+    scale_p, scale_q = np.float32(gain / sum_p), np.float32(gain / sum_q)
+    log_sum_p = np.log(sum_p / _GAIN)
+    shift = (top_q - top_p) + np.log(sum_q / sum_p)
     shift_high = np.float32(shift)
     shift_low = np.float32(shift - shift_high)
+    is_unbounded = kind in (KL, JEFFREYS) or beta < 0
     last = len(a) - LANES
+    lane_numbers = load(_LANE_NUMBERS, 0)
     zero = filled(np.float32(0))
     value = sum_g = sum_h = 0.0
     for start in range(0, len(a), _PARTIAL_SUM):
@@ -198,10 +260,12 @@ def _sums(
         for at in range(start, min(start + _PARTIAL_SUM, len(a)), LANES):
             x, y = load(a, min(at, last)), load(b, min(at, last))
             d = _log_ratio(x, y, shift_high, shift_low)
-            term, g, h = _terms(kind, load(weights_p, at) * scale_p, load(weights_q, at) * scale_q, d)
-            if kind != JS:
-                denominator = where(x < y, x, y) if kind == JEFFREYS else y
-                infinite = (denominator <= -math.inf) & (x != y)
+            p, q = load(weights_p, at) * scale_p, load(weights_q, at) * scale_q
+            # The last vector's repeats have no probability.
+            log_p = where(lane_numbers >= at - last, x - top_p - log_sum_p, -math.inf) if kind == ALPHA else zero
+            term, g, h = _terms(kind, beta, p, q, d, log_p, gain)
+            if is_unbounded:
+                infinite = _is_infinite(kind, x, y, term)
                 term = where(infinite, zero + math.inf, term)
                 # An infinite term has no gradient.
                 g = where(infinite, zero, g)
