@@ -119,6 +119,14 @@ def test_many_batches_are_told_as_episodes(run, history, r):
     assert "2024-02-10" not in said
 
 
+def test_an_episode_says_which_of_its_causes_have_ended(run, history, r):
+    days = (day(n, r, 40 * (n < 33), rows=60 if n < 31 else 10) for n in range(30, 35))
+    pd.concat(days).to_csv("new.csv", index=False)
+    (episode,) = run("monitor", history, "new.csv", "--every", "day", "--json", code=1)["episodes"]
+    amount, rows = episode["summary"].split(" | ")
+    assert (episode["status"], amount[-16:], rows[-15:]) == ("ongoing", "until 2024-02-02", "from 2024-02-01")
+
+
 def test_profiles_stand_in_for_the_reference_and_the_data(run, history, r):
     run("profile", history, "--time", "when", "-o", "history.fdiv")
     run("monitor", "history.fdiv", *STATE)

@@ -50,14 +50,15 @@ def beginnings(history: History, outlook: Outlook, judgement: Judgement) -> list
     ages = {id(record): len(records) - position for position, record in enumerate(records)}
     last = window[-1]
     ongoing = {each.statistic: each.earlier for each in last.began if last.status == "alarm"}
+    is_off = judgement.scores > outlook.limit
     found = []
-    for statistic in np.flatnonzero(is_lasting | (judgement.scores > outlook.limit)).tolist():
+    for statistic in np.flatnonzero(is_lasting | is_off).tolist():
         start = int(starts[statistic])
         earlier = ages[id(window[-start])] if start else 0
         if start == len(latest_first) - 1 and start and statistic in ongoing:
             # A long fault began before the window.
             earlier = max(earlier, ongoing[statistic] + ages[id(last)])
-        found.append(Beginning(statistic, earlier, bool(is_lasting[statistic])))
+        found.append(Beginning(statistic, earlier, bool(is_lasting[statistic]), bool(is_off[statistic])))
     return found
 
 

@@ -35,9 +35,12 @@ RECENT = 7
 
 
 class Beginning(NamedTuple):
-    statistic: int  # one that is off, by its position
-    earlier: int  # for how many records before this one it has been
-    is_lasting: bool
+    """Of a change in one statistic, as a record that raised an alarm has it."""
+
+    statistic: int  # its position
+    earlier: int  # so many records before this one
+    is_lasting: bool  # enough so to be a new level, if it is accepted
+    is_off: bool  # it raised the alarm, or would have
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +123,7 @@ class History:
         alarms = [i for i in self.episode if records[i].status == "alarm"]
         for i in alarms:
             records[i] = replace(records[i], status="accepted")
-        for statistic, earlier, is_lasting in records[alarms[-1]].began if alarms else ():
+        for statistic, earlier, is_lasting, _ in records[alarms[-1]].began if alarms else ():
             # One period alone may be a holiday. The next will tell.
             if is_lasting:
                 start = max(0, alarms[-1] - earlier)

@@ -97,8 +97,10 @@ class Wording:
             return f"{statistic.what} {expected:.2f} → {value:.2f}"
         if kind in ("mean", "split"):
             return self._of_mean(statistic, value, expected)
-        if self.usual.rows and not is_run:
-            return "; ".join(own_change(field, self._tables.tally(place)))
+        details = own_change(field, self._tables.tally(place)) if self.usual.rows and not is_run else []
+        # Missing values have a statistic of their own.
+        if details := [each for each in details if not each.startswith("missing")]:
+            return "; ".join(details)
         if kind == "rank":
             return f"{'up' if value > expected else 'down'} by {abs(value - expected):.2g} standard deviations"
         return f"spread ×{value / expected:.3g}" if expected > 0 else "its values now vary"

@@ -117,7 +117,7 @@ class Judge:
     def _ongoing(self) -> Floats:
         """1 or -1 for each statistic whose rise or fall is alarming, and otherwise 0."""
         last = self.history.window[-1]
-        off = [each.statistic for each in last.began if last.status == "alarm"]
+        off = [each.statistic for each in last.began if each.is_off and last.status == "alarm"]
         found = np.zeros(len(self.gauges.statistics))
         found[off] = np.sign(np.nan_to_num(self.outlook.spreads.deviations[-1, off]))
         return found

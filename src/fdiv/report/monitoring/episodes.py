@@ -17,8 +17,14 @@ class Cause(NamedTuple):
     """What was wrong with one column in an episode, as its worst batch had it."""
 
     sentence: str
-    since: str
     finding: Alarm | None  # None if the batch could not be compared
+    since: str
+    last: str
+
+    def within(self, episode: "Episode") -> str:
+        start = "" if self.since == episode.since else f", from {self.since}"
+        end = "" if self.last == episode.last else f", until {self.last}"
+        return self.sentence + start + end
 
 
 class Episode(NamedTuple):
@@ -38,7 +44,7 @@ class Episode(NamedTuple):
     @property
     def summary(self) -> str:
         told = self.causes[:_MOST_CAUSES]
-        said = [each.sentence + ("" if each.since == self.since else f", from {each.since}") for each in told]
+        said = [each.within(self) for each in told]
         if len(self.causes) > len(told):
             said.append(f"and {count(len(self.causes) - len(told), 'other change')}")
         return " | ".join(said)
@@ -111,8 +117,10 @@ def _causes(checks: Sequence[BatchCheck], since: str) -> list[Cause]:
         if check.error:
             found.insert(0, (Ellipsis, f"not compared: {check.error}", None))
         for key, sentence, finding in found:
-            known = causes.setdefault(key, Cause(sentence, since if check is checks[0] else str(check.name), finding))
+            name = str(check.name)
+            known = causes.get(key, Cause(sentence, finding, since if check is checks[0] else name, name))
             if finding and known.finding and finding.score > known.finding.score:
-                causes[key] = Cause(sentence, known.since, finding)
+                known = known._replace(sentence=sentence, finding=finding)
+            causes[key] = known._replace(last=name)
             lasting[key] += 1
     return [causes[key] for key in sorted(causes, key=lambda key: (causes[key].since != since, -lasting[key]))]

@@ -81,7 +81,7 @@ def _bands(monitor: "Monitor", checks: Sequence[BatchCheck], episodes: Sequence[
 
     notable = most_notable(episodes, len(episodes))
     chosen = [
-        (rank, episode, cause.sentence, cause.finding)
+        (rank, episode, cause.within(episode), cause.finding)
         for episode in notable
         for rank, cause in enumerate(each for each in episode.causes if each.finding)
         if cause.finding
@@ -92,8 +92,9 @@ def _bands(monitor: "Monitor", checks: Sequence[BatchCheck], episodes: Sequence[
         statistic = finding.statistic
         own = {str(check.name): found for check in checks if (found := check.band(statistic))}
         series = monitor.series(statistic) | own
-        alarms = {str(check.name) for check in checks if finding.column in [each.column for each in check.findings]}
-        during = alarms.intersection(str(check.name) for check in checks[episode.start : episode.end + 1])
+        episode_checks = checks[episode.start : episode.end + 1]
+        during = {str(c.name) for c in episode_checks if finding.column in [each.column for each in c.findings]}
+        alarms = during | {str(c.name) for c in checks if statistic in [each.statistic for each in c.findings]}
         names = list(series)
         inside = [position for position, name in enumerate(names) if name in during]
         if not inside:

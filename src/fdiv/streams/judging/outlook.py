@@ -45,7 +45,7 @@ class Outlook:
         spreads = Spreads.of(statistics, forecast, past, forecast.of_past(past))
         scores = np.where(past.is_scored, forecast.scales.largest(spreads.deviations), np.nan)
         limit = limit_of(scores, (1 - _RUN_SHARE) * rate)
-        runs = Runs.of(forecast.scales, spreads, past, _RUN_SHARE * rate)
+        runs = Runs.of(forecast.scales, spreads, past, _RUN_SHARE * rate, limit)
         return cls(past, forecast, spreads, scores, limit, runs)
 
     def judge(self, values: Floats, sizes: Floats, period: Period | None, time: float, ongoing: Floats) -> Judgement:
@@ -61,7 +61,7 @@ class Outlook:
         scores = np.abs(deviations) * np.where(ongoing * deviations > 0, _ONGOING, 1)
         runs = self.runs
         if is_whole:
-            runs = runs.after(deviations)
+            runs = runs.after(deviations, np.abs(deviations) > self.limit)
             scores = np.maximum(scores, self.limit * runs.strengths.max(axis=0))
         return Judgement(deviations, scores, self._bands(found, units), runs)
 

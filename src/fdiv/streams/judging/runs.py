@@ -41,7 +41,7 @@ class Runs:
     lengths: Floats
 
     @classmethod
-    def of(cls, scales: Scales, spreads: Spreads, past: Past, rate: float) -> "Runs":
+    def of(cls, scales: Scales, spreads: Spreads, past: Past, rate: float, limit_alone: float) -> "Runs":
         """As they stand after the past periods."""
         deviations = spreads.deviations
         has_say = spreads.is_ordinary & past.is_settled
@@ -49,7 +49,7 @@ class Runs:
         limit = _limit(scales, weights * deviations[has_say], rate)
         runs = cls(scales.adds_up, weights, limit, *np.zeros((3, 2, len(weights))))
         for t in range(past.first_new, len(deviations)):
-            runs = runs.after(deviations[t])
+            runs = runs.after(deviations[t], scales.oddness(deviations[t]) > limit_alone)
             if past.may_step[t]:
                 # What was accepted is no longer evidence.
                 runs = runs._only(runs.evidence <= limit / 2)
@@ -60,16 +60,18 @@ class Runs:
         """The evidence that counts, as a multiple of the limit."""
         return self.counts * self.evidence / self.limit
 
-    def after(self, deviations: Floats) -> "Runs":
-        """A statistic that is NaN stays as it was."""
+    def after(self, deviations: Floats, is_off: Booleans) -> "Runs":
+        """A statistic that is NaN stays as it was. `is_off` marks those that raise an alarm by themselves."""
         both = self.weights * np.array([deviations, -deviations])
         means = self.totals / self.lengths.clip(min=1)
         has_ended = both < means - _ENDED
         # A fault's side effects end with it, though they are too slight to show that themselves.
         is_over = np.any(has_ended & (both < _ALLOWANCE) & (self.evidence > self.limit))
         going = self._only(~(has_ended | is_over))
+        # A faulty period is no evidence about the other statistics, whose forecasts go stale while the fault lasts.
+        gains = np.where(is_off | ~is_off.any(), _gains(both), _gains(both).clip(max=0))
         is_known = ~np.isnan(both)
-        evidence = (going.evidence + _gains(both)).clip(0, self.limit + _MOST_BEYOND)
+        evidence = (going.evidence + gains).clip(0, self.limit + _MOST_BEYOND)
         later = replace(
             self,
             evidence=np.where(is_known, evidence, self.evidence),
