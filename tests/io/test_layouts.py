@@ -133,6 +133,7 @@ READ = {
     "totals, then notes": ("t,b\n" + rows("{k},{i}") + "Total,465\n\nSource: us\n", 30, "t$ b", "row of totals"),
     "totals under dates": ("day,b\n" + rows("2024-01-{i:02},{i}") + "Total,465\n", 30, "day b", "row of totals"),
     "totals under numbers": ("n,b\n" + rows("{i},{i}.5") + "TOTAL,\n", 30, "n b", "row of totals"),
+    "totals under dates that repeat": ("day,b\n" + rows("2024-01-01,{i}", 600) + "Total,9\n", 600, "day b", "totals"),
     "rounded totals": ("t,b\n" + rows("{k},{i}") + "Total,465.2\n", 30, "t$ b", "row of totals"),
     "a firm called Total": ("t,b\n" + rows("{k},{i}") + "Total,7\n", 31, "t$ b", ""),
     "data after a gap": ("t,b\n" + rows("{k},{i}") + "\nNew York,5\n", 31, "t$ b", "1 empty row"),

@@ -157,6 +157,9 @@ class Grid:
         cells = self.columns[position]
         if rows < len(cells):
             cells = cells[:rows]
+            if pa.types.is_dictionary(cells.type):
+                # The dictionary would still list the words of the rows that are cut off.
+                cells = cells.cast(cells.type.value_type)
         if position in self.numbers:
             return Mixed(cells, self.numbers[position][:rows])
         return Packed(cells) if pa.types.is_dictionary(cells.type) else cells
