@@ -184,8 +184,9 @@ class ByName:
         try:
             rows = part.rows()
         except InputError as error:
-            is_empty = period is not None and isinstance(error, NoRows)
-            return part.name, files.empty(period) if period and is_empty else BadBatch.of(error, period)
+            if period and isinstance(error, NoRows):
+                return part.name, files.empty(period)
+            return part.name, BadBatch.of(error, period)
         is_file = not (is_reference or period or part.key or self.rows)
         name = self._lasting_name(part, rows) if is_file else part.name
         if self.rows and not isinstance(rows, Profile):
@@ -236,6 +237,6 @@ def _places_in_time(data: Table | Source, time: str) -> tuple[Integers, InputErr
     (times,) = roles_of([table.rows(table.name, known)], time=time).time or []
     places = np.full(len(table), -1)
     places[known[np.argsort(times, kind="stable")]] = np.arange(len(known))
-    return places, blank_key(
-        time, int(is_blank.sum()), int(is_blank.argmax()), "holds no time"
-    ) if is_blank.any() else None
+    if not is_blank.any():
+        return places, None
+    return places, blank_key(time, int(is_blank.sum()), int(is_blank.argmax()), "holds no time")

@@ -7,7 +7,7 @@ from operator import add
 
 import numpy as np
 
-from fdiv._core.arrays import Floats
+from fdiv._core.arrays import Floats, Integers
 from fdiv.streams.check import Alarm
 from fdiv.streams.gauges import Gauges
 from fdiv.streams.history import NORMAL, RECENT, Beginning, History, Record
@@ -35,31 +35,38 @@ _LASTING, _MOST_COUNTED = 4.5, 3.0
 
 
 def beginnings(history: History, outlook: Outlook, judgement: Judgement) -> list[Beginning]:
-    """For each statistic that is off, the likeliest start of a shift that lasts to this batch (Hinkley, 1970)."""
-    window, records = history.window, history.records
+    """For each statistic that is off, or has been nearly so for a while."""
+    window = history.window
+    # No change began in the reference, or before one that was accepted.
     first = max([history.past.first_new, *(t + 1 for t, each in enumerate(window) if each.status == "accepted")])
     latest_first = np.nan_to_num([judgement.deviations, *outlook.spreads.deviations[first:][::-1]])
     rises, falls = judgement.runs.strengths
     is_run = np.maximum(rises, falls) > 1
-    latest_first *= np.sign(np.where(is_run, rises - falls, latest_first[0]))
-    roots = np.sqrt(np.arange(1, len(latest_first) + 1))[:, None]
-    starts = (np.cumsum(latest_first, axis=0) / roots).argmax(axis=0)
-    steady_evidence = np.cumsum(latest_first.clip(max=_MOST_COUNTED), axis=0) / roots
-    is_lasting = is_run | (steady_evidence[starts, np.arange(len(starts))] > _LASTING)
+    directions = np.sign(np.where(is_run, rises - falls, latest_first[0]))
+    starts, evidence = _likeliest_starts(directions * latest_first)
+    is_lasting = is_run | (evidence > _LASTING)
+    is_off = judgement.scores > outlook.limit
 
-    ages = {id(record): len(records) - position for position, record in enumerate(records)}
+    ages = {record: len(history.records) - position for position, record in enumerate(history.records)}
     last = window[-1]
     ongoing = {each.statistic: each.earlier for each in last.began if last.status == "alarm"}
-    is_off = judgement.scores > outlook.limit
     found = []
     for statistic in np.flatnonzero(is_lasting | is_off).tolist():
         start = int(starts[statistic])
-        earlier = ages[id(window[-start])] if start else 0
+        earlier = ages[window[-start]] if start else 0
         if start == len(latest_first) - 1 and start and statistic in ongoing:
             # A long fault began before the window.
-            earlier = max(earlier, ongoing[statistic] + ages[id(last)])
+            earlier = max(earlier, ongoing[statistic] + ages[last])
         found.append(Beginning(statistic, earlier, bool(is_lasting[statistic]), bool(is_off[statistic])))
     return found
+
+
+def _likeliest_starts(latest_first: Floats) -> tuple[Integers, Floats]:
+    """How many periods ago a rise that still lasts began (Hinkley, 1970); and its evidence, no period counting much."""
+    roots = np.sqrt(np.arange(1, len(latest_first) + 1))[:, None]
+    starts = (np.cumsum(latest_first, axis=0) / roots).argmax(axis=0)
+    evidence = np.cumsum(latest_first.clip(max=_MOST_COUNTED), axis=0) / roots
+    return starts, evidence[starts, np.arange(len(starts))]
 
 
 def findings_of(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -54,6 +54,11 @@ class Record:
     began: tuple[Beginning, ...] = ()
     restarts: tuple[int, ...] = ()  # the statistics whose accepted change began here
     faults: tuple[str, ...] = ()  # the columns that it had lost or retyped
+
+    @property
+    def brought_rows(self) -> bool:
+        """Whether it is a batch, and so not of the reference, whose rows were counted."""
+        return bool(self.said and self.said["rows"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +110,11 @@ class History:
 
     def position(self, name: str | None) -> int | None:
         return next((i for i in reversed(range(len(self.records))) if self.records[i].name == name), None)
+
+    def next_number(self) -> str:
+        """A name for a batch that has none."""
+        numbers = map(str, count(1 + sum(each.said is not None for each in self.records)))
+        return next(each for each in numbers if self.position(each) is None)
 
     def before(self, position: int) -> "History":
         return History(self.records[:position], self.rate)

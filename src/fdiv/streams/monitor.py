@@ -65,6 +65,9 @@ class Monitor:
         ['W21', 'W21']
     """
 
+    # The folder whose lock it holds.
+    _held: Path | None = None
+
     def __init__(
         self,
         reference: Any,
@@ -196,9 +199,6 @@ class Monitor:
 
         write_checks(self, path, checks, self._state.rate)
 
-    # The folder whose lock it holds.
-    _held: Path | None = None
-
     def _start(self, own: State, sample: Table | None) -> None:
         self._state = own
         self._sample = sample
@@ -214,47 +214,49 @@ class Monitor:
         period = period_of(data) if period is None else period
         if period is not None:
             check_type("period", period, Period, "a Period")
-        batch, error = None, None
-        try:
-            if isinstance(data, InputError):
-                raise data
-            batch = read_batch(self._state.gauges.watch, data, self._state.seed)
-        except InputError as refusal:
-            error = str(refusal)
-
+        batch, error = self._read(data)
         judge = self._judge_for(batch, period)
         history = judge.history
-        if period is None and batch and batch.span and history.every:
-            period = batch.span.period(history.every)
-        if period and history.every and period.every != history.every:
-            raise InputError(f"The monitor's periods are {history.every}s, but this one is a {period.every}.")
+        period = _period_in(history, batch, period)
         if name is None and period:
             name = period.name
-        if name is None and is_recorded:
-            number = 1 + sum(each.said is not None for each in history.records)
-            name = next(str(n) for n in range(number, 2 * number + 1) if history.position(str(n)) is None)
-        judge = self._judge_before(judge, history.position(name))
+        elif name is None and is_recorded:
+            name = history.next_number()
+        position = history.position(name)
+        judge = self._judge_before(judge, position)
 
         if batch is None or not (batch.counts.rows or (period and judge.knows_rows)):
             return *judge.refusal(error or f"{NAME} has no rows.", name, period), history
         check, record = judge.verdict(batch, name, period)
-        if is_recorded and history.position(name) is None:
+        if is_recorded and position is None:
             check = replace(check, warnings=(*check.warnings, *judge.of_timing(period)))
         if batch.counts.rows and not check.error:
             check = replace(check, _compare=partial(_compare, self._state, self._sample, batch))
         return check, record, history
 
+    def _read(self, data: Any) -> tuple[Batch | None, str | None]:
+        """The batch, or else why there is none. A feed gives its error in place of a batch that it cannot read."""
+        if isinstance(data, InputError):
+            return None, str(data)
+        try:
+            return read_batch(self._state.gauges.watch, data, self._state.seed), None
+        except InputError as error:
+            return None, str(error)
+
     def _judge_for(self, batch: Batch | None, period: Period | None) -> Judge:
-        """One table is cut into periods like the batch."""
+        """One table is cut into periods like the batch: by the calendar if it can be, and else by the batch's size."""
         own = self._state
         if own.history is not None:
             return self._judges.setdefault(None, Judge(own.gauges, own.history, own.notices))
-        finest = own.pieces[0].period
-        every = period.every if period else finest and batch and cadence_of(batch.span, finest.every)
-        if every and every not in self._judges and (pieces := by_calendar(own.pieces, str(every))):
+
+        every = period.every if period else None
+        if every is None and batch and (finest := own.pieces[0].period):
+            every = cadence_of(batch.span, finest.every)
+        if every and every not in self._judges and (pieces := by_calendar(own.pieces, every)):
             self._judges[every] = Judge(own.gauges, first_history(own.gauges, pieces, own.rate), own.notices)
         if every in self._judges:
             return self._judges[every]
+
         rows = batch.counts.rows if batch and batch.counts.rows else sum(each.counts.rows for each in own.pieces)
         size = int(_SIZE_STEP ** np.floor(np.log(rows) / np.log(_SIZE_STEP)))
         if size not in self._judges:
@@ -269,8 +271,20 @@ class Monitor:
             return judge
         earlier = judge.history.before(position)
         known = sum(each.status in NORMAL and each.numbers is not None for each in earlier.records)
-        is_enough = known >= (FEWEST_PERIODS if judge.history.records[position].said else periods_needed(earlier.rate))
-        return replace(judge, history=earlier) if is_enough and known >= FEWEST_PERIODS else judge
+        is_of_reference = judge.history.records[position].said is None
+        enough = max(FEWEST_PERIODS, periods_needed(earlier.rate) if is_of_reference else 0)
+        return replace(judge, history=earlier) if known >= enough else judge
+
+
+def _period_in(history: History, batch: Batch | None, given: Period | None) -> Period | None:
+    """Unless it is given, the batch's dates tell which of the history's kind of period it is."""
+    if history.every is None:
+        return given
+    if given is None:
+        return batch.span.period(history.every) if batch and batch.span else None
+    if given.every != history.every:
+        raise InputError(f"The monitor's periods are {history.every}s, but this one is a {given.every}.")
+    return given
 
 
 def _checked(periods: Iterable[Period] | None) -> list[Period] | None:

@@ -107,9 +107,10 @@ class Judge:
 
     def _stale(self, name: str | None, period: Period | None) -> dict[str, str]:
         """Yesterday's file, sent again in place of today's, is ordinary in all but its dates."""
-        recorded = (each for each in self.history.records[-_LOOKED_BACK:] if each.said and each.said["rows"])
-        for other in recorded if period and name != period.name else ():
-            if period and other.period and other.period.start == period.start and other.name != name:
+        if period is None or name == period.name:
+            return {}
+        for other in self.history.records[-_LOOKED_BACK:]:
+            if other.brought_rows and other.period and other.period.start == period.start and other.name != name:
                 return {_DATES: f"Its rows are of {period.name}, which {other.name} has brought already."}
         return {}
 
@@ -134,7 +135,7 @@ class Judge:
     def _excused(self) -> set[str]:
         """The columns whose loss was accepted, and which have not come back."""
         normal = self.history.records[: self.history.episode.start]
-        return set(next((each.faults for each in reversed(normal) if each.said and each.said["rows"]), ()))
+        return set(next((each.faults for each in reversed(normal) if each.brought_rows), ()))
 
     def _error_start(self, name: str | None) -> str | None:
         for record in reversed(self.history.records):

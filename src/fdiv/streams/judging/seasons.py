@@ -101,8 +101,9 @@ class Seasons:
 
     def at(self, period: Period | None) -> Floats:
         found = np.zeros(self.held_out.shape[1])
-        for slot, by_slot in self.effects if period else ():
-            found += by_slot.get(slot(period), 0) if period else 0
+        if period is not None:
+            for slot, by_slot in self.effects:
+                found += by_slot.get(slot(period), 0)
         return found
 
 
