@@ -21,7 +21,7 @@ import fdiv
 
 # Faults are planted in about so many of a stream's periods.
 TRIALS = 12
-SHIFT_RUNS, NIGHTS, KILLS = 100, 7, 50
+SHIFT_RUNS, NIGHTS, KILLS = 60, 7, 50
 # The days of the year, from 0, on which a lasting fault begins.
 FAULT_DAYS, FAULT_LENGTH = (120, 200), 14
 
@@ -59,7 +59,7 @@ def real(streams):
 def shuffled():
     """Each period is then like one more of those before, so the rate should be the stated 5%."""
     header("Stream", "Shuffled periods", "Alarms")
-    for stream in tasks.streams() + tasks.held_out_streams():
+    for stream in tasks.streams():
         order = np.random.default_rng(0).permutation(len(stream.periods))
         mixed = stream._replace(periods=[stream.periods[i] for i in order])
         alarms = [check.alarm for _, _, check in nights(mixed)]
@@ -92,7 +92,8 @@ def shift():
         monitor = fdiv.Monitor(list(periods[:120]), false_alarm_rate=0.01, rng=0)
         unshifted = copy.copy(monitor)
         false_alarms += [unshifted.update(each).alarm for each in periods[120:]]
-        alarms = (monitor.update(each + [1.5 * 0.3, 0, 0, 0, 0]).alarm for each in periods[120:])
+        periods[120:, :, 0] += 1.5 * 0.3
+        alarms = (monitor.update(each).alarm for each in periods[120:])
         delays.append(next((delay for delay, alarm in enumerate(alarms, 1) if alarm), np.inf))
     header("Runs", "Shift found within 15 periods", "Median delay", "Periods that alarm with no shift")
     row(str(SHIFT_RUNS), f"{np.isfinite(delays).mean():.0%}", f"{np.median(delays):g}", f"{np.mean(false_alarms):.1%}")

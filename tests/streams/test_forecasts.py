@@ -82,6 +82,13 @@ def test_a_table_of_the_same_shops_is_held_to_its_own_small_variation(r):
     assert [monitor.check(each).alarm for each in (today, 1.25 * today, today[:40])] == [False, True, True]
 
 
+def test_a_stand_in_shows_though_the_level_swings(r):
+    days = [r.normal(r.normal(40, 15), 3, (72, 1)) for _ in range(40)]
+    today = r.normal(40, 3, (72, 1))
+    today[7] = -999
+    assert "a value below" in fdiv.Monitor(days).check(today).summary
+
+
 def test_codes_that_nest_raise_no_false_alarms(r):
     def flights():
         aircraft = r.zipf(1.2, 400) % 1500

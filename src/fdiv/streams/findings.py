@@ -23,7 +23,7 @@ _MOST_FINDINGS = 10
 # multiplied.
 _PREFERENCE = {
     "repeats": 3.0, "missing": 3.0, "unlisted": 1.5, "mean": 2.0, "split": 2.5, "value": 1.2,
-    "other": 0.7, "departure": 0.5, "link": 0.7,
+    "other": 0.7, "departure": 0.5, "link": 0.7, "deviation": 0.2,
 }  # fmt: skip
 # A column's change moves its relations too. One is told as well only if its score is so many times greater.
 _BEYOND_OWN = 2

@@ -38,7 +38,9 @@ _MOST_SCORE = 2.5
 _WIDTH_NOISE, _DEVIATION_NOISE = 0.6, 0.75
 # Within a category, a number may vary by as little as this share of its whole deviation.
 _WITHIN = 0.25
-# An extreme is on a log scale of quarter spreads, where the outer bins are a third wide: the error is half of that.
+# An extreme's scale is even within so many spreads of the centre, where a season may move it, and logarithmic beyond.
+_EXTREME_SPREADS = 2
+# On that scale the outer bins are a third wide, and the error is half of that.
 _EXTREME_NOISE = 0.2
 # A mean, or a correlation, of fewer rows is too far from normal. That of one row would also give its value away.
 _MEAN_ROWS, _LINK_ROWS = FEWEST_ROWS, 20
@@ -114,7 +116,7 @@ def shown(watch: Watch, statistic: Statistic, values: Floats) -> Floats:
     if statistic.kind in ("lowest", "highest"):
         scale = watch.layout.columns[statistic.places[0]].scale
         assert scale is not None
-        distances = np.sinh(values) * scale.spread / 4
+        distances = np.sinh(values) * _EXTREME_SPREADS * scale.spread
         return scale.centre + (distances if statistic.kind == "highest" else -distances)
     return np.exp(values) if statistic.kind == "deviation" else values
 
@@ -192,7 +194,7 @@ def _extremes(column: ColumnLayout, counts: Floats) -> Iterator[Measure]:
     distances: dict[Kind, float] = {"lowest": column.scale.centre - lowest, "highest": highest - column.scale.centre}
     for kind, distance in distances.items():
         statistic = Statistic(kind, (column.place,), f"{kind} value", _EXTREME_NOISE)
-        yield Measure(statistic, np.arcsinh(4 * distance / column.scale.spread), 1)
+        yield Measure(statistic, np.arcsinh(distance / (_EXTREME_SPREADS * column.scale.spread)), 1)
 
 
 def _of_numbers(watch: Watch, counts: Counts) -> Iterator[Measure]:
