@@ -12,6 +12,10 @@ class Noise(NamedTuple):
     variance: float
     degrees_of_freedom: float
 
+    def of_at_most(self, rows: float) -> "Noise":
+        """Weights that leave few rows in effect leave few degrees of freedom."""
+        return Noise(self.variance, max(1.0, min(self.degrees_of_freedom, rows - 1)))
+
 
 def noise_of(influence: Floats, is_present: Booleans, design: Design) -> Noise:
     """Of the sum of the rows' influences, with Welch and Satterthwaite's degrees of freedom."""

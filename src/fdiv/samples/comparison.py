@@ -26,10 +26,10 @@ from fdiv.neighbors import Hardware
 from fdiv.profiles.profile import Profile
 from fdiv.ratio.model import Ratio
 from fdiv.samples.answers.base import Answers, Settings, without_rows
+from fdiv.samples.answers.expected import expected
 from fdiv.samples.answers.from_rows import FromRows
 from fdiv.samples.answers.same_mix import SameMix
 from fdiv.samples.conditional.target import target_shift
-from fdiv.samples.expected import expected
 from fdiv.samples.explaining.frontier import frontier_of
 from fdiv.samples.keyed.pairing import pair_rows
 from fdiv.samples.keyed.pairs import Pairs

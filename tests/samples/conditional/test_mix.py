@@ -9,7 +9,7 @@ from scipy.special import expit
 import fdiv
 from fdiv.samples.conditional.mix.basis import Basis, curve
 from fdiv.samples.conditional.mix.regression import Regression
-from fdiv.samples.conditional.mix.strata import is_clustered
+from fdiv.samples.conditional.mix.search import is_clustered
 from fdiv.tables.design.design import Design
 
 

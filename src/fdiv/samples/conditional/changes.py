@@ -9,9 +9,9 @@ from fdiv._core.text import first_few, named
 from fdiv.profiles.by_column import UNCHANGED
 from fdiv.profiles.sentences import own_change, relation_change
 from fdiv.samples.conditional.columns import Evidence, Way
+from fdiv.samples.conditional.effects import Effects
 from fdiv.samples.conditional.fits import OF_COLUMNS, ConditionalFits
 from fdiv.samples.conditional.gain import Gain
-from fdiv.samples.conditional.means import Means
 from fdiv.tables.meaning.formatting import effect_in_brief
 from fdiv.theory import catalogue
 
@@ -28,12 +28,12 @@ class _Relation(NamedTuple):
 
 
 def changes_for_the_mix(fits: ConditionalFits) -> dict[str | int, Change]:
-    means = Means(fits.mix)
+    effects = Effects(fits.mix)
     relations = _relations(fits)
     found: dict[str | int, Change] = {}
     for place in fits.others:
         name = fits.pair.fields[place].name
-        change = _change(fits, place, means, [each for each in relations if place in each.places])
+        change = _change(fits, place, effects, [each for each in relations if place in each.places])
         # A column that was set aside may be compared by several aspects.
         if name not in found or change.pvalue < found[name].pvalue:
             found[name] = change
@@ -45,14 +45,14 @@ def changes_for_the_mix(fits: ConditionalFits) -> dict[str | int, Change]:
     return {name: found[name] for name in sorted(found, key=rank)}
 
 
-def _change(fits: ConditionalFits, place: int, means: Means, relations: list[_Relation]) -> Change:
+def _change(fits: ConditionalFits, place: int, effects: Effects, relations: list[_Relation]) -> Change:
     pair, evidence, design = fits.pair, fits.evidence[place], fits.design_for([place])
     field = pair.fields[place]
     tests = len(fits.others) / OF_COLUMNS if len(fits.others) > 1 else 1
     pvalue = min(1.0, tests * evidence.pvalue)
     js = Gain.of(evidence.scores, fits.mix, design, evidence.covariates).estimate(catalogue.get("js"), width=1)
     low, high = js.confidence_interval()
-    effect = means.effect(field, pair.typed.column(place), design)
+    effect = effects.of(field, pair.typed.column(place), design)
     sentences = _sentences(fits, place, evidence, effect) if pvalue <= LEVEL else []
 
     broken = max(relations, key=lambda each: each.js, default=None)

@@ -23,7 +23,7 @@ def segments_for_the_mix(fits: ConditionalFits) -> list[Segment]:
         return []
 
     rows = Rows(pair.typed.take(every))
-    mix = fits.mix.among(~chooses)
+    mix = fits.mix.weighted(~chooses)
     found = []
     earlier = np.zeros((len(every), 1))
     for rule in rules:

@@ -7,7 +7,6 @@ leave unexplained of a row's sample. An error in either model alone does not bia
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,20 +20,15 @@ from fdiv.ratio.logistic import log_odds
 from fdiv.samples.conditional.mix.basis import KNOTS_OF_AN_INDEX, Basis, curve, indicators
 from fdiv.samples.conditional.mix.overlap import Overlap
 from fdiv.samples.conditional.mix.regression import Regression, by_trees, least_squares
-from fdiv.samples.conditional.mix.strata import by_frequency, is_clustered, joined
+from fdiv.samples.conditional.mix.search import basis_for
 from fdiv.tables.design.design import Design
-from fdiv.tables.pair import Pair
 
-# It only keeps functions that repeat others from making the equations singular.
-_RIDGE = 1e-5
 # What is left of a number, if under this share of its variance, is rounding or the error of a curve.
 DETERMINED = 1e-4
 # A function that was learnt from the other folds can double the variance of its covariance.
 _LEARNT_VARIANCE = 2.0
 # Trees are fitted to so many of the numbers that may show an error in the mix.
 _MOST_PROXIES = 4
-# Strata are parted further only while they keep so many rows each, of which one is used up.
-_FEWEST_IN_A_STRATUM = 3
 
 
 class MixTest(NamedTuple):
@@ -53,6 +47,7 @@ class Mix:
 
     Attributes:
         labels: Which sample a row is from, with its held-out log odds by the given columns as the offset.
+        leverages: Each row's part in the level of its own stratum.
         information: How much a row can tell of a difference for the same mix. It is 0 where one sample has no rows.
     """
 
@@ -66,7 +61,7 @@ class Mix:
         self.chances = expit(self.labels.offsets)
         self.information = plain.weights * self.chances * (1 - self.chances)
 
-        self._use(_basis_for(fit.pair, plain).with_functions(curve(self.chances, KNOTS_OF_AN_INDEX)))
+        self._use(basis_for(fit.pair, plain).with_functions(curve(self.chances, KNOTS_OF_AN_INDEX)))
         if proxies and self._needs_trees:
             evidence = [self.test(each[:, None], design).pvalues[0] for each in proxies]
             leading = np.argsort(evidence, kind="stable")[:_MOST_PROXIES]
@@ -74,12 +69,12 @@ class Mix:
 
     @cached_property
     def overlap(self) -> Overlap:
-        return Overlap.of(self.fit, self.information, self._label_residuals**2 / self.labels.weights, self._leverages)
+        return Overlap.of(self.fit, self.information, self._label_residuals**2 / self.labels.weights, self.leverages)
 
-    def among(self, rows: Booleans) -> "Mix":
-        """In which only these rows count."""
+    def weighted(self, factors: Floats | Booleans) -> "Mix":
+        """In which each row counts so many times as much."""
         part = copy(self)
-        part.information = self.information * rows
+        part.information = self.information * factors
         part._use(self.basis)
         return part
 
@@ -89,6 +84,15 @@ class Mix:
         if covariates is None:
             return left
         return left - least_squares(self.residuals(covariates), left, self.information)
+
+    def contrast(self, covariates: Floats | None = None) -> Floats:
+        """What the given columns leave unexplained of each row's label, times its weight.
+
+        One step of Newton's method takes out what the basis explains and the classifier did not. So these add up to 0
+        against every function of the basis.
+        """
+        working = (self.labels.targets - self.chances) / (self.chances * (1 - self.chances))
+        return self.information * self.residuals(working[:, None], covariates)[:, 0]
 
     def missed(self, values: Floats) -> Floats:
         """One more function of the given columns: what trees find of these values that the basis does not."""
@@ -111,7 +115,7 @@ class Mix:
         # not to occur. The model's own variance is right there.
         squares = terms**2
         of_rows = self.labels.weights * self.information
-        variances = np.maximum(1 / (1 - self._leverages) @ squares, of_rows @ residuals**2)
+        variances = np.maximum(1 / (1 - self.leverages) @ squares, of_rows @ residuals**2)
         freedom = float(len(terms))
         if design.row_units is not None:
             # The variance grows as that of the units' sums exceeds that of the rows (Liang and Zeger, 1986).
@@ -126,38 +130,11 @@ class Mix:
 
     def _use(self, basis: Basis) -> None:
         self.basis = basis
-        self._regression = Regression(basis, self.information, _RIDGE)
-        self._leverages = self._regression.leverages
-        # One step of Newton's method takes out of the labels what the basis explains and the classifier did not.
-        working = (self.labels.targets - self.chances) / (self.chances * (1 - self.chances))
-        self._label_residuals = self.information * self.residuals(working[:, None])[:, 0]
+        self._regression = Regression(basis, self.information)
+        self.leverages = self._regression.leverages
+        self._label_residuals = self.contrast()
 
     @property
     def _needs_trees(self) -> bool:
         """A curve or the strata already hold every function of one column."""
         return len(self.fit.pair.fields) > 1 and not self.basis.is_complete
-
-
-def _basis_for(pair: Pair, labels: Labels) -> Basis:
-    """One that leaves no clusters among the labels. Numbers may prove to be codes, and codes to act together."""
-    is_text = [field.kind == "text" for field in pair.fields]
-    basis = Basis.of(pair, is_text)
-    if basis.is_complete:
-        return basis
-
-    def unexplained(basis: Basis) -> Floats:
-        fitted = Regression(basis, labels.weights, _RIDGE).fitted(labels.targets[:, None])[:, 0]
-        return labels.weights * (labels.targets - fitted)
-
-    levels = [by_frequency(pair.typed.column(place)) for place in range(len(is_text))]
-    residuals = unexplained(basis)
-    is_code = [text or is_clustered(residuals, each, pair.design) for text, each in zip(is_text, levels, strict=True)]
-    if is_code != is_text:
-        basis = Basis.of(pair, is_code)
-        residuals = unexplained(basis)
-    for each in sorted(levels, key=np.max):
-        finer = joined(basis.strata, each)
-        if finer.max() < len(finer) / _FEWEST_IN_A_STRATUM and is_clustered(residuals, finer, pair.design):
-            basis = replace(basis, strata=finer)
-            residuals = unexplained(basis)
-    return basis

@@ -14,6 +14,8 @@ from fdiv.ratio.learners.nonparametric import SMALL_TREES
 from fdiv.samples.conditional.mix.basis import Basis, indicators
 from fdiv.tables.rows import Rows, as_typed
 
+# It only keeps functions that repeat others from making the equations singular.
+_SLIGHT_RIDGE = 1e-5
 # These affect only speed. A sparse product is the quicker while under this share of the cells hold a number. Otherwise
 # the Gram matrix is added up from so many rows at a time, which are dense meanwhile.
 _SPARSE, _CHUNK = 0.1, 2**12
@@ -29,7 +31,7 @@ class Regression:
     The strata may be thousands, but their block of the Gram matrix is diagonal, so they are eliminated first.
     """
 
-    def __init__(self, basis: Basis, weights: Floats, ridge: float) -> None:
+    def __init__(self, basis: Basis, weights: Floats, ridge: float = _SLIGHT_RIDGE) -> None:
         self._functions = basis.functions
         self._strata = indicators(basis.strata)
         self._weights = weights

@@ -5,12 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv.tables.design.design import Design
 
 # Each stratum uses up one row's evidence. With so many rows for each, that costs under a tenth.
 _ROWS_PER_STRATUM = 15
-# Rows cluster if they are alike by so many standard errors, which chance seldom gives in any of a hundred columns.
-_CLEARLY = 3.5
 
 
 def by_frequency(values: Floats) -> Integers:
@@ -38,17 +35,3 @@ def strata_of(levels: Sequence[Integers], is_code: Sequence[bool], rows: float) 
         else:
             left_out.append(place)
     return strata, left_out
-
-
-def is_clustered(residuals: Floats, cells: Integers, design: Design) -> bool:
-    """Whether units in one cell have like residuals, by the score test for a random effect of the cell."""
-    parts = joined(cells, design.units_of(np.arange(len(cells))))
-    of_parts = np.bincount(parts, residuals)
-    cell_of_part = np.zeros(len(of_parts), int)
-    cell_of_part[parts] = cells
-
-    def over_pairs(terms: np.ndarray) -> float:
-        """The sum of their products, for each two parts of a cell."""
-        return float(np.sum(np.bincount(cell_of_part, terms) ** 2 - np.bincount(cell_of_part, terms**2)) / 2)
-
-    return over_pairs(of_parts) > _CLEARLY * max(over_pairs(of_parts**2), 0.0) ** 0.5

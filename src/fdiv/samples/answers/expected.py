@@ -13,7 +13,7 @@ from fdiv._core.text import first_few, named
 from fdiv._runtime.threads import single_threaded_blas
 from fdiv.samples.answers.base import Answers, without_rows
 from fdiv.samples.answers.same_mix import SameMix
-from fdiv.samples.conditional.means import Means
+from fdiv.samples.conditional.expected import mean_on_y
 from fdiv.samples.conditional.mix.model import Mix
 from fdiv.tables.values.frames import as_table
 
@@ -29,9 +29,8 @@ def expected(answers: Answers, values: Any) -> Effect:
         numbers = numbers[sampled.file_rows(np.arange(len(sampled)))]
     with single_threaded_blas():
         fit = answers.fits.of_given if isinstance(answers, SameMix) else rows.ratio
-        means = rows.fits.once("means", lambda: Means(Mix(fit)))
         x, y = fit.pair.samples
-        found = means.expected(x.kept_of(numbers))
+        found = mean_on_y(rows.fits.once("mix", lambda: Mix(fit)), x.kept_of(numbers))
     columns = first_few([*dict.fromkeys(named(field.name) for field in fit.pair.fields)], _LISTED)
     assumes = f"The values depend on {columns} in {y.name} as they do in {x.name}. Nothing in these rows can show that."
     return replace(found, assumes=assumes)
