@@ -100,7 +100,7 @@ class _Columns:
         of_values += self._unlisted_values()
         details = [*of_range, *of_values]
         if len(self._tally.values) > (0 if self._tally.unlisted.any() else 1):
-            details += self._one_value(may_be_unshared=not (self._is_ordered or of_values))
+            details += self._one_value(may_be_unshared=not of_values)
         if self._is_ordered:
             moved = self._shift_or_spread()
             if of_values and moved.size > _MOVED:
@@ -202,6 +202,10 @@ class _Columns:
         values, at_values = self._tally.values, self._tally.at_values
         # Of true and false, which tie, true is told.
         best = int(np.argmax(split_js(at_values, self._sizes) + 1e-15 * (values == 1)))
+        if self._is_ordered and may_be_unshared:
+            # One beyond the other sample's range is told as that.
+            ranges = [np.flatnonzero(each)[[0, -1]] for each in self._tally.in_stretches]
+            may_be_unshared = all(self._tally.lows[i] < values[best] < self._tally.highs[j] for i, j in ranges)
         # A number that was only listed has no stretch of its own to be new in.
         if may_be_unshared or at_values[:, best].all() or self._tally.unlisted.any():
             value = self._format(values[best])

@@ -144,7 +144,7 @@ class Summary(Facts):
         if "mix" not in self.fields:
             return None
         mix = estimate_sentence(self.fields["mix"] | {"unit": None})
-        return f"That leaves out the difference in the mix itself: in {self._given()} alone, {mix}."
+        return f"The difference in the mix itself is left out: in {self._given()} alone, {mix}."
 
     def _target_shift(self) -> str | None:
         shift = self.fields.get("target_shift")

@@ -17,6 +17,8 @@ from fdiv.theory import catalogue
 
 # So many of the relations that the balanced pair proposes are judged.
 _MOST_RELATIONS = 6
+# A second column often helps a little to show the first one's own change, so a relation must add this share to it.
+_NOTABLE_GAIN = 0.25
 # A sentence names so many of the given columns.
 _LISTED = 3
 
@@ -83,7 +85,7 @@ def _sentences(fits: ConditionalFits, place: int, evidence: Evidence, effect: Ef
         sentences.append(f"its relation to {first_few(given, _LISTED)} changed")
     if clearest is Way.SPREAD:
         sentences.append(f"{'wider' if evidence.is_wider else 'narrower'} spread")
-    return sentences or ["its values are spread differently"]
+    return sentences or ["the shape of its distribution changed"]
 
 
 def _relations(fits: ConditionalFits) -> list[_Relation]:
@@ -110,5 +112,6 @@ def _relations(fits: ConditionalFits) -> list[_Relation]:
                 Gain.of(scores, fits.mix, design, covariates).estimate(catalogue.get("js"), len(places)).value
                 for scores in (alone, np.column_stack([alone, learnt]))
             )
-            found.append(_Relation(places, together - apart, pvalue))
-    return [each for each in found if each.js > 0]
+            if together > (1 + _NOTABLE_GAIN) * apart:
+                found.append(_Relation(places, together - apart, pvalue))
+    return found

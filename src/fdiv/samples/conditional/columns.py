@@ -29,6 +29,7 @@ class Way(Enum):
     SLOPE = auto()  # it follows the given columns more closely, or less
     SLOPES = auto()  # it follows one of them differently
     SPREAD = auto()
+    TAILS = auto()  # of the number against the rows of its mix
     VALUES = auto()  # some are more common, in any mix
     MISSING = auto()
     LEARNT = auto()
@@ -39,7 +40,8 @@ _SHARES = {
     Way.LEVEL: 0.3,
     Way.SLOPE: 0.15,
     Way.SLOPES: 0.1,
-    Way.SPREAD: 0.15,
+    Way.SPREAD: 0.08,
+    Way.TAILS: 0.07,
     Way.VALUES: 0.1,
     Way.MISSING: 0.1,
     Way.LEARNT: 0.1,
@@ -98,7 +100,9 @@ def _features(field: Field, values: Floats, within: Within, mix: Mix) -> Iterato
 
     if field.kind != "text" and ranked.max() > 1:
         scores = ndtri(within.percentiles(mix) / 100)
-        yield Way.SPREAD, np.column_stack([np.abs(scores), *_tails(scores)])
+        yield Way.SPREAD, np.abs(scores)[:, None]
+        # The scores themselves show a shift best where the residuals have long tails.
+        yield Way.TAILS, np.column_stack([scores, *_tails(scores)])
         # A default that took the place of real values is common, wherever it lies.
         yield Way.VALUES, np.column_stack([ranked == 0, *_tails(values)]).astype(float)
 

@@ -70,8 +70,8 @@ class ConditionalFits:
         leading = sorted(self.evidence.values(), key=lambda each: each.pvalue)[:_MOST_LEADING]
         own = [each.scores for each in leading if each.pvalue * len(self.others) <= LEVEL]
         covariates = np.hstack([self._covariates, *(each.covariates for each in leading)])
-        gain = Gain.of(np.column_stack([self._ratio.held_out, *own]), self.mix, self.pair.design, covariates)
-        return gain._replace(of_all=gain.of_all._replace(hidden_variance=self._ratio.ratio.hidden_variance))
+        scores = np.column_stack([self._ratio.held_out, *own])
+        return Gain.of(scores, self.mix, self.pair.design, covariates, self._ratio.ratio.hidden_variance)
 
     @cached_property
     def notices(self) -> list[Notice]:

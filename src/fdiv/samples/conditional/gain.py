@@ -33,8 +33,8 @@ class Gain(NamedTuple):
     shown: float  # the share of the divergence that shows, since fitting the mix uses up rows
 
     @classmethod
-    def of(cls, scores: Floats, mix: Mix, design: Design, covariates: Floats | None = None) -> "Gain":
-        """`scores` are held out, rows by scores.
+    def of(cls, scores: Floats, mix: Mix, design: Design, covariates: Floats, hidden_variance: float = 0.0) -> "Gain":
+        """`scores` are held out, rows by scores. The learners' noise hides `hidden_variance` of the first.
 
         A column that only stands in for the given ones would seem to add what their model missed. So both models get
         the part of each score that the given columns explain, and only the rest can add anything.
@@ -43,30 +43,26 @@ class Gain(NamedTuple):
         left = mix.residuals(scores, covariates)
         explained = (scores - left) * is_matched[:, None]
         is_free = left.var(axis=0) > DETERMINED * scores.var(axis=0) + 1e-18
-        left = left[:, is_free] * is_matched[:, None]
+        left = left * is_free * is_matched[:, None]
         labels = mix.labels._replace(weights=mix.labels.weights / design.design_effect)
 
-        def model(features: Floats) -> Scores:
+        def model(features: Floats, hidden_variance: float = 0.0) -> Scores:
             full = with_intercept(features)
-            log_ratio = mix.fit.held_out + full @ logistic.fit(full, labels, _RIDGE)
+            coefficients = logistic.fit(full, labels, _RIDGE)
+            log_ratio = mix.fit.held_out + full @ coefficients
             return Scores(
                 is_x=design.is_x,
                 log_ratio=log_ratio.clip(-mix.fit.ratio.limit, mix.fit.ratio.limit),
                 units=design.row_units if design.row_weights is None else design.units_of(np.arange(len(full))),
                 weights=design.row_weights,
+                hidden_variance=hidden_variance * float(np.clip(coefficients[1], 0, 1)),
                 design_effect=design.design_effect,
             )
 
         overlap = mix.information.sum() / (mix.labels.weights.sum() * design.is_x.var())
         information = np.maximum(design.effective_rows * overlap * mix.overlap.usable, 1.0)
-        return cls(
-            model(explained),
-            model(np.hstack([explained, left])),
-            design,
-            left.shape[1],
-            information,
-            mix.overlap.shown,
-        )
+        of_all = model(np.hstack([left, explained]), hidden_variance)
+        return cls(model(explained), of_all, design, int(is_free.sum()), information, mix.overlap.shown)
 
     @property
     def log_ratio(self) -> Floats:

@@ -1,6 +1,7 @@
 """The gate on the total. It passes only on a value that can stand for the truth, however the rows may be read."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from fdiv._core.notices import InputError
@@ -43,7 +44,7 @@ class TotalGate:
 
     def examine(self, comparison: Comparison, estimate: dict[str, Any]) -> None:
         """One pair, whose `estimate` is in the gate's unit."""
-        name = self._divergence.name
+        name = self._name(comparison.design.given)
         is_capped = any(notice.code in _CAPPED for notice in estimate["warnings"])
         if estimate["value"] > self.limit:
             self._excesses.append(f"{name} is above {self.limit:g}.{self._caveat(estimate)}")
@@ -64,7 +65,7 @@ class TotalGate:
 
     def verdict(self, fields: dict[str, Any]) -> Verdict:
         """`fields` are the leading pair's, with `pairs` and any `copying`."""
-        name = self._divergence.name
+        name = self._name(fields["design"]["given"])
         failures = self._excesses + self._bounds
         if "copying" in fields and fields["copying"]["pvalue"] <= _COPYING_LEVEL:
             failures.append(f"rows were copied, though {name} is not above {self.limit:g}.")
@@ -75,10 +76,10 @@ class TotalGate:
             reason = f"whether {name} is above {self.limit:g} cannot be settled: {self._doubts[0]}"
             return Verdict(Outcome.UNSETTLED, reason, value)
         unmatched = "".join(f" {notice}" for notice in fields["warnings"] if notice.code == "unmatched-rows")
-        subject = f"{name} for the same mix" if fields["design"]["given"] else name
-        return Verdict(
-            Outcome.PASSED, f"{subject} is not above {self.limit:g}.{self._caveat(fields)}{unmatched}", value
-        )
+        return Verdict(Outcome.PASSED, f"{name} is not above {self.limit:g}.{self._caveat(fields)}{unmatched}", value)
+
+    def _name(self, given: Sequence[str | int]) -> str:
+        return f"{self._divergence.name} for the same mix" if given else self._divergence.name
 
     def _caveat(self, estimate: dict[str, Any]) -> str:
         low, high = estimate["interval"]
