@@ -7,9 +7,7 @@ python benchmarks/monitoring.py [monitor] [target]
 import sys
 
 import numpy as np
-from joblib import Parallel, delayed
-from scipy import special
-from table_tasks import table, z
+from table_tasks import table
 from timing import header, row, seconds
 
 import fdiv
@@ -29,19 +27,6 @@ def alarms(airport, seed):
     return [np.mean([monitor.check(each).alarm for each in batches]) for batches in (fortnights[13:], changed)]
 
 
-def target_pvalue(flipped, seed):
-    """Whether a wage is above the median, where y has the more experienced workers."""
-    rng = np.random.default_rng(seed)
-    rows = table("AER", "CPS1988").sample(frac=1, random_state=seed)
-    rows, to_y = (
-        rows.assign(wage=rows.wage > rows.wage.median()),
-        rng.random(len(rows)) < special.expit(z(rows.experience)),
-    )
-    x, y = rows[~to_y][:5000], rows[to_y][:5000]
-    y = y.assign(wage=y.wage ^ (rng.random(len(y)) < flipped))
-    return fdiv.compare(x, y, target="wage", n_jobs=1).target_shift().pvalue
-
-
 def main():
     wanted = sys.argv[1:] or ["monitor", "target"]
     if "monitor" in wanted:
@@ -52,11 +37,6 @@ def main():
         first = seconds(lambda: fdiv.Monitor(reference).check(batch), repeats=1)
         later = seconds(fdiv.Monitor(reference).check, batch + 1)
         print(f"\n5,000 × 20 against 20 such batches: {first:.2f} s for the first, and {later:.2f} s for an alarm\n")
-    if "target" in wanted:
-        header("Labels flipped", "`target_shift` rejects")
-        for flipped, runs in ((0, TARGET_RUNS), (0.08, TARGET_RUNS // 3)):
-            found = Parallel(-1)(delayed(target_pvalue)(flipped, seed) for seed in range(runs))
-            row(f"{flipped:.0%}", f"{np.count_nonzero(np.less_equal(found, 0.05))} of {runs}")
 
 
 if __name__ == "__main__":

@@ -8,24 +8,24 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.optimize import nnls
 
-from fdiv._core.arrays import Floats, standardised
+from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Effect
 from fdiv._core.spelling import option
 from fdiv.inference.cross_fitting import Split
 from fdiv.inference.intervals import noise_of
 from fdiv.profiles.effects import Moments, effect_of, from_0_to_1
-from fdiv.ratio.features.maps import with_intercept
 from fdiv.samples.conditional.mix.basis import KNOTS_OF_AN_INDEX, curve, normal_scores
 from fdiv.samples.conditional.mix.model import Mix
 from fdiv.samples.conditional.mix.overlap import NOTABLE
 from fdiv.samples.conditional.mix.regression import Regression, by_trees, least_squares
-from fdiv.tables.design.design import FOLDS
+from fdiv.tables.design.design import FOLDS, Design
 from fdiv.tables.meaning.field import Field
 
-# A light and a heavy penalty, in rows, between which the blend chooses.
-_LIGHT, _HEAVY = 0.3, 30.0
+# The penalties, in rows, between which the blend chooses.
+_LIGHT, _MIDDLING, _HEAVY = 0.3, 30.0, 300.0
 # The blend gets a curve if x has so many independent rows for each of its knots.
 _ROWS_PER_KNOT = 30
 # Past this share of y with no like in x, there is no answer.
@@ -51,7 +51,7 @@ def mean_on_y(mix: Mix, of_x: Floats) -> Effect:
     ratios /= ratios.sum()
     effective = 1 / (ratios @ ratios)
     errors = values - predictions
-    mean = float(np.clip(shares_y @ predictions + ratios @ errors, 0, 1))
+    mean = float(np.clip(shares_y @ predictions + _correction(errors, ratios, shares_x, design), 0, 1))
 
     from_x = ratios * (errors - ratios @ errors)
     from_y = shares_y * (predictions - shares_y @ predictions)
@@ -86,6 +86,17 @@ def _check_answerable(mix: Mix) -> None:
         raise InputError(f"expected needs at least {2 * FOLDS} rows of x, in two or more independent groups.")
 
 
+def _correction(errors: Floats, ratios: Floats, shares: Floats, design: Design) -> float:
+    """The errors' mean under the ratios, drawn towards their plain mean as far as noise could explain the gap.
+
+    Most of the gap is noise where the regression is good. One that is real counts in full, given enough rows.
+    """
+    plain, weighted = shares @ errors, ratios @ errors
+    gap = weighted - plain
+    variance = noise_of((ratios - shares) * (errors - weighted), design.is_x, design).variance
+    return float(plain + gap * gap**2 / (gap**2 + variance)) if variance else float(weighted)
+
+
 def _predictions(mix: Mix, values: Floats) -> Floats:
     """For every row, by a blend of regressions on the rows of x in the other folds."""
     design = mix.fit.pair.design
@@ -102,11 +113,15 @@ def _predictions(mix: Mix, values: Floats) -> Floats:
         return held_out.clip(held_out[is_x].min(axis=0), held_out[is_x].max(axis=0))
 
     light, index = by_ridge(np.column_stack([values, normal_scores(np.where(is_x, values, np.nan))]), _LIGHT).T
-    heavy = by_ridge(values[:, None], _HEAVY)
-    points = np.column_stack([mix.basis.points, mix.fit.held_out, heavy])
+    middling, heavy = (by_ridge(values[:, None], ridge)[:, 0] for ridge in (_MIDDLING, _HEAVY))
+    points = np.column_stack([mix.basis.points, mix.fit.held_out, middling])
     trees = by_trees(points, values, [Split(train[is_x[train]], rows) for train, rows in mix.splits], mix.fit.threads)
-    features = standardised(np.column_stack([light, heavy, trees]))
+    candidates = [light, middling, heavy, trees[:, 0].clip(trees[is_x].min(), trees[is_x].max())]
     if design.effective_rows[0] >= _ROWS_PER_KNOT * KNOTS_OF_AN_INDEX:
         # A number often bends with a sum that is straight in its normal score, as a price does.
-        features = np.hstack([features, curve(index, KNOTS_OF_AN_INDEX).toarray()])
-    return least_squares(with_intercept(features), values, weights)
+        candidates.append(least_squares(curve(index, KNOTS_OF_AN_INDEX).toarray(), values, weights))
+
+    # Non-negative weights (Breiman, 1996).
+    mean, roots = np.average(values, weights=weights), np.sqrt(weights)
+    centred = np.column_stack(candidates) - np.average(candidates, axis=1, weights=weights)
+    return mean + centred @ nnls(centred * roots[:, None], (values - mean) * roots)[0]
