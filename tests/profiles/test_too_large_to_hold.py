@@ -148,3 +148,16 @@ def test_a_frame_beside_a_stream_with_other_columns(tables):
     with pytest.warns(fdiv.FdivWarning, match="'items' is only in x"):
         comparison = fdiv.compare(x[:400], stream(y.drop(columns="items").rename(columns={"town": "Town"})))
     assert set(comparison.changes()) == {"size", "price", "rating", "town"}
+
+
+def test_for_the_same_mix_the_sample_answers_and_says_so(r):
+    x, y = (pd.DataFrame({"z": r.normal(shift, 1, 3000)}) for shift in (0, 0.5))
+    x, y = x.assign(w=r.normal(x.z)), y.assign(w=r.normal(y.z + 1))
+    comparison = compare(x, y, given="z")
+    assert comparison.changes()["w"].effect.value == pytest.approx(1, abs=0.2)
+    assert "subsample" in [notice.code for notice in comparison.estimate().warnings]
+    explanation = comparison.explain()
+    assert (y.w - y.z)[explanation.typical_y].mean() > 2
+    assert comparison.expected(x.z).value == pytest.approx(0.5, abs=0.15)
+    with pytest.raises(fdiv.InputError, match="needs both tables in memory"):
+        comparison.importance_weights()

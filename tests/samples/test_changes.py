@@ -137,3 +137,9 @@ def test_rounding_in_one_sample_is_called_that(decimals, r):
 def test_a_wider_spread_is_worded_as_that(r):
     summaries = [fdiv.compare(r.normal(0, 1, 300), r.normal(0, 2, 300)).changes()[0].summary for _ in range(20)]
     assert sum(each.startswith("middle half") for each in summaries) >= 15
+
+
+def test_a_default_among_numbers_that_never_repeat_is_named(r):
+    x, y = r.normal(size=(2, 1000))
+    y[::25] = 0
+    assert fdiv.compare(x, y).changes()[0].summary == "value 0 in 0% → 4% of rows"

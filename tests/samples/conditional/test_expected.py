@@ -7,11 +7,11 @@ import fdiv
 
 
 @pytest.fixture(scope="module")
-def shifted():
+def shifted(compare):
     """x is N(0, 1) and y is N(0.7, 1) in `z`."""
     r = np.random.default_rng(1)
     x, y = (pd.DataFrame({"z": r.normal(mean, 1, 1500), "other": r.normal(size=1500)}) for mean in (0, 0.7))
-    return x, y, fdiv.compare(x, y)
+    return x, y, compare(x, y)
 
 
 def test_it_finds_a_known_mean(shifted, r):
@@ -43,23 +43,23 @@ def test_it_is_right_though_the_weights_are_wrong(shifted):
     assert found.expected(np.sin(x.z)).value == pytest.approx(np.sin(y.z).mean(), abs=0.01)
 
 
-def test_it_refuses_where_y_lies_beyond_x_unless_that_column_is_no_matter(r):
+def test_it_refuses_where_y_lies_beyond_x_unless_that_column_is_no_matter(r, compare):
     x, y = (pd.DataFrame({"age": r.uniform(20, top, 500), "dose": r.uniform(size=500)}) for top in (60, 80))
     with pytest.raises(fdiv.InputError, match=r"of y has no like in x, most of all where ‘age’ is above (59|60)"):
-        fdiv.compare(x, y).expected(x.dose)
-    assert fdiv.compare(x, y, given="dose").expected(x.dose).value == pytest.approx(y.dose.mean(), abs=0.005)
+        compare(x, y).expected(x.dose)
+    assert compare(x, y, given="dose").expected(x.dose).value == pytest.approx(y.dose.mean(), abs=0.005)
 
 
-def test_a_few_rows_beyond_x_get_a_notice(r):
+def test_a_few_rows_beyond_x_get_a_notice(r, compare):
     x, y = (pd.DataFrame({"shop": r.choice([*"abc"], 1000, p=[0.5, 0.5 - new, new])}) for new in (0, 0.03))
-    (notice,) = fdiv.compare(x, y).expected(r.normal(size=1000)).warnings
+    (notice,) = compare(x, y).expected(r.normal(size=1000)).warnings
     assert notice.code == "unmatched-rows"
 
 
-def test_values_follow_their_rows_when_some_are_dropped(shifted):
+def test_values_follow_their_rows_when_some_are_dropped(shifted, compare):
     x, y, _ = shifted
     gaps = x.assign(other=x.other.mask(x.index % 3 == 0))
-    assert fdiv.compare(gaps, y, nan_policy="omit").expected(x.z).value == pytest.approx(y.z.mean(), abs=0.01)
+    assert compare(gaps, y, nan_policy="omit").expected(x.z).value == pytest.approx(y.z.mean(), abs=0.01)
 
 
 @pytest.mark.parametrize(

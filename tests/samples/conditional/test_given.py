@@ -88,39 +88,37 @@ def test_what_cannot_follow_the_mix_is_refused(question, risen):
         getattr(risen, question)()
 
 
-def test_a_change_that_the_mix_hides_is_found(r):
+def test_a_change_that_the_mix_hides_is_found(r, compare):
     x, y = (gaussian(r, *each)[["z", "w"]] for each in ((0, 0), (0.5, -0.5)))
     assert abs(x.w.mean() - y.w.mean()) < 0.15
-    assert fdiv.compare(x, y, given="z").changes()["w"].effect.value == pytest.approx(-0.5, abs=0.12)
+    assert compare(x, y, given="z").changes()["w"].effect.value == pytest.approx(-0.5, abs=0.12)
 
 
-def test_a_mix_that_its_model_cannot_learn_raises_no_alarm(r):
-    from sklearn.linear_model import LogisticRegression
-
+def test_a_mix_that_its_model_cannot_learn_raises_no_alarm(r, compare):
     z = r.uniform(-3, 3, 3000)
     rows = pd.DataFrame({"z": z, "w": np.cos(2 * z) + r.normal(0, 0.2, 3000)})
     to_x = r.random(3000) < expit(2 * np.cos(2 * z))
-    found = fdiv.compare(rows[to_x], rows[~to_x], given="z", method=fdiv.Classifier(LogisticRegression()))
+    found = compare(rows[to_x], rows[~to_x], given="z")
     assert found.test().pvalue > 0.05
     assert found.estimate().value < 0.003
 
 
-def test_in_strata_an_effect_is_that_of_direct_standardisation(r):
+def test_in_strata_an_effect_is_that_of_direct_standardisation(r, compare):
     def rows(shares, rise):
         shop = r.choice(3, 1500, p=shares)
         return pd.DataFrame({"shop": np.array([*"abc"])[shop], "paid": r.normal(10 + 3 * shop + rise * shop)})
 
     x, y = rows([0.6, 0.3, 0.1], 0), rows([0.2, 0.3, 0.5], 1)
     by_hand = y.paid.mean() - y.shop.map(x.groupby("shop").paid.mean()).mean()
-    assert fdiv.compare(x, y, given="shop").changes()["paid"].effect.value == pytest.approx(by_hand, abs=0.01)
+    assert compare(x, y, given="shop").changes()["paid"].effect.value == pytest.approx(by_hand, abs=0.01)
 
 
-def test_a_price_that_was_cut_is_told_as_a_share(r):
+def test_a_price_that_was_cut_is_told_as_a_share(r, compare):
     def stones(size, factor):
         carat = r.lognormal(size, 0.4, 1500)
         return pd.DataFrame({"carat": carat, "price": factor * 4000 * carat**1.7 * r.lognormal(0, 0.05, 1500)})
 
-    change = fdiv.compare(stones(-0.4, 1), stones(-0.2, 0.95), given="carat").changes()["price"]
+    change = compare(stones(-0.4, 1), stones(-0.2, 0.95), given="carat").changes()["price"]
     assert change.effect.relative == pytest.approx(-0.05, abs=0.01)
     assert re.fullmatch(r"mean -[45].*% \(-[45].* to -[34].*\) for the same mix", change.summary)
 
@@ -133,17 +131,17 @@ def test_a_price_that_was_cut_is_told_as_a_share(r):
         (lambda y: y.w.mask(np.arange(len(y)) % 10 == 0), "missing"),
     ],
 )
-def test_other_kinds_of_change_are_named(change, words, r):
+def test_other_kinds_of_change_are_named(change, words, r, compare):
     x, y = (gaussian(r, shift, rows=600)[["z", "w"]] for shift in (0.5, 0))
-    assert words in fdiv.compare(x, y.assign(w=change(y)), given="z").changes()["w"].summary
+    assert words in compare(x, y.assign(w=change(y)), given="z").changes()["w"].summary
 
 
-def test_rows_with_no_like_are_named_and_left_out_of_effects(r):
+def test_rows_with_no_like_are_named_and_left_out_of_effects(r, compare):
     def rows(shops):
         shop = r.choice([*shops], 600)
         return pd.DataFrame({"shop": shop, "paid": r.normal(100 * (shop == "f"))})
 
-    found = fdiv.compare(rows("abcde"), rows("abcdef"), given="shop")
+    found = compare(rows("abcde"), rows("abcdef"), given="shop")
     (notice,) = found.test().warnings
     assert notice.code == "unmatched-rows"
     assert "of y has no like in x, most of all where ‘shop’ is ‘f’" in notice
@@ -151,15 +149,15 @@ def test_rows_with_no_like_are_named_and_left_out_of_effects(r):
     assert abs(found.changes()["paid"].effect.value) < 0.2
 
 
-def test_mixes_that_never_meet_say_so(r):
+def test_mixes_that_never_meet_say_so(r, compare):
     x, y = (gaussian(r, shift, rows=300)[["z", "w"]] for shift in (0, 20))
-    found = fdiv.compare(x, y, given="z")
+    found = compare(x, y, given="z")
     assert "little-overlap" in codes(found.estimate())
     assert found.test().pvalue > 0.05
     assert found.changes()["w"].effect is None
 
 
-def test_missing_is_a_value_of_a_given_column(r):
+def test_missing_is_a_value_of_a_given_column(r, compare):
     def rows(share):
         is_missing = r.random(600) < share
         z = r.normal(size=600)
@@ -167,39 +165,39 @@ def test_missing_is_a_value_of_a_given_column(r):
             {"z": np.where(is_missing, np.nan, z), "w": np.where(is_missing, 5, z) + r.normal(size=600)}
         )
 
-    found = fdiv.compare(rows(0.1), rows(0.5), given="z")
+    found = compare(rows(0.1), rows(0.5), given="z")
     assert found.test().pvalue > 0.05
     assert abs(found.changes()["w"].effect.value) < 0.2
 
 
-def test_a_given_date_is_data_and_not_the_time(r):
+def test_a_given_date_is_data_and_not_the_time(r, compare):
     def rows(skew):
         day = (365 * r.beta(skew, 1, 600)).astype(int)
         return pd.DataFrame({"day": np.datetime64("2024-01-01") + day, "sold": day / 50 + r.normal(size=600)})
 
-    found = fdiv.compare(rows(1), rows(2), given="day")
+    found = compare(rows(1), rows(2), given="day")
     assert (found.design.given, found.design.time) == (("day",), None)
     assert found.test().pvalue > 0.05
 
 
-def test_groups_are_not_taken_for_a_change(r):
+def test_groups_are_not_taken_for_a_change(r, compare):
     def rows(shift):
         user = np.arange(600) // 30
         age = r.normal(shift, 1, 600)
         return pd.DataFrame({"user": user + 100 * shift, "age": age, "spent": age + r.normal(0, 3, 20)[user]})
 
     x, y = rows(0), rows(1)
-    assert fdiv.two_sample_test(x, y, given="age", groups="user").pvalue > 0.05
+    assert compare(x, y, given="age", groups="user").test().pvalue > 0.05
     x, y = (each.drop(columns="user") for each in (x, y))
-    assert fdiv.two_sample_test(x, y, given="age", time=False).pvalue < 0.01
+    assert compare(x, y, given="age", time=False).test().pvalue < 0.01
 
 
-def test_weights_count(r):
+def test_weights_count(r, compare):
     x, y = (gaussian(r, shift, rows=1200)[["z", "w"]] for shift in (0, 0.5))
     chance = 0.1 + 0.8 * expit(2 * (y.w - y.z))
     is_kept = r.random(1200) < chance
-    assert fdiv.two_sample_test(x, y[is_kept], given="z").pvalue == 0.001
-    assert fdiv.two_sample_test(x, y[is_kept], given="z", weights=(None, 1 / chance[is_kept])).pvalue > 0.05
+    assert compare(x, y[is_kept], given="z").test().pvalue == 0.001
+    assert compare(x, y[is_kept], given="z", weights=(None, 1 / chance[is_kept])).test().pvalue > 0.05
 
 
 @pytest.mark.parametrize(
@@ -218,10 +216,16 @@ def test_refusals(keywords, message, r):
         fdiv.compare(gaussian(r, 0, rows=50), gaussian(r, 0, rows=50), **keywords)
 
 
+def test_a_key_still_pairs_the_rows(r):
+    x = gaussian(r, 0, rows=50).assign(id=range(100, 150))
+    found = fdiv.compare(x, x[5:], given="z")
+    assert (found.design.key, found.design.given, found.pairs.lost) == ("id", ("z",), 5)
+
+
 def test_a_profile_needs_rows(r):
     x, y = gaussian(r, 0), gaussian(r, 1, RISE)
     with pytest.raises(fdiv.InputError, match="keep_rows="):
         fdiv.compare(fdiv.profile(x), y, given="z")
-    found = fdiv.compare(fdiv.profile(x, keep_rows=400), y, given="z").test()
+    found = fdiv.two_sample_test(fdiv.profile(x, keep_rows=200), y[:300], given="z")
     assert found.pvalue == 0.001
     assert "subsample" in codes(found)

@@ -52,12 +52,12 @@ def test_rows_of_one_group_are_no_cluster(r):
     assert not is_clustered(residuals, cells, Design((300, 300), row_units=cells))
 
 
-def test_in_strata_the_test_is_that_of_cochran_mantel_and_haenszel(r):
+def test_in_strata_the_test_is_that_of_cochran_mantel_and_haenszel(r, compare):
     shop = r.integers(4, size=3000)
     is_x = r.random(3000) < expit(shop - 1.5)
     paid = r.random(3000) < 0.3 + 0.1 * shop + 0.06 * is_x
     rows = pd.DataFrame({"shop": words(shop), "paid": paid}).sort_index(key=lambda i: ~is_x[i], kind="stable")
-    found = fdiv.compare(rows[: is_x.sum()], rows[is_x.sum() :], given="shop")
+    found = compare(rows[: is_x.sum()], rows[is_x.sum() :], given="shop")
     t = found._answers.fits.mix.test(rows[["paid"]].to_numpy(float), found.design).t[0]
 
     laws = [stats.hypergeom(own.sum(), paid[own].sum(), is_x[own].sum()) for own in shop == np.arange(4)[:, None]]
@@ -66,26 +66,45 @@ def test_in_strata_the_test_is_that_of_cochran_mantel_and_haenszel(r):
 
 
 @pytest.mark.parametrize("written", [words, list, np.datetime64("2024-01-01").__add__])
-def test_a_code_with_many_values_raises_no_alarm(written, r):
+def test_a_code_with_many_values_raises_no_alarm(written, r, compare):
     shop = r.integers(250, size=1500)
     level = r.normal(size=250)[shop]
     rows = pd.DataFrame({"shop": written(shop), "paid": level + r.normal(size=1500)})
-    assert fdiv.two_sample_test(*dealt(r, rows, level), given="shop").pvalue > 0.05
+    found = compare(*dealt(r, rows, level), given="shop")
+    assert found.test().pvalue > 0.05
+    assert abs(found.changes()["paid"].effect.value) < 0.2
 
 
 @pytest.mark.parametrize("shape", [(16, 16), (90, 1)])
-def test_nor_do_two_codes_that_act_together_or_add_up(shape, r):
+def test_nor_do_two_codes_that_act_together_or_add_up(shape, r, compare):
     first, second = r.integers(shape[0], size=(2, 1500))
     table = r.normal(size=shape)
     level = (table if shape[1] > 1 else table + r.normal(size=shape[0]))[first, second]
     rows = pd.DataFrame({"from": words(first), "to": words(second), "paid": level + r.normal(size=1500)})
-    assert fdiv.two_sample_test(*dealt(r, rows, level), given=["from", "to"]).pvalue > 0.05
+    assert compare(*dealt(r, rows, level), given=["from", "to"]).test().pvalue > 0.05
 
 
-def test_the_value_allows_for_the_rows_that_many_strata_use_up(r):
+def test_nor_does_a_product_among_many_columns(r, compare):
+    z = r.normal(size=(1500, 10))
+    level = z[:, 0] * z[:, 1]
+    rows = np.column_stack([z, level + r.normal(size=1500)])
+    assert compare(*dealt(r, rows, level), given=range(10)).test().pvalue > 0.05
+
+
+def test_for_matched_pairs_the_answers_are_those_of_the_paired_t_test(r, compare):
+    level = r.normal(size=400)
+    x, y = (pd.DataFrame({"shop": words(range(400)), "paid": r.normal(level + rise)}) for rise in (0, 0.2))
+    found = compare(x, y, given="shop")
+    oracle = stats.ttest_rel(y.paid, x.paid)
+    assert found.changes()["paid"].effect.confidence_interval() == pytest.approx(oracle.confidence_interval(), abs=0.01)
+    t = found._answers.fits.mix.test(np.append(x.paid, y.paid)[:, None], found.design).t[0]
+    assert -t == pytest.approx(oracle.statistic, rel=0.05)
+
+
+def test_the_value_allows_for_the_rows_that_many_strata_use_up(r, compare):
     x, y = (pd.DataFrame({"shop": words(r.integers(1500, size=2000)), "paid": r.normal(s, 1, 2000)}) for s in (0, 0.8))
     truth = fdiv.exact(stats.norm(), stats.norm(0.8), "js")
-    assert fdiv.estimate(x, y, "js", given="shop").value == pytest.approx(truth, rel=0.2)
+    assert compare(x, y, given="shop").estimate().value == pytest.approx(truth, rel=0.2)
 
 
 def test_no_gate_passes_if_each_mix_has_one_row(r):

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
@@ -33,6 +34,15 @@ def test_the_relation_of_a_numeric_target_has_its_known_size(r):
     assert comparison.design.key is None
     assert found.relation.value == pytest.approx(fdiv.exact(stats.norm(), stats.norm(0.7), "js"), abs=0.015)
     assert found.inputs.value < 0.003
+
+
+def test_a_change_between_two_rare_classes_of_many_is_found(r, compare):
+    def rows(shift, swapped):
+        kind = np.where(r.random(1500) < 0.92, r.integers(10, size=1500), 10)
+        dose = r.normal(shift, 1, 1500)
+        return pd.DataFrame({"dose": dose, "kind": [f"k{k}" for k in kind + (kind == 10) * ((dose > 0) ^ swapped)]})
+
+    assert compare(rows(0, False), rows(0, True), target="kind").target_shift().pvalue <= 0.002
 
 
 @pytest.mark.parametrize(
