@@ -23,6 +23,9 @@ from fdiv.tables.pair import Pair
 _EXPLAINED, _MOST_PERCENTILES = 0.1, 20
 # A fitted spread is never taken as less than this share of the mean one.
 _LEAST_SPREAD = 0.25
+# If the mix leaves under this share of a number, much of that may be the error of the basis, so its curve is finer:
+# a knot for so many rows, up to so many. On the weather of `benchmarks/conditional.py`, six knots raise false alarms.
+_NEARLY_DETERMINED, _ROWS_PER_KNOT, _MOST_KNOTS = 0.1, 100, 24
 
 
 class Balanced(NamedTuple):
@@ -40,7 +43,10 @@ class Within(NamedTuple):
     @classmethod
     def of(cls, scores: Floats, mix: Mix) -> "Within":
         fitted = scores - mix.residuals(scores[:, None])[:, 0]
-        covariates = curve(fitted.round(6), KNOTS_OF_AN_INDEX).toarray()
+        knots = KNOTS_OF_AN_INDEX
+        if np.var(scores - fitted) < _NEARLY_DETERMINED * np.var(scores):
+            knots = int(np.clip(mix.fit.pair.design.effective_rows.sum() / _ROWS_PER_KNOT, knots, _MOST_KNOTS))
+        covariates = curve(fitted.round(6), knots).toarray()
         # Rounded, so that rows which the mix determines are tied.
         return cls(fitted, covariates, mix.residuals(scores[:, None], covariates)[:, 0].round(4))
 

@@ -99,7 +99,7 @@ class Mix:
         if not self._needs_trees:
             return np.zeros((len(values), 1))
         left = self.residuals(values[:, None])[:, 0]
-        points = np.column_stack([self.basis.points, self.fit.held_out])
+        points = np.column_stack([self.basis.points, self.fit.held_out, values - left])
         return standardised(by_trees(points, left, self.splits, self.fit.threads))
 
     def learnt_pvalue(self, scores: Floats, design: Design, covariates: Floats | None = None) -> float:
