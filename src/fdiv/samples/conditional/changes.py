@@ -11,7 +11,7 @@ from fdiv.profiles.sentences import own_change, relation_change
 from fdiv.samples.conditional.columns import Evidence, Way
 from fdiv.samples.conditional.effects import Effects
 from fdiv.samples.conditional.fits import OF_COLUMNS, ConditionalFits
-from fdiv.samples.conditional.gain import Gain
+from fdiv.samples.conditional.gain import Gain, Signals
 from fdiv.tables.meaning.formatting import effect_in_brief
 from fdiv.theory import catalogue
 
@@ -52,7 +52,7 @@ def _change(fits: ConditionalFits, place: int, effects: Effects, relations: list
     field = pair.fields[place]
     tests = len(fits.others) / OF_COLUMNS if len(fits.others) > 1 else 1
     pvalue = min(1.0, tests * evidence.pvalue)
-    js = Gain.of(evidence.scores, fits.mix, design, evidence.covariates).estimate(catalogue.get("js"), width=1)
+    js = Gain.of(evidence.signals, fits.mix, design).estimate(catalogue.get("js"), width=1)
     low, high = js.confidence_interval()
     effect = effects.of(field, pair.typed.column(place), design)
     sentences = _sentences(fits, place, evidence, effect) if pvalue <= LEVEL else []
@@ -101,16 +101,14 @@ def _relations(fits: ConditionalFits) -> list[_Relation]:
     found = []
     for places in candidates:
         design, learnt = fits.design_for(places), fits.learnt(places)
-        own = [fits.evidence[place] for place in places]
-        # Beside the columns' own scores, only what they show together is left.
-        alone = np.hstack([each.scores for each in own])
-        covariates = np.hstack([each.covariates for each in own])
-        pvalue = fits.mix.learnt_pvalue(learnt, design, np.hstack([covariates, alone]))
+        alone = Signals.together([fits.evidence[place].signals for place in places])
+        # Beside the columns' own signals, only what they show together is left.
+        pvalue = fits.mix.learnt_pvalue(learnt, design, np.hstack(alone))
         pvalue *= len(candidates) / (1 - OF_COLUMNS)
         if pvalue <= LEVEL:
             apart, together = (
-                Gain.of(scores, fits.mix, design, covariates).estimate(catalogue.get("js"), len(places)).value
-                for scores in (alone, np.column_stack([alone, learnt]))
+                Gain.of(signals, fits.mix, design).estimate(catalogue.get("js"), len(places)).value
+                for signals in (alone, Signals.together([alone, Signals.of_scores(learnt)]))
             )
             if together > (1 + _NOTABLE_GAIN) * apart:
                 found.append(_Relation(places, together - apart, pvalue))

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from fdiv._core.arrays import Floats, standardised
 from fdiv._core.results import LEVEL
 from fdiv.samples.conditional.balanced import Within
+from fdiv.samples.conditional.gain import Signals
 from fdiv.samples.conditional.mix.basis import indicators, normal_scores
 from fdiv.samples.conditional.mix.model import Mix
 from fdiv.samples.conditional.mix.strata import by_frequency
@@ -51,8 +52,7 @@ _SHARES = {
 class Evidence(NamedTuple):
     pvalue: float  # adjusted for all that was tried in the column
     way: Way  # the clearest
-    scores: Floats  # rows by the features that show the change best
-    covariates: Floats  # the further functions of the given columns that were allowed for
+    signals: Signals  # those that show a change best
     is_wider: bool  # in y
 
 
@@ -66,21 +66,22 @@ def evidence_of(field: Field, values: Floats, learnt: Floats, mix: Mix, design: 
     within = Within.of(leading_score(field, values), mix)
     pvalues = {Way.LEARNT: mix.learnt_pvalue(learnt, design, within.covariates)}
     largest_t = {}
-    scores = [learnt]
+    leading = []
     for way, features in _features(field, values, within, mix):
         test = mix.test(features, design, within.covariates)
         pvalues[way] = float(test.pvalues.min()) * features.shape[1]
         largest_t[way] = np.abs(test.t).max()
         if way in (Way.LEVEL, Way.SLOPE, Way.SPREAD):
             # Of several, the first is taken: choosing the best would flatter it.
-            scores.append(standardised(features[:, 0]))
+            leading.append(standardised(features[:, 0]))
     total = sum(_SHARES[way] for way in pvalues)
     adjusted = {way: min(1.0, pvalue * total / _SHARES[way]) for way, pvalue in pvalues.items()}
     # The learnt scores say nothing of how it changed, so any other way is preferred. p-values may tie at 0.
     shown = [way for way in largest_t if adjusted[way] <= LEVEL]
     clearest = max(shown, key=largest_t.__getitem__, default=Way.LEARNT)
     is_wider = bool(mix.test(np.abs(within.residuals)[:, None], design).t[0] < 0)
-    return Evidence(min(adjusted.values()), clearest, np.column_stack(scores), within.covariates, is_wider)
+    signals = Signals(learnt[:, None], np.column_stack(leading), within.covariates)
+    return Evidence(min(adjusted.values()), clearest, signals, is_wider)
 
 
 def _features(field: Field, values: Floats, within: Within, mix: Mix) -> Iterator[tuple[Way, Floats]]:

@@ -7,6 +7,7 @@ of another stratum.
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +30,6 @@ _FEWEST_ROWS = 1.0
 class Effects:
     def __init__(self, mix: Mix) -> None:
         self._mix = mix
-        self._of_every_row = self._like_y(mix.overlap.is_matched)
 
     def of(self, field: Field, values: Floats, design: Design) -> Effect | None:
         """None for text, or if too few rows have a value and a like."""
@@ -49,13 +49,17 @@ class Effects:
         means = [float(shares_x @ scaled), float(shares_y @ scaled)]
         centred = scaled - np.where(is_x, *means)
         residuals = mix.residuals(centred[:, None], covariates)[:, 0] / np.sqrt(1 - mix.leverages)
-        noise = noise_of(contrast * residuals / total, counts, design).of_at_most(1 / (shares_x @ shares_x))
+        noise = noise_of(contrast * residuals / total, counts, design).of_at_most(1 / float(shares_x @ shares_x))
         variance = float(np.average(centred**2, weights=mix.information))
         effect = effect_of(field, Moments(means, [variance], low, half_range, is_amount(values)), noise, design)
         if overlap.y.share <= NOTABLE:
             return effect
         notice = Notice("unmatched-rows", f"{overlap.y.sentence}. The effect is that in the other rows.")
         return replace(effect, warnings=(*effect.warnings, notice))
+
+    @cached_property
+    def _of_every_row(self) -> Mix:
+        return self._like_y(self._mix.overlap.is_matched)
 
     def _like_y(self, rows: Booleans) -> Mix:
         """A row's information is e (1 - e), and y's mix is 1 - e."""

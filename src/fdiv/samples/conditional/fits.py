@@ -15,7 +15,7 @@ from fdiv.methods.classifier import ClassifierFit
 from fdiv.ratio.terms.search import TermLearner
 from fdiv.samples.conditional.balanced import Balanced, balanced
 from fdiv.samples.conditional.columns import Evidence, evidence_of, leading_score
-from fdiv.samples.conditional.gain import Gain
+from fdiv.samples.conditional.gain import Gain, Signals
 from fdiv.samples.conditional.mix.model import Mix
 from fdiv.samples.fits import Fits
 from fdiv.tables.design.design import Design
@@ -68,10 +68,9 @@ class ConditionalFits:
     @cached_property
     def gain(self) -> Gain:
         leading = sorted(self.evidence.values(), key=lambda each: each.pvalue)[:_MOST_LEADING]
-        own = [each.scores for each in leading if each.pvalue * len(self.others) <= LEVEL]
-        covariates = np.hstack([self._covariates, *(each.covariates for each in leading)])
-        scores = np.column_stack([self._ratio.held_out, *own])
-        return Gain.of(scores, self.mix, self.pair.design, covariates, self._ratio.ratio.hidden_variance)
+        own = [each.signals for each in leading if each.pvalue * len(self.others) <= LEVEL]
+        signals = Signals.together([Signals.of_scores(self._ratio.held_out, self._covariates), *own])
+        return Gain.of(signals, self.mix, self.pair.design, self._ratio.ratio.hidden_variance)
 
     @cached_property
     def notices(self) -> list[Notice]:

@@ -22,6 +22,23 @@ from fdiv.theory.reporting import estimate_of
 _RIDGE = 0.5
 
 
+class Signals(NamedTuple):
+    """What may tell the samples apart for the same mix. Each array is rows by numbers."""
+
+    learnt: Floats  # held-out scores
+    features: Floats  # of the columns themselves
+    covariates: Floats  # further functions of the given columns, to allow for
+
+    @classmethod
+    def together(cls, parts: Sequence["Signals"]) -> "Signals":
+        return cls(*(np.hstack(arrays) for arrays in zip(*parts, strict=True)))
+
+    @classmethod
+    def of_scores(cls, scores: Floats, covariates: Floats | None = None) -> "Signals":
+        nothing = np.empty((len(scores), 0))
+        return cls(scores[:, None], nothing, nothing if covariates is None else covariates)
+
+
 class Gain(NamedTuple):
     """Two models of log p/q: of the given columns, and of those with some others."""
 
@@ -33,22 +50,23 @@ class Gain(NamedTuple):
     shown: float  # the share of the divergence that shows, since fitting the mix uses up rows
 
     @classmethod
-    def of(cls, scores: Floats, mix: Mix, design: Design, covariates: Floats, hidden_variance: float = 0.0) -> "Gain":
-        """`scores` are held out, rows by scores. The learners' noise hides `hidden_variance` of the first.
+    def of(cls, signals: Signals, mix: Mix, design: Design, hidden_variance: float = 0.0) -> "Gain":
+        """The learners' noise hides `hidden_variance` of the first learnt score.
 
         A column that only stands in for the given ones would seem to add what their model missed. So both models get
         the part of each score that the given columns explain, and only the rest can add anything.
         """
         is_matched = mix.overlap.is_matched
-        left = mix.residuals(scores, covariates)
+        scores = np.hstack([signals.learnt, signals.features])
+        left = mix.residuals(scores, signals.covariates)
         explained = (scores - left) * is_matched[:, None]
         is_free = left.var(axis=0) > DETERMINED * scores.var(axis=0) + 1e-18
         left = left * is_free * is_matched[:, None]
         labels = mix.labels._replace(weights=mix.labels.weights / design.design_effect)
 
-        def model(features: Floats, hidden_variance: float = 0.0) -> Scores:
-            full = with_intercept(features)
-            coefficients = logistic.fit(full, labels, _RIDGE)
+        def model(rising: Floats, either_way: Floats, hidden_variance: float = 0.0) -> Scores:
+            full = with_intercept(np.hstack([rising, either_way, -either_way]))
+            coefficients = logistic.fit(full, labels, _RIDGE, non_negative=True)
             log_ratio = mix.fit.held_out + full @ coefficients
             return Scores(
                 is_x=design.is_x,
@@ -61,8 +79,11 @@ class Gain(NamedTuple):
 
         overlap = mix.information.sum() / (mix.labels.weights.sum() * design.is_x.var())
         information = np.maximum(design.effective_rows * overlap * mix.overlap.usable, 1.0)
-        of_all = model(np.hstack([left, explained]), hidden_variance)
-        return cls(model(explained), of_all, design, int(is_free.sum()), information, mix.overlap.shown)
+        # Within a stratum, a held-out score is lower for x's rows, since the other rows taught it. That is no gain.
+        learnt, features = np.hsplit(left, [signals.learnt.shape[1]])
+        of_all = model(learnt, np.hstack([features, explained]), hidden_variance)
+        of_mix = model(learnt[:, :0], explained)
+        return cls(of_mix, of_all, design, int(is_free.sum()), information, mix.overlap.shown)
 
     @property
     def log_ratio(self) -> Floats:

@@ -49,16 +49,15 @@ def basis_for(pair: Pair, labels: Labels) -> Basis:
         basis = Basis.of(pair, is_code)
         residuals = unexplained(basis)
 
-    if functions := [*_bends(basis.points, residuals, design), *_products(basis.points, residuals, design)]:
-        basis = basis.with_functions(sparse.hstack(functions, format="csr"))
-        residuals = unexplained(basis)
-
     # Codes may act together.
     for each in sorted(levels, key=np.max):
         finer = joined(basis.strata, each)
         if finer.max() < len(finer) / _FEWEST_IN_A_STRATUM and is_clustered(residuals, finer, design):
             basis = replace(basis, strata=finer)
             residuals = unexplained(basis)
+
+    if functions := [*_bends(basis.points, residuals, design), *_products(basis.points, residuals, design)]:
+        basis = basis.with_functions(sparse.hstack(functions, format="csr"))
     return basis
 
 
