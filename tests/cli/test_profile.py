@@ -93,3 +93,10 @@ def test_codes_are_the_same_as_text_and_as_numbers(making, comparing):
     assert not fields["schema"]["changed"]
     assert fields["changes"]["amount"]["effect"]["interval"] == pytest.approx([0.15, 0.15], abs=0.06)
     assert [name for name, change in fields["changes"].items() if change["pvalue"] < 0.05] in ([], ["amount"])
+
+
+def test_a_table_is_not_overwritten_by_a_profile(run, tmp_path):
+    for name in ("a.csv", "b.csv"):
+        pd.DataFrame({"u": range(50)}).to_csv(name, index=False)
+    assert "is not a profile" in run("profile", "a.csv", "-o", "b.csv", code=2)
+    assert len(pd.read_csv("b.csv")) == 50

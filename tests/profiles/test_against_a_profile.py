@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -228,3 +229,62 @@ def test_the_report_and_a_pickle(profile, later, tmp_path):
     page = (tmp_path / "page.html").read_text()
     assert all(words in page for words in ("Column town", "Column rating", "covers only each column and pairs"))
     assert pickle.loads(pickle.dumps(comparison)).to_dict() == comparison.to_dict()
+
+
+@pytest.mark.parametrize("written", [str, "item {}".format])
+def test_the_luck_of_many_even_values_is_no_difference(written):
+    def table(seed):
+        return pd.DataFrame({"product": map(written, np.random.default_rng(seed).integers(200, size=3000))})
+
+    pvalues = [fdiv.compare(fdiv.profile(table(seed)), table(50 + seed)).test().pvalue for seed in range(5)]
+    assert np.median(pvalues) > 0.1
+
+
+def passes(x, y, **gates):
+    try:
+        return not fdiv.report.compare_samples([x, y], **gates).failed
+    except fdiv.InputError:
+        return False
+
+
+@pytest.mark.parametrize("written", ["SKU-{:05}".format, lambda i: "".join("abcdefghij"[int(d)] for d in f"{i:04}")])
+def test_no_gate_passes_when_values_too_rare_to_list_are_all_replaced(written, r):
+    x, y, same = (
+        pd.DataFrame({"sku": map(written, first + r.integers(1500, size=3000)), "u": r.normal(size=3000)})
+        for first in (0, 5000, 0)
+    )
+    profile = fdiv.profile(x)
+    assert not passes(profile, y, fail_above=0.05)
+    assert passes(profile, same, fail_above=0.05)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda r, which: r.choice([["US", "DE"], ["JP", "KR"], ["BR", "MX"]][which], 2000),
+        lambda r, which: r.normal(*[(0, 1), (2e6, 1e4), (2.1e6, 1e4)][which], 2000),
+        lambda r, which: r.normal(*[(0, 1), (0.301, 1e-4), (0.302, 1e-4)][which], 2000),
+    ],
+)
+def test_no_gate_passes_when_both_tables_have_left_the_lent_bins(draw, r):
+    lender, x, y, usual = (pd.DataFrame({"v": draw(r, which)}) for which in (0, 1, 2, 0))
+    bins = fdiv.profile(lender)
+    profile = fdiv.profile(x, like=bins)
+    assert "outside-bins" in [each.code for each in fdiv.compare(profile, y).test().warnings]
+    assert not passes(profile, y, fail_above=0.05)
+    assert not passes(profile, y, fail_on=fdiv.report.Gate("column", 0.05, "v"))
+    assert not fdiv.compare(profile, usual).test().warnings
+
+
+def test_a_sorted_table_passes_against_its_own_profile(r):
+    table = pd.DataFrame({"price": np.sort(r.lognormal(size=6000)), "u": r.normal(size=6000)})
+    table["size"] = table.price * r.lognormal(0, 0.2, 6000)
+    is_first = r.random(6000) < 0.5
+    assert passes(fdiv.profile(table[is_first]), table[~is_first], fail_above=0.05)
+
+
+def test_a_median_from_wide_bins_is_near_and_called_rough(r):
+    x, y = r.lognormal(size=(2, 2000))
+    summary = fdiv.compare(fdiv.profile(x), 10 * y).changes()[0].summary
+    rough = re.search(r"about ([\d.]+)", summary)
+    assert float(rough[1]) == pytest.approx(10, rel=0.25)

@@ -189,3 +189,24 @@ def with_shops(table):
     shop = np.random.default_rng(1).integers(0, 30, len(table))
     country = table.town.map({"Oslo": "north", "Rome": "south", "Bern": "south", "Graz": "south"})
     return table.assign(shop=[f"shop {each}" for each in shop], country=country, fee=np.sin(shop) + table["items"] / 50)
+
+
+def test_names_and_long_numbers_are_not_listed_whatever_their_columns_are_called(r, tmp_path):
+    names = [f"{first} {last}" for first in ("Anna", "Pete", "Omar") for last in ("Smith", "Kim", "O'Neil", "Diaz")]
+    cards = r.integers(4 * 10**15, 5 * 10**15, 30)
+    table = {"doctor": r.choice(names, 1000), "card": r.choice(cards, 1000), "ward": r.choice(["east", "west"], 1000)}
+    profile = fdiv.profile(table)
+    profile.save(tmp_path / "x.fdiv")
+    text = zipfile.ZipFile(tmp_path / "x.fdiv").read("fdiv-profile.json").decode()
+    assert "east" in text
+    assert not any(name in text for name in names)
+    assert not any(str(card)[-7:] in text for card in cards)
+    assert "lists the common words of ‘ward’." in str(fdiv.report.describe_profile(profile).sections)
+
+
+def test_a_profile_of_a_few_rows_adds_up_but_is_not_saved(r, tmp_path):
+    fdiv.profile(r.normal(size=100)).save(tmp_path / "x.fdiv")
+    few = fdiv.profile([0.1234, 2.0], like=tmp_path / "x.fdiv")
+    with pytest.raises(fdiv.InputError, match="under 5 rows"):
+        few.save(tmp_path / "few.fdiv")
+    assert (few + fdiv.Profile.load(tmp_path / "x.fdiv")).rows == 102

@@ -44,6 +44,8 @@ def profile_command(data: Path, output: Path, like: Path | None, as_json: bool, 
     from fdiv.io import connect, open_table
     from fdiv.report import describe_profile
 
+    if output.is_file() and output.stat().st_size and not Profile.is_saved(output):
+        raise click.UsageError(f"--output {output} exists, and is not a profile. Choose another name, or remove it.")
     with terminal.working(), connect(given["scheduler"]):
         lender = Profile.load(like) if like else None
         table = open_table(data, options.chosen_reading(given, aside=lender.roles if lender else ()))

@@ -13,6 +13,7 @@ from fdiv._core.notices import InputError
 from fdiv._core.spelling import option
 from fdiv._core.text import count
 from fdiv.profiles.census import Census
+from fdiv.profiles.layout.edges import FEWEST_ROWS
 from fdiv.profiles.layout.layout import Layout
 from fdiv.profiles.stored import archive
 from fdiv.profiles.stored.description import described
@@ -82,6 +83,10 @@ class Profile:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as one file, whole or not at all. It holds no row, id or rare text, unless rows were kept."""
+        if self.rows < FEWEST_ROWS and self._kept is None:
+            raise InputError(
+                f"A profile of under {FEWEST_ROWS} rows would show them. Add it to another, and save that."
+            )
         archive.write(Path(path), archive.Contents(self._layout, self._census, self._kinds, self._kept))
 
     @classmethod

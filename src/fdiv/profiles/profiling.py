@@ -1,5 +1,6 @@
 """Makes a profile: a sample settles the layout, and then every row is counted."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -34,7 +35,7 @@ _LAYOUT_ROWS = 100_000
 def profile(
     source: Any,
     *,
-    like: Profile | None = None,
+    like: Profile | str | os.PathLike[str] | None = None,
     keep_rows: int = 0,
     groups: Any = None,
     time: Any = None,
@@ -47,7 +48,7 @@ def profile(
 
     Args:
         source: Anything that `fdiv.compare` takes as a table.
-        like: A profile whose bins and design to use, so that the two can be added or compared.
+        like: A profile, or the path of one, whose bins and design to use, so that the two can be added or compared.
         keep_rows: Keep so many random rows too. A comparison then learns from them what columns and pairs cannot show,
             but the profile is no longer safe to share.
         groups, time, weights, keep: As for `fdiv.compare`, but columns are given by name.
@@ -71,6 +72,7 @@ def profile(
         (sample,) = draw_samples([rows], [count], declared, stream, threads)
         layout = _layout_of(sample, declared, stream)
     else:
+        like = Profile.load(like) if isinstance(like, str | os.PathLike) else like
         check_type("like", like, Profile, "a Profile")
         layout = like._layout
         check_roles(layout, declared)

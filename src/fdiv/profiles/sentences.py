@@ -225,17 +225,27 @@ class _Columns:
 
         is_spread = of_middle_half > max(_NEARLY * by_threshold[best], _BEYOND_MEDIAN * by_threshold[middle])
         if is_spread and np.ptp(quartiles[:, ::2], axis=0).any():
-            ranges = " → ".join(" to ".join(self._told_apart(*own[::2])) for own in quartiles)
+            ranges = " → ".join(self._range(*own[::2]) for own in quartiles)
             size = max(of_middle_half, by_threshold[best])
             return _Detail(filled * _PREFERENCE["spread"] * size, f"middle half {ranges}")
         if by_threshold[middle] > _SHIFTED * by_threshold[best] and quartiles[0, 1] != quartiles[1, 1]:
-            medians = " → ".join(self._told_apart(*quartiles[:, 1]))
+            told = zip(quartiles[:, 1], self._told_apart(*quartiles[:, 1]), strict=True)
+            medians = " → ".join(self._roughly(median) or text for median, text in told)
             return _Detail(filled * _PREFERENCE["median"] * by_threshold[best], f"median {medians}")
         # The smaller side is told.
         is_above = up_to[:, best].sum() > self._present.sum() / 2
         rows = self._present - up_to[:, best] if is_above else up_to[:, best]
         text = f"{'above' if is_above else 'at most'} {self._format(highs[best])} in {self._shares(rows)} of rows"
         return _Detail(filled * _PREFERENCE["threshold"] * by_threshold[best], text)
+
+    def _range(self, low: float, high: float) -> str:
+        return self._roughly(low, high) or " to ".join(self._told_apart(low, high))
+
+    def _roughly(self, *quantiles: float) -> str | None:
+        """If they come from wide bins, with no more digits than those give."""
+        if self._field.kind == "date" or not self._tally.is_rough(np.array(quantiles)):
+            return None
+        return "about " + " to ".join(dict.fromkeys(self._format(float(f"{each:.2g}")) for each in quantiles))
 
     def _told_apart(self, first: float, second: float) -> list[str]:
         """With as few digits as that takes."""

@@ -8,6 +8,8 @@ from fdiv._core.arrays import Floats, Integers
 
 # Of millions of different numbers it is enough to tell so many stretches apart, and the values that repeat.
 _MOST_LEVELS = 100_000
+# A stretch that spans this share of a value does not give even its second digit.
+_WIDE = 0.15
 
 
 class Tally(NamedTuple):
@@ -59,6 +61,11 @@ class Tally(NamedTuple):
         along = 1 - (rows_up_to[places] - ranks - 0.5) / counts[places]
         lows, highs = self.lows[places], self.highs[places]
         return np.where(lows == highs, lows, (1 - along) * lows + along * highs)
+
+    def is_rough(self, quantiles: Floats) -> bool:
+        """Whether any of these lies in a stretch that is wide beside it."""
+        places = self.highs.searchsorted(quantiles).clip(max=len(self.highs) - 1)
+        return bool((self.highs[places] - self.lows[places] > _WIDE * np.abs(quantiles).max()).any())
 
 
 def _between(ordered: list[Floats], lows: Floats, highs: Floats) -> Integers:

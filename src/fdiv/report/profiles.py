@@ -39,7 +39,9 @@ def describe_profile(profile: Profile) -> Report:
         holds = "holds no row, no identifier, and no text that was seen fewer than five times"
     finding = f"Counted {count(profile.rows, 'row')}. The profile {holds}."
     details = []
-    if hidden:
+    if listed := [named(each.field.name) for each in layout.columns if each.field.words and not each.field.aspect]:
+        details.append(f"It lists the common words of {', '.join(listed)}. Leave out any column that should not show.")
+    if hidden and not kept:
         details.append(f"Of {first_few([*map(named, hidden)], _LISTED)} it has the gaps and the shape, but no value.")
     if field := layout.parting.field:
         details.append(f"Rows are counted in parts by {named(field.name)}, which show how much they vary by chance.")

@@ -33,6 +33,8 @@ from fdiv.tables.meaning.field import Field
 _RARE, _EVEN = 1e-3, 0.01
 # Once this share of the buckets is filled, most hold several values, whose changes cancel.
 _CROWDED = 0.75
+# A bin that holds so many times its usual share of the rows is too wide for them.
+_CRAMMED = 4
 
 
 class Reading(NamedTuple):
@@ -124,10 +126,10 @@ class ProfilePair:
         return finding.upper(self.effective_rows([place]), self.unseen_share(place))
 
     def unseen_share(self, place: int) -> float:
-        """Of the rows, whose words cannot be told apart and so may differ wholly."""
+        """Of the rows, whose values cannot be told apart and so may differ wholly."""
         field = self.fields[place]
         if field.kind != "text":
-            return 0.0
+            return self.strayed_share(place)
         if isinstance(field.aspect, Buckets):
             # Hashes stand for all of a column's values, unless they are beside its listed ones.
             is_listed = any(not each.aspect and each.name == field.name for each in self.fields.values())
@@ -135,6 +137,22 @@ class ProfilePair:
             return float(is_crowded and not (is_listed or field.left_out))
         tally = self.tally(place)
         return float((tally.unlisted / tally.sizes).min())
+
+    def strayed_share(self, place: int) -> float:
+        """Of the rows of both tables, that lie where a third table, which placed the bins, had next to none."""
+        column = self.layout.columns[place]
+        is_hashed = any(
+            isinstance(each.aspect, Buckets) and each.name == column.field.name for each in self.fields.values()
+        )
+        if column.field.aspect or is_hashed:
+            return 0.0
+        tally = self.tally(place)
+        unlisted = float((tally.unlisted / tally.sizes).min())
+        in_both = np.min([side.sum(axis=0) / side.sum() for side in self.counts.raw(column.own)], axis=0)
+        usual = column.counts / column.counts.sum()
+        if column.scale is not None:
+            usual = usual.clip(min=1 / len(usual))
+        return min(unlisted, float((in_both - _CRAMMED * usual)[:-1].clip(min=0).sum()))
 
     def missing(self, place: int) -> tuple[float, float]:
         return self.counts.missing(place)

@@ -36,7 +36,7 @@ class Tables:
     def of(self, bins: Bins) -> OwnTable:
         """In the bins that hold rows, which are ranked by both samples. Those of `in_all` have one part."""
         if bins not in self._found:
-            sides = self._raw(bins)
+            sides = self.raw(bins)
             pooled = np.vstack(sides).sum(axis=0)
             fewer = bins.only((pooled > 0) & ~self._is_lucky(bins, sides), pooled)
             assert isinstance(fewer.coder, Lookup)
@@ -77,7 +77,8 @@ class Tables:
         lows[homes[fills]] = highs[homes[fills]] = values[fills]
         return Tally(counts.sum(axis=1), lows, highs, counts[:, :-1], values, at_values, example)
 
-    def _raw(self, bins: Bins) -> list[Floats]:
+    def raw(self, bins: Bins) -> list[Floats]:
+        """For each sample, its parts by all the bins."""
         cells = self._cells[bins]
         found = (each.in_all[None, cells] if bins in self._in_all else each.by_part[:, cells] for each in self.censuses)
         sides = [scale * each for scale, each in zip(self.scales, found, strict=True)]

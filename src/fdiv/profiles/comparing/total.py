@@ -24,7 +24,7 @@ _MOST_PARENTS = 8
 class Total(NamedTuple):
     value: float
     least: float  # the largest sure change of one column or pair, which the whole cannot be below
-    most: float  # if no change stood for any other, and the words that are not listed of a changed text all differed
+    most: float  # if no change stood for any other, and the values that the bins cannot tell apart all differed
     columns: tuple[int, ...]  # those that `least` is of
 
 
@@ -53,8 +53,10 @@ def total_js(pair: ProfilePair, changes: Changes) -> Total:
     surest = max(changes.beyond_chance(), key=lambda each: each.joint, default=None)
     least = surest.joint if surest else 0.0
     value = max(least, _js(own @ (1 - np.array(repeated)) + of_relations))
-    changed = [place for place, finding in changes.own.items() if finding.pvalue <= LEVEL]
-    unseen = sum(_additive(math.log(2) * pair.unseen_share(place)) for place in changed)
+    changed = {pair.fields[place].name for place, finding in changes.own.items() if finding.pvalue <= LEVEL}
+    # One way of counting a column may show that it changed, and another that most of its values are out of sight.
+    shares = (pair.unseen_share(i) if pair.fields[i].name in changed else pair.strayed_share(i) for i in changes.own)
+    unseen = sum(_additive(math.log(2) * share) for share in shares)
     return Total(value, least, max(value, _js(own.sum() + of_relations + unseen)), surest.columns if surest else ())
 
 

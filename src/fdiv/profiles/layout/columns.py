@@ -19,9 +19,9 @@ class ColumnLayout:
     """Numbers are counted in stretches. Their common values are counted too, as the words of a text are."""
 
     place: int
-    field: Field  # a text's words are those that are listed, the commonest first
+    field: Field  # a text's words are those that are listed
     scale: Scale | None  # of numbers
-    numbers: Floats  # those that are listed, the commonest first
+    numbers: Floats  # those that are listed
     in_parts: int  # so many of the listed values are counted in each part, and the rest only in all
     luck: Luck
     counts: Integers  # of the sample in its own bins, which ranks them

@@ -18,7 +18,8 @@ FEWEST_ROWS = 5
 # The spread is taken between these ranks, which a few wild rows do not move.
 _OUTER_RANK = 0.02
 # How far the outer edges lie past the data, in spreads. A step of √2 still places a median that moved there to 20%.
-_OUTER_STEPS = np.concatenate([2 ** np.arange(-5, 7, 0.5), 10.0 ** np.arange(2, 8)])
+# Those steps reach as far as a change of unit by a thousand does.
+_OUTER_STEPS = np.concatenate([2 ** np.arange(-5, 13, 0.5), 10.0 ** np.arange(4, 8)])
 # Rounding moves a value by at most the first share of the spread, and leaves the second of a difference that is 0.
 _MOST_ROUNDING, _RESIDUE = 1e-4, 1e-12
 
@@ -106,7 +107,9 @@ def _with_outer_edges(inner: Floats, spread: float) -> Floats:
     distances = (spread * _OUTER_STEPS).clip(max=FINITE).tolist()
     below = [_roundest(inner[0] - 1.1 * each, inner[0] - each) for each in distances]
     above = [_roundest(inner[-1] + each, inner[-1] + 1.1 * each) for each in distances]
-    return np.unique([*below, *inner, *above])
+    # No bin beyond the data holds both signs.
+    zero = [] if inner[0] <= 0 <= inner[-1] else [0.0]
+    return np.unique([*below, *inner, *above, *zero])
 
 
 def _two_digits(value: float) -> float:

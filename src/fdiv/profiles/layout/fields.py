@@ -11,7 +11,7 @@ from fdiv.tables.bookkeeping.shapes import spread_out
 from fdiv.tables.meaning.aspects import YEAR, Aspect, Buckets, Era, Gaps, TimeOfDay, aspects_of_text, some_words
 from fdiv.tables.meaning.field import Field
 from fdiv.tables.meaning.identifiers import is_whole, present
-from fdiv.tables.meaning.names import Hint, hint
+from fdiv.tables.meaning.names import Hint, hint, words_in
 
 # A bucket of hashes holds so many different values on average, so that it says little of any one. There are at most so
 # many, which is about as many as a number has bins.
@@ -20,6 +20,11 @@ _VALUES_A_BUCKET, MOST_BUCKETS = 5, 128
 _BUCKETS_OF_IDS = 16
 # Under a name that says nothing, values are taken for ids if there are so many, with so many digits and no space.
 _MANY_CODES, _CODE_DIGITS = 20, 4
+# Text is taken for people's names if it has so many values, and this share are written as a name of up to so many
+# parts is. Hiding the names of places too costs only the wording of a change.
+_FEWEST_NAMES, _MOSTLY, _MOST_NAME_PARTS = 8, 0.8, 4
+# A whole number of seven digits is no amount that many rows share, unless it is round.
+_LONG_NUMBER, _ROUND_AMOUNT = 10**6, 100
 # An era reaches so many years past the table's dates, as `Era` has it between two tables.
 _ERA_YEARS = 15
 # Long whole numbers are counted from a multiple of this, which is nobody's value.
@@ -76,11 +81,30 @@ def may_identify(field: Field, values: Floats) -> bool:
     distinct = len(np.unique(present(values)))
     if suggested is Hint.ID:
         return distinct >= _VALUES_A_BUCKET
+    if field.kind == "text" and distinct >= _FEWEST_NAMES and _are_names(field, some_words(values, field.words)):
+        return True
     if distinct < _MANY_CODES:
         return False
     if field.kind == "text":
         return bool(np.mean([_is_code(word) for word in some_words(values, field.words)]) > 0.5)
     return suggested is Hint.UNIT and float(np.median(np.abs(present(values)))) + field.origin > 999
+
+
+def without_long_codes(numbers: Floats, origin: int) -> Floats:
+    """Long whole numbers that repeat, such as those of cards, name something. A few may be stand-ins for missing."""
+    is_long = (np.abs(numbers + origin) >= _LONG_NUMBER) & (numbers % 1 == 0) & (numbers % _ROUND_AMOUNT != 0)
+    return numbers[~is_long] if is_long.sum() >= _VALUES_A_BUCKET else numbers
+
+
+def _are_names(field: Field, words: list[str]) -> bool:
+    return words_in(field.name) == ("name",) or bool(np.mean([_is_name(word) for word in words]) > _MOSTLY)
+
+
+def _is_name(text: str) -> bool:
+    """As in Anna Smith, J. O'Neil or SMITH, ANNA."""
+    parts = text.split()
+    has_capitals = parts and parts[0][0].isupper() and parts[-1][0].isupper()
+    return 2 <= len(parts) <= _MOST_NAME_PARTS and bool(has_capitals) and not any(map(str.isdigit, text))
 
 
 def _is_code(word: str) -> bool:

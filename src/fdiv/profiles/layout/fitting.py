@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fdiv._core.arrays import Floats, Integers, renumbered
+from fdiv._core.arrays import Floats, Integers, distinct_rows, renumbered
 from fdiv.profiles.binning.bins import Bins
 from fdiv.profiles.binning.medians import MedianResidual
 from fdiv.profiles.binning.relations import fit_relations, rows_fitted
@@ -19,6 +19,7 @@ from fdiv.profiles.layout.fields import (
     by_aspect,
     may_identify,
     shapes_of,
+    without_long_codes,
     without_values,
 )
 from fdiv.profiles.layout.layout import Layout, Relation, Suspect, typed
@@ -50,6 +51,11 @@ class Detail(NamedTuple):
     fewest_rows: int  # that a listed value has
     is_shared: bool  # it is settled on one table, and may be saved
 
+    @property
+    def leading(self) -> int | None:
+        """For `common_values`. A list that both samples chose favours neither."""
+        return self.in_parts if self.is_shared else None
+
 
 # These keep a column under 50 kB in a file.
 SHARED = Detail(48, 64, 64, 2000, 1000, 30_000, FEWEST_ROWS, is_shared=True)
@@ -57,6 +63,8 @@ SHARED = Detail(48, 64, 64, 2000, 1000, 30_000, FEWEST_ROWS, is_shared=True)
 PRIVATE = Detail(64, 128, 512, 20_000, 20_000, 10**7, 2, is_shared=False)
 # The relations learn from at most this share of one table, and count the rest.
 _MOST_FITTED = 1 / 3
+# Those rows are picked by their values, and so are no fair share of so few kinds of row. The pairs' tables hold those.
+_FEW_KINDS_OF_ROW = 64
 # A residual has a third as many bins as a column.
 _COARSER = 3
 # The words that are not listed are hashed into buckets if there are so many.
@@ -182,12 +190,12 @@ def _compared(
 def _of_words(
     field: Field, codes: Floats, units: Integers | None, detail: Detail, needs_buckets: bool
 ) -> Iterator[_Counted]:
-    listing = common_values(codes, units, detail.words, detail.fewest_rows)
+    listing = common_values(codes, units, detail.words, detail.fewest_rows, detail.leading)
     words = [field.words[code] for code in listing.values.astype(int).tolist()]
     fitting = int(np.searchsorted(np.cumsum([len(word.encode()) for word in words]), detail.letters, "right"))
     if fitting < len(words):
-        listing = common_values(codes, units, fitting, detail.fewest_rows)
-        words = words[:fitting]
+        listing = common_values(codes, units, fitting, detail.fewest_rows, detail.leading)
+        words = [field.words[code] for code in listing.values.astype(int).tolist()]
     listed = set(words)
     spellings = {number: word for number, word in field.spellings.items() if word in listed}
     if hashed_as(field).kind == "numeric":
@@ -204,8 +212,11 @@ def _of_words(
 
 def _of_numbers(field: Field, values: Floats, units: Integers | None, detail: Detail) -> _Counted:
     own = without_values(field)
-    listing = common_values(values + (field.origin - own.origin), units, detail.numbers, detail.fewest_rows)
+    counted = values + (field.origin - own.origin)
+    listing = common_values(counted, units, detail.numbers, detail.fewest_rows, detail.leading)
     numbers = listing.values
+    if detail.is_shared and field.kind != "date":
+        numbers = without_long_codes(numbers, own.origin)
     if 0 not in numbers:
         # Whatever loses a number most often puts a 0 in its place.
         numbers = np.insert(numbers, min(len(numbers), detail.in_parts - 1), 0)
@@ -221,7 +232,6 @@ def _with_bins(place: int, counted: _Counted, rows: Rows, detail: Detail) -> Col
     numbers = counted.numbers
     if scale and field.aspect:
         numbers = common_values(rows.typed[:, place], None, detail.in_parts, detail.fewest_rows).values
-    # A list that both samples chose favours neither.
     luck = counted.luck if detail.is_shared else Luck()
     column = ColumnLayout(place, field, scale, numbers, in_parts, luck, np.zeros(size, int))
     return replace(column, counts=np.bincount(column.own(rows), minlength=size))
@@ -233,6 +243,9 @@ def _with_relations(layout: Layout, rows: Rows, keys: Floats, detail: Detail, rn
         return layout
     fitting = counting = rng.permutation(len(rows))
     if detail.is_shared:
+        binned = np.column_stack([rows[layout.columns[place].own] for place in layout.plain])
+        if len(distinct_rows(binned.astype(float))[0]) <= _FEW_KINDS_OF_ROW:
+            return layout
         layout = replace(layout, fitted_share=min(_MOST_FITTED, rows_fitted(len(layout.plain)) / len(rows)))
         is_fitted = layout.is_fitted(rows, keys)[fitting]
         fitting, counting = fitting[is_fitted], fitting[~is_fitted]

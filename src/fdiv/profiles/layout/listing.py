@@ -18,13 +18,18 @@ class Luck(NamedTuple):
 
 
 class Listing(NamedTuple):
-    values: Floats  # the commonest first
+    values: Floats  # the commonest first, but for those that `common_values` moves to the front
     others: int  # how many different values are not listed
     luck: Luck = Luck()
 
 
-def common_values(values: Floats, units: Integers | None, most: int, fewest: int) -> Listing:
-    """Those that come in at least `fewest` rows, and in as many units unless there are very few."""
+def common_values(
+    values: Floats, units: Integers | None, most: int, fewest: int, leading: int | None = None
+) -> Listing:
+    """Those that come in at least `fewest` rows, and in as many units unless there are very few.
+
+    The first `leading` of them are to be counted apart from the rest, so luck must not choose which those are.
+    """
     is_present = ~np.isnan(values)
     levels, codes, rows = np.unique(values[is_present], return_inverse=True, return_counts=True)
     draws = rows
@@ -36,8 +41,9 @@ def common_values(values: Floats, units: Integers | None, most: int, fewest: int
         threshold = min(fewest, max(2, len(np.unique(units)) // 4))
     eligible = np.flatnonzero((rows >= fewest) & (draws >= threshold))
     listed = eligible[np.argsort(-rows[eligible], kind="stable")][:most]
+    in_order = levels[_led_blindly(listed, rows, draws, leading or len(listed))]
     if len(listed) in (0, len(levels)):
-        return Listing(levels[listed], len(levels) - len(listed))
+        return Listing(in_order, len(levels) - len(listed))
 
     if len(eligible) > most:
         threshold = draws[listed[-1]] + 1
@@ -48,6 +54,17 @@ def common_values(values: Floats, units: Integers | None, most: int, fewest: int
     # Luck's mean is the rows of the values that one draw fewer would have left out, as in Good (1953).
     barely = rows[listed[(draws[listed] <= threshold) | (rows[listed] == fewest)]]
     gain = barely.sum() + _SURELY * np.sqrt(barely @ barely + sure_rows)
-    return Listing(
-        levels[listed], len(levels) - len(listed), Luck(float(sure_rows / len(values)), float(gain / len(values)))
-    )
+    luck = Luck(float(sure_rows / len(values)), float(gain / len(values)))
+    return Listing(in_order, len(levels) - len(listed), luck)
+
+
+def _led_blindly(listed: Integers, rows: Integers, draws: Integers, leading: int) -> Integers:
+    """First those that would be among the commonest in any sample, and then others by lot."""
+    if len(listed) <= leading:
+        return listed
+    marginal = listed[leading // 2 : 2 * leading]
+    rows_a_draw = np.median(rows[marginal] / draws[marginal])
+    is_sure = np.sqrt(rows[listed]) > np.sqrt(rows[listed[leading]]) + _SURELY / 2 * np.sqrt(rows_a_draw)
+    lots = np.random.default_rng(0).random(len(rows))[listed]
+    is_leading = np.isin(listed, listed[np.argsort(lots - is_sure)[:leading]])
+    return np.concatenate([listed[is_leading], listed[~is_leading]])

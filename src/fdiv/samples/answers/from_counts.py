@@ -35,6 +35,8 @@ METHOD = "profile"
 _COVERS = "the noise of both samples, but no difference that takes three or more columns to see"
 # A column is pictured by so many values of each sample.
 _PICTURED_VALUES = 20_000
+# A notice says if the bins cannot tell this share of the rows apart, which could hide a js of 0.035.
+_STRAYED = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +96,14 @@ class FromCounts:
                     "values. The result describes the complete rows only."
                 )
                 notices.append(Notice("rows-dropped", sentence))
+        if strayed := [
+            each.name for place, each in self.pair.fields.items() if self.pair.strayed_share(place) > _STRAYED
+        ]:
+            sentence = (
+                f"In {listing(strayed, 3)}, the rows of both tables have left the bins that another table lent, so a "
+                f"difference there may go unseen. Make a profile of one of them without {option('like')}."
+            )
+            notices.append(Notice("outside-bins", sentence))
         designs = {field.name: self.pair.units_of([place]).design for place, field in self.pair.fields.items()}
         if few := [name for name, design in designs.items() if design and min(design.units) < FEW_UNITS]:
             sentence = (
@@ -122,7 +132,8 @@ class FromCounts:
         noise = noise if math.isfinite(noise) else 0.0
         design = pair.units_of(total.columns or list(pair.fields)).design
         freedom = max(1, min(design.units if design else pair.counts.sizes) - 1)
-        details = {"rows": [each.rows for each in self.profiles], "interval_covers": _COVERS}
+        details: dict[str, Any] = {"rows": [each.rows for each in self.profiles], "interval_covers": _COVERS}
+        details["counts_allow"] = max(js, total.most)
         if self.design.set_aside or not self.design.is_plain:
             details["reading"] = str(self.design)
         limit = max(each._replace(js=0.0).upper(pair.effective_rows([place])) for place, each in self.found.own.items())

@@ -16,7 +16,8 @@ _DIGITS = 12
 
 def judge(kind: str, limit: float, pairs: dict[str, Any] | None) -> Verdict:
     if pairs is None:
-        reason = f"no key was found, so the rows that were {kind} cannot be counted. Pass {option('key', ...)}."
+        reason = f"no key was found, so the rows that were {kind} cannot be counted."
+        reason += f" Pass {option('key', ...)}, with two tables: a profile has no keys."
         return Verdict(Outcome.UNSETTLED, reason)
     share, upper = (round(pairs[each][kind], _DIGITS) for each in ("shares", "upper"))
     if limit >= 1 and kind != "added":

@@ -130,12 +130,16 @@ def _column(gate: "Gate", pair: Judged) -> Verdict:
     if name in set_aside:
         # If it is among the changes, that is for an aspect such as its gaps, which shows only part of its js.
         reason = f"{subject} was not measured, since that column {set_aside[name]}."
-        return Verdict(Outcome.UNSETTLED, f"{reason} To compare its values, pass {option('keep', name)}.")
+        how = "make the profile with" if pair.has_notice("columns-and-pairs") else "pass"
+        return Verdict(Outcome.UNSETTLED, f"{reason} To compare its values, {how} {option('keep', name)}.")
     if change is None:
         return Verdict(Outcome.UNSETTLED, f"{subject} was not measured, since neither sample has a value in it.")
 
     value, upper = change["value"], change["upper"]
     is_rough = upper - value > _MOST_DOUBT * gate.limit or pair.has_notice("few-groups")
+    if upper > gate.limit and is_rough and pair.has_notice("columns-and-pairs"):
+        reason = f"{subject} may be above {limit}: a profile's counts cannot rule out {upper:.2g}."
+        return Verdict(Outcome.UNSETTLED, f"{reason} Compare the tables, or more rows, or raise the limit.", value)
     if upper > gate.limit and is_rough:
         units = "rows" if fields["design"]["units"] == pair.rows else "independent groups or blocks of time"
         reason = f"{subject} may be above {limit}: there are too few {units} to rule out {upper:.2g}."

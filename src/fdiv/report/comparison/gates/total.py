@@ -126,14 +126,18 @@ class TotalGate:
         """The cause and the remedy, if the interval passes the limit for want of more than rows."""
         high = estimate["interval"][1]
         codes = {notice.code for notice in estimate["warnings"]}
-        doubt = f"rule out a {self._divergence.name} of {high:.2g}"
         if high > self.limit and "few-groups" in codes:
             return (
-                f"there are too few independent groups or blocks of time to {doubt}. "
-                f"Compare more of them; or, if rows are independent, pass {_independent()}."
+                f"there are too few independent groups or blocks of time to rule out a {self._divergence.name} of "
+                f"{high:.2g}. Compare more of them; or, if rows are independent, pass {_independent()}."
             )
-        if high > self.limit and "columns-and-pairs" in codes:
-            return f"a profile's counts cannot {doubt}. Make it with {option('keep_rows', ...)}, or compare the tables."
+        allowed = estimate["details"]["counts_allow"] * self._unit.per_nat if "columns-and-pairs" in codes else 0.0
+        if allowed > self.limit:
+            remedy = f"without {option('like')}" if "outside-bins" in codes else f"with {option('keep_rows', ...)}"
+            return (
+                f"a profile's counts cannot rule out a {self._divergence.name} of {allowed:.2g}. Make it {remedy}, or "
+                "compare the tables."
+            )
         return None
 
 
