@@ -139,10 +139,12 @@ def is_autocorrelated(values: Floats, strata: Integers) -> bool:
 
     A table that was sorted or stacked has a trend or steps, but is independent within most such stretches.
     """
+    # Gaps are closed up, since few stretches would be free of them.
+    present = np.flatnonzero(np.isfinite(values))
+    values, strata = values[present], present.searchsorted(strata)
     starts = np.arange(0, len(values) - _STRETCH + 1, _STRETCH)
     starts = starts[strata.searchsorted(starts, "right") == strata.searchsorted(starts + _STRETCH - 1, "right")]
-    stretches = values[starts[:, None] + np.arange(_STRETCH)]
-    stretches = stretches[np.isfinite(stretches).all(axis=1)] / 2
+    stretches = values[starts[:, None] + np.arange(_STRETCH)] / 2
     stretches = stretches[np.ptp(stretches, axis=1) > 0]
     if 2 * len(stretches) <= len(starts):
         return False

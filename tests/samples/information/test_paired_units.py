@@ -23,6 +23,13 @@ def test_two_unrelated_series_share_nothing(r):
     assert "time=False" in found.details["reading"]
 
 
+@pytest.mark.parametrize("kind", ["gaps", "trend"])
+def test_a_series_with_gaps_or_a_trend_is_one_too(kind, r):
+    a, b = series(r, 600, 0.0).values()
+    b = np.where(r.random(600) < 0.15, np.nan, b) if kind == "gaps" else np.arange(600) / 150 + r.normal(size=600)
+    assert "blocks" in fdiv.mutual_information(a, b).details["reading"]
+
+
 def test_related_series_in_any_order_with_their_dates(r):
     days = pd.DataFrame(series(r, 1000, 0.7, memory=0.8) | {"day": pd.date_range("2020-01-01", periods=1000)})
     days = days.sample(frac=1, random_state=0)

@@ -131,6 +131,13 @@ def test_every_column_keeps_its_place(r):
     assert "same" in str(caught[1].message)
 
 
+def test_columns_of_noise_raise_no_warning_against_a_class():
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(2000, 30))
+    target = table[:, 0] + table[:, 1] ** 2 + rng.normal(size=2000) > 1
+    assert fdiv.mutual_information(table[:, 2:6], target, columnwise=True).max() < 0.02
+
+
 def test_it_is_a_score_function(r):
     table = r.normal(size=(400, 6))
     selector = SelectKBest(partial(fdiv.mutual_information, columnwise=True), k=2)

@@ -58,7 +58,7 @@ _FINE_DETAIL, _ALL_DETAIL = 0.15, 0.6
 _ROWS_A_SLOPE = 10
 # A value within this share of what it could be is not "too low".
 CLOSE = 0.2
-# Nor is one under so many standard errors, which may be nothing.
+# Nor is one that finds, or misses, under so many standard errors.
 _CLEAR = 3.0
 
 
@@ -134,7 +134,8 @@ class Bounder(NamedTuple):
         value, error = mean_and_error(copula_terms(one.values, others.values, rows, self.rng), self.units.labels)
         # For independent sides it is a χ² over twice the rows. The test's own features hold its correlations.
         noise = math.sqrt(len(others.fields) / 2) / rows
-        return [Bound("copula", value, math.hypot(error, noise), self.units.count - 1, 1.0, luck=_LUCK * noise)]
+        error = math.hypot(error, noise)
+        return [Bound("copula", value, error, freedom=self.units.count - 1, pvalue=1.0, luck=_LUCK * noise)]
 
     def by_neighbours(self, a: Side, b: Side) -> list[Bound]:
         """By the far ones and by the near, for independent rows of two columns; or else none."""
@@ -154,9 +155,8 @@ class Bounder(NamedTuple):
             luck = _LUCK * noise
             # With luck for its spread, since the tails are heavier than a normal's.
             pvalue = float(ndtr(-value / luck))
-            bounds.append(
-                Bound("neighbours", value, math.hypot(error, noise), count - 1, pvalue, unseen, luck, notices)
-            )
+            error = math.hypot(error, noise)
+            bounds.append(Bound("neighbours", value, error, count - 1, pvalue, unseen, luck, notices))
         return bounds
 
     @property
@@ -172,7 +172,7 @@ class Bounder(NamedTuple):
             scores = Scores(is_true, np.r_[ratios.true, ratios.false], bundles[np.r_[true, rows]])
             value, error = value_and_error(scores, self.divergence)
         # The truth lies between the fit to rows that were seen and to those that were not, about midway (Akaike, 1974).
-        gap = max(0.0, ratios.optimism) / information if information > 0 else 0.0
+        missed = max(0.0, ratios.optimism) / 2 * max(0.0, value) / information if information > 0 else 0.0
         return Bound(
             method="levels",
             value=value,
@@ -180,8 +180,8 @@ class Bounder(NamedTuple):
             freedom=self.partners.degrees_of_freedom,
             # As in `held_out_pvalue`, with room for the mixture's weights, which saw every fold.
             pvalue=math.exp(-max(0.0, information) * len(true) / (2 * FOLDS)),
-            unseen=gap * max(0.0, value),
-            notices=[_SPARSE] if gap / 2 > CLOSE and value > _CLEAR * error else [],
+            unseen=2 * missed,
+            notices=[_SPARSE] if missed > CLOSE * value and min(missed, value) > _CLEAR * error else [],
         )
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import softmax
 
 from fdiv._core.arrays import Floats, Integers
@@ -31,8 +32,6 @@ _PRIOR_ROWS = (0.05, 3.0)
 _MOST_CELLS = 20_000_000
 # Keeps a variance positive where a column is constant within levels.
 _LEAST_VARIANCE = 1e-6
-# Steps of the EM algorithm for the weights, after which the mean log moves by about a thousandth.
-_EM_STEPS = 100
 
 
 class LevelRatios(NamedTuple):
@@ -86,13 +85,17 @@ def _learners(tabled: Side, predictors: Side, strata: Integers, shares: Floats) 
 
 def _mixed(chances: Floats, true: int) -> Floats:
     """By the weights that are likeliest for the first, true, pairs. The first model always keeps a row's worth."""
-    weights = np.full(chances.shape[1], 1 / chances.shape[1])
     own = chances[:true]
-    for _ in range(_EM_STEPS):
-        weights *= (1 / (own @ weights)) @ own
-        weights[0] += 1
-        weights /= weights.sum()
-    return chances @ weights
+    count = own.shape[1]
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        # With the weights' sum as a penalty, they add up to 1 at the minimum.
+        mixed = own @ weights
+        return true * weights.sum() - np.log(mixed).sum(), true - (1 / mixed) @ own
+
+    limits = [(1 / true, 1), *[(0, 1)] * (count - 1)]
+    weights = minimize(loss, np.full(count, 1 / count), jac=True, bounds=limits, method="L-BFGS-B").x
+    return chances @ weights / weights.sum()
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from fdiv.inference.resampling import RESAMPLES
 from fdiv.neighbors import Hardware
 from fdiv.samples.information.bounds import Bound, Bounder
 from fdiv.samples.information.independence import Features, independence_pvalue
-from fdiv.samples.information.partners import Partners
+from fdiv.samples.information.partners import Likeness, Partners
 from fdiv.samples.information.reading import Paired, read_paired
 from fdiv.samples.information.remainder import Remainder
 from fdiv.samples.information.units import Units, grouped, in_time, in_words
@@ -100,7 +100,10 @@ class _Job(NamedTuple):
     hardware: Hardware
 
     def estimate(self, paired: Paired, is_tested: bool) -> Estimate:
-        bounds, units, pvalue = self._plain(paired, is_tested) if paired.given is None else self._given(paired)
+        if paired.given is None:
+            bounds, units, pvalue = self._unconditional(paired, is_tested)
+        else:
+            bounds, units, pvalue = self._conditional(paired)
         result = best_estimate(bounds, [paired.a, paired.b], units, self.divergence)
         details = result.details | {"pvalue": pvalue}
         if reading := in_words(units, paired):
@@ -122,14 +125,14 @@ class _Job(NamedTuple):
         values = [found[name].value if name in found else 0.0 for name in paired.columns]
         return np.array(values), one_of_each_kind(notices)
 
-    def _plain(self, paired: Paired, is_tested: bool) -> _Found:
+    def _unconditional(self, paired: Paired, is_tested: bool) -> _Found:
         a, b = paired.a, paired.b
         units = in_time(paired, a, b, grouped(paired))
         pvalue = None
         if is_tested:
             pvalue = independence_pvalue(Features.of(a), Features.of(b), units, None, self.rng, self.hardware.threads)
 
-        bounder = Bounder(Partners.draw(units, None, self.rng), units, *self)
+        bounder = self._bounder(units, None)
         bounds = bounder.by_neighbours(a, b) or [bounder.by_classifier([a.with_size()], b.with_size())]
         bounds += [*bounder.by_copula(a, b), *bounder.by_levels(paired, more_than=1)]
         if pvalue is not None and units.design.is_plain:
@@ -139,7 +142,7 @@ class _Job(NamedTuple):
             pvalue = on_grid(min(within_step / (1 - _SHARE_OF_BOUNDS), of_bounds / _SHARE_OF_BOUNDS), RESAMPLES)
         return _Found(bounds, units, pvalue)
 
-    def _given(self, paired: Paired) -> _Found:
+    def _conditional(self, paired: Paired) -> _Found:
         threads = self.hardware.threads
         groups = grouped(paired)
         left = Remainder.of(paired, groups, self.rng, threads)
@@ -149,7 +152,7 @@ class _Job(NamedTuple):
             left = Remainder.of(paired, units, self.rng, threads)
         pvalue = independence_pvalue(*left.features, units, left.likeness, self.rng, threads)
 
-        bounder = Bounder(Partners.draw(units, left.likeness, self.rng), units, *self)
+        bounder = self._bounder(units, left.likeness)
         a, b = left.a.with_size(), left.b.with_size()
         bounds = [bounder.by_classifier([a], b)]
         # A dependence may change with the given columns. Seeing them, a classifier can also tell that a partner comes
@@ -162,3 +165,6 @@ class _Job(NamedTuple):
             bounds += [*bounder.by_copula(*left.continuous), *bounder.by_neighbours(*left.continuous)]
             bounds += bounder.by_levels(paired, more_than=1 if left.likeness.is_exact else _FEW_LEVELS)
         return _Found(bounds, units, pvalue)
+
+    def _bounder(self, units: Units, likeness: Likeness | None) -> Bounder:
+        return Bounder(Partners.draw(units, likeness, self.rng), units, self.divergence, self.rng, self.hardware)

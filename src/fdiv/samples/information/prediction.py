@@ -39,15 +39,17 @@ class Prediction(NamedTuple):
 
 
 class Predictor:
+    """Called with rows by targets. Each target gets its own blend."""
+
     def __init__(self, given: Side, folds: Integers, rng: np.random.Generator, threads: int) -> None:
         curves = Basis.of(given.halves(), [place in given.discrete for place in range(len(given.fields))])
         space = FeatureSpace(given.fields, given.values, MOST_INDICATORS)
         self.points = curves.points
-        # Effects may be straight on a column's own scale, or on that of its normal scores.
+        # Effects may be straight on a given column's own scale, or on that of its normal scores.
         scales = (space.plain, space.normal)
         lines = replace(curves, functions=sparse.csr_array(np.hstack([space[each] for each in scales])))
         no_strata = np.zeros(len(given), int)
-        # A stratum for each value of one number would leave no use for a line through them.
+        # Where the strata alone tell all rows apart, smooth shapes are of use only without them.
         smooth = replace(lines, strata=no_strata if curves.is_complete else curves.strata)
         self._learners = [
             _OnBasis(replace(lines, strata=no_strata), (_NONE,)),

@@ -27,7 +27,7 @@ _FLOOR = 0.05
 # A column is a function of another if, in that one's order, it turns under this share as often as by chance. It is one
 # of them all if a regression leaves under this share of its spread.
 _FEW_TURNS, _ROUNDING = 0.05, 1e-6
-# Normal scores are in effect fitted with as many parameters as the root of the rows. This is what each is charged.
+# Normal scores are in effect fitted with as many parameters as the root of the rows. Each flatters by so many nats.
 _FLATTERY = 1.0
 # Rows are matched on what the given columns still predict, in the features' own spreads. What was taken out, and then
 # the columns themselves, count for so much beside that: they matter where the regressions have missed something.

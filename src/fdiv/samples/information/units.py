@@ -73,17 +73,18 @@ def grouped(paired: Paired) -> Units:
 
 def in_time(paired: Paired, a: Side, b: Side, groups: Units) -> Units:
     """Blocks of time in place of the `groups`, if these columns of a and of b both stay alike for a while."""
-    has_times = paired.roles["time"] is not None
     if paired.declared.time is False:
         return groups
-    if not (has_times or (groups.design.is_plain and _is_series(b) and _is_series(a))):
-        return groups
-    time = (True if has_times else None) if paired.times is None else paired.times
-    pairs = [side.halves(None if groups.design.is_plain else groups.labels, time) for side in (a, b)]
-    timelines = [pair.design.timeline for pair in pairs]
+    if paired.roles["time"] is None:
+        if not (groups.design.is_plain and _is_series(b) and _is_series(a)):
+            return groups
+        # A few long stretches may only have been sorted. But if either side is plainly a series, the order is time.
+        if not any(side.halves(time=None).design.timeline for side in (a, b)):
+            return replace(groups, notices=(_STACKED,))
+    labels = None if groups.design.is_plain else groups.labels
+    timelines = [side.halves(labels, True if paired.times is None else paired.times).design.timeline for side in (a, b)]
     if not all(each and any(each.of_samples.values()) for each in timelines):
-        doubts = [[notice for notice in pair.notices if notice.code == "dependent-rows"] for pair in pairs]
-        return replace(groups, notices=(_STACKED,)) if all(doubts) and not has_times else groups
+        return groups
 
     count = len(a)
     steps = np.arange(count) if paired.times is None else numbered(paired.times)
