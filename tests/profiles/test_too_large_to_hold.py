@@ -81,8 +81,12 @@ def test_a_shift_is_measured_and_every_row_is_scored(r, tmp_path):
     explanation = comparison.explain()
     fdiv.report.write_scores(tmp_path / "scores.csv", comparison)
     of_y = pd.read_csv(tmp_path / "scores.csv").log_ratio.to_numpy()[ROWS:]
-    # The same models score them, in a blend that all the folds have set.
-    assert of_y[explanation.rows_y] == pytest.approx(explanation.log_ratio_y, abs=0.25)
+    # A sampled row is scored by the models of its own fold, which never saw it.
+    fit = comparison._answers.rows.ratio
+    sampled = fit.pair.rows[1]
+    by_own_fold = fit.ratio.by_folds(fit.pair.typed, sampled, fit.ratio.folds[sampled], threads=1)
+    assert of_y[explanation.rows_y] == pytest.approx(by_own_fold, abs=1e-4)
+    assert np.corrcoef(by_own_fold, explanation.log_ratio_y)[0, 1] > 0.99
     assert np.average(x.a, weights=comparison.importance_weights()) == pytest.approx(1, abs=0.2)
 
 
