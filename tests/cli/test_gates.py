@@ -79,3 +79,21 @@ def test_every_pair_of_groups_is_judged(run, r):
     result = run("compare", "all.csv", "--by", "site", "--fail-on", "missing", "--json", code=1)
     assert result["compared"] == ["site = north", "site = south"]
     assert result["verdict"].startswith("Failed: for north and west, missing values rose beyond chance in ‘u’")
+
+
+@pytest.mark.parametrize("reference", ["a.parquet", "a.fdiv"])
+def test_the_schema_gate_sees_a_stored_type_that_reading_hides(run, reference, r):
+    table = pd.DataFrame(
+        {"price": r.integers(100, 999, 80), "year": r.choice([2023, 2024], 80), "u": r.normal(size=80)}
+    )
+    table.to_parquet("a.parquet")
+    table.astype({"price": str}).to_parquet("text.parquet")
+    table.to_csv("b.csv", index=False)
+    table.to_parquet("parts", partition_cols=["year"])
+    run("profile", "a.parquet", "-o", "a.fdiv")
+    found = run("compare", reference, "text.parquet", "--fail-on", "schema", "--json", code=1)
+    assert found["schema"]["retyped"] == {"price": ["numeric", "text"]}
+    assert "price" in found["changes"]
+    # Neither text files nor the names of folders have types.
+    for untyped in ("b.csv", "parts"):
+        assert not run("compare", reference, untyped, "--json")["schema"]["changed"]

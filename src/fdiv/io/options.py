@@ -45,6 +45,8 @@ class ReadOptions:
     whole_lists: bool = False  # keep a list in its cell, rather than spread it over columns
     only: tuple[str, ...] = ()  # the columns that will be used, if not all
     ignored: tuple[str, ...] = ()
+    has_types: bool = False  # the format gives each column a type
+    partition_keys: tuple[str, ...] = ()
     needed: tuple[str, ...] = ()  # columns with a role, which are read whatever `only` and `ignored` say
     keep_index: bool = False  # read an unnamed index as the column PANDAS_INDEX, since it may hold the times
 
@@ -69,6 +71,8 @@ class ReadOptions:
     def notation(self) -> Notation:
         return Notation(
             in_file=True,
+            has_types=self.has_types,
+            partition_keys=self.partition_keys,
             decimal=self.decimal,
             semicolons=self.delimiter == ";",
             categories=self.keys,

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,7 @@ class Profile:
     _census: Census
     _kinds: Mapping[str, str | None]  # of its own table's columns, which may not be the layout's
     _kept: Any = None  # an Arrow table, if rows were asked for
+    _stored_types: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     period: Period | None = None  # if its file's name gives one. It is not saved
 
@@ -75,7 +76,7 @@ class Profile:
             later = replace(later, if_no_groups=later.if_no_groups.after(earlier.if_no_groups))
         kinds = {name: self._kinds.get(name) or other._kinds.get(name) for name in (*self._kinds, *other._kinds)}
         kept = joined_rows([self._kept, other._kept], [self.rows, other.rows])
-        return Profile(self.name, layout, earlier + later, kinds, kept)
+        return Profile(self.name, layout, earlier + later, kinds, kept, {**other._stored_types, **self._stored_types})
 
     def __radd__(self, other: object) -> "Profile":
         """So that `sum` works."""
@@ -87,7 +88,8 @@ class Profile:
             raise InputError(
                 f"A profile of under {FEWEST_ROWS} rows would show them. Add it to another, and save that."
             )
-        archive.write(Path(path), archive.Contents(self._layout, self._census, self._kinds, self._kept))
+        contents = archive.Contents(self._layout, self._census, self._kinds, self._kept, self._stored_types)
+        archive.write(Path(path), contents)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Profile":

@@ -24,6 +24,7 @@ from fdiv.tables.design.reading import Declared, kept_names
 from fdiv.tables.design.sampling import Rows, draw_samples, halves, random_rows, rows_of, sample_size
 from fdiv.tables.meaning.field import Field
 from fdiv.tables.meaning.matching import counterparts, match_columns
+from fdiv.tables.meaning.shared import stored_types
 from fdiv.tables.pair import Pair
 from fdiv.tables.values.categories import MOST_CODES
 from fdiv.tables.values.table import Column, Table
@@ -101,7 +102,9 @@ def count_rows(
         census = source.add_up(_Counting(layout, nan_policy, absent), sample, threads, f"Counting {source.name}")
     if not census.rows.sum():
         raise InputError(f"{source.name} has no row left to count.")
-    return Profile(source.name, layout, census, kinds, notes=source.notes)
+    types = stored_types(named_as(layout, sample))
+    types = {name: types[own] for name, own in counterparts(kinds, types).items()}
+    return Profile(source.name, layout, census, kinds, None, types, source.notes)
 
 
 def kinds_under(layout: Layout, table: Table) -> dict[str, str | None]:

@@ -110,6 +110,7 @@ def columnar_folder(folder: Path, options: ReadOptions) -> Columnar:
         keys = {unquote(key): None if value == _NO_PARTITION else unquote(value) for key, value in pairs}
         # A monitor cuts its batches by these.
         options = replace(options, needed=tuple(dict.fromkeys([*options.needed, *keys])))
+        options = replace(options, partition_keys=tuple(dict.fromkeys([*options.partition_keys, *keys])))
         contents = load(path)
         if contents.kind in FORMATS:
             part = open_part(contents, keys, options)
@@ -158,4 +159,5 @@ def _columnar(parts: Sequence[Part], name: str, options: ReadOptions, notes: lis
         notes.append(INDEX_NOTE)
     if partial := [label for label in names if not all(part.has(label) for part in parts)]:
         notes.append(f"took {listing(partial)} as missing in the files that lack it")
+    options = replace(options, has_types=True)
     return Columnar(name, parts, names, tuple(label for label in named if label not in chosen), tuple(notes), options)

@@ -67,7 +67,7 @@ class _Opening:
     def __init__(self, name: str, options: ReadOptions) -> None:
         self.name = name
         self.options = options
-        self.notation = options.notation._replace(in_file=False)
+        self.notation = options.notation._replace(in_file=False, has_types=True)
         self.found: list[str] = []
 
     def choose(self, found: Iterable[Any]) -> list[str]:

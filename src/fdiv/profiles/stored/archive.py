@@ -37,6 +37,7 @@ class Contents(NamedTuple):
     census: Census
     kinds: Mapping[str, str | None]
     kept: Any
+    stored_types: Mapping[str, str] = {}
 
 
 def is_archive(path: Path) -> bool:
@@ -82,15 +83,16 @@ def unpacked(file: Path | io.BytesIO, path: str) -> Contents:
             from pyarrow import parquet
 
             kept = parquet.read_table(pa.BufferReader(archive.read(_KEPT)))
-        return Contents(layout, census, header["kinds"], kept)
+        return Contents(layout, census, header["kinds"], kept, header.get("stored_types", {}))
 
 
 def packed(contents: Contents) -> bytes:
-    layout, census, kinds, kept = contents
+    layout, census, kinds, kept, stored_types = contents
     header = {
         "format": "fdiv profile",
         "version": VERSION,
         "kinds": dict(kinds),
+        **({"stored_types": dict(stored_types)} if stored_types else {}),
         "has_rows": kept is not None,
         "census": {
             "doublings": census.doublings,

@@ -92,7 +92,7 @@ def _of_profiles(tables: Sequence[Table | Source | Profile], declared: Declared,
             profiles.append(count_rows(source, sample, layout, settings.nan_policy, threads))
 
     x, y = profiles
-    change = match_columns(x._kinds, y._kinds, (x.name, y.name))
+    change = match_columns(x._kinds, y._kinds, (x.name, y.name)).with_stored_types(x._stored_types, y._stored_types)
     if uncounted := [name for name in change.shared if name not in layout.kinds]:
         raise InputError(f"The profiles' bins were made for a table with no column {uncounted[0]!r}. Make new ones.")
     examples = {} if samples[1] is None else new_values(layout, samples[1], change.shared)

@@ -1,7 +1,7 @@
 """Matches two tables' columns, from their names and kinds alone."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -104,6 +104,12 @@ class SchemaChange:
             f"Give the others one name and one type in both samples, {remedy}."
         )
         return [Notice("schema-changed", sentence)]
+
+    def with_stored_types(self, x: Kinds, y: Kinds) -> "SchemaChange":
+        """Numbers that came to be stored as text are read and compared as before, but they have another type."""
+        stored = {name: (x.get(name), y.get(own)) for name, own in self.shared.items()}
+        changed = {name: (str(old), str(new)) for name, (old, new) in stored.items() if _differ(old, new)}
+        return replace(self, retyped={**changed, **self.retyped})
 
     def _holds(self, name: str) -> str:
         before, after = (NOUNS.get(kind, kind) for kind in self.retyped[name])

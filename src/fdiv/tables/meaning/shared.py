@@ -29,6 +29,7 @@ def shared_columns(tables: Sequence[Table], needed: Sequence[str] = ()) -> tuple
                 recoded[name] = (columns[0].kind, columns[1].kind)
     change = match_columns(x_kinds, y_kinds, (x.name, y.name))
     change = replace(change, retyped={**change.retyped, **recoded})
+    change = change.with_stored_types(stored_types(x), stored_types(y))
     if not change.left_out:
         return tables, change
 
@@ -36,6 +37,11 @@ def shared_columns(tables: Sequence[Table], needed: Sequence[str] = ()) -> tuple
     if any((x.matching(name) or y.matching(name)) and not kept[0].matching(name) for name in needed):
         return tables, change
     return kept, change
+
+
+def stored_types(table: Table) -> dict[str, str]:
+    """Of the columns that have one, and have values."""
+    return {column.name: column.stored_as for column in table.columns if column.stored_as and not column.is_empty}
 
 
 def _by_name(table: Table, other: Table) -> dict[str, list[Column]]:

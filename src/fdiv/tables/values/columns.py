@@ -16,7 +16,7 @@ from fdiv.tables.values.categories import as_categories
 from fdiv.tables.values.markers import MISSING
 from fdiv.tables.values.numbers import as_floats, low_bits
 from fdiv.tables.values.stored import Mixed, Notation, Packed, row_count
-from fdiv.tables.values.table import Column, in_native_order, or_leave_out
+from fdiv.tables.values.table import Column, Kind, in_native_order, or_leave_out
 from fdiv.tables.values.text import WrittenNumbers, read_mixed, read_text
 
 # Longer columns are read in threads, since Arrow parses text without the GIL.
@@ -32,7 +32,11 @@ def read_columns(stored: Iterable[tuple[str, Any]], notation: Notation) -> list[
     def read(named_cells: tuple[str, Any]) -> Sequence[Column | WrittenNumbers]:
         name, cells = named_cells
         declared = bool(categories) and normalize_name(name) in categories
-        return _read(name, cells, declared, notation)
+        found = _read(name, cells, declared, notation)
+        has_type = notation.has_types and name not in notation.partition_keys
+        if has_type and len(found) == 1 and (kind := _stored_kind(cells)):
+            return [_stored_as(found[0], kind)]
+        return found
 
     # Columns that are yet to be loaded are no list. They come in turn, to spare memory.
     if notation.in_file and isinstance(stored, list) and row_count(stored[0][1]) > _MANY_ROWS:
@@ -42,6 +46,27 @@ def read_columns(stored: Iterable[tuple[str, Any]], notation: Notation) -> list[
     found = [column for part in parts for column in part]
     proven = _proven_decimal_marks(found)
     return [each if isinstance(each, Column) else _choose_decimal_mark(each, proven, notation) for each in found]
+
+
+def _stored_kind(cells: Any) -> Kind | None:
+    if isinstance(cells, np.ndarray):
+        return "date" if cells.dtype.kind in "mM" else "numeric"
+    if isinstance(cells, Packed | Mixed):
+        return "text" if isinstance(cells, Packed) else None
+    kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+    if cells.null_count == len(cells):
+        return None
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
+        return "text"
+    if pa.types.is_temporal(kind):
+        return "date"
+    return "numeric" if is_number_type(kind) or pa.types.is_decimal(kind) else None
+
+
+def _stored_as(column: Column | WrittenNumbers, kind: Kind) -> Column | WrittenNumbers:
+    if isinstance(column, Column):
+        return column._replace(stored_as=kind)
+    return column._replace(column=column.column._replace(stored_as=kind))
 
 
 def _read(name: str, cells: Any, declared: bool, notation: Notation) -> Sequence[Column | WrittenNumbers]:

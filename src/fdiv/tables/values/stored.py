@@ -11,6 +11,8 @@ class Notation(NamedTuple):
     """What is known of how a table was written."""
 
     in_file: bool = False
+    has_types: bool = True  # its columns were stored with types, as in a frame or in Parquet
+    partition_keys: Sequence[str] = ()  # but for these, which come from the names of folders
     decimal: str | None = None
     semicolons: bool = False  # where they separate cells, a point may well group thousands
     categories: Sequence[str] = ()  # columns that name things, and so stay as they are written

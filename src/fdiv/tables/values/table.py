@@ -35,6 +35,7 @@ class Column(NamedTuple):
     blanks_are_words: bool = False  # its only missing values are empty strings, in memory rather than in a file
     fault: str | None = None  # why it cannot be used as data, though it can be ignored or name things
     is_duration: bool = False  # its seconds are a length of time or a time of day, and do not count from 1970
+    stored_as: Kind | None = None  # its type where it lay, whatever it was read as; None if it had none
     vector: str | None = None  # the name of the list or array that it is one number of
     markers: tuple[str, ...] = ()  # words such as NA that were read as missing, though they may be categories
     # Dates are instants, and so compare rightly across zones. These say what the clock showed, which periods go by.
