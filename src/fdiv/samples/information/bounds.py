@@ -143,13 +143,13 @@ class Bounder(NamedTuple):
             return []
         count = len(a)
         near, far = neighbour_terms(a.beside(b).values, self.rng, self.hardware.threads)
-        # Nearer neighbours see finer detail, and about as much again lies beyond them.
+        # Nearer neighbours see finer detail. At a sharp edge, up to twice as much again lies beyond them.
         detail = max(0.0, float(near.mean() - far.mean()))
         notices = []
         if detail > _FINE_DETAIL + _NOISE_OF_NEAR / math.sqrt(count):
             notices = [_DETERMINED if detail > _ALL_DETAIL else _TOO_FINE]
         bounds = []
-        for terms, unseen, scaled_noise in ((far, 2 * detail, _NOISE_OF_FAR), (near, detail, _NOISE_OF_NEAR)):
+        for terms, unseen, scaled_noise in ((far, 3 * detail, _NOISE_OF_FAR), (near, 2 * detail, _NOISE_OF_NEAR)):
             value, error = mean_and_error(terms, np.arange(count))
             noise = scaled_noise / math.sqrt(count)
             luck = _LUCK * noise
