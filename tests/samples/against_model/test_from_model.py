@@ -106,6 +106,11 @@ def test_draws_are_rounded_as_the_sample_is(step):
     assert pvalue(x, stats.gamma(1.5, scale=3)) > 0.2
 
 
+def test_rounded_shares_are_compared_though_the_model_refuses_to_score_them(r):
+    shares = r.dirichlet([2, 2, 2], 80).round(2)
+    assert pvalue(shares, stats.dirichlet([2, 2, 2])) > 0.01 == pvalue(shares, stats.dirichlet([9, 2, 2]))
+
+
 def test_even_counts_are_not_taken_for_rounding(r):
     assert pvalue(2 * (r.poisson(100, 200) // 2), stats.poisson(100)) == 0.01
 

@@ -60,11 +60,7 @@ def is_normalised(draws: Floats, log_density: Callable[[Floats], Floats], rng: n
         return False
     bridge = learners[-1].fit(Rows(draws[::2]), Labels.of(np.zeros(len(draws[::2]))))
     own, others = draws[1::2], bridge.sample(len(draws), rng)
-    try:
-        of_own, of_others = (log_density(each) - bridge(Rows(each))[:, 0] for each in (own, others))
-    except ValueError:
-        # As SciPy's Dirichlet does, off its simplex.
-        return False
+    of_own, of_others = (log_density(each) - bridge(Rows(each))[:, 0] for each in (own, others))
     from_model = expit(-of_own).mean()
     from_bridge = np.nan_to_num(expit(of_others)).mean()
     return bool(from_model / _MASS_TOLERANCE < from_bridge < from_model * _MASS_TOLERANCE)

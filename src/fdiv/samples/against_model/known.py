@@ -1,5 +1,6 @@
 """A model's own density, at the rows of a table."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +30,7 @@ class KnownDensity:
         return cls(model, probe.shape[1:], steps, is_whole)
 
     def __call__(self, rows: Floats) -> Floats:
-        """The log density, or NaN at a row that has a missing value."""
+        """The log density, or NaN at a row that has a missing value. All are NaN if the model refuses any."""
         logs = self._at(rows)
         for sign in (-1, 1):
             # Rounding may have moved a row just over the edge of the support.
@@ -51,5 +52,8 @@ class KnownDensity:
             draws = rows[is_complete].reshape(-1, *self.draw_shape)
             # A user's model may look its own draws up by their number.
             is_integer = self.is_whole.all() and (draws % 1 == 0).all()
-            logs[is_complete] = adapt(self.model, "the model").log_density(draws.astype(int) if is_integer else draws)
+            # SciPy's Dirichlet refuses them all if one is off its simplex, as rounded rows are.
+            with suppress(ValueError):
+                model = adapt(self.model, "the model")
+                logs[is_complete] = model.log_density(draws.astype(int) if is_integer else draws)
         return logs

@@ -101,11 +101,12 @@ class FromModel(FromRows):
         return found
 
     def _log_density(self) -> Floats | None:
-        """The model's, at the rows of x and then of y. None if only some of its columns are compared."""
+        """The model's, at the rows of x and then of y. None if it is not known, as for only some of its columns."""
         density, samples = self._density, self.pair.samples
         if density is None or len(self.fields) < len(density.steps):
             return None
-        return self.fits.once("log density", lambda: np.concatenate([density(each.matrix()) for each in samples]))
+        logs = self.fits.once("log density", lambda: density(np.vstack([each.matrix() for each in samples])))
+        return None if np.isnan(logs[self.pair.rows[self._side]]).all() else logs
 
     def _far_rows(self) -> FarRows | None:
         if self._density is None or (log_density := self._log_density()) is None:
