@@ -73,7 +73,7 @@ def arrays():
         row(name, f"{values.mean():.2g}", f"{theirs:.2f} s", f"{ours:.3f} s", f"{theirs / ours:.1f}", *errors)
 
 
-def time_and_memory(loss_of, inputs, learning, name):
+def time_and_memory(loss_of, inputs, learning, name, repeats=5):
     """Of a forward and a backward pass. The extra bytes include the gradients."""
     import torch
 
@@ -95,7 +95,7 @@ def time_and_memory(loss_of, inputs, learning, name):
     if not on_cpu:
         torch.cuda.reset_peak_memory_stats()
     before = peak()
-    took = seconds(step, repeats=5 if on_cpu else 20)
+    took = seconds(step, repeats=repeats if on_cpu else 20)
     return took, peak() - before
 
 
@@ -124,7 +124,7 @@ def hidden_step(loss_of, name, dtype, device):
     shapes = [((TOKENS, WIDTH), 1), ((VOCABULARY, WIDTH), 3 / WIDTH**0.5)] * 2
     inputs = [torch.empty(shape, dtype=getattr(torch, dtype), device=device).normal_(0, s) for shape, s in shapes]
     learning = [each.requires_grad_() for each in inputs[2:]]
-    costs = time_and_memory(loss_of, inputs, learning, name)
+    costs = time_and_memory(loss_of, inputs, learning, name, repeats=3)
     wide = [each.detach().double().requires_grad_(each.requires_grad) for each in inputs]
     truths = torch.autograd.grad(hidden_with_torch(*wide, name), wide[2:])
     return *costs, largest_error([each.grad for each in learning], truths)

@@ -80,6 +80,8 @@ def test_a_dtensor_is_gathered(batch):
         )
         result = fdiv.compare_logits(p, q, mask=mask, tokens=tokens)
         values = fdiv.exact(p, q, given="logits", mask=mask)
+        with pytest.raises(fdiv.InputError, match="no DTensor"):
+            fdiv.from_hidden_states(p, torch.eye(50), q, torch.eye(50))
     finally:
         torch.distributed.destroy_process_group()
     assert str(result) == str(fdiv.compare_logits(*batch[:2], mask=batch[2], tokens=batch[3]))

@@ -59,6 +59,9 @@ class _Loss:
 def mean_loss(
     p_hidden: Array, p_head: Any, q_hidden: Array, q_head: Any, divergence: Divergence, mask: Any, temperature: float
 ) -> Array:
+    # Only the caller knows whether the processes' gradients in a gathered tensor are to be summed.
+    if any(hasattr(each, "full_tensor") for each in (p_hidden, p_head, q_hidden, q_head)):
+        raise InputError("from_hidden_states takes no DTensor. Pass its full_tensor(), or a head as its module.")
     p_rows, q_rows = _used_rows(p_hidden, q_hidden, mask)
     loss = _Loss(divergence, temperature)
     p, q = _linear(p_rows, p_head, "p"), _linear(q_rows, q_head, "q")
@@ -100,8 +103,6 @@ def _linear(hidden: Array, head: Any, name: str) -> _Linear | None:
         return None
     else:
         raise InputError(f"{name}_head must be a PyTorch weight, a module or a function; got a {type(head).__name__}.")
-    if any(hasattr(each, "full_tensor") for each in (hidden, weight)):
-        raise InputError(f"{name}_hidden or {name}_head is a sharded DTensor. Pass its full_tensor().")
     if weight.ndim != 2 or weight.shape[1] != hidden.shape[1]:
         raise InputError(
             f"{name}_head has shape {tuple(weight.shape)}, but must be vocabulary × width, as in nn.Linear, "
