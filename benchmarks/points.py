@@ -70,7 +70,7 @@ if __name__ == "__main__":
     # The first call compiles.
     ours(tasks.first_set()["mean"](np.random.default_rng(0))[0])
     if "first" in wanted:
-        show(tasks.first_set(), both, 5)
+        show(tasks.first_set(), both, 20)
         show(tasks.first_set_with_memory(), both, 5)
     if "second" in wanted:
         show(tasks.second_set(), both, 3)
