@@ -42,7 +42,9 @@ def pairs():
 
 def summary(results, truth):
     rmse = np.sqrt(np.mean([(result.value - truth) ** 2 for result in results]))
-    covered = np.mean([low <= truth <= high for low, high in (result.confidence_interval() for result in results)])
+    # An estimate with no noise is exact but for rounding.
+    intervals = np.array([result.confidence_interval() for result in results]) + np.array([-1e-12, 1e-12])
+    covered = np.mean((intervals[:, 0] <= truth) & (truth <= intervals[:, 1]))
     return f"{rmse:.2g} | {covered:.1%} | {np.mean([bool(result.warnings) for result in results]):.1%}"
 
 

@@ -13,7 +13,6 @@ import numpy as np
 from fdiv._core.arrays import Seed
 from fdiv._core.checks import check_type, generator
 from fdiv._core.notices import InputError
-from fdiv._core.spelling import option
 from fdiv.profiles.profile import Profile
 from fdiv.samples.comparison import Comparison
 from fdiv.streams import state
@@ -294,7 +293,7 @@ def _checked(periods: Iterable[Period] | None) -> list[Period] | None:
     for each in listed:
         check_type("Each of the periods", each, Period, "a Period")
     if len({each.every for each in listed}) > 1 or len({each.start for each in listed}) < len(listed):
-        raise InputError(f"{option('periods')} must all be of one kind, such as days, and each may come only once.")
+        raise InputError("periods must all be of one kind, such as days, and each may come only once.")
     return listed
 
 

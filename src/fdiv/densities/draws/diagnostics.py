@@ -19,6 +19,8 @@ from fdiv.densities.draws.tally import OF_P, OF_Q, TERM, Tally, tail_length
 
 # Three standard errors, as a level.
 _LEVEL = 0.99865
+# A mean that is low by chance misleads the other terms by just as much, so turning to them takes so many errors.
+_SURELY = 5.0
 # Models' own normalisers are no more accurate than this in float32.
 _ROUNDING = 1e-4
 # From so many draws on, no one draw should hold this share of a ratio's sum.
@@ -48,6 +50,13 @@ def ratio_fault(tally: Tally, of: str, proposal: str) -> str | None:
             cause = f"the draws are not from {proposal.upper()}, or {of} is not normalised"
         return f"The mean of {ratio} is {1 + excess:.4g}, not 1: {cause}"
     return None
+
+
+def surely_misses(tally: Tally, of: str) -> bool:
+    """Whether the draws miss some of a distribution's mass so plainly that other terms should be used."""
+    excess = clear_excess(tally, of)
+    is_far_too_low = excess < -_SURELY * tally.error(OF_P if of == "p" else OF_Q)
+    return is_far_too_low or (excess <= 0 and outsized_share(tally, of) > 0)
 
 
 def outsized_share(tally: Tally, of: str) -> float:

@@ -212,7 +212,7 @@ def _remedy(sums: _Sums, pieces: list[Sequences]) -> tuple[str, _Sums] | None:
     """If the draws miss part of just one distribution: which, and the sums of terms that need only the other."""
     summer, _, tally = sums
     faulty = [of for of in "pq" if of != summer.proposal and diagnostics.ratio_fault(tally, of, summer.proposal)]
-    if len(faulty) != 1 or diagnostics.clear_excess(tally, faulty[0]) > 0:
+    if len(faulty) != 1 or not diagnostics.surely_misses(tally, faulty[0]):
         return None
     estimator = anchored_on("q" if faulty == ["p"] else "p", summer.divergence)
     if estimator is None:

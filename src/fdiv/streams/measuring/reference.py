@@ -44,7 +44,7 @@ def read_reference(data: Any, declared: Declared, periods: Sequence[Period] | No
     if is_batches(data) or (isinstance(data, list | tuple) and data and _is_file(data[0])):
         return _of_batches(dict(data if isinstance(data, Mapping) else enumerate(data)), declared, periods, seed)
     if periods is not None:
-        raise InputError(f"{option('periods')} needs a list of batches, one for each, but the reference is one table.")
+        raise InputError("periods needs a list of batches, one for each, but the reference is one table.")
     opened = open_compared(data, NAME)
     return _of_profile(opened) if isinstance(opened, Profile) else _of_table(opened, declared, seed)
 
@@ -62,9 +62,7 @@ def _of_batches(batches: dict[Any, Any], declared: Declared, periods: Sequence[P
         opened = open_compared(data, f"reference[{key!r}]")
         if not len(opened):
             if periods is None:
-                raise InputError(
-                    f"{opened.name} has no rows. If that is usual, say when it was with {option('periods')}."
-                )
+                raise InputError(f"{opened.name} has no rows. If that is usual, say when it was with periods=.")
             continue
         # A file or a lazy frame is opened again, so that only one is held at a time. A stream cannot be.
         filled[key] = data if isinstance(data, str | os.PathLike) or hasattr(data, "collect") else opened
