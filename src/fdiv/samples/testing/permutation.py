@@ -36,7 +36,7 @@ def permutation_test(
     labelling = Labelling(pair.design, rows)
     statistics = [*of_moments(space, labelling), *of_shapes(space, labelling)]
     if log_density is not None:
-        statistics += of_model(space, log_density[rows], labelling)
+        statistics += of_model(space, log_density[rows], labelling, is_series=pair.design.timeline is not None)
     if not pair.design.is_weighted:
         # A thin bin may lack the one heavy row that would balance it, and no relabelling shows that chance.
         statistics += of_bins(binned.binning.features, space.rows, labelling)
