@@ -16,7 +16,7 @@ from tests.io.typed import typed
 def test_log_probabilities_are_decoded_once(text, tmp_path):
     (tmp_path / "tokens").write_text(text, encoding="utf-16")
     with mock.patch.object(files, "as_utf8", wraps=files.as_utf8) as decode:
-        tokens = read_tokens(tmp_path / "tokens", ["p", "q"], None, ReadOptions(encoding="utf-16"))
+        tokens = read_tokens(tmp_path / "tokens", ["p", "q"], None, None, ReadOptions(encoding="utf-16"))
     assert typed(tokens.table) == {"p": [-1.5, -0.5], "q": [-2, -1]}
     assert decode.call_count == 1
 

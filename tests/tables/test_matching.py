@@ -78,7 +78,13 @@ def test_codes_that_became_words_are_reported_and_compared(frames):
     comparison = fdiv.compare(x.assign(fare=[1, 2] * 30), y.assign(fare=["low", "high"] * 30))
     assert list(comparison.schema_change.retyped) == ["fare"]
     assert next(iter(comparison.changes())) == "fare"
-    assert not fdiv.compare(x.assign(fare=[1, 2] * 30), y.assign(fare=["1", "2", "more"] * 20)).schema_change
+
+
+def test_codes_that_gain_a_word_change_type_only_where_types_are_stored(frames, tmp_path):
+    x, y = frames[0].assign(fare=[1, 2] * 30), frames[1].assign(fare=["1", "2", "more"] * 20)
+    assert fdiv.compare(x, y).schema_change.retyped == {"fare": ("numeric", "text")}
+    y.to_csv(tmp_path / "y.csv", index=False)
+    assert not fdiv.compare(x, tmp_path / "y.csv").schema_change
 
 
 def test_an_empty_column_fits_any_kind_and_missing_is_counted_before_rows_are_dropped(frames):
