@@ -16,7 +16,7 @@ from fdiv.profiles.binning.bins import bin_column
 from fdiv.profiles.binning.cuts import located
 from fdiv.profiles.binning.grid import Grid, Residuals
 from fdiv.profiles.counts import Counts, Parts
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.rows import Rows
 
 ROWS = 400

@@ -9,7 +9,7 @@ from fdiv.ratio.functionals import value_and_error
 from fdiv.ratio.learners.catalogue import default_learners
 from fdiv.ratio.model import Scores
 from fdiv.ratio.stack import fit_stack
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.rows import Rows
 
 

@@ -79,5 +79,13 @@ def test_the_test_sees_a_shift_between_near_copies(r):
     [(0.3, 0.3, 0.2, "unclear"), (0.3, 0.01, 0.0, "No difference"), (0.01, 0.0, 0.0, "too subtly")],
 )
 def test_the_headline_never_contradicts_the_number(pvalue, value, low, said):
-    fields = {"compared": "xy", "inputs": "xy", "changes": {}, "segments": [], "columns": {}, "design": {"given": []}}
+    fields = {
+        "compared": "xy",
+        "inputs": "xy",
+        "changes": {},
+        "segments": [],
+        "columns": {},
+        "design": {"given": []},
+        "pairs_by_key": None,
+    }
     assert said in Summary(fields | {"pvalue": pvalue, "value": value, "interval": [low, 1]}, KL, {}, []).finding()

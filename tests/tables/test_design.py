@@ -9,7 +9,7 @@ from scipy import signal, stats
 
 import fdiv
 from fdiv.tables import dependence
-from fdiv.tables.values import coded_dates
+from fdiv.tables.values.written import coded_dates
 
 ROWS = 400
 APART = np.log(2)

@@ -33,7 +33,13 @@ def test_arrays_of_chains_by_draws_are_rows_in_time(r):
 
 
 @pytest.mark.parametrize(
-    ("mapping", "message"), [({"a": 3, "b": 4}, "from_counts"), ({"a": [1, 2], "b": [1]}, "one length"), ({}, "column")]
+    ("mapping", "message"),
+    [
+        ({"a": 3, "b": 4}, "from_counts"),
+        ({"a": [1, 2], "b": [1]}, "one length"),
+        ({}, "column"),
+        ({"may": pd.DataFrame({"a": [1, 2]})}, "of tables"),
+    ],
 )
 def test_refusals(mapping, message):
     with pytest.raises(fdiv.InputError, match=message):

@@ -9,11 +9,11 @@ import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fdiv.tables.meaning.aspects import Length, Pattern
-from fdiv.tables.meaning.field import Field
-from fdiv.tables.values import categories
-from fdiv.tables.values.markers import MISSING
+from fdiv.tables.meaning.column.aspects import Length, Pattern
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.values.words import Words, surely_differ
+from fdiv.tables.values.written import categories
+from fdiv.tables.values.written.markers import MISSING
 
 WORDS = st.text("aeNAZ07-/ \t\u00a0\u0301é東", max_size=20) | st.sampled_from(["NA", "n/a", " null", "e\u0301", "é"])
 quickly = settings(max_examples=60, deadline=None, derandomize=True)

@@ -24,11 +24,11 @@ from fdiv.profiles.profile import Profile
 from fdiv.tables.period import Period
 from fdiv.tables.sources import source
 from fdiv.tables.sources.source import Source
-from fdiv.tables.values import times
 from fdiv.tables.values.columns import read_columns
 from fdiv.tables.values.frames import as_table
 from fdiv.tables.values.hashing import hash_fractions
 from fdiv.tables.values.table import Column, Table
+from fdiv.tables.values.written import times
 
 Batch = Table | Source | Profile
 # If over this share of times cannot be read, the fault is in how they are written, and is told as that.

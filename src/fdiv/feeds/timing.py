@@ -14,11 +14,11 @@ from fdiv._core.text import normalize_name
 from fdiv.feeds.clock import SLOT
 from fdiv.io.formats.columnar import INDEX_NAME
 from fdiv.io.options import PANDAS_INDEX
-from fdiv.tables.meaning.field import Field
-from fdiv.tables.meaning.names import Hint, hint, names_a_moment
+from fdiv.tables.meaning.column.field import Field
+from fdiv.tables.meaning.column.names import Hint, hint, names_a_moment
 from fdiv.tables.period import STEPS
-from fdiv.tables.values import coded_dates
 from fdiv.tables.values.table import Column, Table
+from fdiv.tables.values.written import coded_dates
 
 # What people call an index that has no name.
 INDEX_WORDS = ("index", "", "0", normalize_name(PANDAS_INDEX))

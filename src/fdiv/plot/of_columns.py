@@ -10,7 +10,7 @@ from matplotlib.ticker import FixedLocator, MaxNLocator
 from fdiv._core.arrays import Floats
 from fdiv._core.text import SECONDS_A_DAY, duration_unit, shortened
 from fdiv.plot import style
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 
 _MOST_CATEGORIES = 8
 _FEWEST_BARS = 10

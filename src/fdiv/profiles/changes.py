@@ -11,7 +11,7 @@ from fdiv.profiles.binning.bins import Bins
 from fdiv.profiles.chance.finding import Chance, Finding, best_of
 from fdiv.profiles.statistics import judge
 from fdiv.profiles.tally import Tally
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 
 # Columns' own values are measured a little low, so a joint value must exceed their sum by this share of itself.
 _BEYOND_OWN = 0.25

@@ -11,7 +11,7 @@ from fdiv._core.notices import Notice
 from fdiv._core.results import Effect
 from fdiv.inference.intervals import Noise, noise_of
 from fdiv.tables.design.design import FEW_UNITS, Design
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.pair import Pair
 
 _FEW = Notice("few-groups", "This column has under five independent units in a sample, so the interval is rough.")

@@ -18,7 +18,7 @@ from fdiv.profiles.counts import Counts
 from fdiv.profiles.effects import mean_effect
 from fdiv.profiles.tally import Tally
 from fdiv.tables.design.design import Design
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.pair import Pair
 from fdiv.tables.rows import Rows
 

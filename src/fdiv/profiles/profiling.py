@@ -22,12 +22,12 @@ from fdiv.profiles.profile import UNNAMED, Profile
 from fdiv.profiles.stored.kept import kept_rows
 from fdiv.tables.design.reading import Declared, kept_names
 from fdiv.tables.design.sampling import Rows, draw_samples, halves, random_rows, rows_of, sample_size
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.meaning.matching import counterparts, match_columns
 from fdiv.tables.meaning.shared import stored_types
 from fdiv.tables.pair import Pair
-from fdiv.tables.values.categories import MOST_CODES
 from fdiv.tables.values.table import Column, Table
+from fdiv.tables.values.written.categories import MOST_CODES
 
 # So many rows place a profile's bins. Its finest, in the tails, then hold one row in 20,000.
 _LAYOUT_ROWS = 100_000

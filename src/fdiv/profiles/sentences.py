@@ -10,9 +10,9 @@ from fdiv._core.text import count, named, percent
 from fdiv.profiles.chance.finding import js_terms, split_js
 from fdiv.profiles.chance.independent import fisher_pvalue
 from fdiv.profiles.tally import Tally
-from fdiv.tables.meaning.aspects import Buckets, Collapse, Gaps
-from fdiv.tables.meaning.field import Field
-from fdiv.tables.meaning.formatting import format_value
+from fdiv.tables.meaning.column.aspects import Buckets, Collapse, Gaps
+from fdiv.tables.meaning.column.field import Field
+from fdiv.tables.meaning.column.formatting import format_value
 
 # The column is known to have changed. A detail is preferred if it would come about by chance less often than this.
 _DETAIL_LEVEL = 0.002

@@ -17,8 +17,8 @@ from fdiv.report.pages.parts import Listing, Page, Paragraph, Picture
 from fdiv.report.result import Report
 from fdiv.streams.change_points.result import ChangePoints
 from fdiv.streams.change_points.scan import FEWEST_RESAMPLES
-from fdiv.tables.meaning.field import Field
-from fdiv.tables.meaning.formatting import format_value
+from fdiv.tables.meaning.column.field import Field
+from fdiv.tables.meaning.column.formatting import format_value
 
 if TYPE_CHECKING:
     from fdiv.plot.of_changes import Strip

@@ -22,7 +22,7 @@ from fdiv.io.opening import open_table
 from fdiv.neighbors import nearest_rows
 from fdiv.tables.design.reading import Declared, read
 from fdiv.tables.design.sampling import held_or_sampled
-from fdiv.tables.meaning.identifiers import IDENTIFIER
+from fdiv.tables.meaning.column.identifiers import IDENTIFIER
 from fdiv.tables.meaning.prepared import Prepared, check_comparable
 from fdiv.tables.meaning.schema import Schema
 from fdiv.tables.points.encoding import Encoder

@@ -16,7 +16,7 @@ from fdiv.streams.measuring.batches import NewWord
 from fdiv.streams.measuring.counts import Counts
 from fdiv.streams.measuring.statistics import SHARES, Statistic, label_of
 from fdiv.streams.measuring.watch import Watch
-from fdiv.tables.meaning.formatting import format_value
+from fdiv.tables.meaning.column.formatting import format_value
 
 USUAL = "within the reference's own variation"
 # A factor nearer to 1 than this, as of a year or a pressure, says less than the difference does.

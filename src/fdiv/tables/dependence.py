@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtrc, gammainc
 
 from fdiv._core.arrays import Booleans, Floats, Integers, mid_ranks
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 
 # A smaller rise in a mean's variance than this takes a test's level from 5% to under 6.2%.
 WEAKEST_EXCESS = 1.1

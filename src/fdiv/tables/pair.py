@@ -14,7 +14,7 @@ from fdiv.tables.design.design import Design
 from fdiv.tables.design.reading import Declared, read
 from fdiv.tables.design.repeats import find_repeats
 from fdiv.tables.design.units import with_design_effect, with_units
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.meaning.matching import SchemaChange
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.meaning.rounding import rounding_notices

@@ -8,7 +8,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv._runtime.threads import Result, stream
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.meaning.missing import gaps
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.meaning.schema import Schema

@@ -16,9 +16,9 @@ from fdiv.io.contents import one_string
 from fdiv.io.delimited.dialects import LINE, Dialect, line_start
 from fdiv.io.layout.grid import Grid
 from fdiv.io.layout.rows import HEAD_ROWS, Layout
-from fdiv.tables.values.cells import kind_of, likely_type
-from fdiv.tables.values.markers import BLANKS
 from fdiv.tables.values.stored import Notation
+from fdiv.tables.values.written.cells import kind_of, likely_type
+from fdiv.tables.values.written.markers import BLANKS
 
 # The text is parsed in parts. One this small stays in cache, and Arrow's memory for it serves the next.
 _PART_BYTES = 2**21

@@ -14,7 +14,7 @@ from fdiv._core.spelling import option
 from fdiv.io.delimited.dialects import Dialect
 from fdiv.io.layout.rows import lower_half, usual_width
 from fdiv.io.options import ReadOptions
-from fdiv.tables.values.cells import kind_of
+from fdiv.tables.values.written.cells import kind_of
 
 _PUNCTUATION = (",", ";", "\t", "|")
 # Spaces are a delimiter only if they give this share of the lines one number of cells. Names on top lower the bar.

@@ -16,8 +16,8 @@ from fdiv.io.files import read_table_or_sets
 from fdiv.io.large.files import open_file
 from fdiv.io.options import ReadOptions, Selection
 from fdiv.tables.sources.source import Source, is_held
-from fdiv.tables.values.markers import MISSING
 from fdiv.tables.values.table import Table
+from fdiv.tables.values.written.markers import MISSING
 
 # Their 28 pairs are about as many as 999 permutations can tell from chance.
 _MOST_GROUPS = 8

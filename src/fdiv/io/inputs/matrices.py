@@ -11,8 +11,8 @@ from fdiv._core.notices import InputError
 from fdiv._core.spelling import option
 from fdiv._core.text import normalize_name
 from fdiv._runtime.output import from_text
-from fdiv.tables.values.cells import kind_of
 from fdiv.tables.values.table import Column, Table
+from fdiv.tables.values.written.cells import kind_of
 
 
 def as_matrix(table: Table) -> tuple[list[str], Floats]:

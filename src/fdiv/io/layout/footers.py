@@ -8,8 +8,8 @@ import numpy as np
 
 from fdiv._core.text import count, shortened
 from fdiv.io.layout.rows import Layout
-from fdiv.tables.values.cells import kind_of
 from fdiv.tables.values.table import Column
+from fdiv.tables.values.written.cells import kind_of
 
 # Notes are looked for among so many last rows, which is about a printed page.
 TAIL_ROWS = 60

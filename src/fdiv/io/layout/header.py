@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fdiv._core.text import count, shortened
 from fdiv.io.layout.rows import Layout, Row, is_comment, lower_half, usual_width
-from fdiv.tables.values.cells import kind_of
+from fdiv.tables.values.written.cells import kind_of
 
 _TYPED_KINDS = ("number", "time")
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from fdiv._core.notices import InputError
 from fdiv.io.options import check_width
-from fdiv.tables.values.cells import kind_of
+from fdiv.tables.values.written.cells import kind_of
 
 # The layout is worked out from so many rows that are not empty, or from fewer if they hold too many cells.
 # More rows would allow a longer title, and would slow the reading of every small file.

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from fdiv._core.arrays import Booleans, Floats, Integers, mid_ranks
 from fdiv.profiles.binning.cuts import EVERY_VALUE, bin_starts, located
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.rows import FeatureMap, OneColumn, Rows, Transformed
 
 # Values that come this often on average are also taken as categories, as postal codes should be.

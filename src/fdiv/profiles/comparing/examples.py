@@ -7,7 +7,7 @@ import numpy as np
 from fdiv._core.text import shortened
 from fdiv.profiles.layout.columns import ColumnLayout
 from fdiv.profiles.layout.layout import Layout, typed
-from fdiv.tables.meaning.formatting import format_value
+from fdiv.tables.meaning.column.formatting import format_value
 from fdiv.tables.rows import Rows
 from fdiv.tables.values.table import Table
 

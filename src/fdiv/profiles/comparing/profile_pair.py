@@ -26,8 +26,8 @@ from fdiv.profiles.layout.layout import Layout
 from fdiv.profiles.tally import Tally
 from fdiv.tables.bookkeeping.ids import GROUPS
 from fdiv.tables.design.design import Design
-from fdiv.tables.meaning.aspects import Buckets
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.aspects import Buckets
+from fdiv.tables.meaning.column.field import Field
 
 # A bin is rare if it holds under this share of the rows. Its rows come evenly unless they clump at this level.
 _RARE, _EVEN = 1e-3, 0.01

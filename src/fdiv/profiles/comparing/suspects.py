@@ -10,8 +10,8 @@ from fdiv.profiles.comparing.tables import Tables
 from fdiv.profiles.layout.columns import ColumnLayout
 from fdiv.tables.bookkeeping.dates import TIME
 from fdiv.tables.bookkeeping.ids import GROUPS
-from fdiv.tables.meaning.aspects import Buckets
-from fdiv.tables.meaning.names import Hint, hint
+from fdiv.tables.meaning.column.aspects import Buckets
+from fdiv.tables.meaning.column.names import Hint, hint
 
 # The samples follow one another in a time if at most this share of either lies among the other's rows.
 _OVERLAP = 0.1

@@ -10,7 +10,7 @@ from fdiv._core.arrays import Floats, Integers
 from fdiv.profiles.binning.bins import Bins, Intervals, Lookup, Role, word_codes
 from fdiv.profiles.layout.edges import Scale
 from fdiv.profiles.layout.listing import Luck
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.rows import FeatureMap, OneColumn, Transformed
 
 

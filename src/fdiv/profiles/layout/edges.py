@@ -11,7 +11,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._core.text import duration_unit
-from fdiv.tables.meaning.precision import FINITE, SINGLE
+from fdiv.tables.meaning.column.precision import FINITE, SINGLE
 
 # No edge is placed by fewer rows than this, so none tells where one row lies. Statistical offices use 3 to 10.
 FEWEST_ROWS = 5

@@ -8,10 +8,10 @@ import numpy as np
 from fdiv._core.arrays import Floats
 from fdiv.profiles.layout.numerals import hashed_as
 from fdiv.tables.bookkeeping.shapes import spread_out
-from fdiv.tables.meaning.aspects import YEAR, Aspect, Buckets, Era, Gaps, TimeOfDay, aspects_of_text, some_words
-from fdiv.tables.meaning.field import Field
-from fdiv.tables.meaning.identifiers import is_whole, present
-from fdiv.tables.meaning.names import Hint, hint, words_in
+from fdiv.tables.meaning.column.aspects import YEAR, Aspect, Buckets, Era, Gaps, TimeOfDay, aspects_of_text, some_words
+from fdiv.tables.meaning.column.field import Field
+from fdiv.tables.meaning.column.identifiers import is_whole, present
+from fdiv.tables.meaning.column.names import Hint, hint, words_in
 
 # A bucket of hashes holds so many different values on average, so that it says little of any one. There are at most so
 # many, which is about as many as a number has bins.

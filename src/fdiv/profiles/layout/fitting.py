@@ -31,9 +31,9 @@ from fdiv.tables.bookkeeping.dates import TIME
 from fdiv.tables.bookkeeping.ids import GROUPS
 from fdiv.tables.design.design import Design
 from fdiv.tables.design.reading import Declared
-from fdiv.tables.meaning.aspects import Buckets, Gaps, Pseudonyms
-from fdiv.tables.meaning.field import EMPTY, Field, value_of
-from fdiv.tables.meaning.identifiers import present
+from fdiv.tables.meaning.column.aspects import Buckets, Gaps, Pseudonyms
+from fdiv.tables.meaning.column.field import EMPTY, Field, value_of
+from fdiv.tables.meaning.column.identifiers import present
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.meaning.schema import Schema
 from fdiv.tables.pair import Pair

@@ -17,8 +17,8 @@ from fdiv.profiles.layout.edges import Scale
 from fdiv.profiles.layout.numerals import as_field_reads
 from fdiv.profiles.layout.parting import Parting
 from fdiv.tables.design.design import Design
-from fdiv.tables.meaning.aspects import Gaps
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.aspects import Gaps
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.rows import FeatureMap, Rows, Transformed
 from fdiv.tables.values.hashing import as_fractions, mixed
 from fdiv.tables.values.table import Table

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fdiv.tables.meaning.field import Field, value_of
+from fdiv.tables.meaning.column.field import Field, value_of
 from fdiv.tables.values.table import Column
 
 # So many words show whether a column's are numerals.

@@ -9,8 +9,8 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers
 from fdiv.profiles.layout.numerals import as_field_reads
 from fdiv.tables.design.reading import filled
-from fdiv.tables.meaning.aspects import DAY
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.aspects import DAY
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.values.hashing import hash_fractions
 from fdiv.tables.values.table import Table
 

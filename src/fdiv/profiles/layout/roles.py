@@ -16,9 +16,9 @@ from fdiv.tables.bookkeeping.shapes import spread_out
 from fdiv.tables.design.reading import Declared
 from fdiv.tables.design.series import Series, has_enough_steps, searched_columns
 from fdiv.tables.design.units import are_brief
-from fdiv.tables.meaning.aspects import DAY
-from fdiv.tables.meaning.field import Field
-from fdiv.tables.meaning.names import Hint, hint, may_name_a_measurement
+from fdiv.tables.meaning.column.aspects import DAY
+from fdiv.tables.meaning.column.field import Field
+from fdiv.tables.meaning.column.names import Hint, hint, may_name_a_measurement
 from fdiv.tables.pair import Pair
 from fdiv.tables.values.table import Table
 

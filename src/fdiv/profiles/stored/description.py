@@ -16,8 +16,8 @@ from fdiv.profiles.layout.listing import Luck
 from fdiv.profiles.layout.parting import Parting
 from fdiv.tables.bookkeeping.draft import Doubt
 from fdiv.tables.design.design import Design
-from fdiv.tables.meaning import aspects
-from fdiv.tables.meaning.field import Field, Since
+from fdiv.tables.meaning.column import aspects
+from fdiv.tables.meaning.column.field import Field, Since
 
 Plain = dict[str, Any]
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fdiv.profiles.layout.layout import Layout
 from fdiv.tables.meaning.agreement import typed_together
-from fdiv.tables.meaning.identifiers import IDENTIFIER
+from fdiv.tables.meaning.column.identifiers import IDENTIFIER
 from fdiv.tables.values.frames import as_table
 from fdiv.tables.values.table import Column, Table
 

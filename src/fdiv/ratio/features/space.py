@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from fdiv._core.arrays import Floats, mid_ranks
 from fdiv.neighbors import squared_distances
 from fdiv.ratio.features import maps
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.points.encoding import Encoder
 from fdiv.tables.points.scaler import Scaler
 from fdiv.tables.rows import FeatureMap, Rows, Transformed

@@ -7,7 +7,7 @@ from typing import Any
 
 from fdiv._core.results import LEVEL
 from fdiv.inference.resampling import RESAMPLES
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.theory.divergence import Divergence
 
 # A column with this share of the difference is worth naming, even if it did not change by itself.

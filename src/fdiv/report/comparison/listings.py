@@ -7,7 +7,7 @@ from fdiv._core.text import count, percent, shortened
 from fdiv.profiles.by_column import UNCHANGED
 from fdiv.report.comparison.facts import NOTABLE_SHARE, Facts
 from fdiv.report.pages.parts import MOST_LISTED, Listing
-from fdiv.tables.meaning.formatting import effect_in_words
+from fdiv.tables.meaning.column.formatting import effect_in_words
 
 # These keep a summary to about one screen.
 _SHOWN_COLUMNS = 6

@@ -11,7 +11,7 @@ from fdiv._core.results import Change, Estimate, Explanation, Segment, TwoSample
 from fdiv._core.spelling import option
 from fdiv.neighbors import Hardware
 from fdiv.tables.design.design import Design
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.meaning.matching import SchemaChange
 from fdiv.theory.divergence import Divergence
 

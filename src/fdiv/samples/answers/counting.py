@@ -23,7 +23,7 @@ from fdiv.samples.answers.from_sample import FromSample
 from fdiv.tables.design.reading import Declared
 from fdiv.tables.design.roles import is_name, is_off
 from fdiv.tables.design.sampling import draw_samples, rows_of, sample_size
-from fdiv.tables.meaning.identifiers import IDENTIFIER
+from fdiv.tables.meaning.column.identifiers import IDENTIFIER
 from fdiv.tables.meaning.matching import SchemaChange, match_columns
 from fdiv.tables.meaning.missing import POLICIES
 from fdiv.tables.sources.source import Source

@@ -25,7 +25,7 @@ from fdiv.samples.answers.base import Cited, Input, RowScores, without_rows
 from fdiv.samples.explaining.shares import shares_from_counts
 from fdiv.samples.testing.overall import from_pvalue
 from fdiv.tables.design.design import FEW_UNITS, Design
-from fdiv.tables.meaning.field import EMPTY, Field
+from fdiv.tables.meaning.column.field import EMPTY, Field
 from fdiv.tables.meaning.matching import SchemaChange
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence

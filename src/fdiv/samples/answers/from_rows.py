@@ -26,8 +26,8 @@ from fdiv.samples.testing.overall import overall_test
 from fdiv.tables.design.design import FOLDS, Design
 from fdiv.tables.design.reading import Declared
 from fdiv.tables.design.roles import is_name, with_target
-from fdiv.tables.meaning.field import EMPTY, Field
-from fdiv.tables.meaning.formatting import cells_in_words
+from fdiv.tables.meaning.column.field import EMPTY, Field
+from fdiv.tables.meaning.column.formatting import cells_in_words
 from fdiv.tables.meaning.shared import shared_columns
 from fdiv.tables.pair import Pair
 from fdiv.tables.values.table import Column, Table

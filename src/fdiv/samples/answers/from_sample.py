@@ -25,7 +25,7 @@ from fdiv.samples.explaining.shares import is_visible
 from fdiv.samples.fits import at_least
 from fdiv.tables.design.design import Design
 from fdiv.tables.design.sampling import Rows
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.meaning.matching import SchemaChange
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence

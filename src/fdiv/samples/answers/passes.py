@@ -14,7 +14,7 @@ from fdiv.ratio.model import Ratio
 from fdiv.samples.answers.base import Cited, RowScores
 from fdiv.samples.answers.from_rows import FromRows, any_column
 from fdiv.samples.explaining.explanation import TYPICAL_ROWS
-from fdiv.tables.meaning.formatting import cells_in_words
+from fdiv.tables.meaning.column.formatting import cells_in_words
 from fdiv.tables.meaning.schema import Schema
 from fdiv.tables.rows import Rows
 from fdiv.tables.typed import TypedRows

@@ -25,7 +25,7 @@ from fdiv.samples.fits import key_of
 from fdiv.samples.testing.overall import from_pvalue
 from fdiv.tables.design.design import Design
 from fdiv.tables.design.reading import indices_of
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.meaning.matching import SchemaChange
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence

@@ -16,7 +16,7 @@ from fdiv._core.arrays import Floats
 from fdiv.samples.conditional.mix.basis import KNOTS_OF_AN_INDEX, curve, normal_scores
 from fdiv.samples.conditional.mix.model import DETERMINED, Mix
 from fdiv.tables.design.units import with_design_effect
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.pair import Pair
 
 # A column gets a percentile if the mix explains this share of its variance, and so many columns do at most.

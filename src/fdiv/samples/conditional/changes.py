@@ -12,7 +12,7 @@ from fdiv.samples.conditional.columns import Evidence, Way
 from fdiv.samples.conditional.effects import Effects
 from fdiv.samples.conditional.fits import OF_COLUMNS, ConditionalFits
 from fdiv.samples.conditional.gain import Gain, Signals
-from fdiv.tables.meaning.formatting import effect_in_brief
+from fdiv.tables.meaning.column.formatting import effect_in_brief
 from fdiv.theory import catalogue
 
 # So many of the relations that the balanced pair proposes are judged.

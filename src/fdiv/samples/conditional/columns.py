@@ -15,7 +15,7 @@ from fdiv.samples.conditional.mix.basis import indicators, normal_scores
 from fdiv.samples.conditional.mix.model import Mix
 from fdiv.samples.conditional.mix.strata import by_frequency
 from fdiv.tables.design.design import Design
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 
 # So many of a text's commonest values are tested one by one. The learnt scores tell all of them apart.
 _COMMON_VALUES = 30

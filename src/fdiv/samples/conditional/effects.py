@@ -21,7 +21,7 @@ from fdiv.samples.conditional.mix.basis import normal_scores
 from fdiv.samples.conditional.mix.model import Mix
 from fdiv.samples.conditional.mix.overlap import NOTABLE
 from fdiv.tables.design.design import Design
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 
 # The weights must stand for at least so many rows of y.
 _FEWEST_ROWS = 1.0

@@ -22,7 +22,7 @@ from fdiv.samples.conditional.mix.model import Mix
 from fdiv.samples.conditional.mix.overlap import NOTABLE
 from fdiv.samples.conditional.mix.regression import Regression, by_trees, least_squares
 from fdiv.tables.design.design import FOLDS, Design
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 
 # The penalties, in rows, between which the blend chooses.
 _LIGHT, _MIDDLING, _HEAVY = 0.3, 30.0, 300.0

@@ -8,8 +8,8 @@ from fdiv._core.arrays import Booleans
 from fdiv._core.text import first_few, shortened
 from fdiv.profiles.binning.bins import Bins
 from fdiv.profiles.binning.rules import Condition
-from fdiv.tables.meaning.field import Field
-from fdiv.tables.meaning.formatting import EXACT, format_value
+from fdiv.tables.meaning.column.field import Field
+from fdiv.tables.meaning.column.formatting import EXACT, format_value
 
 _VERBS = {
     "value": ("is", "is not"),

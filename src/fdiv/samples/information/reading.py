@@ -16,8 +16,8 @@ from fdiv.tables.design.design import Role
 from fdiv.tables.design.reading import Declared, filled
 from fdiv.tables.design.roles import is_name, is_switch, roles_of
 from fdiv.tables.design.sampling import halves, held_or_sampled
-from fdiv.tables.meaning.identifiers import is_identifier, is_whole
-from fdiv.tables.meaning.names import Hint, hint
+from fdiv.tables.meaning.column.identifiers import is_identifier, is_whole
+from fdiv.tables.meaning.column.names import Hint, hint
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.meaning.schema import Schema
 from fdiv.tables.pair import Pair

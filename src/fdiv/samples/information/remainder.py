@@ -17,7 +17,7 @@ from fdiv.samples.information.ranks import untied_ranks, untied_scores
 from fdiv.samples.information.reading import Paired
 from fdiv.samples.information.sides import Side
 from fdiv.samples.information.units import Units
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 
 # A column with more than this share of its rows at one value is left as it is. Ties that are broken at random add no
 # information, but such large ones would blur it.

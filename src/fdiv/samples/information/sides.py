@@ -9,7 +9,7 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers
 from fdiv.tables.design.reading import Declared
 from fdiv.tables.design.sampling import halves
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.pair import Pair
 from fdiv.tables.points.scaler import Scaler

@@ -14,7 +14,7 @@ from fdiv.samples.keyed.edits import PLAIN, Edit, find_edits
 from fdiv.samples.keyed.matching import Matching, count_in, match
 from fdiv.samples.keyed.pairs import Fault, Pairs
 from fdiv.samples.keyed.where import Locator
-from fdiv.tables.meaning.formatting import cells_in_words
+from fdiv.tables.meaning.column.formatting import cells_in_words
 
 # A fault cites so many rows.
 _CITED_ROWS = 3

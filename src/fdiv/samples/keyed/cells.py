@@ -10,7 +10,7 @@ import numpy as np
 from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv.samples.keyed.residue import CENT_DECIMALS, RESIDUE, TIME_RESIDUE, Precision
 from fdiv.tables.meaning.agreement import decide
-from fdiv.tables.meaning.field import Field, value_of
+from fdiv.tables.meaning.column.field import Field, value_of
 from fdiv.tables.values.hashing import chained, hash_words, mixed
 from fdiv.tables.values.table import EXACT_IN_FLOAT, Column, Table
 
@@ -73,7 +73,7 @@ class Shared:
     def is_padded(self, column: Column) -> Booleans:
         """Which cells are codes with zeros in front, which a number would lose."""
         if column.kind == "text" and self.is_mixed:
-            from fdiv.tables.values.numbers import are_padded
+            from fdiv.tables.values.written.numbers import are_padded
 
             return _by_row(are_padded(list(column.words)), column)
         return np.zeros(len(column.values), bool) if column.is_padded is None else column.is_padded

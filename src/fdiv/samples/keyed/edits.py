@@ -10,7 +10,7 @@ from fdiv._core.text import SECONDS_A_DAY, count, duration_unit, shortened
 from fdiv.samples.explaining.conditions import column_in_words
 from fdiv.samples.keyed.cells import Cells, is_long, through_floats
 from fdiv.samples.keyed.residue import TIME_RESIDUE, decimals_of
-from fdiv.tables.meaning.formatting import format_value
+from fdiv.tables.meaning.column.formatting import format_value
 
 # A column is told by at most so many edits. Each explains at least this share of its changed cells.
 _MOST_EDITS, _NOTABLE_SHARE = 3, 0.1

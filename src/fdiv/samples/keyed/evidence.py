@@ -9,8 +9,8 @@ from fdiv._core.arrays import Integers
 from fdiv.samples.keyed.cells import MISSING, Cells, Shared
 from fdiv.samples.keyed.edits import PLAIN, find_edits
 from fdiv.samples.keyed.matching import Matching, count_in
-from fdiv.tables.meaning.identifiers import is_whole, present
-from fdiv.tables.meaning.names import Hint, hint, words_in
+from fdiv.tables.meaning.column.identifiers import is_whole, present
+from fdiv.tables.meaning.column.names import Hint, hint, words_in
 from fdiv.tables.values.table import Column, Table
 
 # In one table a key is in this share of the rows, and all but a few of its values differ.

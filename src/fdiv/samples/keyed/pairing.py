@@ -23,8 +23,8 @@ from fdiv.tables.bookkeeping.contents import is_private
 from fdiv.tables.bookkeeping.ids import GROUPS
 from fdiv.tables.design.design import KeyName, key_in_words
 from fdiv.tables.design.roles import is_name
-from fdiv.tables.meaning.identifiers import IDENTIFIER
-from fdiv.tables.meaning.names import Hint, hint, words_in
+from fdiv.tables.meaning.column.identifiers import IDENTIFIER
+from fdiv.tables.meaning.column.names import Hint, hint, words_in
 from fdiv.tables.values.table import Column
 
 # So many columns are tried as the key.

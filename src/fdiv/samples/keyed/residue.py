@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Floats
-from fdiv.tables.meaning.identifiers import is_whole, present
+from fdiv.tables.meaning.column.identifiers import is_whole, present
 from fdiv.tables.values.table import EXACT_IN_FLOAT
 
 # Arithmetic in float64 leaves less than this share of a value, even over thousands of steps; in float32, the second.

@@ -13,7 +13,7 @@ from fdiv.profiles.binning.grid import Grid, Residuals
 from fdiv.profiles.binning.rules import Condition, RuleSearch, meets
 from fdiv.samples.explaining.conditions import as_rule, rule_in_words
 from fdiv.samples.keyed.cells import Shared
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.rows import Rows
 from fdiv.tables.values.table import Table
 

@@ -9,7 +9,7 @@ from scipy.special import chdtri
 from fdiv._core.arrays import Floats, Integers
 from fdiv.profiles.binning.bins import Bins, bin_column
 from fdiv.tables.dependence import run_starts
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.rows import Rows
 
 # A column is sticky if it has so many runs of one value, at least two for each value, and under this share of the runs

@@ -15,9 +15,9 @@ from fdiv.tables.design.design import Design
 from fdiv.tables.design.reading import Declared, Reading, read
 from fdiv.tables.design.roles import is_name, is_switch
 from fdiv.tables.design.series import FEWEST_STEPS, Series
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
+from fdiv.tables.meaning.column.names import Hint, hint
 from fdiv.tables.meaning.missing import gaps
-from fdiv.tables.meaning.names import Hint, hint
 from fdiv.tables.typed import TypedRows
 from fdiv.tables.values.frames import as_table
 from fdiv.tables.values.table import Table

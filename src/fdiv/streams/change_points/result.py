@@ -17,7 +17,7 @@ from fdiv._core.text import count, first_few
 from fdiv.samples.comparison import Comparison
 from fdiv.streams.change_points.ordering import Ordered
 from fdiv.tables.design.reading import Declared
-from fdiv.tables.meaning.formatting import format_value
+from fdiv.tables.meaning.column.formatting import format_value
 from fdiv.tables.values.table import Table
 
 Time = datetime.datetime | float | str | None

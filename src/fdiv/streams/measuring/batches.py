@@ -17,7 +17,7 @@ from fdiv.streams.measuring.counts import Counts
 from fdiv.streams.measuring.timing import Span, span_of
 from fdiv.streams.measuring.watch import Watch
 from fdiv.tables.design.sampling import random_rows, rows_of
-from fdiv.tables.meaning.field import NOUNS
+from fdiv.tables.meaning.column.field import NOUNS
 from fdiv.tables.meaning.matching import counterparts, no_column
 from fdiv.tables.values.table import Table
 

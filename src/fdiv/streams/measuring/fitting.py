@@ -19,7 +19,7 @@ from fdiv.streams.measuring.markers import markers
 from fdiv.streams.measuring.watch import Watch
 from fdiv.tables.design.reading import Declared
 from fdiv.tables.design.sampling import halves
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.pair import Pair
 from fdiv.tables.values.table import Table
 

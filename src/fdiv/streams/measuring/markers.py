@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 
 # So many rows show whether a column follows the periods.
 _MARKER_ROWS = 50_000

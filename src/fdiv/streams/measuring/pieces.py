@@ -18,8 +18,8 @@ from fdiv.streams.measuring.watch import Watch
 from fdiv.tables.dependence import sort_keys
 from fdiv.tables.design.reading import Declared
 from fdiv.tables.design.roles import is_name, roles_of
-from fdiv.tables.meaning.aspects import DAY
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.aspects import DAY
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.period import STEPS, Period
 from fdiv.tables.values.table import Table
 

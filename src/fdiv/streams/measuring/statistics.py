@@ -15,8 +15,8 @@ from fdiv.profiles.layout.edges import FEWEST_ROWS
 from fdiv.profiles.layout.layout import PAIR_CATEGORIES
 from fdiv.streams.measuring.counts import Counts
 from fdiv.streams.measuring.watch import Watch
-from fdiv.tables.meaning.aspects import Buckets
-from fdiv.tables.meaning.formatting import format_value
+from fdiv.tables.meaning.column.aspects import Buckets
+from fdiv.tables.meaning.column.formatting import format_value
 
 Kind = Literal[
     "rows", "repeats", "missing", "value", "other", "unlisted", "alike", "below", "above", "lowest", "highest",

@@ -7,7 +7,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.period import STEPS, Period
 from fdiv.tables.values.table import Table
 

@@ -14,7 +14,7 @@ from fdiv.profiles.layout.layout import PAIR_CATEGORIES, Layout, Relation
 from fdiv.profiles.profile import Profile
 from fdiv.tables.bookkeeping.counters import COUNTER
 from fdiv.tables.bookkeeping.dates import RESTATES_TIME, TIME
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 
 # A column of fewer values, or with one that fills over this share, has a mean that only repeats its shares.
 _MANY_VALUES, _MOSTLY_ONE = 5, 0.9

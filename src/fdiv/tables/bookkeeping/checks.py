@@ -9,8 +9,8 @@ from scipy.special import bdtr
 from fdiv._core.arrays import Floats
 from fdiv.tables.bookkeeping import shapes
 from fdiv.tables.bookkeeping.draft import Draft
-from fdiv.tables.meaning.aspects import Aspect, Collapse, Era, Gaps, TimeOfDay, aspects_of_text
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.aspects import Aspect, Collapse, Era, Gaps, TimeOfDay, aspects_of_text
+from fdiv.tables.meaning.column.field import Field
 
 # An aspect joins the comparison, which then judges it like any column, if chance gives its difference this seldom.
 _LEVEL = 0.002

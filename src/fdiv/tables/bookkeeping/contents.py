@@ -9,9 +9,9 @@ import numpy as np
 from fdiv._core.checks import listing
 from fdiv._core.notices import Notice
 from fdiv.tables.bookkeeping.draft import Draft
-from fdiv.tables.meaning.aspects import Pseudonyms, some_words
-from fdiv.tables.meaning.identifiers import present
-from fdiv.tables.meaning.names import Hint, hint, is_personal
+from fdiv.tables.meaning.column.aspects import Pseudonyms, some_words
+from fdiv.tables.meaning.column.identifiers import present
+from fdiv.tables.meaning.column.names import Hint, hint, is_personal
 from fdiv.tables.values.table import Column
 
 DEAD = "is a dead dimension"

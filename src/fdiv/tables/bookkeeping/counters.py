@@ -8,8 +8,8 @@ from fdiv._core.arrays import Floats
 from fdiv.tables.bookkeeping import shapes
 from fdiv.tables.bookkeeping.dates import RESTATES_TIME, TIME
 from fdiv.tables.bookkeeping.draft import Draft
-from fdiv.tables.meaning.identifiers import is_whole
-from fdiv.tables.meaning.names import Hint, hint, may_name_a_measurement, words_in
+from fdiv.tables.meaning.column.identifiers import is_whole
+from fdiv.tables.meaning.column.names import Hint, hint, may_name_a_measurement, words_in
 
 COUNTER, SERIES = "counts the rows", "numbers the series"
 # A shorter cycle, such as doses of 1 to 10 over and over, is likelier a plan of measurements than a count.

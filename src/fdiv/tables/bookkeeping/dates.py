@@ -9,11 +9,11 @@ import numpy as np
 from fdiv._core.arrays import Floats
 from fdiv.tables.bookkeeping import shapes
 from fdiv.tables.bookkeeping.draft import Draft
-from fdiv.tables.meaning.aspects import DAY, YEAR, Era
-from fdiv.tables.meaning.field import Since
-from fdiv.tables.meaning.identifiers import is_whole
-from fdiv.tables.meaning.names import Hint, hint, names_a_moment
-from fdiv.tables.values import coded_dates
+from fdiv.tables.meaning.column.aspects import DAY, YEAR, Era
+from fdiv.tables.meaning.column.field import Since
+from fdiv.tables.meaning.column.identifiers import is_whole
+from fdiv.tables.meaning.column.names import Hint, hint, names_a_moment
+from fdiv.tables.values.written import coded_dates
 
 TIME, RESTATES_TIME = "says when each row was made", "restates the time"
 # An export covers days or months. Dates that spread over more than this are likelier to describe what a row is about.

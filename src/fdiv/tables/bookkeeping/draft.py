@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fdiv._core.arrays import Floats
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.meaning.prepared import whole_columns
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.meaning.schema import Schema

@@ -11,8 +11,8 @@ from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv.tables.bookkeeping import shapes
 from fdiv.tables.bookkeeping.draft import Draft
 from fdiv.tables.dependence import Means, RankScores, excess_variance_pvalue, run_starts
-from fdiv.tables.meaning.identifiers import IDENTIFIER, is_identifier, is_whole
-from fdiv.tables.meaning.names import Hint, hint
+from fdiv.tables.meaning.column.identifiers import IDENTIFIER, is_identifier, is_whole
+from fdiv.tables.meaning.column.names import Hint, hint
 
 GROUPS = "names the groups"
 # With fewer groups than the first no test can reach 1%. With the second, taking a category for groups costs little.

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from fdiv._core.arrays import Floats, mid_ranks
-from fdiv.tables.meaning.identifiers import present
+from fdiv.tables.meaning.column.identifiers import present
 
 # So many rows show how a column runs.
 _GLANCE = 20_000

@@ -14,8 +14,8 @@ from fdiv.tables.bookkeeping.draft import Draft
 from fdiv.tables.design.design import Design, Role
 from fdiv.tables.design.roles import is_name, is_off, is_switch, roles_of
 from fdiv.tables.design.units import Structure
-from fdiv.tables.meaning.field import DECLARED
-from fdiv.tables.meaning.identifiers import IDENTIFIER
+from fdiv.tables.meaning.column.field import DECLARED
+from fdiv.tables.meaning.column.identifiers import IDENTIFIER
 from fdiv.tables.meaning.prepared import check_comparable
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.meaning.schema import Schema

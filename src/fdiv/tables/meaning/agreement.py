@@ -7,7 +7,7 @@ from fdiv._core.arrays import Floats
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.spelling import can_pass, option
-from fdiv.tables.meaning.field import NOUNS, Field, labelled, value_of
+from fdiv.tables.meaning.column.field import NOUNS, Field, labelled, value_of
 from fdiv.tables.values.table import Column, Kind, Table, or_leave_out
 
 
@@ -66,7 +66,7 @@ def _spellings(words: Iterable[str]) -> dict[float, str]:
 
 
 def _text_field(name: str | int, filled: list[tuple[Column, str]], declared: bool, wordy: str | None) -> Field:
-    from fdiv.tables.values.categories import MOST_CODES
+    from fdiv.tables.values.written.categories import MOST_CODES
 
     words = {word: 0 for column, _ in filled if column.kind == "text" for word in column.words}
     numeric = [(column, table) for column, table in filled if column.kind != "text"]

@@ -9,7 +9,7 @@ import numpy as np
 from fdiv._core.arrays import Integers
 from fdiv._core.notices import InputError
 from fdiv.tables.meaning.agreement import typed_together
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.meaning.schema import Schema
 from fdiv.tables.values.frames import as_table, as_tables
 from fdiv.tables.values.table import Column, Table

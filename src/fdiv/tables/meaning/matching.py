@@ -9,7 +9,7 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.spelling import can_pass, option
 from fdiv._core.text import first_few, named, normalize_name
-from fdiv.tables.meaning.field import NOUNS
+from fdiv.tables.meaning.column.field import NOUNS
 
 # Each column's kind, by its name. None fits any kind, as a column with no values does.
 Kinds = Mapping[str, str | None]

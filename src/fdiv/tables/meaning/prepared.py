@@ -8,8 +8,8 @@ import numpy as np
 
 from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice
-from fdiv.tables.meaning.field import Field
-from fdiv.tables.meaning.identifiers import IDENTIFIER, is_identifier
+from fdiv.tables.meaning.column.field import Field
+from fdiv.tables.meaning.column.identifiers import IDENTIFIER, is_identifier
 from fdiv.tables.meaning.missing import usable
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.meaning.schema import Schema

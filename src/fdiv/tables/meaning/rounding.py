@@ -7,7 +7,7 @@ import numpy as np
 from fdiv._core.arrays import Booleans, Floats
 from fdiv._core.checks import listing
 from fdiv._core.notices import Notice
-from fdiv.tables.meaning.precision import FINITE, LARGEST_ROUNDED
+from fdiv.tables.meaning.column.precision import FINITE, LARGEST_ROUNDED
 from fdiv.tables.meaning.sample import Sample
 
 # So many rows of each sample are looked at.

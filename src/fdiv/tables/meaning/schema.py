@@ -10,9 +10,9 @@ from fdiv._core.checks import listing
 from fdiv._core.notices import InputError, Notice
 from fdiv._core.text import normalize_name
 from fdiv.tables.meaning.agreement import decide
-from fdiv.tables.meaning.field import DECLARED, EMPTY, Field
+from fdiv.tables.meaning.column.field import DECLARED, EMPTY, Field
+from fdiv.tables.meaning.column.precision import find_near_ties
 from fdiv.tables.meaning.matching import counterparts, no_column
-from fdiv.tables.meaning.precision import find_near_ties
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.values.table import Column, Table
 

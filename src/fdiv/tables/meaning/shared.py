@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from fdiv.tables.meaning.agreement import KindConflict, decide
-from fdiv.tables.meaning.field import value_of
+from fdiv.tables.meaning.column.field import value_of
 from fdiv.tables.meaning.matching import SchemaChange, counterparts, match_columns
 from fdiv.tables.values.table import Column, Table
 

@@ -9,7 +9,7 @@ import numpy as np
 from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv._core.checks import listing
 from fdiv._core.notices import Notice
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.meaning.prepared import Prepared
 
 # More would tell rarer values apart, but each is a column that every search and fit pays for.

@@ -9,14 +9,14 @@ import pyarrow.compute as pc
 
 from fdiv._core.arrays import Booleans
 from fdiv._core.notices import InputError
-from fdiv.tables.values import times
 from fdiv.tables.values.arrow_types import is_list, is_text, plain
 from fdiv.tables.values.columns import read_columns
-from fdiv.tables.values.markers import NO_NUMBER
-from fdiv.tables.values.numbers import TRUTH, is_number
 from fdiv.tables.values.stored import Mixed, Notation, Packed, row_count
 from fdiv.tables.values.table import Column, or_leave_out
-from fdiv.tables.values.text import read_words
+from fdiv.tables.values.written import times
+from fdiv.tables.values.written.markers import NO_NUMBER
+from fdiv.tables.values.written.numbers import TRUTH, is_number
+from fdiv.tables.values.written.text import read_words
 
 
 def read_like(

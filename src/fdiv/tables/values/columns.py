@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 from fdiv._core.spelling import can_pass, option
 from fdiv._core.text import normalize_name
 from fdiv._runtime.threads import run
-from fdiv.tables.values import times
 from fdiv.tables.values.arrow_types import is_list, is_number_type, plain
-from fdiv.tables.values.categories import as_categories
-from fdiv.tables.values.markers import MISSING
-from fdiv.tables.values.numbers import as_floats, low_bits
 from fdiv.tables.values.stored import Mixed, Notation, Packed, row_count
 from fdiv.tables.values.table import Column, Kind, in_native_order, or_leave_out
-from fdiv.tables.values.text import WrittenNumbers, read_mixed, read_text
+from fdiv.tables.values.written import times
+from fdiv.tables.values.written.categories import as_categories
+from fdiv.tables.values.written.markers import MISSING
+from fdiv.tables.values.written.numbers import as_floats, low_bits
+from fdiv.tables.values.written.text import WrittenNumbers, read_mixed, read_text
 
 # Longer columns are read in threads, since Arrow parses text without the GIL.
 _MANY_ROWS = 50_000

@@ -43,6 +43,8 @@ def of_xarray(data: Any, name: str) -> Columns | None:
 
 def of_mapping(data: Mapping[Any, Any], name: str) -> Columns:
     """An array of more than one dimension gives a column for each of its places, such as theta[0]."""
+    if any(hasattr(values, "columns") for values in data.values()):
+        raise InputError(f"{name} is a mapping of tables. Pass one table, or a mapping of its columns.")
     arrays = {str(key): _as_array(values) for key, values in data.items()}
     if not arrays or not all(each.ndim for each in arrays.values()):
         raise InputError(

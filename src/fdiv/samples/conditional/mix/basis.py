@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 from fdiv._core.arrays import Floats, Integers, mid_ranks, standardised
 from fdiv.ratio.features.space import FeatureSpace
 from fdiv.samples.conditional.mix.strata import by_frequency, strata_of
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.pair import Pair
 
 # Each function uses up one row's evidence. With so many rows for each, that costs under a tenth.

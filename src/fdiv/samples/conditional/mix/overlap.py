@@ -10,8 +10,8 @@ from fdiv._core.notices import Notice
 from fdiv._core.text import first_few, named, percent
 from fdiv.methods.classifier import ClassifierFit
 from fdiv.ratio.reach import beyond_reach, cut_off
-from fdiv.tables.meaning.field import Field
-from fdiv.tables.meaning.formatting import format_value
+from fdiv.tables.meaning.column.field import Field
+from fdiv.tables.meaning.column.formatting import format_value
 from fdiv.theory import catalogue
 
 # Rows are said to have no like only if chance would put so many in one sample this seldom.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fdiv._core.arrays import Floats
-from fdiv.tables.meaning.field import Field
-from fdiv.tables.meaning.names import Hint, hint, words_in
+from fdiv.tables.meaning.column.field import Field
+from fdiv.tables.meaning.column.names import Hint, hint, words_in
 
 IDENTIFIER = "names the rows"
 # Text names the rows if this share of it is distinct, in at least so many rows.

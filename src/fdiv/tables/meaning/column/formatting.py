@@ -7,7 +7,7 @@ from typing import Any
 
 from fdiv._core.arrays import Integers
 from fdiv._core.text import duration_unit, shortened
-from fdiv.tables.meaning.field import Field
+from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.values.table import Column
 
 # The seconds from 1970 to the start of year 1 and to the end of 9999, between which Python has dates.

@@ -10,10 +10,10 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import InputError
-from fdiv.tables.meaning.aspects import DAY, Aspect
-from fdiv.tables.meaning.precision import NearTies
-from fdiv.tables.values import coded_dates
+from fdiv.tables.meaning.column.aspects import DAY, Aspect
+from fdiv.tables.meaning.column.precision import NearTies
 from fdiv.tables.values.table import Column, Kind, or_leave_out
+from fdiv.tables.values.written import coded_dates
 
 NOUNS = {"numeric": "plain numbers", "date": "dates or times", "text": "text"}
 # Reasons to leave a column out after which no result lists it.
@@ -132,7 +132,7 @@ def labelled(
 
 def value_of(word: str) -> float:
     """NaN if it spells no number."""
-    from fdiv.tables.values.numbers import TRUTH, number
+    from fdiv.tables.values.written.numbers import TRUTH, number
 
     # Long whole numbers stay exact, and still equal their floats.
     if word.isascii() and word.isdigit() and len(word) < 40:

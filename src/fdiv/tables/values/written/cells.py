@@ -8,10 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from fdiv._core.text import normalize_name
-from fdiv.tables.values import times
-from fdiv.tables.values.markers import BLANKS, MISSING_NUMBERS
-from fdiv.tables.values.numbers import PLAIN, is_number, plain_readings
 from fdiv.tables.values.stored import Notation
+from fdiv.tables.values.written import times
+from fdiv.tables.values.written.markers import BLANKS, MISSING_NUMBERS
+from fdiv.tables.values.written.numbers import PLAIN, is_number, plain_readings
 
 # A column is kept in a dictionary if each word has more than so many rows, on average.
 _ROWS_A_WORD = 4

@@ -7,12 +7,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv.tables.values import times
-from fdiv.tables.values.categories import as_categories, why_not_categories
-from fdiv.tables.values.markers import BLANKS, MISSING, NO_NUMBER
-from fdiv.tables.values.numbers import TRUTH, are_padded, as_arrow, as_floats, low_bits, number_readings, plain_readings
 from fdiv.tables.values.stored import Mixed, Notation
 from fdiv.tables.values.table import EXACT_IN_FLOAT, Column, or_leave_out
+from fdiv.tables.values.written import times
+from fdiv.tables.values.written.categories import as_categories, why_not_categories
+from fdiv.tables.values.written.markers import BLANKS, MISSING, NO_NUMBER
+from fdiv.tables.values.written.numbers import (
+    TRUTH,
+    are_padded,
+    as_arrow,
+    as_floats,
+    low_bits,
+    number_readings,
+    plain_readings,
+)
 
 # So many first cells show whether a column's values repeat.
 _HEAD = 1000

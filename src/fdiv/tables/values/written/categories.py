@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fdiv.tables.values.markers import NO_NUMBER
-from fdiv.tables.values.numbers import is_number
 from fdiv.tables.values.stored import Notation
 from fdiv.tables.values.table import Column, or_leave_out
 from fdiv.tables.values.words import Words, letters_of, surely_differ
+from fdiv.tables.values.written.markers import NO_NUMBER
+from fdiv.tables.values.written.numbers import is_number
 
 # Up to so many different numbers may be codes, and so may sit among words. More are measurements.
 # It is a convention: a higher limit takes more columns with a mistyped cell for categories.

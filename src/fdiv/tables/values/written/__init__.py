@@ -1,0 +1,1 @@
+"""Values as people write them: numbers, dates, words, and the marks for missing."""
