@@ -19,11 +19,14 @@ _DAY_0_ON_MAC = dt.datetime(1904, 1, 1)
 
 
 def merges_of(sheet: Any, contents: FileContents) -> list[Merge]:
-    """Calamine reports those of .xlsx and .xls files only."""
-    if sheet.merged_cell_ranges is not None:
-        return sheet.merged_cell_ranges
-    with contents.open() as file, zipfile.ZipFile(file) as archive:
-        content = archive.read("content.xml") if "content.xml" in archive.namelist() else b""
+    """Calamine does not report those of an OpenDocument file, and refuses to be asked."""
+    content = b""
+    with contents.open() as file:
+        if zipfile.is_zipfile(file):
+            with zipfile.ZipFile(file) as archive:
+                content = archive.read("content.xml") if "content.xml" in archive.namelist() else b""
+    if not content:
+        return sheet.merged_cell_ranges or []
     return list(_open_document_merges(content, sheet.name)) if b"number-rows-spanned" in content else []
 
 
