@@ -8,7 +8,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, real_numbers, to_numpy
 from fdiv._core.checks import check_choice
-from fdiv._core.notices import InputError
+from fdiv._core.notices import InputError, Notice
 from fdiv._core.results import Estimate
 from fdiv._core.spelling import option
 from fdiv._runtime.threads import single_threaded_blas, thread_count
@@ -164,14 +164,11 @@ def from_sequences(
         if normalize:
             summer, pieces = _normalised(summer, pieces)
         sums = _Sums.of(summer, pieces)
-        if estimator == "auto":
+        if estimator == "auto" and not normalize and (remedy := _remedy(sums, pieces)):
+            sums, estimator, notice = remedy
+            warnings.append(notice)
+        elif estimator == "auto":
             estimator = "extended"
-            if not normalize and (remedy := _remedy(sums, pieces)):
-                missed, mended = remedy
-                estimator = "k1" if mended.summer.estimator == "naive" else "anchored"
-                name = "k1" if estimator == "k1" else "the anchored estimator"
-                warnings.append(doubts.of_remedy(summer, sums.tally, missed, pieces, name))
-                sums = mended
         summer, whole, tally = sums
         if per == "sequence":
             raw, error = whole.unit_mean_and_error()
@@ -208,8 +205,8 @@ class _Sums(NamedTuple):
         return cls(summer, whole, summer.tally([_in_stretches(pieces)]) if is_lone else whole)
 
 
-def _remedy(sums: _Sums, pieces: list[Sequences]) -> tuple[str, _Sums] | None:
-    """If the draws miss part of just one distribution: which, and the sums of terms that need only the other."""
+def _remedy(sums: _Sums, pieces: list[Sequences]) -> tuple[_Sums, str, Notice] | None:
+    """If the draws miss part of just one distribution: sums that need only the other, their name, and a notice."""
     summer, _, tally = sums
     faulty = [of for of in "pq" if of != summer.proposal and diagnostics.ratio_fault(tally, of, summer.proposal)]
     if len(faulty) != 1 or not diagnostics.surely_misses(tally, faulty[0]):
@@ -219,7 +216,10 @@ def _remedy(sums: _Sums, pieces: list[Sequences]) -> tuple[str, _Sums] | None:
         return None
     mended = _Sums.of(replace(summer, estimator=estimator), pieces)
     mean, error = mended.tally.mean(TERM), mended.tally.error(TERM)
-    return (faulty[0], mended) if -_CLEARLY_NEGATIVE * error <= mean < math.inf else None
+    if not -_CLEARLY_NEGATIVE * error <= mean < math.inf:
+        return None
+    name, in_words = ("k1", "k1") if estimator == "naive" else ("anchored", "the anchored estimator")
+    return mended, name, doubts.of_remedy(summer, tally, faulty[0], pieces, in_words)
 
 
 def _normalised(summer: Summer, pieces: list[Sequences]) -> tuple[Summer, list[Sequences]]:

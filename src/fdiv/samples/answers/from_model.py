@@ -23,7 +23,6 @@ from fdiv.samples.against_model.known import KnownDensity
 from fdiv.samples.against_model.roles import with_draws, without_roles
 from fdiv.samples.answers.base import Settings
 from fdiv.samples.answers.from_rows import FromRows
-from fdiv.samples.testing.overall import overall_test
 from fdiv.tables.design.reading import Declared
 from fdiv.tables.design.roles import is_name, is_off
 from fdiv.tables.design.sampling import held_or_sampled
@@ -90,18 +89,14 @@ class FromModel(FromRows):
         return far.estimate(self.ratio, divergence, found)
 
     def test(self, n_resamples: int, of_all_rows: float | None = None) -> TwoSampleTest:
-        def tested() -> TwoSampleTest:
-            classifier = self.classifier if self.can_explain else None
-            return overall_test(self.fits, classifier, n_resamples, log_density=self._log_density())
-
-        found = self.fits.once(("test", n_resamples), tested)
+        found = super().test(n_resamples, of_all_rows)
         if impossible := self._impossible_rows():
             notice = Notice("infinite", f"{impossible}, which refutes it.")
             return replace(found, pvalue=1 / (n_resamples + 1), warnings=(*found.warnings, notice))
         return found
 
     def _log_density(self) -> Floats | None:
-        """The model's, at the rows of x and then of y. None if it is not known, as for only some of its columns."""
+        """It is not known for only some of the model's columns."""
         density, samples = self._density, self.pair.samples
         if density is None or len(self.fields) < len(density.steps):
             return None

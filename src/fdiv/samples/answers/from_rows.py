@@ -112,7 +112,8 @@ class FromRows:
         """If these rows are a sample, `of_all_rows` is the p-value of all the rows' counts."""
         classifier = self.classifier if self.can_explain else None
         key = ("test", n_resamples, of_all_rows)
-        return self.fits.once(key, lambda: overall_test(self.fits, classifier, n_resamples, of_all_rows))
+        log_density = self._log_density()
+        return self.fits.once(key, lambda: overall_test(self.fits, classifier, n_resamples, of_all_rows, log_density))
 
     def changes(self) -> dict[str | int, Change]:
         return self.fits.once("by column", lambda: changes_by_column(self.fits.changes, self.fits.counted))
@@ -170,6 +171,10 @@ class FromRows:
         other = copy(self)
         other.fits = self.fits.of_pair(pair)
         return other
+
+    def _log_density(self) -> Floats | None:
+        """At the rows of x and then of y, if one side was drawn from a model whose density is known."""
+        return None
 
     def _read_as(self, declared: Declared) -> "FromRows":
         other = self.of_pair(Pair.of_tables(self.tables, self._nan_policy, declared))
