@@ -1,20 +1,18 @@
-"""The examples in the README and the manual run, their links lead somewhere, and the reference is complete."""
+"""The manual's examples print what it shows, its links lead somewhere, and its reference is complete."""
 
 import doctest
 import inspect
 import re
-import shlex
+import shutil
 import wave
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
-from click.testing import CliRunner
 from matplotlib import pyplot
 
 import fdiv
-from fdiv.cli import main
+from tests import manual
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,22 +32,10 @@ for name in fdiv.__all__:
 
 @pytest.fixture
 def example_files(tmp_path, monkeypatch, r):
-    """The files that the manual's commands name."""
+    """A copy of examples/data to work in, with a folder of recordings, and a terminal as wide as fdiv ever prints."""
+    shutil.copytree(ROOT / "examples" / "data", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    for name, shift in (("before", 0), ("after", 0.3), ("holdout", 0)):
-        pd.DataFrame(r.normal(shift, size=(100, 2)), columns=["u", "v"]).to_csv(f"{name}.csv", index=False)
-    days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=168).repeat(10), "u": r.normal(size=1680)})
-    days.to_csv("history.csv", index=False)
-    days[:70].to_csv("recent.csv", index=False)
-    utterance = np.arange(240) // 20
-    frames = {
-        "utterance": utterance,
-        "speaker": np.array(["a", "b", "c"])[utterance % 3],
-        "u": r.normal(2 * (utterance % 3)),
-    }
-    pd.DataFrame(frames).to_csv("frames.csv", index=False)
-    base = -r.exponential(size=240)
-    pd.DataFrame({"prompt": utterance, "base": base, "tuned": base * r.uniform(0.9, 1.1, 240)}).to_csv("tokens.csv")
+    monkeypatch.setenv("COLUMNS", "100")
     Path("recordings").mkdir()
     for take in range(6):
         with wave.open(f"recordings/{'ab'[take % 2]}-{take}.wav", "wb") as file:
@@ -58,13 +44,41 @@ def example_files(tmp_path, monkeypatch, r):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples(page, example_files):
+def test_examples_print_what_the_page_shows(page, example_files):
     pytest.importorskip(EXTRAS.get(page.name, "fdiv"))
-    text = page.read_text(encoding="utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
-    for command in re.findall(r"^fdiv (.*)", "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)), re.MULTILINE):
-        result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
-        assert result.exit_code == 0, result.output
+    names = {}
+    for example in manual.examples(page.read_text(encoding="utf-8")):
+        printed = example.run(names)
+        assert example.shown is None or manual.agrees(example.shown, printed), f"{example.code}\nprints\n\n{printed}"
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize(
+    ("shown", "printed", "agrees"),
+    [
+        ("js = 0.23 in 5% of\nthe rows", "js = 0.2412  in 5.4% of the rows", True),
+        ("js = 0.23", "js = 0.3", False),
+        ("js = 0.23", "js = -0.23", False),
+        ("js = 0.23", "kl = 0.23", False),
+        ("js = 0.23", "js = 0.23\nWarning", False),
+        ("p = 0.001", "p = 0.002", True),
+        ("0.230645", "0.2307", False),
+        ("1,800 rows", "1,801 rows", False),
+        ("a\n...\nc\n...", "a\nb\nc\nd", True),
+        ("a\n...\nc", "a\nc\nb", False),
+        ("...\nc\n...\na", "a\nb\nc", False),
+    ],
+)
+def test_shown_output_is_held_to_the_printed(shown, printed, agrees):
+    assert manual.agrees(shown, printed) == agrees
+
+
+@pytest.mark.parametrize(
+    "page", ["```py\n1\n```", "Words\n\n```text\n1\n```", "```sh\nls\n```", "```sh\nfdiv demo --seed x\n```"]
+)
+def test_no_example_escapes_the_check(page):
+    with pytest.raises(AssertionError):
+        [example.run({}) for example in manual.examples(page)]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
