@@ -38,9 +38,7 @@ def row(name, figures, covered):
     return f"| {name} | {' | '.join(cells)} |"
 
 
-def main():
-    rows, seeds = map(int, sys.argv[1:3])
-    suite = further_tasks() if "--further" in sys.argv else tasks()
+def report(suite, rows, seeds):
     figures, covered, widths = zip(*Parallel(-1)(delayed(measure)(task, rows, seeds) for task in suite), strict=True)
     print(
         "| Task | KL: default | Wang | nn-risk | JS RMSE: default | nn-risk | Covers: KL | JS | Warns |\n"
@@ -54,4 +52,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    report(further_tasks() if "--further" in sys.argv else tasks(), *map(int, sys.argv[1:3]))

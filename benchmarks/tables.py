@@ -51,9 +51,9 @@ def finding(task, pairs):
     return f"{max(each.test().pvalue for each in found):.3f}", *places
 
 
-def main():
+def report(suite):
     warnings.simplefilter("ignore")
-    suite, results = further_tasks() if "--further" in sys.argv else tasks(), []
+    results = []
     for estimator in (by_fdiv, by_lightgbm):
         estimator(*suite[0].draw(np.random.default_rng(0)))
     header("Task", "js", "fdiv error", "s", "LightGBM error", "s", "p", "Place in `changes`", "In `explain`")
@@ -76,4 +76,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    report(further_tasks() if "--further" in sys.argv else tasks())
