@@ -88,7 +88,9 @@ def _split(cells: Integers, points: Floats, size: float, rng: np.random.Generato
         sizes = np.bincount(cells)
         means = np.column_stack([np.bincount(cells, each) for each in points.T]) / sizes[:, None]
         centred = points - means[cells]
-        widest = np.column_stack([np.bincount(cells, each**2) for each in centred.T]).argmax(axis=1)
+        widths = np.column_stack([np.bincount(cells, each**2) for each in centred.T])
+        # Standardised coordinates start equally wide, and rounding must not choose among them.
+        widest = (widths >= (1 - 1e-9) * widths.max(axis=1, keepdims=True)).argmax(axis=1)
         along = centred[rows, widest[cells]]
         # Neither half may be a lone row, so the two outermost rows at each end stay together.
         order = np.lexsort([along, cells])
