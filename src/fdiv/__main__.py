@@ -10,6 +10,15 @@ from typing import Any
 _INTERNAL_ERROR = 70
 
 
+class _WithoutPandas:
+    """pyarrow imports pandas wherever it is installed, only to ask whether a list is a series. No command needs it."""
+
+    def find_spec(self, name: str, *_: Any) -> None:
+        # Dask checks that its client has the cluster's packages.
+        if name == "pandas" and "distributed" not in sys.modules:
+            raise ModuleNotFoundError("The fdiv program does not load pandas.", name=name)
+
+
 def run() -> None:
     received: list[int] = []
 
@@ -21,8 +30,9 @@ def run() -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), stop)
-    # Importing scikit-learn and numba makes a million objects and no garbage. Looking for some takes a second.
+    # Importing SciPy and numba makes a million objects and no garbage. Looking for some takes a second.
     gc.set_threshold(1_000_000)
+    sys.meta_path.insert(0, _WithoutPandas())
     try:
         from fdiv.cli import main, streams
 

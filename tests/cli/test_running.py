@@ -53,6 +53,18 @@ def test_a_signal_during_a_read_leaves_nothing(number, tmp_path):
     assert (process.returncode, list(tmp_path.iterdir())) == (128 + number, [])
 
 
+def test_a_comparison_imports_only_what_it_needs(run, r):
+    for name, shift in (("a.csv", 0), ("b.csv", 0.1)):
+        table = pd.DataFrame(r.normal(shift, size=(1600, 3)), columns=[*"uvw"])
+        table.assign(kind=r.choice(["p", "q"], 1600)).to_csv(name, index=False)
+    at_the_end = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+    with start("compare", "a.csv", "b.csv", before=at_the_end) as process:
+        loaded = set(process.communicate(timeout=300)[1].decode().split())
+    assert process.returncode == 0
+    assert "fdiv.ratio.learners.trees" in loaded
+    assert not loaded & {"matplotlib", "pandas", "scipy.stats", "sklearn"}
+
+
 def test_a_closed_pipe_does_not_fail_a_gate(tables):
     reader, writer = os.pipe()
     os.close(reader)

@@ -10,7 +10,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.stats import hypergeom
 
 from fdiv._core.arrays import Floats, Integers, Seed
 from fdiv._core.checks import generator, listing, salted
@@ -173,6 +172,8 @@ def _pvalue(sources: Integers, made: int, train: int, holdout: int, rng: np.rand
             so_far = hits[:, place]
             hits[:, place + 1] = so_far + rng.hypergeometric(train - so_far, holdout - (drawn - so_far), size - drawn)
         return hits[:, 1:]
+
+    from scipy.stats import hypergeom
 
     # The log of the chance of at least so many hits, for each size and each number of hits.
     log_chances = (hypergeom.logpmf(np.arange(size + 1), train + holdout, train, size) for size in sizes.tolist())

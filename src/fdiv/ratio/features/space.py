@@ -1,6 +1,5 @@
 """Fits feature maps to pooled rows. They are blind to which sample a row is from, so none needs cross-fitting."""
 
-import warnings
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -10,6 +9,7 @@ from scipy.special import ndtri
 from fdiv._core.arrays import Floats, mid_ranks
 from fdiv.neighbors import squared_distances
 from fdiv.ratio.features import maps
+from fdiv.ratio.features.components import Principal, independent_components, principal_components
 from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.points.encoding import Encoder
 from fdiv.tables.points.scaler import Scaler
@@ -47,6 +47,7 @@ class FeatureSpace:
         self.plain = maps.Clipped(scaled, _WILD, self[scaled].clip(-_WILD, _WILD).mean(axis=0))
         self.ranks = self.ranked(scaled)
         self.normal = self.standardised(Transformed(self.ranks, ndtri))
+        self._principal: dict[FeatureMap, Principal] = {}
 
     def __getitem__(self, feature_map: FeatureMap) -> np.ndarray:
         return self.rows[feature_map]
@@ -69,29 +70,20 @@ class FeatureSpace:
 
     def principal(self, of: FeatureMap, count: int, variance_floor: float | None = None) -> FeatureMap:
         """The leading principal components of centred features. Given a `variance_floor`, they are whitened."""
-        from sklearn.decomposition import PCA
-
-        points = self[of]
-        solver = "full" if points.shape[1] > len(points) else "covariance_eigh"
-        with np.errstate(invalid="ignore", divide="ignore"):
-            # Its shares of the variance are 0/0 if nothing varies.
-            fit = PCA(max(1, min(count, *points.shape)), svd_solver=solver).fit(points)
-        spreads = 1.0 if variance_floor is None else np.sqrt(fit.explained_variance_ + variance_floor)
-        return maps.Projection(of, fit.components_.T / spreads)
+        if of not in self._principal:
+            self._principal[of] = principal_components(self[of])
+        variances, directions = (each[..., : max(1, count)] for each in self._principal[of])
+        spreads = 1.0 if variance_floor is None else np.sqrt(variances + variance_floor)
+        return maps.Projection(of, directions / spreads)
 
     def ica(self) -> FeatureMap:
-        """The independent components (Hyvärinen, 1999), along which a rotated or mixed table is simple again."""
-        from sklearn.decomposition import fastica
-        from sklearn.exceptions import ConvergenceWarning
-
+        """The independent components, along which a rotated or mixed table is simple again."""
         white = self.principal(self.plain, self.width, variance_floor=1e-6)
         # The search is chaotic, so neither a column's sign nor its last digits may reach it.
         signs = np.where((self[white] ** 3).sum(axis=0) < 0, -1, 1)
         some = (signs * self[white][:_ICA_ROWS]).round(5)
-        with warnings.catch_warnings():
-            # Gaussian directions never settle, and any will do for them.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            rotation = fastica(some, whiten=False, max_iter=_ICA_ITERATIONS, random_state=0)[1] * signs
+        # Gaussian directions never settle, and any will do for them.
+        rotation = independent_components(some, _ICA_ITERATIONS) * signs
         return maps.Projection(white, rotation.T)
 
     def kernels(self, of: FeatureMap, landmarks: int, widths: Sequence[float]) -> list[FeatureMap]:

@@ -18,8 +18,9 @@ from fdiv.ratio.learners import gaussians
 from fdiv.ratio.learners.base import OnFeatures, RatioLearner
 from fdiv.ratio.learners.chosen_columns import MOST_SPARSE_COLUMNS, OnChosenColumns
 from fdiv.ratio.learners.mixtures import Mixture
-from fdiv.ratio.learners.nonparametric import boosted_trees, neighbour_votes, users_classifier
+from fdiv.ratio.learners.nonparametric import neighbour_votes, users_classifier
 from fdiv.ratio.learners.regressions import ridge_path, sparse_quadratic
+from fdiv.ratio.learners.trees import boosted_trees
 from fdiv.tables.rows import Transformed
 
 # These can approach any shape, but only slowly as rows are added.
@@ -36,7 +37,7 @@ _ICA_ROWS, _ICA_KNOTS = 400, 6
 _DETAILED_COLUMNS, _DETAILED_ROWS, _LANDMARKS = 3, 4000, 80
 # A mixture needs so many pooled rows for each component's mean, weight and scale in each column.
 _ROWS_PER_PARAMETER = 15
-# Trees are slow to start, and need about so many rows to beat the smooth learners.
+# Trees need about so many rows to beat the smooth learners.
 _ROWS_FOR_TREES = 3000
 
 

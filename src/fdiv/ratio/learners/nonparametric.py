@@ -17,8 +17,6 @@ _REACHES = (6, 24)
 NEIGHBOURS = 64
 # A third of a neighbour at the samples' own odds keeps a unanimous vote finite.
 _PRIOR_VOTES = 1 / 3
-# Small boosted trees on coarse bins: other learners fit fine detail in one column, and these are for interactions.
-SMALL_TREES = {"learning_rate": 0.15, "max_leaf_nodes": 12, "max_bins": 63, "early_stopping": False, "random_state": 0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,11 +66,3 @@ def users_classifier(template: Any, points: Floats, targets: Floats) -> Scorer:
     with threadpool_limits(1, "openmp"):
         classifier.fit(points, targets.astype(int))
     return _Fitted(classifier, 1 / len(targets) if hasattr(classifier, "predict_proba") else None)
-
-
-def boosted_trees(points: Floats, targets: Floats) -> Scorer:
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
-    classifier = HistGradientBoostingClassifier(max_iter=80, min_samples_leaf=30, l2_regularization=3.0, **SMALL_TREES)
-    with threadpool_limits(1, "openmp"):
-        return _Fitted(classifier.fit(points, targets), None)

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from fdiv._core.arrays import Floats
 from fdiv.inference.cross_fitting import Labels, Model, Split, cross_fit
-from fdiv.ratio.learners.nonparametric import SMALL_TREES
+from fdiv.ratio.learners.trees import BINS, LEARNING_RATE, LEAVES
 from fdiv.samples.conditional.mix.basis import Basis, indicators
 from fdiv.tables.rows import Rows, as_typed
 
@@ -89,7 +89,15 @@ class _Trees:
     def fit(self, rows: Rows, labels: Labels) -> Model:
         from sklearn.ensemble import HistGradientBoostingRegressor
 
-        trees = HistGradientBoostingRegressor(max_iter=_TREES, min_samples_leaf=_LEAF_ROWS, **SMALL_TREES)
+        trees = HistGradientBoostingRegressor(
+            max_iter=_TREES,
+            min_samples_leaf=_LEAF_ROWS,
+            learning_rate=LEARNING_RATE,
+            max_leaf_nodes=LEAVES,
+            max_bins=BINS,
+            early_stopping=False,
+            random_state=0,
+        )
         with threadpool_limits(1, "openmp"):
             trees.fit(rows[as_typed], labels.targets)
 
