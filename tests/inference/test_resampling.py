@@ -51,3 +51,24 @@ def test_threads_change_nothing(r):
         for threads in (1, 3)
     )
     assert one == several
+
+
+def test_stopping_early_keeps_every_level_and_every_small_p_value(r):
+    drawn = []
+
+    def normals(count, rng):
+        drawn.append(count)
+        return rng.normal(size=(count, 2))
+
+    def pvalue(observed, seed, may_stop_early):
+        statistics = [Statistic(lambda each: [each[:, 0], np.abs(each[:, 1])])]
+        rng = np.random.default_rng(seed)
+        return resampling_test(observed, normals, statistics, rng, may_stop_early=may_stop_early).pvalue
+
+    observed = r.normal(size=(600, 2))
+    early = np.array([pvalue(each, seed, True) for seed, each in enumerate(observed)])
+    assert sum(drawn) < 0.45 * 1000 * len(observed)
+    assert stats.kstest(early, "uniform", alternative="greater").pvalue > 0.001
+    for seed in np.flatnonzero(early < 0.15).tolist():
+        in_full = pvalue(observed[seed], seed, False)
+        assert in_full == (early[seed] if in_full <= 0.05 else pytest.approx(early[seed], rel=0.5))

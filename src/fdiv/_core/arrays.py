@@ -224,5 +224,7 @@ def real_numbers(name: str, value: object) -> Floats:
 def standardised(columns: Floats) -> Floats:
     """With a mean of 0 and a variance of 1 down each column. One that does not vary becomes 0."""
     centred = columns - columns.mean(axis=0)
-    spread = centred.std(axis=0)
-    return centred / np.where(spread > 1e-9, spread, np.inf)
+    # Rounding may leave a constant column off 0. Unlike `var`, this makes no array as large as the columns.
+    variance = np.einsum("i...,i...->...", centred, centred) / len(centred) - centred.mean(axis=0) ** 2
+    centred /= np.sqrt(np.where(variance > 1e-18, variance, np.inf))
+    return centred

@@ -85,7 +85,7 @@ class TwoSampleTest:
     """The result of `two_sample_test`.
 
     Attributes:
-        statistic: Roughly, by how many standard deviations the clearest difference exceeds what permutations give.
+        statistic: Roughly, by how many standard deviations the clearest difference exceeds what chance gives.
         pvalue: The chance of so large a statistic if both samples came from one distribution.
         warnings: A `Notice` for each doubt, which says what to do.
         reading: How the rows were read, as `Comparison.design` prints.

@@ -3,6 +3,11 @@
 Each statistic is standardised over all the labellings, the observed one among them, and a soft maximum combines them.
 The observed labelling's rank is then an exact p-value that allows for all the statistics at once (Westfall and Young,
 1993; Phipson and Smyth, 2010).
+
+A test may stop once its p-value is plainly large, as in Besag and Clifford (1991). It looks at the p-value after
+doubling numbers of labellings, and reports the first that is above that look's bar, or else the last. The bars fall, so
+for any level there is one look whose own exact p-value is within that level whenever the reported one is: the first
+whose bar is within it, or the last. The reported p-value is therefore valid at every level.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,6 +22,9 @@ from fdiv._runtime.threads import run
 RESAMPLES = 999
 # Labellings come so many at a time, which bounds their memory and lets threads share them.
 _BATCH = 128
+# A test may stop once more than this share of all its labellings have reached the observed one, since its p-value would
+# then end above that share. It first looks after so many batches, which give any p-value to within about 0.03.
+_PLAINLY_CHANCE, _FIRST_BATCHES = 0.05, 2
 # Statistics that differ by less than this, in standard deviations, are tied but for rounding.
 _TIED = 1e-7
 
@@ -44,6 +52,7 @@ def resampling_test(
     *,
     n_resamples: int = RESAMPLES,
     sharpness: float = 2.0,
+    may_stop_early: bool = False,
     threads: int = 1,
 ) -> Outcome:
     """`sharpness` is that of the soft maximum. At 2, several fair signs count as a strong one; at inf, they do not."""
@@ -57,15 +66,29 @@ def resampling_test(
 
     starts = range(0, n_resamples + 1, _BATCH)
     streams = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=len(starts))]
-    batches = run(of_batch, list(zip(starts, streams, strict=True)), threads, "Resampling")
+    jobs = list(zip(starts, streams, strict=True))
+    batches: list[list[Sequence[Floats]]] = []
+    while len(batches) < len(jobs):
+        end = max(_FIRST_BATCHES, 2 * len(batches)) if may_stop_early else len(jobs)
+        batches += run(of_batch, jobs[len(batches) : end], threads, "Resampling")
+        combined = _combined(statistics, batches, sharpness)
+        has_reached = combined >= combined[0] - _TIED
+        if has_reached.sum() > _PLAINLY_CHANCE * (n_resamples + 1):
+            break
+    return Outcome(float(combined[0]), float(has_reached.mean()))
+
+
+def _combined(
+    statistics: Sequence[Statistic], batches: Sequence[Sequence[Sequence[Floats]]], sharpness: float
+) -> Floats:
+    """One value for each labelling. A batch has the values of each statistic."""
     scores = np.hstack(
         [
-            standardised(np.hstack([batch[place] for batch in batches]).T) + statistic.prior_weight
+            standardised(np.hstack([batch[place] for batch in batches], dtype=float).T) + statistic.prior_weight
             for place, statistic in enumerate(statistics)
         ]
     )
-    combined = scores.max(axis=1) if sharpness == np.inf else logsumexp(sharpness * scores, axis=1) / sharpness
-    return Outcome(float(combined[0]), float(np.mean(combined >= combined[0] - _TIED)))
+    return scores.max(axis=1) if sharpness == np.inf else logsumexp(sharpness * scores, axis=1) / sharpness
 
 
 def permutations_of(labels: np.ndarray) -> Relabelling:

@@ -29,14 +29,14 @@ def of_bins(features: Sequence[Bins], rows: Rows, labelling: Labelling) -> list[
     kept = np.flatnonzero((sizes > 1) & (sizes < len(rows) - 1))
     if not kept.size:
         return []
-    cells = cells[kept].astype(float)
+    cells = cells[kept].astype(labelling.precision)
     variances = labelling.variances(cells.T)[:, None]
     in_table = np.flatnonzero(owners[kept] < len(tables))
     by_table = csr_array((np.ones(len(in_table)), (owners[kept][in_table], in_table)), (len(tables), len(kept)))
     freedoms = by_table.sum(axis=1)[:, None] - 1
 
     def statistic(labellings: Floats) -> list[Floats]:
-        squares = ((cells @ np.ascontiguousarray(labellings.T)) ** 2 / variances).round(9)
+        squares = (np.square(cells @ np.ascontiguousarray(labellings.T), dtype=float) / variances).round(9)
         found = [as_normal(squares.max(axis=0))]
         if in_table.size:
             found.append(normal_equivalent(by_table @ squares, freedoms).max(axis=0))

@@ -1,5 +1,6 @@
 """The test's statistics for means, spreads and products of columns."""
 
+import operator
 from collections.abc import Iterator
 from functools import reduce
 from itertools import combinations
@@ -9,7 +10,7 @@ import numpy as np
 from fdiv._core.arrays import Floats, standardised
 from fdiv.inference.resampling import Statistic
 from fdiv.ratio.features.space import FeatureSpace
-from fdiv.samples.testing.mean_differences import COMMON, DETAIL_ROWS, largest, studentised, total
+from fdiv.samples.testing.mean_differences import COMMON, DETAIL_ROWS, largest, studentised, total, total_and_longest
 from fdiv.tables.design.relabelling import Labelling
 
 # All the pairs of so many columns are multiplied, and all the triples of so many, which makes a few hundred products.
@@ -21,18 +22,18 @@ _ROWS_PER_COLUMN, _VARIANCE_FLOOR = 3, 0.01
 
 
 def of_moments(space: FeatureSpace, labelling: Labelling) -> Iterator[Statistic]:
-    def broad_or_narrow(features: Floats, prior_weight: float = 0.0) -> Iterator[Statistic]:
+    def broad_or_narrow(features: Floats, prior_weight: float = 0.0) -> Statistic:
         scaled = studentised(features, labelling)
-        yield total(scaled, prior_weight)
         if features.shape[1] > FEW_FEATURES:
-            yield largest(scaled)
+            return total_and_longest(scaled[..., None], prior_weight)
+        return total(scaled, prior_weight)
 
     normal = space[space.normal]
-    yield from broad_or_narrow(normal, COMMON)
-    yield from broad_or_narrow(standardised(normal**2))
-    yield from broad_or_narrow(standardised((normal**2).sum(axis=1, keepdims=True)), COMMON)
+    yield broad_or_narrow(normal, COMMON)
+    yield broad_or_narrow(standardised(normal**2))
+    yield broad_or_narrow(standardised((normal**2).sum(axis=1, keepdims=True)), COMMON)
     if (within_pairs := labelling.within_pairs(normal)) is not None:
-        yield from broad_or_narrow(within_pairs, COMMON)
+        yield broad_or_narrow(within_pairs, COMMON)
     if space.width == 1:
         return
 
@@ -42,27 +43,27 @@ def of_moments(space: FeatureSpace, labelling: Labelling) -> Iterator[Statistic]
         white = space.principal(space.plain, space.width, variance_floor=1e-10)
     else:
         white = space.principal(space.normal, space.count // _ROWS_PER_COLUMN, _VARIANCE_FLOOR)
-    yield from broad_or_narrow(space[white])
+    yield broad_or_narrow(space[white])
     few = normal
     if space.width > MOST_MULTIPLIED:
         few = space[space.principal(space.normal, MOST_MULTIPLIED // 2, _VARIANCE_FLOOR)]
-    yield from broad_or_narrow(_products(few), COMMON)
+    products = _products(few)
+    yield broad_or_narrow(products, COMMON)
     if has_covariance:
         # What the other columns leave unexplained of each, which grows when its dependence on them breaks.
         precision = np.linalg.inv(normal.T @ normal / space.count + _VARIANCE_FLOOR * np.eye(space.width))
-        yield from broad_or_narrow(standardised(np.abs(normal @ precision)))
-    for features in _higher_orders(few[:DETAIL_ROWS], space[space.principal(space.normal, 1)][:DETAIL_ROWS]):
-        yield largest(studentised(features, labelling))
+        yield broad_or_narrow(standardised(np.abs(normal @ precision)))
 
-
-def _higher_orders(points: Floats, main_direction: Floats) -> Iterator[Floats]:
-    """Magnitudes that go together, a correlation that varies along the main direction, and products of three."""
-    yield _products(standardised(np.abs(points)))
-    yield standardised(_products(points) * main_direction)
-    if 2 < points.shape[1] <= _MOST_CUBED:
-        yield _products(points, 3)
+    # Magnitudes that go together, a correlation that varies along the main direction, and products of three.
+    some = few[:DETAIL_ROWS]
+    main_direction = space[space.principal(space.normal, 1)][:DETAIL_ROWS]
+    yield largest(studentised(_products(standardised(np.abs(some))), labelling))
+    yield largest(studentised(standardised(standardised(products[:DETAIL_ROWS]) * main_direction), labelling))
+    if 2 < some.shape[1] <= _MOST_CUBED:
+        yield largest(studentised(_products(some, 3), labelling))
 
 
 def _products(points: Floats, order: int = 2) -> Floats:
     factors = np.array(list(combinations(range(points.shape[1]), order))).T
-    return standardised(reduce(np.multiply, (points[:, each] for each in factors)))
+    columns = np.ascontiguousarray(points.T)
+    return standardised(reduce(operator.imul, (columns[each] for each in factors)).T)

@@ -3,15 +3,24 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 from scipy.sparse import csr_array
 
-from fdiv._core.arrays import Floats, Integers, distinct_rows, standardised
+from fdiv._core.arrays import Floats, distinct_rows, standardised
 from fdiv.inference.resampling import Statistic
 from fdiv.neighbors import nearest_rows
 from fdiv.ratio.features.maps import monomials
 from fdiv.ratio.features.space import FeatureSpace
 from fdiv.ratio.learners.mixtures import Mixture
-from fdiv.samples.testing.mean_differences import COMMON, DETAIL_ROWS, as_normal, longest_block, studentised, total
+from fdiv.samples.testing.mean_differences import (
+    COMMON,
+    DETAIL_ROWS,
+    as_normal,
+    longest_block,
+    studentised,
+    total,
+    total_and_longest,
+)
 from fdiv.samples.testing.of_moments import FEW_FEATURES, MOST_MULTIPLIED
 from fdiv.tables.design.relabelling import Labelling
 
@@ -35,17 +44,21 @@ def of_shapes(space: FeatureSpace, labelling: Labelling) -> Iterator[Statistic]:
     is_narrow = space.width <= _MOST_LOCAL_COLUMNS
     # The maximum mean discrepancy (Gretton et al., 2012), at each width.
     widest, *narrower = space.kernels(space.plain, _LANDMARKS, _KERNEL_WIDTHS if is_narrow else _KERNEL_WIDTHS[:-1])
-    yield total(space[widest], COMMON)
-    yield from (total(space[kernel]) for kernel in narrower)
+    yield total(space[widest].astype(labelling.precision, copy=False), COMMON)
+    yield from (total(space[kernel].astype(labelling.precision, copy=False)) for kernel in narrower)
 
     points = space[space.plain][:DETAIL_ROWS]
-    if 2 * len(distinct_rows(points)[0]) < len(points):
+    if are_mostly_tied(points):
         # Among so many tied rows, which are the nearest is arbitrary.
         return
-    yield _of_neighbours(points, labelling.units)
+    yield _of_neighbours(points, labelling)
     if is_narrow:
         yield from (_of_balls(points, size) for size in (_SMALL_BALL, _LARGE_BALL) if size < len(points) / 4)
         yield from _of_clusters(points, labelling)
+
+
+def are_mostly_tied(points: Floats) -> bool:
+    return 2 * len(distinct_rows(points)[0]) < len(points)
 
 
 def _of_blocks(features: Floats, labelling: Labelling, prior_weight: float = 0.0) -> Statistic:
@@ -57,12 +70,13 @@ def _of_waves(space: FeatureSpace, labelling: Labelling) -> Iterator[Statistic]:
 
     def waves(orders: range) -> Floats:
         rows = max(_ENOUGH_ROWS, _WAVE_CELLS // (space.width * len(orders)))
-        return np.cos(np.pi * space[space.ranks][:rows, :, None] * np.array(orders))
+        # Chebyshev's recurrence gives cos kθ from cos θ, many times as fast as the cosine itself.
+        by_order = chebvander(np.cos(np.pi * space[space.ranks][:rows]), orders[-1])
+        return np.ascontiguousarray(by_order[..., orders.start :])
 
     broad = waves(_BROAD_WAVES)
-    yield _of_blocks(broad, labelling, COMMON)
-    if space.width > FEW_FEATURES:
-        yield _of_blocks(broad.reshape(len(broad), 1, -1), labelling)
+    scaled = studentised(standardised(broad), labelling)
+    yield total_and_longest(scaled, 0.0, COMMON) if space.width > FEW_FEATURES else longest_block(scaled, COMMON)
     if space.width <= MOST_MULTIPLIED:
         yield _of_blocks(waves(_FINE_WAVES), labelling)
     if 1 < space.width <= _MOST_LOCAL_COLUMNS:
@@ -72,12 +86,12 @@ def _of_waves(space: FeatureSpace, labelling: Labelling) -> Iterator[Statistic]:
         yield _of_blocks(of_pairs, labelling, 2 * COMMON)
 
 
-def _of_neighbours(points: Floats, units: Integers) -> Statistic:
+def _of_neighbours(points: Floats, labelling: Labelling) -> Statistic:
     """How often a row's nearest few share its label (Schilling, 1986), those of its own unit aside."""
     nearest = nearest_rows(points, points, _NEIGHBOURS)
     rows = np.repeat(np.arange(len(points)), nearest.shape[1])
-    is_foreign = units[rows] != units[nearest.ravel()]
-    graph = csr_array((is_foreign.astype(float), (rows, nearest.ravel())), (len(points), len(points)))
+    is_foreign = labelling.units[rows] != labelling.units[nearest.ravel()]
+    graph = csr_array((is_foreign.astype(labelling.precision), (rows, nearest.ravel())), (len(points), len(points)))
 
     def statistic(labellings: Floats) -> list[Floats]:
         labels = np.ascontiguousarray(labellings[:, : len(points)].T)

@@ -48,15 +48,17 @@ def overall_test(
     shares = _WEIGHTED if pair.design.is_weighted else _USUAL
     if max(pair.sizes) > rows_permuted(pair) or of_all_rows is not None:
         shares = _MANY_ROWS
+    step = 1 / (n_resamples + 1)
+    of_counts = (fits.changes.pvalue if of_all_rows is None else of_all_rows) / shares.counts
+    if of_counts <= step:
+        # The p-value can be no smaller, whatever the permutations would give.
+        return from_pvalue(of_counts, n_resamples, pair.notices, pair.design)
+
     rng = fits.rng()
     statistic, of_permutations = permutation_test(fits.binned, n_resamples, rng, log_density)
-
     # A p-value comes in steps, of which a share of the level would lose a whole one. Placed at random within its step
     # it is uniform, and rounding up at the end keeps the level.
-    step = 1 / (n_resamples + 1)
-    pvalue = (of_permutations - step * rng.random()) / shares.permutations
-    if pvalue > step:
-        pvalue = min(pvalue, (fits.changes.pvalue if of_all_rows is None else of_all_rows) / shares.counts)
+    pvalue = min(of_counts, (of_permutations - step * rng.random()) / shares.permutations)
     if pvalue > step and shares.scores and classifier and pair.design.is_plain:
         pvalue = min(pvalue, held_out_pvalue(fits.of(classifier).scores) / shares.scores)
     return TwoSampleTest(statistic, on_grid(pvalue, n_resamples), tuple(pair.notices), str(pair.design))

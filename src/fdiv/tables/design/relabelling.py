@@ -18,12 +18,13 @@ class Labelling:
     A unit is paired if it has rows in both samples, and otherwise unpaired.
     """
 
-    def __init__(self, design: Design, rows: Integers) -> None:
+    def __init__(self, design: Design, rows: Integers, precision: type[np.floating[Any]] = np.float64) -> None:
+        self.precision = precision
         is_x = design.is_x[rows]
         self._weights = design.weights(rows)
         self._pooled_shares = self._weights / self._weights.sum()
         shares = self._weights / np.where(is_x, self._weights[is_x].sum(), self._weights[~is_x].sum())
-        self.observed = np.where(is_x, shares, -shares) / np.linalg.norm(shares)
+        self.observed = (np.where(is_x, shares, -shares) / np.linalg.norm(shares)).astype(precision)
         self.units = np.arange(len(rows)) if design.is_plain else design.units_of(rows)
 
         in_x = np.bincount(self.units, is_x) > 0
@@ -44,14 +45,23 @@ class Labelling:
     def variances(self, features: Any) -> Floats:
         """Of each feature's product with a labelling, over the first rows. It is the same for every labelling."""
         count = features.shape[0]
+        if self._is_plain and isinstance(features, np.ndarray):
+            # The same as below, in two passes.
+            sums = features.sum(axis=0)
+            variances = (np.einsum("ij,ij->j", features, features) - sums**2 / count) / len(self.units)
+        else:
+            variances = self._variances_by_unit(features)
+        return np.where(variances > _NO_VARIANCE, variances, np.inf)
+
+    def _variances_by_unit(self, features: Any) -> Floats:
+        count = features.shape[0]
         unsigned = self._weights / np.linalg.norm(self._weights)
         labels = np.where(self._is_paired, self.observed, unsigned)[:count]
         by_unit = csr_array((labels, (self.units[:count], np.arange(count))))
         sums = by_unit @ features
         totals = by_unit.sum(axis=1)
         means = self._pooled_shares[:count] @ features / self._pooled_shares[:count].sum()
-        variances = (sums * sums).sum(axis=0) - 2 * means * (totals @ sums) + means**2 * (totals @ totals)
-        return np.where(variances > _NO_VARIANCE, variances, np.inf)
+        return (sums * sums).sum(axis=0) - 2 * means * (totals @ sums) + means**2 * (totals @ totals)
 
     def within_pairs(self, features: Floats) -> Floats | None:
         """Less each paired unit's mean, if there are such. Then it does not matter which side has more of its rows."""
