@@ -75,6 +75,14 @@ def test_an_alarm_says_where_and_how_large(shop):
     assert 0.14 < finding.js <= np.log(2) / 3
 
 
+@pytest.mark.parametrize("city", ["Oslo", "Rome"])
+@pytest.mark.parametrize("factor", [0.5, 2])
+def test_of_two_categories_the_one_that_moved_is_named(shop, city, factor):
+    *days, today = (shop.day(n).query("city != 'Bonn'") for n in range(25))
+    today = today.assign(amount=today.amount.mask(today.city == city, factor * today.amount))
+    assert fdiv.Monitor(days).check(today).findings[0].sentence.endswith(f"where city is ‘{city}’")
+
+
 def test_a_table_of_the_same_shops_is_held_to_its_own_small_variation(r):
     sizes = r.lognormal(5, 1, 50)
     *days, today = (pd.DataFrame({"sales": sizes * r.lognormal(0, 0.05, 50)}) for _ in range(31))

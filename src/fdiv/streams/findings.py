@@ -29,6 +29,8 @@ _PREFERENCE = {
 _BEYOND_OWN = 2
 # One category is named unless more than so many moved half as far. When one moves, the others do against it.
 _FEW_CATEGORIES = 3
+# A column's level shows which way its category went if it lies so many deviations from its forecast.
+_CLEAR_DIRECTION = 2.0
 # A change lasts, and `accept` moves the level to it, if its periods' deviations add up to so many of their own. Each
 # counts as at most the second figure, so it takes three periods.
 _LASTING, _MOST_COUNTED = 4.5, 3.0
@@ -70,10 +72,10 @@ def _likeliest_starts(latest_first: Floats) -> tuple[Integers, Floats]:
 
 
 def findings_of(
-    gauges: Gauges, history: History, batch: Batch, record: Record, scores: Floats, limit: float
+    gauges: Gauges, history: History, batch: Batch, record: Record, judgement: Judgement, limit: float
 ) -> tuple[Alarm, ...]:
     """`record` is the batch's own."""
-    told = _distinct(gauges.statistics, scores, limit)
+    told = _distinct(gauges.statistics, judgement, limit)
     if not told:
         return ()
     wording = Wording(gauges.watch, _usual(gauges, history), batch.counts, batch.new_words)
@@ -94,8 +96,9 @@ def findings_of(
     return tuple(found)
 
 
-def _distinct(statistics: Sequence[Statistic], scores: Floats, limit: float) -> list[tuple[int, float]]:
+def _distinct(statistics: Sequence[Statistic], judgement: Judgement, limit: float) -> list[tuple[int, float]]:
     """The most telling statistic of each column, with that column's score. What follows from another is left out."""
+    scores, deviations = np.nan_to_num(judgement.scores), np.nan_to_num(judgement.deviations)
     off = np.flatnonzero(scores > limit).tolist()
     off.sort(key=lambda i: -scores[i] * _PREFERENCE.get(statistics[i].kind, 1))
     own: defaultdict[object, float] = defaultdict(float)
@@ -107,7 +110,8 @@ def _distinct(statistics: Sequence[Statistic], scores: Floats, limit: float) -> 
         """Other rows, or other categories, bring other means."""
         number, by = statistics[split].columns
         is_explained = scores[split] < max(own[None], own[by])
-        return bool(is_explained or (own[number] and _is_shared(statistics, split, off, scores)))
+        is_shared = own[number] and _is_shared(statistics, split, off, scores)
+        return bool(is_explained or is_shared or _is_mirrored(statistics, split, off, deviations))
 
     told: dict[object, int] = {}
     relations = [i for i in off if statistics[i].kind in ("link", "departure")]
@@ -132,6 +136,17 @@ def _is_shared(statistics: Sequence[Statistic], split: int, off: Sequence[int], 
     own = statistics[split]
     alike = [i for i in off if statistics[i].kind == "split" and statistics[i].places == own.places]
     return sum(scores[i] > scores[split] / 2 for i in alike) > _FEW_CATEGORIES
+
+
+def _is_mirrored(statistics: Sequence[Statistic], split: int, off: Sequence[int], deviations: Floats) -> bool:
+    """Whether it only fell behind another category. The one that moved is the one that took the whole column along."""
+    places = statistics[split].places
+    levels = (deviations[i] for i, each in enumerate(statistics) if each.kind == "rank" and each.places == places[:1])
+    level = next(levels, 0.0)
+    if abs(level) < _CLEAR_DIRECTION or level * deviations[split] > 0:
+        return False
+    rivals = [i for i in off if statistics[i].kind == "split" and statistics[i].places == places]
+    return any(level * deviations[i] > 0 for i in rivals)
 
 
 def _usual(gauges: Gauges, history: History) -> Counts:

@@ -63,7 +63,7 @@ class Judge:
         began = beginnings(history, outlook, judgement) if value > outlook.limit else []
         counts = None if batch.absent else batch.counts
         record = Record(name, period, status, numbers, counts, began=tuple(began), faults=tuple(faults))
-        findings = findings_of(gauges, history, batch, record, scores, outlook.limit)
+        findings = findings_of(gauges, history, batch, record, judgement, outlook.limit)
         check = BatchCheck(
             value,
             outlook.limit,
