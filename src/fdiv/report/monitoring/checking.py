@@ -77,7 +77,8 @@ def check_batches(
     report = _report(monitor, checks, [notes for _, notes in checked], inputs, details, with_history=record)
     report.fields["notes"] = [*notes, *(feed.notes if feed else ())]
     if reference is not None and not checks:
-        return replace(report, finding="Started from the reference.", verdict="Started from the reference.")
+        started = "Started from the reference. No batch was checked."
+        return replace(report, finding=started, verdict=started)
     return report
 
 
