@@ -1,12 +1,12 @@
 """The js that quick learners find in a set of columns alone, on held-out rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
-from fdiv._core.arrays import Floats, Integers
+from fdiv._core.arrays import Floats, Integers, distinct_rows, offsets
 from fdiv.inference.cross_fitting import Labels, Learner, Model, Split, cross_fit
 from fdiv.neighbors import nearest_rows
 from fdiv.ratio.features.maps import linear_splines
@@ -51,18 +51,20 @@ class QuickLearners:
         # float32's rounding must not pass for a gain.
         return np.log(2) - np.min(losses, axis=0) - 1e-6
 
-    def by_gaussians(self, features: Integers, ends: Integers) -> list[Floats]:
-        """For each kind of Gaussian, the js in these features up to each of the `ends`."""
-        found = []
-        for own_share in _OWN_SHARES:
-            steps = self._held_out(_GaussianSteps(own_share), self._points[:, features])
-            running = np.column_stack([np.zeros(len(steps)), np.cumsum(steps, axis=1)])
-            found.append(self.js(running[:, ends]))
-        return found
+    def by_gaussians(self, players: Sequence[Integers], orders: Sequence[Integers], threads: int) -> Floats:
+        """Orders by turns: the js in the features of the players so far, by the better kind of Gaussian."""
+        ends = offsets(np.array([len(features) for features in players]))
+        places = [np.arange(*each) for each in pairwise(ends)]
+        joinings = [[places[player] for player in order] for order in orders]
+        learners = [_Gaussians(own_share, joinings) for own_share in _OWN_SHARES]
+        rows = Rows(self._points[:, np.concatenate(players)])
+        fits = cross_fit(learners, rows, self._labels, self._splits, threads=threads, stage="Explaining")
+        return np.max([[self.js(each) for each in np.hsplit(fit.scores, len(orders))] for fit in fits], axis=0)
 
     def by_neighbours(self, features: Integers) -> float:
         points = self._points[:, features]
-        neighbours = self._references[nearest_rows(points, points[self._references], NEIGHBOURS)]
+        distinct, copies = distinct_rows(points)
+        neighbours = self._references[nearest_rows(points[distinct], points[self._references], NEIGHBOURS)][copies]
         # One search serves every fold, so a row is known by its position and then by its neighbours'.
         scores = self._held_out(_Votes(len(points)), np.column_stack([np.arange(len(points)), neighbours]))
         return float(self.js(scores - log_odds(self._labels)).max())
@@ -84,10 +86,11 @@ class _Histograms:
 
 
 @dataclass(frozen=True)
-class _GaussianSteps:
-    """What each column adds to the Gaussian log ratio of those before it. One Cholesky factor gives them all."""
+class _Gaussians:
+    """For each order, the log ratio in the columns up to each turn. One Cholesky factor gives all of an order's."""
 
     own_share: float
+    joinings: Sequence[Sequence[Integers]]  # for each order, the columns that join at each turn
 
     def fit(self, rows: Rows, labels: Labels) -> Model:
         samples = by_sample(rows[as_typed], labels.targets)
@@ -96,16 +99,28 @@ class _GaussianSteps:
         scatters = [(own - mean).T @ (own - mean) for own, mean in zip(samples, means, strict=True)]
         # Two rows' worth of independent columns keeps it invertible.
         common = (scatters[0] + scatters[1] + 2 * np.eye(width)) / (len(rows) + 2)
-        factors = []
+        covariances = []
         for own, scatter in zip(samples, scatters, strict=True):
             share = self.own_share * len(own) / (len(own) + width / 2)
-            factors.append(np.linalg.cholesky(share * scatter / max(1, len(own)) + (1 - share) * common))
+            covariances.append(share * scatter / max(1, len(own)) + (1 - share) * common)
 
-        def log_densities(points: Floats, side: int) -> Floats:
-            white = solve_triangular(factors[side], (points - means[side]).T, lower=True, check_finite=False).T
-            return -(white**2) / 2 - np.log(np.diag(factors[side]))
+        def model(new: Rows) -> Floats:
+            of_x, of_y = (
+                self._log_densities(new[as_typed] - mean, covariance)
+                for mean, covariance in zip(means, covariances, strict=True)
+            )
+            return np.hstack([x - y for x, y in zip(of_x, of_y, strict=True)])
 
-        return lambda new: log_densities(new[as_typed], 0) - log_densities(new[as_typed], 1)
+        return model
+
+    def _log_densities(self, centred: Floats, covariance: Floats) -> Iterator[Floats]:
+        """For each order, as rows by turns."""
+        for joining in self.joinings:
+            columns = np.concatenate(joining)
+            factor = np.linalg.cholesky(covariance[np.ix_(columns, columns)])
+            white = centred @ np.linalg.inv(factor).T[np.argsort(columns)]
+            has_joined = np.arange(len(columns))[:, None] < np.cumsum([len(each) for each in joining])
+            yield np.square(white, out=white) @ (has_joined / -2) - np.log(np.diag(factor)) @ has_joined
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,10 @@ the columns that take part in it, and copies of a column split its share.
 """
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
-from fdiv._core.arrays import Floats, Integers
+from fdiv._core.arrays import Booleans, Floats, Integers
 from fdiv._runtime.threads import run
 from fdiv.inference.cross_fitting import splits_of
 from fdiv.profiles.changes import Changes, Relation
@@ -50,7 +49,7 @@ def column_shares(changes: Changes, binned: BinnedPair, total: float, rng: np.ra
     game = _Game(learners, space.owners, _players(known, space.owners, evidence), known)
 
     orders = _both_ways(len(game.players) + 1, _ORDERS, rng)
-    *of_players, of_rest = np.sum(run(game.gains, orders, binned.threads, "Explaining"), axis=0)
+    *of_players, of_rest = game.gains(orders, binned.threads).sum(axis=0)
     shares = np.zeros(len(pair.fields))
     shares[game.players] = of_players
     if game.rest.size:
@@ -113,30 +112,35 @@ class _Game:
             for each in known[: 4 * _MOST_PLAYERS]
             if set(each.columns) <= set(players)
         ]
-        self._by_neighbours = cache(self._uncached_by_neighbours)
 
-    def gains(self, order: Integers) -> Floats:
-        """What each player adds to those before it."""
+    def gains(self, orders: Sequence[Integers], threads: int) -> Floats:
+        """Orders by players: what each adds to those before it."""
         learners = self._learners
-        joining = [self._features[player] for player in order]
-        ends = np.cumsum([len(features) for features in joining])
-        leading = [
-            frozenset(order[:turn][order[:turn] < _NEIGHBOUR_PLAYERS].tolist()) for turn in range(1, len(order) + 1)
-        ]
         learnt = [
-            learners.js(np.cumsum(self._additive[:, order], axis=1)),
-            *learners.by_gaussians(np.concatenate(joining), ends),
-            np.array([self._by_neighbours(players) for players in leading]),
+            [learners.js(np.cumsum(self._additive[:, order], axis=1)) for order in orders],
+            learners.by_gaussians(self._features, orders, threads),
+            self._by_neighbours(orders, threads),
         ]
+        return np.array([self._gains(*each) for each in zip(orders, np.max(learnt, axis=0), strict=True)])
+
+    def _gains(self, order: Integers, learnt: Floats) -> Floats:
         turns = np.argsort(order)
         counted = np.zeros(len(order))
         for players, js in self._counted:
             last = turns[players].max()
             counted[last] = max(counted[last], js)
-        values = np.maximum(counted, np.max(learnt, axis=0) - learners.noise)
+        values = np.maximum(counted, learnt - self._learners.noise)
         # More columns never hold less, whatever the learners make of them.
         return np.diff(np.maximum.accumulate(np.r_[0, values]))[turns]
 
-    def _uncached_by_neighbours(self, players: frozenset[int]) -> float:
-        features = np.concatenate([np.empty(0, int), *(self._features[player] for player in sorted(players))])
-        return self._learners.by_neighbours(features) if features.size else 0.0
+    def _by_neighbours(self, orders: Sequence[Integers], threads: int) -> Floats:
+        """Orders by turns. Many turns have the same leading players so far, and each such set is measured once."""
+
+        def js(has_joined: Booleans) -> float:
+            features = [each for each, is_in in zip(self._features, has_joined, strict=False) if is_in and each.size]
+            return self._learners.by_neighbours(np.concatenate(features)) if features else 0.0
+
+        turns = np.argsort(orders)
+        have_joined = turns[:, None, :_NEIGHBOUR_PLAYERS] <= np.arange(turns.shape[1])[:, None]
+        sets, which = np.unique(np.vstack(list(have_joined)), axis=0, return_inverse=True)
+        return np.array(run(js, list(sets), threads, "Explaining"))[which].reshape(turns.shape)
