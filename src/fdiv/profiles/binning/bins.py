@@ -72,7 +72,8 @@ class Bins:
         elif self.size <= count + 1:
             merged = np.arange(self.size - 1)
         else:
-            merged = np.unique(np.rint(self.ranks * count - 0.5), return_inverse=True)[1]
+            bands = np.rint(self.ranks * count - 0.5)
+            merged = np.concatenate([[0], np.cumsum(bands[1:] > bands[:-1])])
         return np.append(merged, merged.max(initial=0) + 1)
 
     def only(self, is_kept: Booleans, counts: Floats) -> "Bins":

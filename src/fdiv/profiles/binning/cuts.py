@@ -3,7 +3,7 @@
 Bins are fine in the tails, and a value that repeats gets one of its own, so that a fault in a few rows stays apart.
 """
 
-from itertools import pairwise
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,8 +34,9 @@ def bin_starts(levels: Floats, counts: Integers) -> Integers:
     from_below = _starts_in_lower_half(levels, counts)
     from_above = len(levels) - _starts_in_lower_half(levels[::-1], counts[::-1])
     spikes = _spikes(counts)
-    starts = np.unique(np.concatenate([[0], from_below, from_above, spikes, spikes + 1])).astype(int)
-    return starts[starts < len(levels)]
+    is_start = np.zeros(len(levels) + 1, bool)
+    is_start[np.concatenate([[0], from_below, from_above, spikes, spikes + 1])] = True
+    return np.flatnonzero(is_start[:-1])
 
 
 def located(values: Floats, edges: Floats, missing: int) -> Integers:
@@ -46,24 +47,44 @@ def located(values: Floats, edges: Floats, missing: int) -> Integers:
 
 
 def _starts_in_lower_half(levels: Floats, counts: Integers) -> Integers:
+    tail_ends, in_middle = _untied_ends(len(counts)) if counts.max() == 1 else _ends(counts)
+    # A cut goes in the widest gap, which is where a fault begins.
+    in_tail = _widest_gaps(levels[: tail_ends[-1] + 1] / 2, tail_ends)
+    return np.concatenate([in_tail, in_middle]) + 1
+
+
+def _ends(counts: Integers) -> tuple[Integers, Integers]:
+    """The last value of each bin of the lower tail, roughly, and of each bin from the median down to that tail."""
     rows_up_to = np.cumsum(counts)
     total = rows_up_to[-1]
     step = max(_FEWEST_ROWS, total / _BINS)
-    last = len(levels) - 2
+    last = len(counts) - 2
 
     # The tail's bins grow geometrically, until they are as wide as those of the middle.
     tail_bins = int(np.log(step * _TAIL_START) / np.log(_TAIL_STEP))
     tail_rows = np.unique(np.rint(np.geomspace(_TAIL_START, step / (_TAIL_STEP - 1), tail_bins)))
-    tail_ends = np.unique(rows_up_to.searchsorted(tail_rows[tail_rows < _TAIL_END * total])).clip(max=last).tolist()
-    # A cut goes in the widest gap, which is where a fault begins.
-    gaps = np.abs(np.diff(levels[: tail_ends[-1] + 1] / 2))
-    in_tail = [first + int(gaps[first:end].argmax()) for first, end in pairwise([0, *tail_ends]) if first < end]
+    tail_ends = rows_up_to.searchsorted(tail_rows[tail_rows < _TAIL_END * total]).clip(max=last)
+    return tail_ends, rows_up_to.searchsorted(np.arange(total / 2, rows_up_to[tail_ends[-1]], -step)).clip(max=last)
 
-    in_middle = rows_up_to.searchsorted(np.arange(total / 2, rows_up_to[tail_ends[-1]], -step)).clip(max=last)
-    return np.concatenate([in_tail, in_middle]).astype(int) + 1
+
+@lru_cache(maxsize=4)
+def _untied_ends(rows: int) -> tuple[Integers, Integers]:
+    """They are the same for all of a table's columns that have no ties."""
+    return _ends(np.ones(rows, int))
+
+
+def _widest_gaps(levels: Floats, ends: Integers) -> Integers:
+    """The position of the first widest gap up to each end, from the end before it, if there are any between."""
+    gaps = np.abs(levels[1:] - levels[:-1])
+    firsts = np.concatenate([[0], ends[:-1]])
+    starts, sizes = firsts[firsts < ends], (ends - firsts)[firsts < ends]
+    widest = np.flatnonzero(gaps == np.maximum.reduceat(gaps, starts).repeat(sizes))
+    return widest[widest.searchsorted(starts)]
 
 
 def _spikes(counts: Integers) -> Integers:
+    if counts.max() < _FEWEST_ROWS:
+        return np.empty(0, int)
     spikes = np.flatnonzero(counts >= max(_FEWEST_ROWS, _SPIKE_FACTOR * np.median(counts)))
     # Ties at the limit are all left out, since a choice among them would depend on the column's sign.
     too_small = np.sort(np.append(counts[spikes], 0))[-_MOST_SPIKES:][0]

@@ -45,8 +45,9 @@ def about_medians(numeric: Sequence[Bins], categorical: Sequence[Bins], rows: Ro
         explained = np.hstack([(block @ straight.T) ** 2 + (block @ bent.T) ** 2, by_category[top : top + BLOCK]])
         for own, shares in enumerate(explained, top):
             shares[own] = 0
-            closest = np.argsort(-shares, kind="stable")[:_PARTNERS].tolist()
-            found += [_on_partner(numeric[own], partners[i], scores[own], rows) for i in closest if shares[i] > least]
+            close = np.flatnonzero(shares > least)
+            closest = close[np.argsort(-shares[close], kind="stable")[:_PARTNERS]].tolist()
+            found += [_on_partner(numeric[own], partners[i], scores[own], rows) for i in closest]
     return found
 
 

@@ -9,7 +9,7 @@ from fdiv.profiles.binning.bins import Bins, Lookup
 from fdiv.tables.rows import FeatureMap
 
 # Correlations are worked out for so many columns at a time, which bounds their memory.
-BLOCK = 512
+BLOCK = 1024
 
 
 class Residual(NamedTuple):
@@ -28,9 +28,10 @@ def share_left(residuals: Floats, values: Floats) -> float:
 
 def unit_vectors(values: Floats) -> Floats:
     """From columns by rows. The product of two is their correlation."""
-    filled = np.nan_to_num(values)
-    centred = filled - filled.mean(axis=1, keepdims=True)
-    return (centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9)).astype(np.float32)
+    centred = np.where(np.isnan(values), 0.0, values)
+    centred -= centred.mean(axis=1, keepdims=True)
+    centred /= np.sqrt(np.vecdot(centred, centred))[:, None] + 1e-9
+    return centred.astype(np.float32)
 
 
 def _spread(deviations: Floats) -> float:

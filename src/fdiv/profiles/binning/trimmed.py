@@ -61,15 +61,17 @@ def linear_residuals(numeric: Sequence[Bins], rows: Rows, on_ranks: bool) -> lis
         return []
     maps = [normal_scores(each) if on_ranks else Standardised.of(each) for each in numeric]
     values = np.array([rows[each] for each in maps])
-    filled = np.nan_to_num(values)
     unit = unit_vectors(values.clip(-_WILD, _WILD))
     found = []
     for top in range(0, len(numeric), BLOCK):
-        for own, correlations in enumerate(unit[top : top + BLOCK] @ unit.T, top):
-            if not (partners := _forward_selection(own, correlations, unit)):
+        correlations = unit[top : top + BLOCK] @ unit.T
+        # Each column is among its own close ones.
+        has_close = np.count_nonzero(correlations**2 >= _LEAST_GAIN, axis=1) > 1
+        for own in (top + np.flatnonzero(has_close)).tolist():
+            if not (partners := _forward_selection(own, correlations[own - top], unit)):
                 continue
             present = np.flatnonzero(~np.isnan(values[own]))[:_MOST_ROWS]
-            inputs = filled[partners][:, present]
+            inputs = np.nan_to_num(values[partners][:, present])
             target = values[own, present]
             slopes, intercept, errors = _trimmed_fit(inputs, target)
 

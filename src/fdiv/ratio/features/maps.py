@@ -59,9 +59,12 @@ class Ranks:
     ranks: Sequence[Floats]
 
     def __call__(self, rows: Rows) -> Floats:
-        return np.column_stack(
-            [np.interp(*each) for each in zip(rows[self.of].T, self.levels, self.ranks, strict=True)]
-        )
+        found = np.array(rows[self.of].T, float, order="C")
+        # Values in order are found among the levels several times as fast, the sort included.
+        order = found.argsort()
+        in_order = zip(np.take_along_axis(found, order, 1), self.levels, self.ranks, strict=True)
+        np.put_along_axis(found, order, np.array([np.interp(*each) for each in in_order]), 1)
+        return np.ascontiguousarray(found.T)
 
 
 @dataclass(frozen=True, eq=False)

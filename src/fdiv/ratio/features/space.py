@@ -61,8 +61,14 @@ class FeatureSpace:
         return of if self[of].shape[1] <= count else self.principal(of, count)
 
     def ranked(self, of: FeatureMap) -> FeatureMap:
-        tallies = [np.unique(column, return_counts=True) for column in self[of].T]
-        return maps.Ranks(of, [levels for levels, _ in tallies], [mid_ranks(counts) for _, counts in tallies])
+        columns = np.array(self[of].T, order="C")
+        columns.sort()
+        levels = list(columns)
+        ranks = [mid_ranks(np.ones(self.count, int))] * len(columns)
+        for tied in np.flatnonzero((columns[:, 1:] == columns[:, :-1]).any(axis=1)):
+            levels[tied], counts = np.unique(columns[tied], return_counts=True)
+            ranks[tied] = mid_ranks(counts)
+        return maps.Ranks(of, levels, ranks)
 
     def standardised(self, of: FeatureMap) -> FeatureMap:
         spread = self[of].std(axis=0)
