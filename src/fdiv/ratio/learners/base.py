@@ -8,7 +8,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats
 from fdiv.inference.cross_fitting import Labels, Model
-from fdiv.tables.rows import FeatureMap, Rows
+from fdiv.tables.rows import FeatureMap, Rows, Transformed
 
 # Scores are centred on so many training rows, which fixes a median to a few per cent of their spread.
 _CENTRING_ROWS = 2000
@@ -38,25 +38,25 @@ class OnFeatures:
     is_smooth: bool = True
 
     def fit(self, rows: Rows, labels: Labels) -> Model:
-        points = rows[self.features]
-        scorer = self.fit_scorer(points, labels.targets)
+        scores = Transformed(self.features, self.fit_scorer(rows[self.features], labels.targets))
         if not self.is_smooth:
-            return _Scoring(self.features, scorer, np.zeros(1))
+            return scores
         # Midway between the samples' medians is a level that means the same in every fold.
-        scores = scorer(points[:_CENTRING_ROWS])
+        own = rows[scores][:_CENTRING_ROWS]
         targets = labels.targets[:_CENTRING_ROWS]
-        medians = [np.median(scores[targets == side], axis=0) for side in np.unique(targets)]
-        return _Scoring(self.features, scorer, np.mean(medians, axis=0))
+        medians = [np.median(own[targets == side], axis=0) for side in np.unique(targets)]
+        return _Centred(scores, np.mean(medians, axis=0))
 
 
 @dataclass(frozen=True, eq=False)
-class _Scoring:
-    features: FeatureMap
-    scorer: Scorer
+class _Centred:
+    """Its scores are features of the rows, so each row is scored once, whether for the centres or for the stack."""
+
+    scores: FeatureMap
     centres: Floats
 
     def __call__(self, rows: Rows) -> Floats:
-        return self.scorer(rows[self.features]) - self.centres
+        return rows[self.scores] - self.centres
 
 
 @dataclass(frozen=True, eq=False)

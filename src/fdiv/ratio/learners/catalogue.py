@@ -35,6 +35,8 @@ _FREQUENCIES, _MOST_WAVED_COLUMNS = 8, 6
 _ICA_ROWS, _ICA_KNOTS = 400, 6
 # In so few columns there are rows enough for fine detail; and so many rows can use twice the landmarks.
 _DETAILED_COLUMNS, _DETAILED_ROWS, _LANDMARKS = 3, 4000, 80
+# Each mixture's number of components, and its name.
+_MIXTURES = {2: "mixture", 4: "mixture", 8: "fine mixture", 24: "fine mixture"}
 # A mixture needs so many pooled rows for each component's mean, weight and scale in each column.
 _ROWS_PER_PARAMETER = 15
 # Trees need about so many rows to beat the smooth learners.
@@ -91,9 +93,10 @@ def _smooth_shapes(space: FeatureSpace) -> Iterator[RatioLearner]:
         yield OnFeatures("kernel", kernel, partial(ridge_path, ridges=ridges))
 
     features = Transformed(space.narrow, monomials)
-    for name, components in (("mixture", 2), ("mixture", 4), ("fine mixture", 8), ("fine mixture", 24)):
-        if space.count >= _ROWS_PER_PARAMETER * components * (min(space.width, NARROW) + 2):
-            yield OnFeatures(name, features, Mixture.fit(space[space.narrow], components).adapted)
+    most = space.count // (_ROWS_PER_PARAMETER * (min(space.width, NARROW) + 2))
+    if names := {components: name for components, name in _MIXTURES.items() if components <= most}:
+        for name, mixture in zip(names.values(), Mixture.fit_each(space[space.narrow], list(names)), strict=True):
+            yield OnFeatures(name, features, mixture.adapted)
 
 
 def _local(space: FeatureSpace) -> Iterator[RatioLearner]:

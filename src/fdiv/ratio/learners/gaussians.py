@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cho_factor, cho_solve, lapack
 
 from fdiv._core.arrays import Floats
 from fdiv.ratio.learners.base import Linear, Scorer, by_sample
@@ -13,53 +13,58 @@ from fdiv.ratio.learners.base import Linear, Scorer, by_sample
 _VARIANCE_FLOOR = 1e-6
 # The noise in a covariance grows with its columns over its rows. Ridges of so many times that span light to heavy.
 _RIDGES = (1 / 30, 3.0)
+# A covariance takes half the time in float32, which counts from so many columns. With at most so many rows for each,
+# the lightest ridge is far above its rounding.
+_MANY_COLUMNS, _FEW_ROWS_A_COLUMN = 200, 10
 
 
 def linear(points: Floats, targets: Floats) -> Scorer:
     """With one covariance: shrunk by degrees, then diagonal, then with only the clear shifts kept."""
-    x, y = by_sample(points, targets)
-    shift = x.mean(axis=0) - y.mean(axis=0)
-    residuals = np.vstack([x - x.mean(axis=0), y - y.mean(axis=0)])
-    rows, width = residuals.shape
+    rows, width = points.shape
+    members = np.array([targets == 0, targets == 1])
+    sizes = members.sum(axis=1)
+    means = members @ points / sizes[:, None]
+    shift = means[1] - means[0]
+    precision = np.float32 if width >= max(_MANY_COLUMNS, rows / _FEW_ROWS_A_COLUMN) else np.float64
+    residuals: Floats = points.astype(precision)
+    residuals -= means.astype(precision)[targets.astype(int)]
     gram = residuals.T @ residuals if width <= rows else residuals @ residuals.T
     directions = []
     for ridge in np.multiply(_RIDGES, width / rows):
-        padded = gram + rows * ridge * np.eye(len(gram))
         if width <= rows:
-            directions.append(np.linalg.solve(padded, rows * shift))
+            directions.append(_solved(gram, rows * ridge, rows * shift))
         else:
             # Woodbury's identity, which needs a matrix of only rows by rows.
-            directions.append((shift - residuals.T @ np.linalg.solve(padded, residuals @ shift)) / ridge)
+            directions.append((shift - _solved(gram, rows * ridge, residuals @ shift) @ residuals) / ridge)
     if width > 2:
-        variances = (residuals**2).mean(axis=0) + _VARIANCE_FLOOR
+        variances = np.einsum("ij,ij->j", residuals, residuals) / rows + _VARIANCE_FLOOR
         # The universal threshold (Donoho and Johnstone, 1994).
-        threshold = np.sqrt(2 * np.log(width) * variances * (1 / len(x) + 1 / len(y)))
+        threshold = np.sqrt(2 * np.log(width) * variances * (1 / sizes).sum())
         directions += [shift / variances, np.where(np.abs(shift) > threshold, shift / variances, 0.0)]
     return Linear(np.column_stack(directions))
 
 
-@dataclass(frozen=True, eq=False)
-class _Gaussian:
-    mean: Floats
-    whitener: Floats
+def _solved(gram: Floats, ridge: float, values: Floats) -> Floats:
+    padded = gram.copy()
+    padded[np.diag_indices(len(gram))] += ridge
+    factor = cho_factor(padded.T, overwrite_a=True, check_finite=False)
+    return cho_solve(factor, values.astype(gram.dtype), check_finite=False)
 
-    @classmethod
-    def of(cls, mean: Floats, covariance: Floats) -> "_Gaussian":
-        identity = np.eye(len(mean))
-        factor = np.linalg.cholesky(covariance + _VARIANCE_FLOOR * identity)
-        return cls(mean, solve_triangular(factor, identity, lower=True, check_finite=False).T)
 
-    def squared_distances(self, points: Floats) -> Floats:
-        white = (points - self.mean) @ self.whitener
-        return np.einsum("ij,ij->i", white, white)
+def _inverse(covariance: Floats) -> Floats:
+    """By its Cholesky factor, in a third of the time that a general matrix takes."""
+    upper = np.triu(lapack.dpotri(cho_factor(covariance, check_finite=False)[0], overwrite_c=True)[0])
+    return upper + np.triu(upper, 1).T
 
 
 @dataclass(frozen=True, eq=False)
 class _Quadratic:
-    pairs: Sequence[Sequence[_Gaussian]]  # one for x and one for y, for each score
+    of_products: Sequence[Floats]  # a matrix for each score
+    of_values: Floats  # features by scores
 
     def __call__(self, points: Floats) -> Floats:
-        return np.column_stack([y.squared_distances(points) - x.squared_distances(points) for x, y in self.pairs]) / 2
+        forms = [np.einsum("ij,ij->i", points @ each, points) for each in self.of_products]
+        return np.column_stack(forms) + points @ self.of_values
 
 
 def quadratic(points: Floats, targets: Floats, shrinkages: Sequence[float]) -> Scorer:
@@ -69,15 +74,17 @@ def quadratic(points: Floats, targets: Floats, shrinkages: Sequence[float]) -> S
     covariances = [np.atleast_2d(np.cov(each, rowvar=False, bias=True)) for each in samples]
     common = (covariances[0] + covariances[1]) / 2
 
-    def shrunk(sample: Floats, covariance: Floats, least: float) -> _Gaussian:
+    def natural_parameters(sample: Floats, covariance: Floats, least: float) -> tuple[Floats, Floats]:
         share = max(least, width / (width + len(sample)))
         # With few rows for each column even the common covariance is mostly noise, and needs a ridge.
-        ridge = share**4 / 10 * np.eye(width)
-        return _Gaussian.of(sample.mean(axis=0), (1 - share) * covariance + share * common + ridge)
+        ridge = (share**4 / 10 + _VARIANCE_FLOOR) * np.eye(width)
+        precision = _inverse((1 - share) * covariance + share * common + ridge)
+        return -precision / 2, precision @ sample.mean(axis=0)
 
-    return _Quadratic(
-        [[shrunk(*each, least) for each in zip(samples, covariances, strict=True)] for least in shrinkages]
-    )
+    pairs = [
+        [natural_parameters(*each, least) for each in zip(samples, covariances, strict=True)] for least in shrinkages
+    ]
+    return _Quadratic([x[0] - y[0] for x, y in pairs], np.column_stack([x[1] - y[1] for x, y in pairs]))
 
 
 @dataclass(frozen=True, eq=False)

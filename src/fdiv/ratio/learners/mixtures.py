@@ -4,7 +4,7 @@ It works on `monomials`, in which every step of EM is two matrix products. sciki
 under a prior.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -34,12 +34,20 @@ class Mixture:
     @classmethod
     def fit(cls, points: Floats, count: int) -> "Mixture":
         """The points are in random order."""
+        return cls.fit_each(points, [count])[0]
+
+    @classmethod
+    def fit_each(cls, points: Floats, counts: Sequence[int]) -> list["Mixture"]:
+        """One of each number of components."""
         features = monomials(points[:_ROWS])
         width = points.shape[1]
-        moments: Floats = _seeded_memberships(points[:_ROWS], count) @ features
-        for _ in range(_STEPS - 1):
-            moments = _Components.of(moments, width).expected_moments(features)
-        return cls(width, moments)
+        mixtures = []
+        for memberships in _seeded_memberships(points[:_ROWS], counts):
+            moments: Floats = memberships @ features
+            for _ in range(_STEPS - 1):
+                moments = _Components.of(moments, width).expected_moments(features)
+            mixtures.append(cls(width, moments))
+        return mixtures
 
     def memberships(self, features: Floats) -> Floats:
         """Components by rows."""
@@ -117,15 +125,17 @@ class _MixtureRatio:
         return np.column_stack([_log_density(x, features) - _log_density(y, features) for x, y in self.pairs])
 
 
-def _seeded_memberships(points: Floats, count: int) -> Floats:
+def _seeded_memberships(points: Floats, counts: Sequence[int]) -> Iterator[Floats]:
     from scipy.cluster.hierarchy import fcluster, ward
 
     # Ward's merging on a few hundred rows finds separate clusters more surely than one run of k-means.
     few = points[:_SEED_ROWS]
-    clusters = fcluster(ward(few), count, "maxclust")
-    centres = np.array([few[clusters == each].mean(axis=0) for each in np.unique(clusters)])
-    nearest = (centres @ points.T - (centres**2).sum(axis=1)[:, None] / 2).argmax(axis=0)
-    return np.eye(len(centres))[:, nearest]
+    merges = ward(few)
+    for count in counts:
+        clusters = fcluster(merges, count, "maxclust")
+        centres = np.array([few[clusters == each].mean(axis=0) for each in np.unique(clusters)])
+        nearest = (centres @ points.T - (centres**2).sum(axis=1)[:, None] / 2).argmax(axis=0)
+        yield np.eye(len(centres))[:, nearest]
 
 
 def _scaled_densities(coefficients: Floats, features: Floats) -> tuple[Floats, Floats]:

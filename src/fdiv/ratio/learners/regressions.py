@@ -68,7 +68,9 @@ def sparse_quadratic(points: Floats, targets: Floats) -> Scorer:
 def _best_product(padded: Floats, design: Floats, targets: Floats, chances: Floats) -> tuple[int, int, float]:
     variances = chances * (1 - chances)
     gradients = (padded.T * (targets - chances)) @ padded
-    rough = np.triu(gradients**2 / ((padded.T**2 * variances) @ padded**2 + _RIDGE))
+    squares = padded**2
+    squares *= np.sqrt(variances)[:, None]
+    rough = np.triu(gradients**2 / (squares.T @ squares + _RIDGE))
     firsts, seconds = np.unravel_index(np.argsort(-rough, axis=None, kind="stable")[:_SHORTLIST], rough.shape)
 
     # The exact test allows for what the terms already in the model explain.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import block_diag, cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit, log_expit, logit, softmax
 
 from fdiv._core.arrays import Floats, Integers
@@ -12,7 +12,7 @@ from fdiv.inference.cross_fitting import Labels
 from fdiv.profiles.binning.grid import Residuals
 from fdiv.ratio.logistic import log_loss
 from fdiv.ratio.terms.sums import add_values, gradient_of, hessian_of, joined, starts_of
-from fdiv.ratio.terms.term import Basis, Term
+from fdiv.ratio.terms.term import Basis, Term, block_diagonal
 
 # A term with more values is fitted once, a value at a time.
 MOST_JOINT_LEVELS = 256
@@ -92,7 +92,7 @@ class TermFit:
         hessian = hessian_of(design, size, residuals)
         # The intercept is free.
         hessian = hessian[1:, 1:] - np.outer(hessian[0, 1:], hessian[0, 1:]) / hessian[0, 0]
-        root = np.linalg.cholesky(block_diag(*(term.prior for term in terms)))
+        root = np.linalg.cholesky(block_diagonal(*(term.prior for term in terms)))
         curvatures, directions = np.linalg.eigh(root.T @ hessian @ root)
         return gradient[1:] @ root @ directions, curvatures
 
@@ -111,7 +111,8 @@ class TermFit:
             if moved > _STALE:
                 hessian = hessian_of(design, len(coefficients), residuals)
                 moved = 0.0
-            penalty = block_diag(1e-6, *(each / term.variance for each, term in zip(precisions, terms, strict=True)))
+            of_terms = (each / term.variance for each, term in zip(precisions, terms, strict=True))
+            penalty = block_diagonal(1e-6 * np.eye(1), *of_terms)
             factor = cho_factor(hessian + penalty, check_finite=False)
             step = cho_solve(factor, gradient - penalty @ coefficients, check_finite=False)
             moves = np.zeros(len(self._logits))

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from fdiv._core.arrays import Floats, Integers
+from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv.profiles.binning.bins import Bins
 from fdiv.profiles.binning.rules import Condition
 from fdiv.tables.rows import Rows
@@ -39,6 +38,7 @@ class Factor(NamedTuple):
         return cls(condition.feature, np.zeros(holds.shape, np.int32), holds.astype(np.float32), 1)
 
     @classmethod
+    @lru_cache(maxsize=256)  # every step of every fold asks for much the same curves
     def of_curve(cls, bins: Bins, feature: int, count: int) -> "Factor":
         """Straight lines between knots at even steps of the normal score, and a coefficient for missing values."""
         scores = bins.normal_scores[:-1]
@@ -52,7 +52,7 @@ class Factor(NamedTuple):
         left = np.minimum(places.astype(np.int32), len(knots) - 2)
         functions = np.column_stack([[left, left + 1], [len(knots), len(knots)]]).astype(np.int32)
         weights = np.column_stack([[left + 1 - places, places - left], [1, 0]]).astype(np.float32)
-        prior = block_diag(_curve_prior(scores[knots], values[knots]), 1.0)
+        prior = block_diagonal(_curve_prior(scores[knots], values[knots]), np.eye(1))
         return cls(feature, functions, weights, len(knots) + 1, prior)
 
 
@@ -116,6 +116,15 @@ class TermModel:
         for term in self.terms:
             scores += term.values(term.basis(codes))
         return scores[:, None]
+
+
+def block_diagonal(*blocks: Floats) -> Floats:
+    """Of square blocks. SciPy's `block_diag` takes ten times as long on small ones, and a fit needs hundreds."""
+    starts = offsets(np.array([len(block) for block in blocks])).tolist()
+    matrix = np.zeros((starts[-1], starts[-1]))
+    for start, block in zip(starts, blocks, strict=False):
+        matrix[start : start + len(block), start : start + len(block)] = block
+    return matrix
 
 
 def _knots(scores: Floats, count: int) -> Integers:
