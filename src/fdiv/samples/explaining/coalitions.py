@@ -109,7 +109,7 @@ class _Gaussians:
                 self._log_densities(new[as_typed] - mean, covariance)
                 for mean, covariance in zip(means, covariances, strict=True)
             )
-            return np.hstack([x - y for x, y in zip(of_x, of_y, strict=True)])
+            return np.hstack([x - y for x, y in zip(of_x, of_y, strict=True)], dtype=np.float32)
 
         return model
 

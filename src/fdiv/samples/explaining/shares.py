@@ -30,6 +30,8 @@ _NEIGHBOUR_PLAYERS = 4
 _ORDERS, _ORDERS_OF_COUNTS = 16, 128
 # Quick learners find a difference if its js times the rows is at least this, about seven standard errors.
 _VISIBLE = 25
+# The noise in the votes of a few dozen neighbours costs more than a js of this size can gain, however many the rows.
+_HIDDEN_FROM_NEIGHBOURS = 0.003
 
 
 def column_shares(changes: Changes, binned: BinnedPair, total: float, rng: np.random.Generator) -> Floats:
@@ -49,7 +51,7 @@ def column_shares(changes: Changes, binned: BinnedPair, total: float, rng: np.ra
     game = _Game(learners, space.owners, _players(known, space.owners, evidence), known)
 
     orders = _both_ways(len(game.players) + 1, _ORDERS, rng)
-    *of_players, of_rest = game.gains(orders, binned.threads).sum(axis=0)
+    *of_players, of_rest = game.gains(orders, total > _HIDDEN_FROM_NEIGHBOURS, binned.threads).sum(axis=0)
     shares = np.zeros(len(pair.fields))
     shares[game.players] = of_players
     if game.rest.size:
@@ -113,14 +115,15 @@ class _Game:
             if set(each.columns) <= set(players)
         ]
 
-    def gains(self, orders: Sequence[Integers], threads: int) -> Floats:
+    def gains(self, orders: Sequence[Integers], asks_neighbours: bool, threads: int) -> Floats:
         """Orders by players: what each adds to those before it."""
         learners = self._learners
         learnt = [
-            [learners.js(np.cumsum(self._additive[:, order], axis=1)) for order in orders],
+            np.array([learners.js(np.cumsum(self._additive[:, order], axis=1)) for order in orders]),
             learners.by_gaussians(self._features, orders, threads),
-            self._by_neighbours(orders, threads),
         ]
+        if asks_neighbours:
+            learnt.append(self._by_neighbours(orders, threads))
         return np.array([self._gains(*each) for each in zip(orders, np.max(learnt, axis=0), strict=True)])
 
     def _gains(self, order: Integers, learnt: Floats) -> Floats:
