@@ -71,3 +71,12 @@ def test_folds_never_split_a_unit(in_x, in_y, kind, seed):
 def test_folds_hold_equal_parts_of_each_sample(n, m):
     folds = Design((n, m)).folds(np.random.default_rng(0))
     assert all(np.ptp(np.bincount(own, minlength=5)) <= 1 for own in np.split(folds, [n]))
+
+
+def test_fits_that_were_begun_are_finished(r):
+    rows, labels, splits = Rows(r.normal(size=(20, 2))), Labels.of(r.normal(size=20)), splits_of(np.arange(20) % 4)
+    (begun,) = cross_fit([LeastSquares()], rows, labels, splits[:2])
+    (finished,) = cross_fit([LeastSquares()], rows, labels, splits, begun=[begun])
+    (at_once,) = cross_fit([LeastSquares()], rows, labels, splits)
+    assert finished.models[:2] == begun.models
+    np.testing.assert_array_equal(finished.scores, at_once.scores)

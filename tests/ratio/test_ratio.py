@@ -70,3 +70,15 @@ def test_copies_of_a_row_that_share_a_unit_leave_the_error_as_it_was(r):
     _, once = value_and_error(Scores(is_x, values - 0.5), js)
     copies = Scores(is_x.repeat(4), values.repeat(4) - 0.5, units=np.arange(1000).repeat(4), design_effect=4.0)
     assert value_and_error(copies, js)[1] == pytest.approx(once, rel=0.005)
+
+
+@pytest.mark.parametrize("shift", [0.0, 1.2])
+def test_learners_that_stop_early_are_not_missed(shift, r, monkeypatch):
+    x, y = r.normal(size=(2, 400, 13))
+    y[:, 0] = 0.6 * y[:, 1] + 0.8 * y[:, 0]
+    y[:, 2:4] += shift
+    in_full = fdiv.compare(x, y).estimate("js")
+    monkeypatch.setattr("fdiv.ratio.fitting._SLOW_CELLS", 0)
+    stopped = fdiv.compare(x, y).estimate("js")
+    assert stopped.value != in_full.value
+    assert abs(stopped.value - in_full.value) < np.ptp(in_full.confidence_interval()) / 8

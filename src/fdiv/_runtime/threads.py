@@ -16,6 +16,7 @@ from fdiv._core.notices import InputError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 # Called with a stage's name, the jobs it has done and their total. The command line draws a bar from it.
 progress_listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("listener", default=None)
@@ -37,6 +38,13 @@ def thread_count(n_jobs: int | None) -> int:
 def run(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int, stage: str) -> list[Result]:
     """The result of each job, in order."""
     return list(stream(work, [jobs], threads, stage))
+
+
+def both(first: Callable[[], Result], second: Callable[[], Other], threads: int) -> tuple[Result, Other]:
+    """The results of two jobs, which run side by side if there is a thread for each."""
+    jobs: list[Callable[[], Any]] = [first, second]
+    of_first, of_second = _results(lambda job: job(), [jobs], threads)
+    return of_first, of_second
 
 
 def stream(

@@ -61,23 +61,29 @@ def cross_fit(
     splits: Sequence[Split],
     *,
     wants_optimism: Sequence[bool] | None = None,
+    begun: Sequence[CrossFit] = (),
     threads: int = 1,
     stage: str = "Fitting",
 ) -> list[CrossFit]:
     """Fits each learner to each split's training rows, and scores the rows that it holds out.
 
-    A learner that `wants_optimism` also scores the rows that the other splits hold out.
+    A learner that `wants_optimism` also scores the rows that the other splits hold out. `begun` has each learner's
+    results for the first few splits, whose models are then not fitted again.
     """
     scores_all = wants_optimism or [False] * len(learners)
     scored = np.sort(np.concatenate([split.held_out for split in splits]))
     all_scored = rows if len(scored) == len(rows) else rows.part(scored)
 
-    def fit(job: tuple[int, Split]) -> tuple[Model, Floats]:
-        place, split = job
-        model = learners[place].fit(rows.part(split.train), labels.part(split.train))
+    def fit(job: tuple[int, int]) -> tuple[Model, Floats]:
+        place, number = job
+        split = splits[number]
+        if begun and number < len(begun[place].models):
+            model = begun[place].models[number]
+        else:
+            model = learners[place].fit(rows.part(split.train), labels.part(split.train))
         return model, model(all_scored if scores_all[place] else rows.part(split.held_out))
 
-    results = iter(run(fit, list(product(range(len(learners)), splits)), threads, stage))
+    results = iter(run(fit, list(product(range(len(learners)), range(len(splits)))), threads, stage))
     places = [scored.searchsorted(split.held_out) for split in splits]
     return [_gathered([next(results) for _ in splits], places, has_all_rows) for has_all_rows in scores_all]
 

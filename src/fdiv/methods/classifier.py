@@ -79,10 +79,7 @@ class Classifier(PairMethod):
         threads = setting.hardware.threads
         is_cut = self.max_rows < min(DENSE_ROWS, max(pair.sizes))
         training = TrainingRows.at_random(pair, self.max_rows, rng) if is_cut else setting.binned.training
-        binning = setting.binned.binning
-        ratio = fit_ratio(
-            pair, binning, training, rng, classifier=self.estimator, most_dense=self.max_rows, threads=threads
-        )
+        ratio = fit_ratio(setting.binned, training, rng, classifier=self.estimator, most_dense=self.max_rows)
         return ClassifierFit(pair, ratio, is_cut, threads)
 
 

@@ -12,17 +12,16 @@ import numpy as np
 from scipy.special import expit
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv._runtime.threads import run
+from fdiv._runtime.threads import both, run
 from fdiv.inference.cross_fitting import CrossFit, Labels, Model, Split, cross_fit, splits_of
-from fdiv.profiles.binning.binning import Binning
 from fdiv.ratio import logistic
 from fdiv.ratio.features.space import FeatureSpace
 from fdiv.ratio.learners.base import RatioLearner
 from fdiv.ratio.learners.catalogue import FLEXIBLE, default_learners, users_learner
 from fdiv.ratio.model import Member, Ratio, Scores
-from fdiv.ratio.stack import CHANCE_GAIN, Blend, Stack, fit_stack, helpful
+from fdiv.ratio.stack import CHANCE_GAIN, Blend, Stack, blend_of_all, fit_stack, helpful
 from fdiv.ratio.terms.search import TermLearner
-from fdiv.ratio.training import TrainingRows
+from fdiv.ratio.training import BinnedPair, TrainingRows
 from fdiv.tables.pair import Pair
 from fdiv.tables.points.encoding import MOST_INDICATORS
 from fdiv.tables.rows import Rows
@@ -38,10 +37,16 @@ _TRIAL_FROM, _TRIAL_ROWS, _FEWEST_TRIAL_ROWS = 2500, 3000, 100
 # A change that is spread over many columns may show only in more rows than a trial has, so the learners that are quick
 # are fitted in any case: the linear one always, and the quadratic one in at most so many columns.
 _QUICK_QUADRATIC_COLUMNS = 32
+# Fewer rows than a trial needs are still slow to fit if they have so many features in all, so learners that add nothing
+# stop early. A gain of so many nats on the first fold leaves the whole an error of over 15, and a learner must then
+# add the last there. `benchmarks/first_answer.py stopping` shows what that changes.
+_SLOW_CELLS, _CLEAR_GAIN, _SLIGHT_GAIN = 200_000, 25.0, 0.25
 # The learning curve fits to one row in so many, and needs so many rows of each sample in every fit.
 _THINNING, _FEWEST_CURVE_ROWS = 4, 5
 # Rows that are not dense are scored so many at a time, which keeps their features in cache.
 _CHUNK = 2**14
+# Fits to fewer cells spend their time in Python, where threads only hinder each other.
+_THREADED_CELLS = 10_000
 # A smaller part in the scores is not worth listing.
 _LEAST_SHARE = 0.01
 
@@ -52,19 +57,20 @@ class _Fit(NamedTuple):
 
 
 def fit_ratio(
-    pair: Pair,
-    binning: Binning,
+    binned: BinnedPair,
     training: TrainingRows,
     rng: np.random.Generator,
     *,
     classifier: Any = None,
     most_dense: int = DENSE_ROWS,
-    threads: int = 1,
 ) -> Ratio:
     """`classifier` is the user's own, in place of all the learners."""
-    job = _Job(pair, training, rng, most_dense, _INDICATORS if classifier is None else MOST_INDICATORS, threads)
+    indicators = _INDICATORS if classifier is None else MOST_INDICATORS
+    is_quick = classifier is None and len(training.numbers) * len(binned.pair.fields) < _THREADED_CELLS
+    threads = 1 if is_quick else binned.threads
+    job = _Job(binned.pair, training, rng, most_dense, indicators, threads)
     if classifier is None:
-        fits = job.default_fits(binning)
+        fits = job.default_fits(binned)
     else:
         fits = job.cross_fit([users_learner(classifier, job.space)], job.space.rows, job.dense_splits)
     scores = job.held_out_scores(fits)
@@ -147,12 +153,17 @@ class _Job:
             own = train[train < self.dense]
             self.dense_splits.append(Split(own[design.resampled(self.numbers[own], rng)], held_out))
 
-    def default_fits(self, binning: Binning) -> list[_Fit]:
+    def default_fits(self, binned: BinnedPair) -> list[_Fit]:
+        # Binning is mostly Python, and the learners mostly linear algebra, so they share two cores well.
+        binning, started = both(lambda: binned.binning, self._started_learners, self._threads)
+        learners, begun = started
         (terms,) = self.cross_fit([TermLearner(binning.features)], self.rows, self._splits, stage="Fitting terms")
-        learners: Sequence[RatioLearner] = default_learners(self.space)
-        if self.dense >= _TRIAL_FROM:
+        if begun:
+            begun = self._worth_finishing(begun, terms.result.scores)
+            learners = [fit.learner for fit in begun]
+        elif self.dense >= _TRIAL_FROM:
             learners = self._worth_fitting(learners, terms.result.scores)
-        others = self.cross_fit(learners, self.space.rows, self.dense_splits)
+        others = self.cross_fit(learners, self.space.rows, self.dense_splits, begun=begun)
         if self.dense < len(self.rows):
             # Each that stays has to score many more rows.
             kept = helpful(terms.result.scores, [fit.result.scores for fit in others], self.dense_labels)
@@ -167,6 +178,8 @@ class _Job:
         labels: Labels | None = None,
         *,
         wants_optimism: bool = True,
+        begun: Sequence[_Fit] = (),
+        busy_threads: int = 0,
         stage: str = "Fitting classifiers",
     ) -> list[_Fit]:
         results = cross_fit(
@@ -175,7 +188,8 @@ class _Job:
             labels or self.labels,
             splits,
             wants_optimism=[wants_optimism and each.is_smooth for each in learners],
-            threads=self._threads,
+            begun=[fit.result for fit in begun],
+            threads=max(1, self._threads - busy_threads),
             stage=stage,
         )
         return [_Fit(*each) for each in zip(learners, results, strict=True)]
@@ -225,10 +239,39 @@ class _Job:
     def _fewest_of_a_sample(self, positions: Integers) -> int:
         return int(np.bincount(self.labels.targets[positions].astype(int), minlength=2).min())
 
+    def _can_choose_by(self, split: Split) -> bool:
+        has_both = self._fewest_of_a_sample(split.held_out) > 0
+        return has_both and self._fewest_of_a_sample(split.train) >= _FEWEST_TRIAL_ROWS
+
+    def _started_learners(self) -> tuple[Sequence[RatioLearner], list[_Fit]]:
+        """All of them; and their fits to the first fold, if that is to say which go on."""
+        learners = default_learners(self.space)
+        first = self.dense_splits[0]
+        if self.dense >= _TRIAL_FROM or self.dense * self.space.width < _SLOW_CELLS or not self._can_choose_by(first):
+            return learners, []
+        return learners, self.cross_fit(learners, self.space.rows, [first], busy_threads=1)
+
+    def _worth_finishing(self, begun: Sequence[_Fit], of_terms: Floats) -> list[_Fit]:
+        """The linear learner, which comes first, and those that add anything to it and the terms."""
+
+        def evidence(fits: Sequence[_Fit]) -> tuple[Floats, list[Floats], Labels]:
+            held_out = np.flatnonzero(self.folds[: self.dense] < len(fits[0].result.models))
+            linear, *others = (fit.result.scores for fit in fits)
+            return np.hstack([of_terms[held_out], linear]), others, self.labels.part(held_out)
+
+        base, others, labels = evidence(begun)
+        if Blend.fit(np.zeros((len(base), 1)), labels).loss - Blend.fit(base, labels).loss >= _CLEAR_GAIN:
+            kept = sorted(helpful(base, others, labels, _SLIGHT_GAIN))
+        else:
+            # One fold may hide a faint difference from the one learner that can show it.
+            begun = self.cross_fit([fit.learner for fit in begun], self.space.rows, self.dense_splits[:2], begun=begun)
+            _, kept = blend_of_all(*evidence(begun))
+        return [begun[0], *(begun[1 + place] for place in kept)]
+
     def _worth_fitting(self, learners: Sequence[RatioLearner], of_terms: Floats) -> Sequence[RatioLearner]:
         """Those that add to the terms on the first fold, after a fit to a part of the others."""
         train, held_out = (each[:_TRIAL_ROWS] for each in self.dense_splits[0])
-        if not self._fewest_of_a_sample(held_out) or self._fewest_of_a_sample(train) < _FEWEST_TRIAL_ROWS:
+        if not self._can_choose_by(Split(train, held_out)):
             return learners
         # These rows get features of their own, so that those of a learner that fails are never worked out for the rest.
         both = np.concatenate([train, held_out])

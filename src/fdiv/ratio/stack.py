@@ -71,16 +71,21 @@ def fit_stack(scores: Floats, labels: Labels, folds: Integers) -> Stack | None:
     return Stack(intercept + slope * blend.intercept, slope * blend.weights, intercept + slope * logits)
 
 
-def helpful(base: Floats, candidates: Sequence[Floats], labels: Labels) -> list[int]:
-    """Forward selection, among the candidates that a blend of them all would use, for what they add to `base`."""
-    everything = Blend.fit(np.hstack([base, *candidates]), labels)
+def blend_of_all(base: Floats, candidates: Sequence[Floats], labels: Labels) -> tuple[Blend, list[int]]:
+    """Beside it come the candidates to which it gives any weight."""
+    blend = Blend.fit(np.hstack([base, *candidates]), labels)
     owners = np.repeat(np.arange(len(candidates)), [each.shape[1] for each in candidates])
-    remaining = np.unique(owners[everything.weights[base.shape[1] :] > 0]).tolist()
+    return blend, np.unique(owners[blend.weights[base.shape[1] :] > 0]).tolist()
+
+
+def helpful(base: Floats, candidates: Sequence[Floats], labels: Labels, least_gain: float = CHANCE_GAIN) -> list[int]:
+    """Forward selection, among the candidates that a blend of them all would use, for what they add to `base`."""
+    everything, remaining = blend_of_all(base, candidates, labels)
     loss = Blend.fit(base, labels).loss
     chosen = []
-    while remaining and loss - everything.loss > CHANCE_GAIN:
+    while remaining and loss - everything.loss > least_gain:
         losses = [Blend.fit(np.hstack([base, candidates[each]]), labels).loss for each in remaining]
-        if min(losses) > loss - CHANCE_GAIN:
+        if min(losses) > loss - least_gain:
             break
         loss = min(losses)
         chosen.append(remaining.pop(int(np.argmin(losses))))

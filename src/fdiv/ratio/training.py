@@ -27,18 +27,17 @@ class TrainingRows(NamedTuple):
         return cls(rng.permutation(pair.typed.sample(each_side, rng)), int(n + m), float(np.log(n / m)))
 
     @classmethod
-    def favouring_rare_bins(
-        cls, pair: Pair, binning: Binning, rng: np.random.Generator, threads: int
-    ) -> "TrainingRows":
+    def favouring_rare_bins(cls, binned: "BinnedPair", rng: np.random.Generator) -> "TrainingRows":
         """All the rows; or half at random, and half by priority sampling (Duffield, Lund and Thorup, 2007).
 
         The choice is blind to the labels, so it leaves each row's odds as they were.
         """
+        pair = binned.pair
         half = affordable_rows(len(pair.fields), most=_MOST_ROWS, cells=_MOST_CELLS, fewest=_FEWEST_ROWS) // 2
         everyone = cls.at_random(pair, max(_IMBALANCE * min(pair.sizes), half), rng)
         if len(everyone.numbers) <= 2 * half:
             return everyone
-        features = binning.features
+        features = binned.binning.features
         rarities = [(each.counts.mean() / each.counts.clip(min=1)).astype(np.float32) for each in features]
 
         def rarity(rows: Rows, _: Integers) -> Floats:
@@ -46,7 +45,7 @@ class TrainingRows(NamedTuple):
 
         rest = np.sort(everyone.numbers[half:])
         of_rest = np.concatenate(
-            list(pair.typed.over_batches(rarity, rest, threads=threads, stage="Finding rare rows"))
+            list(pair.typed.over_batches(rarity, rest, threads=binned.threads, stage="Finding rare rows"))
         )
         priorities = of_rest / (1 - rng.random(len(rest), np.float32))
         rare = rest[np.argpartition(-priorities, half)[:half]]
@@ -67,4 +66,4 @@ class BinnedPair:
 
     @cached_property
     def training(self) -> TrainingRows:
-        return TrainingRows.favouring_rare_bins(self.pair, self.binning, self._for_rows, self.threads)
+        return TrainingRows.favouring_rare_bins(self, self._for_rows)
