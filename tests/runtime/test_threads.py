@@ -56,8 +56,8 @@ from numba.core import caching
 def refuse(self): raise PermissionError
 caching._CacheLocator.ensure_cache_path = refuse
 import fdiv
-from fdiv.neighbors.tiles.cloud import multiply
-print(round(fdiv.risk_curve([0, 1, 5], [2, 3, 4.5], scale=None).risk[2], 6), multiply.stats.cache_path)
+from fdiv.neighbors.ties import spread_run
+print(round(fdiv.risk_curve([0, 1, 5], [2, 3, 4.5], scale=None).risk[2], 6), spread_run.stats.cache_path)
 """
     assert python(program) == "0.5 None"
 

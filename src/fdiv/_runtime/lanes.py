@@ -20,20 +20,20 @@ _MANTISSA_BITS = 23
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
+class Lanes(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"Lanes({dtype})")
 
 
-@register_model(_Lanes)
+@register_model(Lanes)
 class _Model(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: _Lanes) -> None:
+    def __init__(self, manager: Any, kind: Lanes) -> None:
         super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
 
 
-def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: _Lanes) -> Any:
-    if isinstance(given, _Lanes):
+def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
+    if isinstance(given, Lanes):
         return value
     empty = ir.Constant(context.get_value_type(wanted), ir.Undefined)
     first = builder.insert_element(empty, context.cast(builder, value, given, wanted.dtype), cgutils.int32_t(0))
@@ -43,7 +43,7 @@ def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: _Lanes
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = signature.args[0]
     start = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
-    return builder.bitcast(start, context.get_value_type(_Lanes(array.dtype)).as_pointer())
+    return builder.bitcast(start, context.get_value_type(Lanes(array.dtype)).as_pointer())
 
 
 @intrinsic
@@ -53,13 +53,13 @@ def load(_typing: Any, array: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=1)
 
-    return _Lanes(array.dtype)(array, types.int64), generate
+    return Lanes(array.dtype)(array, types.int64), generate
 
 
 @intrinsic
 def store(_typing: Any, array: Any, position: Any, values: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = _as_lanes(context, builder, arguments[2], values, _Lanes(array.dtype))
+        vector = _as_lanes(context, builder, arguments[2], values, Lanes(array.dtype))
         builder.store(vector, _address(context, builder, signature, arguments), align=1)
 
     return types.void(array, types.int64, values), generate
@@ -85,7 +85,7 @@ def filled(_typing: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _as_lanes(context, builder, arguments[0], value, signature.return_type)
 
-    return _Lanes(types.unliteral(value))(value), generate
+    return Lanes(types.unliteral(value))(value), generate
 
 
 @intrinsic
@@ -138,7 +138,7 @@ def first_of(_typing: Any, bits: Any) -> Any:
 def lane_numbers(_typing: Any) -> Any:
     """0, 1, 2, … as uint32."""
     numbers = ir.Constant(ir.VectorType(cgutils.int32_t, LANES), list(range(LANES)))
-    return _Lanes(types.uint32)(), lambda *_: numbers
+    return Lanes(types.uint32)(), lambda *_: numbers
 
 
 @intrinsic
@@ -146,7 +146,26 @@ def as_float32(_typing: Any, values: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.fptrunc(arguments[0], ir.VectorType(ir.FloatType(), LANES))
 
-    return _Lanes(types.float32)(values), generate
+    return Lanes(types.float32)(values), generate
+
+
+@intrinsic
+def reinterpreted(_typing: Any, values: Any) -> Any:
+    """The bits of float32 values as uint32, or the reverse."""
+    result = Lanes(types.uint32 if values.dtype == types.float32 else types.float32)
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(result))
+
+    return result(values), generate
+
+
+@intrinsic
+def square_root(_typing: Any, values: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return _call(builder, "sqrt", arguments[0].type, *arguments)
+
+    return values(values), generate
 
 
 def _binary(on_floats: Callable[..., Any], on_unsigned: Callable[..., Any]) -> Callable[..., Any]:
@@ -208,15 +227,15 @@ def _overload(function: Any, generate: Callable[..., Any], gives_flags: bool = F
 
     def typing(_context: Any) -> Any:
         def result(left: Any, right: Any) -> Any:
-            if not isinstance(left, _Lanes):
+            if not isinstance(left, Lanes):
                 return None
-            return _Lanes(types.boolean) if gives_flags else left
+            return Lanes(types.boolean) if gives_flags else left
 
         return result
 
     extending.type_callable(function)(typing)
-    for right in (_Lanes, types.Number):
-        lower_builtin(function, _Lanes, right)(generate)
+    for right in (Lanes, types.Number):
+        lower_builtin(function, Lanes, right)(generate)
 
 
 def _in_order(operation: Callable[..., Any]) -> Callable[..., Any]:

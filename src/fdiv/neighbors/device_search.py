@@ -1,6 +1,6 @@
 """The tile search on a PyTorch device. It stands in for `tiles.search`, and for `blocks.set_tiles`.
 
-The float32 factors are multiplied in float64, which TF32, autocast and their kin leave alone. The tiles therefore
+The rounded points are multiplied in float64, which TF32, autocast and their kin leave alone. The tiles therefore
 keep the bounds in `tiles.cloud` whatever PyTorch's settings, and close calls are settled by direct differences.
 """
 
@@ -18,7 +18,7 @@ from fdiv._runtime.compiler import Function
 from fdiv._runtime.threads import checkpoint
 from fdiv.neighbors.blocks.set_blocks import Block
 from fdiv.neighbors.blocks.set_tiles import Tally
-from fdiv.neighbors.tiles.cloud import TIE, Cloud
+from fdiv.neighbors.tiles.cloud import TIE, Cloud, above, behind, below
 from fdiv.neighbors.tiles.search import Lists
 
 # The cells of one tile, on an accelerator and on the CPU. With its flags and copies a cell takes about 20 bytes,
@@ -45,8 +45,9 @@ def _within_memory(function: Function) -> Function:
 
 @_within_memory
 def place(cloud: Cloud, device: Any) -> Cloud:
-    exact, right, norms = (torch.as_tensor(each, device=device).double() for each in cloud[:3])
-    return Cloud(exact, right, norms, cloud.slack)
+    """There its codes are those of `_factor`."""
+    exact, lengths = (torch.as_tensor(each, device=device) for each in (cloud.exact, cloud.lengths))
+    return Cloud(exact, _factor(cloud, device), lengths, cloud.errors)
 
 
 @_within_memory
@@ -54,9 +55,10 @@ def nearest(queries: Cloud, references: Cloud, length: int) -> Lists:
     count = len(references.exact)
     lists = Lists(np.full((len(queries.exact), length), np.inf), np.zeros((len(queries.exact), length), np.int32))
     kept = min(length, count)
-    for rows, tile in _tiles(queries.right, references.right):
+    for rows, tile in _tiles(queries.codes, references.codes):
         values, columns = tile.topk(min(length + _SPARE, count), largest=False)
-        limit = _surely_above(values[:, kept - 1], queries.norms[rows], queries.slack)
+        lengths = queries.lengths[rows]
+        limit = above(behind(values[:, kept - 1], lengths, queries.errors), lengths, queries.errors)[:, None]
         if values.shape[1] < count and (values[:, -1:] <= limit).any():
             columns = tile.topk(int((tile <= limit).count_nonzero(dim=1).max()), largest=False).indices
         owners = torch.arange(len(tile), device=tile.device).repeat_interleave(columns.shape[1])
@@ -72,10 +74,11 @@ def count_within(queries: Cloud, radii: Floats, references: Cloud, copies: Integ
     counts = np.zeros((len(radii), 2), np.int64)
     device = references.exact.device
     all_radii, weights = (torch.as_tensor(each, device=device).double() for each in (radii, copies))
-    for rows, tile in _tiles(queries.right, references.right):
+    for rows, tile in _tiles(queries.codes, references.codes):
         radius = all_radii[rows]
-        sure = tile < radius[:, None] * (1 - 2 * TIE)
-        owners, columns = (~sure & (tile <= _surely_above(radius, queries.norms[rows], queries.slack))).nonzero().T
+        low, high = (bound(radius, queries.lengths[rows], queries.errors)[:, None] for bound in (below, above))
+        sure = tile < low
+        owners, columns = (~sure & (tile <= high)).nonzero().T
         exact = _distances(queries.exact[rows], owners, references.exact, columns)
         nearer, within = (
             (tile.new_zeros(len(tile))).index_add_(0, owners, weights[columns] * flags)
@@ -88,7 +91,7 @@ def count_within(queries: Cloud, radii: Floats, references: Cloud, copies: Integ
 @_within_memory
 def reduce_tiles(block: Block, thresholds: Integers, others: Block, device: Any) -> Tally:
     """The tally of the block's points by the other block's sets."""
-    points, other_points = (torch.as_tensor(each.cloud.right, device=device).double() for each in (block, others))
+    points, other_points = (_factor(each.cloud, device) for each in (block, others))
     limits = torch.as_tensor(thresholds.view(np.float32), device=device)
     starts = torch.as_tensor(others.starts, device=device)
     shape = (len(others.starts) - 1, len(points))
@@ -97,26 +100,29 @@ def reduce_tiles(block: Block, thresholds: Integers, others: Block, device: Any)
     for rows, tile in _tiles(points, other_points, transposed=True):
         # The bounds allow for summing in float32, and so for this one rounding.
         values = tile.float()
-        below = values < limits[rows]
-        counted = below.float() if len(other_points) < 2**24 else below.double()
+        sure = values < limits[rows]
+        counted = sure.float() if len(other_points) < 2**24 else sure.double()
         nearer[:, rows] = torch.segment_reduce(counted, "sum", offsets=starts, unsafe=True).int().cpu()
-        rest = values.masked_fill_(below, torch.inf)
+        rest = values.masked_fill_(sure, torch.inf)
         least[:, rows] = torch.segment_reduce(rest, "min", offsets=starts, unsafe=True).cpu()
     return Tally(nearer, least.view(np.uint32) - thresholds)
 
 
+def _factor(cloud: Cloud, device: Any) -> Array:
+    """Rows [â, ‖â‖², 1], from the codes."""
+    codes = torch.as_tensor(cloud.codes.view(np.int16), device=device)
+    steps, norms = codes.view(torch.float32)[:, -2:].double().split(1, dim=1)
+    return torch.cat([codes[:, : cloud.exact.shape[1]] * steps, norms, torch.ones_like(norms)], dim=1)
+
+
 def _tiles(queries: Array, references: Array, transposed: bool = False) -> Iterator[tuple[slice, Array]]:
-    """Strips of queries against all the references, from the `right` factors of both."""
+    """Strips of queries against all the references, from the factors of both."""
     step = max(1, TILE_CELLS[queries.device.type != "cpu"] // len(references))
     for top in range(0, len(queries), step):
         checkpoint()
         right = queries[top : top + step]
         left = torch.cat([-2 * right[:, :-2], right[:, -1:], right[:, -2:-1]], dim=1)
         yield slice(top, top + step), references @ left.T if transposed else left @ references.T
-
-
-def _surely_above(distances: Array, norms: Array, slack: float) -> Array:
-    return (distances * (1 + 4 * slack) + 6 * slack * norms)[:, None]
 
 
 def _distances(first: Array, rows: Array, second: Array, columns: Array) -> Array:

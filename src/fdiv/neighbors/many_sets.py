@@ -11,13 +11,14 @@ from fdiv.neighbors.blocks.set_blocks import Block, pack
 from fdiv.neighbors.blocks.set_scores import Scores, Table, score_runs
 from fdiv.neighbors.blocks.set_tiles import PAIR_OVERHEAD, Tally, reduce_tiles
 from fdiv.neighbors.hardware import Hardware
-from fdiv.neighbors.tiles import cloud as tiles
-from fdiv.neighbors.tiles.cloud import Frame, prepare
+from fdiv.neighbors.tiles.cloud import Frame, below, prepare
 
 # A job's tallies have at most this many cells, so they stay in cache.
 _TALLY_CELLS = 2**17
 # A job multiplies at most about this many numbers.
 _JOB_PRODUCTS = 2e10
+# A group of fewer points would not repay the hand-over to a thread.
+_FEWEST_POINTS = 1024
 # An accelerator wants jobs this many times as large.
 _ACCELERATED = 16
 # Scores for all set sizes are built once if they have at most this many cells, or else job by job.
@@ -89,7 +90,7 @@ def _pack_groups(collections: list[Sequence[Floats]], hardware: Hardware) -> lis
     # Two groups make a job. It must end promptly, and there must be enough jobs to keep the threads busy.
     prompt = (growth * _JOB_PRODUCTS / (everything[0].shape[1] + PAIR_OVERHEAD)) ** 0.5
     balanced = count / (5 * min(hardware.threads, _ACCELERATED // growth) ** 0.5)
-    most_points = min(prompt, max(4 * tiles.TILE, balanced))
+    most_points = min(prompt, max(_FEWEST_POINTS, balanced))
 
     plans = []
     for collection, sets in enumerate(collections):
@@ -104,17 +105,16 @@ def _pack_groups(collections: list[Sequence[Floats]], hardware: Hardware) -> lis
     stacks = run(stack, plans, hardware.threads, "Packing sets")
     frame = Frame.of(*stacks)
 
-    def pack_group(position: int) -> _Group:
-        _, members, sizes = plans[position]
-        block = pack(prepare(np.ascontiguousarray(stacks[position]), frame), sizes, count)
-        # Rounding to float32 moves a value by less than this factor does.
-        thresholds = (block.nearest * (1 - 2.0**-22)).astype(np.float32).view(np.uint32)
-        return _Group(members, sizes, block, thresholds)
+    def pack_group(position: int) -> Block:
+        return pack(prepare(np.ascontiguousarray(stacks[position]), frame), plans[position].sizes, count)
 
-    packed = run(pack_group, range(len(plans)), hardware.threads, "Measuring each set")
+    blocks = run(pack_group, range(len(plans)), hardware.threads, "Measuring each set")
+    errors = max(block.cloud.errors for block in blocks)
     groups: list[list[_Group]] = [[] for _ in collections]
-    for plan, group in zip(plans, packed, strict=True):
-        groups[plan.collection].append(group)
+    for (collection, members, sizes), block in zip(plans, blocks, strict=True):
+        cloud = block.cloud._replace(errors=errors)
+        thresholds = below(block.nearest, cloud.lengths, errors).clip(min=0).astype(np.float32).view(np.uint32)
+        groups[collection].append(_Group(members, sizes, block._replace(cloud=cloud), thresholds))
     return groups
 
 

@@ -5,28 +5,43 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, offsets
-from fdiv._runtime.compiler import kernel
-from fdiv._runtime.lanes import LANES, as_float32, filled, least, load, maximum, minimum, store, where
+from fdiv._runtime.compiler import inlined, kernel
+from fdiv._runtime.lanes import (
+    LANES,
+    as_float32,
+    bits_of,
+    filled,
+    first_of,
+    least,
+    load,
+    maximum,
+    minimum,
+    prefetch,
+    store,
+    where,
+)
 from fdiv._runtime.threads import checkpoint
-from fdiv.neighbors.tiles.bands import pack_panels
-from fdiv.neighbors.tiles.cloud import Cloud
+from fdiv.neighbors.tiles.bands import pack_panels, products_with, row_at, values_of
+from fdiv.neighbors.tiles.cloud import Cloud, squared_distance, surely_above
 
 # Own distances kept for each point: a power of two in this range, the largest that keeps them all in so many numbers.
 KEPT = (64, 256)
 _KEPT_CELLS = 2**26
 # Own distances in hand at one time while the nearest are picked out.
 _CHUNK = 2**16
+# So many points of a set, and one in so many, are quicker measured alone than with all the rest.
+_FEW = 8
 
 
 class Block(NamedTuple):
     cloud: Cloud
-    panels: Floats  # of `cloud.right`
+    panels: Integers  # of `cloud.codes`
     starts: Integers  # where each set begins, and where the last ends
     transposed: Floats  # flat; each set as columns by points, so that exact distances vectorise
     own: Floats  # each point's nearest squared distances in its set, as float32, increasing, padded with infinity
     nearest: Floats  # the first of them in float64
     farthest: Floats  # and the largest in its set
-    widest: Floats  # each set's largest squared norm
+    longest: Floats  # each set's largest length, as float32, padded for vectors
 
 
 def lay_out(cloud: Cloud, sizes: Integers, kept: int = 0) -> Block:
@@ -35,16 +50,17 @@ def lay_out(cloud: Cloud, sizes: Integers, kept: int = 0) -> Block:
     count = len(cloud.exact)
     transposed = np.zeros(cloud.exact.size + LANES)
     _transpose(cloud.exact, starts, transposed)
-    widest = np.maximum.reduceat(cloud.norms, starts[:-1])
+    longest = np.zeros(len(sizes) + LANES, np.float32)
+    longest[: len(sizes)] = np.maximum.reduceat(cloud.lengths, starts[:-1])
     return Block(
         cloud,
-        pack_panels(cloud.right),
+        pack_panels(cloud.codes),
         starts,
         transposed,
         np.empty((count, kept), np.float32),
         np.empty(count),
         np.empty(count),
-        widest,
+        longest,
     )
 
 
@@ -88,6 +104,31 @@ def distances_to_set(points: Floats, point: int, block: Block, member: int, out:
     return size
 
 
+@inlined
+def near_in_set(cloud: Cloud, point: int, block: Block, member: int, reach: float, found: Integers, out: Floats) -> int:
+    """As `distances_to_set`, but it may leave out those beyond a squared reach. `found` is room for positions."""
+    start = block.starts[member]
+    stop = block.starts[member + 1]
+    width = cloud.exact.shape[1]
+    row, terms = row_at(cloud.codes, point, point + 1)
+    limit = surely_above(reach, cloud.lengths[point], cloud.errors)
+    count = 0
+    for panel in range(start // LANES, (stop - 1) // LANES + 1):
+        products, panel_terms = products_with(cloud.codes, (row,), block.panels, panel)
+        near = bits_of(values_of(products[0], terms, panel_terms) <= limit)
+        while near:
+            found[count] = panel * LANES + first_of(near)
+            near &= near - 1
+            for column in range(0, width, 8):
+                prefetch(block.cloud.exact, found[count] * width + column)
+            count += start <= found[count] < stop
+        if count > _FEW + (stop - start) // _FEW:
+            return distances_to_set(cloud.exact, point, block, member, out)
+    for each in range(count):
+        out[each] = squared_distance(cloud.exact, point, block.cloud.exact, found[each])
+    return count
+
+
 @kernel
 def own_distances(block: Block, member: int, point: int, out: Floats) -> int:
     """As `distances_to_set` for a point of that set, which is infinitely far from itself."""
@@ -115,27 +156,24 @@ def _own_distances(block: Block, top: int, out: Floats) -> None:
     row = 0
     width = points.shape[1]
     stride = out.shape[1] + LANES
-    distances = np.empty(4 * stride)
+    distances = np.empty(2 * stride)
     rounded = np.empty(stride, np.float32)
     while row < len(out):
         while block.starts[member + 1] <= top + row:
             member += 1
         start = block.starts[member]
         size = block.starts[member + 1] - block.starts[member]
-        # Four points share each load of the set.
-        count = min(4, len(out) - row, start + size - top - row)
-        last = top + row + count - 1
-        a, b, c, d = points[top + row], points[min(top + row + 1, last)], points[min(top + row + 2, last)], points[last]
+        # Two points share each load of the set. More would not fit in AVX2's registers.
+        count = min(2, len(out) - row, start + size - top - row)
+        a, b = np.uint64(top + row), np.uint64(top + row + count - 1)
         for first in range(0, size, LANES):
-            of_a = of_b = of_c = of_d = filled(0.0)
+            of_a = of_b = filled(0.0)
             for column in range(width):
                 others = load(values, start * width + column * size + first)
-                to_a, to_b, to_c, to_d = others - a[column], others - b[column], others - c[column], others - d[column]
-                of_a, of_b, of_c, of_d = of_a + to_a * to_a, of_b + to_b * to_b, of_c + to_c * to_c, of_d + to_d * to_d
+                to_a, to_b = others - points[a, column], others - points[b, column]
+                of_a, of_b = of_a + to_a * to_a, of_b + to_b * to_b
             store(distances, first, of_a)
             store(distances, stride + first, of_b)
-            store(distances, 2 * stride + first, of_c)
-            store(distances, 3 * stride + first, of_d)
 
         for at in range(0, count * stride, stride):
             distances[at + top + row - start] = np.inf

@@ -15,22 +15,19 @@ from fdiv._runtime.lanes import (
     first_of,
     lane_numbers,
     load,
-    maximum,
     minimum,
     prefetch,
     store,
     where,
 )
-from fdiv.neighbors.blocks.set_blocks import Block, distances_to_set, own_distances
-from fdiv.neighbors.blocks.set_tiles import INFINITY_BITS, Tally
+from fdiv.neighbors.blocks.set_blocks import Block, near_in_set, own_distances
+from fdiv.neighbors.blocks.set_tiles import Tally
 from fdiv.neighbors.ties import spread_run
-from fdiv.neighbors.tiles.cloud import TIE
+from fdiv.neighbors.tiles.bands import INFINITY_BITS
+from fdiv.neighbors.tiles.cloud import TIE, UNDERFLOW, bounds_of
 
-# Rounding to float32 moves a value by less than this share of it, plus the second, where it underflows.
+# Rounding to float32 moves a value by less than this share of it, unless it underflows.
 _ROUNDING = 2.0**-23
-_UNDERFLOW = 2.0**-125
-# This share also covers a few steps of arithmetic in float32.
-_ARITHMETIC = 2.0**-21
 
 
 class Scores(NamedTuple):
@@ -81,7 +78,7 @@ def score_runs(
     which calls were close. A set's class is the position of its size in `table.sizes`.
     """
     lists = block.own
-    slack = block.cloud.slack
+    cloud = block.cloud
     scores = table.values
     other_count = len(other_classes)
     kept = lists.shape[1]
@@ -89,28 +86,24 @@ def score_runs(
     # One point's exact distances to its own set and to one other.
     own = np.empty(longest + LANES)
     other = np.empty(longest + LANES)
+    found = np.empty(longest + LANES, np.int64)
     histogram = np.zeros(longest + 1)
     # Each row of these has an entry for each other set.
     words = np.zeros((5, other_count + LANES), np.uint32)
-    numbers = np.zeros((3, other_count + LANES), np.float32)
+    numbers = np.zeros((2, other_count + LANES), np.float32)
     least_bits = words[0]
     least = least_bits.view(np.float32)  # the least tile value that is not surely nearer than the point's own nearest
     nearer = words[1]  # how many are surely nearer
     inside_at = words[2]  # where the scores of own runs start in the table
     outside_at = words[3]  # and those of other runs
     cells = words[4]  # where the point's score is
-    set_margins = numbers[0]  # the other set's share of a tile's slack
-    lows = numbers[1]  # bounds on the true distance behind `least`
-    highs = numbers[2]
+    lows = numbers[0]  # bounds on the true distance behind `least`
+    highs = numbers[1]
     spare = np.empty(2 * LANES, np.float32)
     counts = np.empty(3 * LANES, np.uint32)
     for other_set in range(other_count):
         inside_at[other_set] = other_classes[other_set] * table.row_length
         outside_at[other_set] = table.outside_start + table.starts[other_classes[other_set]]
-        set_margins[other_set] = 2 * slack * others.widest[other_set] * (1 + _ARITHMETIC)
-    down = np.float32(1 - 2 * _ARITHMETIC)
-    up = np.float32(1 + 2 * _ARITHMETIC)
-    shrink = np.float32((1 - 4 * slack) * (1 - 2 * _ARITHMETIC))
 
     member = int(np.int64(0))  # not a literal, which would compile the callees a second time
     for point in range(first, last):
@@ -123,7 +116,6 @@ def score_runs(
         own_list = lists[point]
         own_start = table.starts[own_class]
         own_row = own_class * table.row_length
-        margin = np.float32(2 * slack * block.cloud.norms[point] * (1 + _ARITHMETIC) + _UNDERFLOW)
         # Set once `own` holds every own distance, which only a run that outgrows the kept list needs.
         measured = False
         for place in range(0, kept, 16):
@@ -134,11 +126,9 @@ def score_runs(
 
         for left in range(begin, end, LANES):
             # Bounds on the distance to each other set's nearest point settle most runs from the kept list.
-            value = load(least, left)
             passed = load(nearer, left)
             real = lane_numbers() < end - left
-            low = maximum(value * down - (load(set_margins, left) + margin), value * shrink - np.float32(3) * margin)
-            high = value * up + np.float32(_UNDERFLOW)
+            low, high = bounds_of(load(least, left), cloud.lengths[point], load(others.longest, left), cloud.errors)
             run, clear = _count_in_list(lists, point, low, high, spare, counts)
             # Where other points were passed, all that matters is that no more may be.
             decided = (filled(own_list[0]) < low) & ((passed >= 1) | (clear & (run < kept)))
@@ -164,7 +154,8 @@ def score_runs(
                         continue
 
                 # What is still too close to call is measured in float64, and averaged over any ties.
-                other_size = distances_to_set(block.cloud.exact, point, others, other_set, other)
+                reach = block.nearest[point] if nearer[other_set] else max(block.nearest[point], highs[other_set])
+                other_size = near_in_set(cloud, point, others, other_set, reach, found, other)
                 radius = max(block.nearest[point], _smallest(other, other_size))
                 below = radius * (1 - TIE)
                 above = radius * (1 + TIE)
@@ -214,12 +205,12 @@ def _count_in_list(lists: Floats, point: int, low: Any, high: Any, spare: Floats
 @inlined
 def _under(distance: float) -> float:
     """A kept distance under this is nearer than `distance`, and not tied with it."""
-    return distance * (1 - _ROUNDING) - _UNDERFLOW
+    return distance * (1 - _ROUNDING) - UNDERFLOW
 
 
 @inlined
 def _over(distance: float) -> float:
-    return distance * (1 + _ROUNDING) + _UNDERFLOW
+    return distance * (1 + _ROUNDING) + UNDERFLOW
 
 
 @inlined

@@ -5,11 +5,11 @@ nearer than the point's own nearest, and the least tile value among the rest. Ti
 so they are compared by their bits as integers, where one subtraction yields both numbers.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fdiv._core.arrays import Floats, Integers
+from fdiv._core.arrays import Integers
 from fdiv._runtime.compiler import inlined, kernel
 from fdiv._runtime.lanes import (
     LANES,
@@ -20,22 +20,21 @@ from fdiv._runtime.lanes import (
     least,
     load,
     minimum,
+    reinterpreted,
     store,
     total,
     where,
 )
 from fdiv._runtime.threads import checkpoint
 from fdiv.neighbors.blocks.set_blocks import Block
-from fdiv.neighbors.tiles.bands import BAND, multiply_band, side_and_buffer, start_tile
-from fdiv.neighbors.tiles.cloud import left_factor
+from fdiv.neighbors.tiles.bands import BAND, INFINITY_BITS, band_at, band_buffer, products_with, values_of
 
-INFINITY_BITS = np.uint32(0x7F800000)
 # Products in one call of the kernel, which keeps Ctrl-C prompt.
 _STEP_PRODUCTS = 2**32
 # Reducing a pair of points costs as much as this many more columns.
 PAIR_OVERHEAD = 20
 # Summing across a vector, once for each row and set, costs as much as this many products.
-_ROW_PRODUCTS = 200
+_ROW_PRODUCTS = 400
 
 
 class Tally(NamedTuple):
@@ -53,23 +52,23 @@ def reduce_tiles(
     other_count = len(column_thresholds)
     by_row = _empty(len(columns.starts) - 1, count)
     by_column = _empty(len(rows.starts) - 1, other_count)
-    width = rows.cloud.right.shape[1]
+    width = rows.cloud.exact.shape[1]
     # Small sets are quicker multiplied twice, each time for the columns' sake alone.
-    twice = other_count / len(by_row.gap) * (width + 3) < _ROW_PRODUCTS
+    twice = other_count / len(by_row.gap) * (width + PAIR_OVERHEAD) < _ROW_PRODUCTS
     passes = [(rows, row_thresholds, by_row, columns, column_thresholds, by_column)]
     if twice and rows is columns:
         by_row = by_column
     elif twice:
         passes.append((columns, column_thresholds, by_column, rows, row_thresholds, by_row))
-    side, buffer = side_and_buffer(columns.panels)
+    diagonal = rows is columns and not twice
+    buffer = band_buffer(columns.panels).view(np.uint32)
     for mine, limits, tally, theirs, their_limits, their_tally in passes:
         padded = np.concatenate([their_limits, np.zeros(LANES, np.uint32)])
-        step = side * max(1, _STEP_PRODUCTS // (side * len(their_limits) * (width + PAIR_OVERHEAD)))
+        step = BAND * max(1, _STEP_PRODUCTS // (BAND * len(their_limits) * (width + PAIR_OVERHEAD)))
         for top in range(0, len(limits), step):
             checkpoint()
             bottom = min(top + step, len(limits))
-            diagonal = rows is columns and not twice
-            _reduce(mine, limits, tally, theirs, padded, their_tally, top, bottom, diagonal, not twice, side, buffer)
+            _reduce(mine, limits, tally, theirs, padded, their_tally, top, bottom, diagonal, not twice, buffer)
     return by_row, by_column
 
 
@@ -92,68 +91,61 @@ def _reduce(
     last: int,
     diagonal: bool,
     rows_too: bool,
-    side: int,
-    buffer: Floats,
+    buffer: Integers,
 ) -> None:
     row_starts = rows.starts
     column_starts = columns.starts
-    tile = buffer.view(np.uint32)
-    top_set = 0
-    panels = columns.panels
-    for top in range(first, last, side):
-        bottom = min(top + side, last)
-        left = left_factor(rows.cloud.right[top:bottom])
-        while row_starts[top_set + 1] <= top:
-            top_set += 1
-        start_set = 0
-        for start in range(row_starts[top_set + 1] if diagonal else 0, column_starts[-1], side):
-            stop = min(start + side, column_starts[-1])
-            shift, stride = start_tile(left, columns.cloud.right, panels, start, stop, buffer)
-            while column_starts[start_set + 1] <= start:
-                start_set += 1
-            row_set = top_set
-            point = top
-            while point < bottom:
-                row_set += row_starts[row_set + 1] <= point
-                member = max(start_set, row_set + 1) if diagonal else start_set
-                if column_starts[member] >= stop:
-                    break
-                band = min(BAND, min(bottom, row_starts[row_set + 1]) - point)
-                if len(panels):
-                    multiply_band(left, point - top, panels, start, stop, buffer, stride)
-                origin = (0 if len(panels) else (point - top) * stride) - shift
+    side = buffer.shape[1]
+    start_set = 0
+    for start in range(0, column_starts[-1], side):
+        stop = min(start + side, column_starts[-1])
+        while column_starts[start_set + 1] <= start:
+            start_set += 1
+        row_set = 0
+        point = first
+        while point < last:
+            while row_starts[row_set + 1] <= point:
+                row_set += 1
+            member = max(start_set, row_set + 1) if diagonal else start_set
+            if column_starts[member] >= stop:
+                break
+            bottom = min(point + BAND, last, row_starts[row_set + 1])
+            starts, terms = band_at(rows.cloud.codes, point, bottom)
 
-                for column in range(max(column_starts[member], start), stop, LANES):
-                    at = row_set * by_column.gap.shape[1] + column
-                    thresholds = load(column_thresholds, column)
-                    nearer = filled(np.uint32(0))
-                    gap = filled(INFINITY_BITS)
-                    for row in range(band):
-                        difference = load(tile, origin + row * stride + column) - thresholds
-                        nearer = nearer + (difference >> 31)
-                        gap = minimum(gap, difference)
-                    if column + LANES > stop:
-                        real = lane_numbers() < stop - column
-                        nearer = where(real, nearer, 0)
-                        gap = where(real, gap, INFINITY_BITS)
-                    store(by_column.nearer, at, load(by_column.nearer, at) + nearer)
-                    store(by_column.gap, at, minimum(load(by_column.gap, at), gap))
+            for panel in range(max(column_starts[member], start) // LANES, (stop - 1) // LANES + 1):
+                products, panel_terms = products_with(rows.cloud.codes, starts, columns.panels, panel)
+                lowest = filled(INFINITY_BITS)
+                for row in range(BAND):
+                    bits = reinterpreted(values_of(products[row], terms[row], panel_terms))
+                    store(buffer, row * side + panel * LANES - start, bits)
+                    lowest = minimum(lowest, bits)
+                at = row_set * by_column.gap.shape[1] + panel * LANES
+                _reduce_columns(
+                    buffer, panel * LANES - start, lowest, load(column_thresholds, panel * LANES), by_column, at
+                )
 
-                while rows_too and column_starts[member] < stop:
-                    begin = max(column_starts[member], start)
-                    end = min(column_starts[member + 1], stop)
-                    for row in range(band):
-                        _reduce_row(
-                            tile,
-                            origin + row * stride + begin,
-                            end - begin,
-                            row_thresholds[point + row],
-                            by_row,
-                            point + row,
-                            member,
-                        )
-                    member += 1
-                point += band
+            while rows_too and column_starts[member] < stop:
+                begin = max(column_starts[member], start)
+                size = min(column_starts[member + 1], stop) - begin
+                for row in range(point, bottom):
+                    at = (row - point) * side + begin - start
+                    _reduce_row(buffer, at, size, row_thresholds[row], by_row, row, member)
+                member += 1
+            point = bottom
+
+
+@inlined
+def _reduce_columns(band: Integers, start: int, lowest: Any, thresholds: Any, tally: Tally, at: int) -> None:
+    gap = lowest - thresholds
+    # In large sets, few bands hold a point that is nearer.
+    if bits_of(gap >= 2**31):
+        nearer = load(tally.nearer, at)
+        for row in range(BAND):
+            difference = load(band, row * band.shape[1] + start) - thresholds
+            nearer = nearer + (difference >> 31)
+            gap = minimum(gap, difference)
+        store(tally.nearer, at, nearer)
+    store(tally.gap, at, minimum(load(tally.gap, at), gap))
 
 
 @inlined

@@ -1,76 +1,84 @@
-"""A few rows of a tile at a time, multiplied in registers.
+"""A tile's values, multiplied in registers: a band of a few rows against a panel of `LANES` points at a time."""
 
-BLAS spends up to a third of its time repacking the factors and clearing the tile. Here one factor is packed
-once, and a band is reduced before it leaves the L1 cache.
-"""
+from typing import Any
 
 import numpy as np
 
-from fdiv._core.arrays import Floats
-from fdiv._runtime.compiler import inlined, kernel
-from fdiv._runtime.lanes import LANES, load, store
-from fdiv.neighbors.tiles import cloud as tiles
-from fdiv.neighbors.tiles.cloud import multiply
+from fdiv._core.arrays import Floats, Integers
+from fdiv._runtime.compiler import inlined
+from fdiv._runtime.lanes import LANES, filled, load, reinterpreted, store
+from fdiv._runtime.products import dot_products
+from fdiv.neighbors.tiles.cloud import SPAN
 
 # With six rows, the sums fill twelve of AVX2's sixteen registers.
 BAND = 6
-# On more columns BLAS is as fast, and may have wider instructions.
-MOST_COLUMNS = 160
+# A tile's panels take up at most so many bytes, which stay in the L2 cache, and a band of its values stays in L1.
+TILE_BYTES = 2**17
+# With 64, all the rows of a band would share the cache's sets.
+_MOST_PANELS = 63
+INFINITY_BITS = np.uint32(0x7F800000)
 
 
-def pack_panels(right: Floats) -> Floats:
-    """The factor without its column of ones, as panels by columns by `LANES` points. Wide data get no panels."""
-    count = right.shape[0]
-    width = right.shape[1] - 1
-    if width > MOST_COLUMNS + 1:
-        return np.empty((0, width, LANES), np.float32)
+def pack_panels(codes: Integers) -> Integers:
+    """Panels by words by `LANES` points. The last is padded with points that are infinitely far from any."""
+    count, width = codes.shape
     whole, rest = divmod(count, LANES)
-    panels = aligned((whole + 1) * width * LANES).reshape(-1, width, LANES)
-    panels[:whole] = right[: count - rest, :-1].reshape(whole, LANES, width).mT
-    panels[whole, :, :rest] = right[count - rest :, :-1].T
+    panels = aligned((whole + 1) * width * LANES, np.uint32).reshape(-1, width, LANES)
+    panels[:whole] = codes[: count - rest].reshape(whole, LANES, width).mT
+    panels[whole, :, :rest] = codes[count - rest :].T
+    panels[whole, -1, rest:] = INFINITY_BITS
     return panels
 
 
-def side_and_buffer(panels: Floats) -> tuple[int, Floats]:
-    """The side of a tile, whose panels stay in the L2 cache, and room for a band of it, or all of it for BLAS."""
-    side = tiles.TILE * (4 if panels.shape[1] < 48 else 2)
-    return side, aligned((BAND if len(panels) else side + 1) * (side + 2 * LANES) + LANES)
+def band_buffer(panels: Integers) -> Floats:
+    """Room for a band of one tile. The length of its rows is the tile's side."""
+    side = LANES * min(_MOST_PANELS, max(1, TILE_BYTES // panels[0].nbytes))
+    return aligned(BAND * side + LANES, np.float32)[: BAND * side].reshape(BAND, side)
 
 
-def aligned(size: int) -> Floats:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    space = np.zeros(size + 16, np.float32)
+def aligned(size: int, dtype: type) -> np.ndarray:
+    """Zeros of 32 bits that start on a cache line, so that no vector straddles two."""
+    space: np.ndarray = np.zeros(size + 16, dtype)
     return space[-space.ctypes.data // 4 % 16 :][:size]
 
 
-@kernel
-def start_tile(left: Floats, right: Floats, panels: Floats, start: int, stop: int, buffer: Floats) -> tuple[int, int]:
-    """The column at which the buffer's rows begin, and their stride. Without panels, BLAS fills in the tile now."""
-    if len(panels):
-        return start // LANES * LANES, ((stop - 1) // LANES - start // LANES + 1) * LANES
-    return start, multiply(left, right[start:stop], buffer).shape[1]
+@inlined
+def band_at(codes: Integers, top: int, bottom: int) -> tuple[Any, Any]:
+    """Where the rows from `top` on start, and their terms. Those from `bottom` on are infinitely far from any point."""
+    a, b, c = row_at(codes, top, bottom), row_at(codes, top + 1, bottom), row_at(codes, top + 2, bottom)
+    d, e, f = row_at(codes, top + 3, bottom), row_at(codes, top + 4, bottom), row_at(codes, top + 5, bottom)
+    return (a[0], b[0], c[0], d[0], e[0], f[0]), (a[1], b[1], c[1], d[1], e[1], f[1])
 
 
 @inlined
-def multiply_band(left: Floats, top: int, panels: Floats, start: int, stop: int, out: Floats, stride: int) -> None:
-    """Rows of `left` from `top` against points `start` to `stop`. Past its end, `left`'s last row is repeated."""
-    width = panels.shape[1] - 1
-    end = len(left) - 1
-    a, b, c = left[top], left[min(top + 1, end)], left[min(top + 2, end)]
-    d, e, f = left[min(top + 3, end)], left[min(top + 4, end)], left[min(top + 5, end)]
-    for panel in range(start // LANES, (stop - 1) // LANES + 1):
-        first = panel * (width + 1) * LANES
-        norms = load(panels, first + width * LANES)
-        of_a, of_b, of_c = norms + a[-1], norms + b[-1], norms + c[-1]
-        of_d, of_e, of_f = norms + d[-1], norms + e[-1], norms + f[-1]
-        for column in range(width):
-            values = load(panels, first + column * LANES)
-            of_a, of_b, of_c = of_a + values * a[column], of_b + values * b[column], of_c + values * c[column]
-            of_d, of_e, of_f = of_d + values * d[column], of_e + values * e[column], of_f + values * f[column]
-        at = (panel - start // LANES) * LANES
-        store(out, at, of_a)
-        store(out, at + stride, of_b)
-        store(out, at + 2 * stride, of_c)
-        store(out, at + 3 * stride, of_d)
-        store(out, at + 4 * stride, of_e)
-        store(out, at + 5 * stride, of_f)
+def row_at(codes: Integers, row: int, bottom: int) -> tuple[int, Any]:
+    """Its terms are −2 times its step, and its norm."""
+    at = min(row, bottom - 1)
+    step = codes[np.uint64(at), -2]
+    norm = codes[np.uint64(at), -1] if row < bottom else INFINITY_BITS
+    return at * codes.shape[1], (reinterpreted(filled(step)) * -2, reinterpreted(filled(norm)))
+
+
+@inlined
+def products_with(codes: Integers, starts: Any, panels: Integers, panel: int) -> tuple[Any, Any]:
+    """For each row that starts there, a vector of products of integers; and the panel's steps and norms."""
+    pairs = panels.shape[1] - 2
+    first = panel * (pairs + 2) * LANES
+    products = dot_products(codes, starts, panels, first, pairs, SPAN)
+    steps, norms = load(panels, first + pairs * LANES), load(panels, first + (pairs + 1) * LANES)
+    return products, (reinterpreted(steps), reinterpreted(norms))
+
+
+@inlined
+def values_of(products: Any, row_terms: Any, panel_terms: Any) -> Any:
+    return products * panel_terms[0] * row_terms[0] + (panel_terms[1] + row_terms[1])
+
+
+@inlined
+def fill_band(codes: Integers, top: int, panels: Integers, start: int, stop: int, buffer: Floats) -> None:
+    """The values of the rows from `top` against points `start` to `stop`. A panel begins at `start`."""
+    starts, terms = band_at(codes, top, len(codes))
+    for column in range(start, stop, LANES):
+        products, panel_terms = products_with(codes, starts, panels, column // LANES)
+        for row in range(BAND):
+            store(buffer, row * buffer.shape[1] + column - start, values_of(products[row], terms[row], panel_terms))

@@ -1,42 +1,60 @@
-"""Float32 tiles of squared distances, with an error that is bounded for certain.
+"""Points rounded to 16-bit integers, and what the tiles made from them prove of the true distances.
 
-With u = 2⁻²⁴, rounding the centred points and summing d + 2 products in any order errs by at most
-c·(‖a‖² + ‖b‖²), where c = (2d + 8)u. The norms are inflated by that much, so a tile's value v satisfies
+Each centred point a becomes â, a vector of integers times a step of its own. Products of the integers are exact, and
+twice as quick as those of float32. Call ℓ = ‖â‖ + 2⁻⁴⁵ the point's *length*. The *slack* ε is the largest ‖a − â‖/ℓ,
+which is measured. By the triangle inequality, the true distance r and the distance r̂ between rounded points satisfy
 
-    D ≤ v ≤ D + 2c·(‖a‖² + ‖b‖²) ≤ D·(1 + 4c) + 6c·‖a‖²
+    |r − r̂| ≤ ε·(ℓa + ℓb).
 
-for the true squared distance D. The last step, from ‖b‖² ≤ 2‖a‖² + 2D, keeps one far outlier from
-loosening every other point's bound.
+A tile's value v is ‖â‖² + ‖b̂‖² − 2â·b̂. The product is summed in int32 over each of k spans of columns, and the rest
+is in float32. With u = 2⁻²⁴, that errs by less than c·(ℓa² + ℓb²), where the *inflation* c is (k + 7)u. Of that, the
+product takes k + 2, the norms 2 and the last sum 2. The norms are inflated by as much, so
+
+    r̂² ≤ v ≤ r̂² + 2c·(ℓa² + ℓb²).
+
+Where ℓb is not known, ℓb ≤ ℓa + r̂ stands for it, so one far outlier loosens no other point's bounds.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fdiv._core.arrays import Floats, column_ranges
+from fdiv._core.arrays import Floats, Integers, column_ranges
 from fdiv._runtime.compiler import inlined, kernel
+from fdiv._runtime.lanes import maximum, minimum, square_root
 
-# The side of a tile. 256 KiB of float32 stays in a core's L2 cache.
-TILE = 256
 # Distances within a relative 1e-12 are tied, so their squares within twice that.
 TIE = 2e-12
 # Points are scaled to about 2⁴⁰, as far from float32's overflow as its squares allow.
 _MAGNITUDE = 40
-# Added to the squared norms in the bound, to cover products that underflow.
-_NORM_FLOOR = 2.0**-90
+# The pairs of columns whose products share an int32. Longer spans would need coarser steps, and shorter ones more sums.
+SPAN = 80
+# No integer is larger than the first, and no span of them longer than the second, so their products fit.
+_LARGEST, _LONGEST = 2**15 - 1, math.isqrt(2**31 - 1)
+# No step is finer, so no product of two underflows. The floor of the lengths keeps the slack small for such points.
+_FINEST_STEP, _LENGTH_FLOOR = 2.0**-60, 2.0**-45
+# This share covers the tolerance for ties, and the rounding in working out a bound.
+_GUARD = 2.0**-21
+# Rounding to float32 moves a value that underflows by less than this.
+UNDERFLOW = 2.0**-125
+
+
+class Errors(NamedTuple):
+    slack: float
+    inflation: float
 
 
 class Cloud(NamedTuple):
     """Points ready for tiles. Distances are the originals' times a power of two."""
 
     exact: Floats  # float64, not centred: differences of the stored values decide close calls
-    right: Floats  # float32 rows [b, ‖b‖², 1]
-    norms: Floats  # ‖b‖² after centring
-    slack: float  # c
+    codes: Integers  # uint32 rows: the integers in pairs, then the bits of the step and the inflated ‖â‖², in float32
+    lengths: Floats
+    errors: Errors
 
     def take(self, rows: slice | np.ndarray) -> "Cloud":
-        return Cloud(self.exact[rows], self.right[rows], self.norms[rows], self.slack)
+        return Cloud(self.exact[rows], self.codes[rows], self.lengths[rows], self.errors)
 
 
 class Frame(NamedTuple):
@@ -58,65 +76,91 @@ class Frame(NamedTuple):
 
 
 def prepare(points: Floats, frame: Frame | None = None) -> Cloud:
-    """Takes over `points`, a contiguous float64 array. Clouds meet in a tile only if they share a frame."""
-    (count, width) = points.shape
-    (centre, unit) = frame or Frame.of(points)
-    # The extra 1% covers the terms of second order.
-    slack = 1.01 * (2 * width + 8) * 2.0**-24
-    cloud = Cloud(points, np.empty((count, width + 2), np.float32), np.empty(count), slack)
-    _fill(centre * unit, unit, cloud)
-    return cloud
+    """Takes over `points`, a contiguous float64 array. Clouds meet in a tile only if they share a frame and errors."""
+    count, width = points.shape
+    centre, unit = frame or Frame.of(points)
+    points *= unit
+    codes = np.zeros((count, (width + 1) // 2 + 2), np.uint32)
+    lengths = np.empty(count)
+    inflation = (math.ceil(width / (2 * SPAN)) + 7) * 2.0**-24
+    slack = _round(points, centre * unit, inflation, codes.view(np.int16), codes.view(np.float32), lengths)
+    # Centring and measuring in float64 err by far less than is added.
+    return Cloud(points, codes, lengths, Errors(slack + 2.0**-30, inflation))
 
 
 @kernel
-def _fill(centre: Floats, unit: float, cloud: Cloud) -> None:
-    exact, right, norms, slack = cloud
-    count, width = exact.shape
+def _round(
+    points: Floats, centre: Floats, inflation: float, integers: Integers, floats: Floats, lengths: Floats
+) -> float:
+    """Fill in the codes through these two views of them, and return the slack."""
+    count, width = points.shape
+    # Rounding lengthens a span by at most half a step in each column.
+    longest = _LONGEST - 1 - math.sqrt(2 * SPAN) / 2
+    slack = 0.0
     for row in range(count):
-        norm = 0.0
+        step = _FINEST_STEP
+        for start in range(0, width, 2 * SPAN):
+            norm = 0.0
+            largest = 0.0
+            for column in range(np.uint64(start), np.uint64(min(start + 2 * SPAN, width))):
+                centred = points[row, column] - centre[column]
+                norm += centred * centred
+                largest = max(largest, abs(centred))
+            step = max(step, math.sqrt(norm) / longest, largest / _LARGEST)
+        step = np.float64(np.float32(step))
+        rounded_norm = 0.0
+        moved = 0.0
         for column in range(width):
-            exact[row, column] *= unit
-        for column in range(width):
-            centred = exact[row, column] - centre[column]
-            right[row, column] = centred
-            norm += centred * centred
-        norms[row] = norm + _NORM_FLOOR
-        right[row, width] = norm + slack * norms[row]
-        right[row, width + 1] = 1
+            steps = (points[row, column] - centre[column]) / step
+            whole = np.rint(steps)
+            integers[row, column] = np.int32(whole)
+            rounded_norm += whole * whole
+            moved += (steps - whole) * (steps - whole)
+        lengths[row] = step * math.sqrt(rounded_norm) + _LENGTH_FLOOR
+        floats[row, -2] = step
+        floats[row, -1] = step * step * rounded_norm + inflation * lengths[row] * lengths[row]
+        slack = max(slack, step * math.sqrt(moved) / lengths[row])
+    return slack
 
 
-@kernel
-def left_factor(right: Floats) -> Floats:
-    """Rows [−2a, 1, ‖a‖²], whose products with `right` rows are squared distances."""
-    count = right.shape[0]
-    width = right.shape[1] - 2
-    left = np.empty((count, width + 2), np.float32)
-    for row in range(count):
-        for column in range(width):
-            left[row, column] = np.float32(-2) * right[row, column]
-        left[row, width] = 1
-        left[row, width + 1] = right[row, width]
-    return left
+def below(distances: Any, lengths: Any, errors: Errors) -> Any:
+    """From points of these lengths, a tile's value under this is nearer than the squared distance, and not tied."""
+    reach = (distances**0.5 * (1 - _GUARD) - 2 * errors.slack * lengths) / (1 + errors.slack)
+    # No value is negative, so a negative reach lets none through.
+    return reach * abs(reach)
 
 
-@kernel
-def multiply(left: Floats, right: Floats, buffer: Floats) -> Floats:
-    """One tile, in the caller's buffer."""
-    tile = buffer[: len(left) * len(right)].reshape(len(left), len(right))
-    np.dot(left, right.T, tile)
-    return tile
+def above(distances: Any, lengths: Any, errors: Errors) -> Any:
+    """A value over this is farther, and not tied."""
+    slack, inflation = errors
+    reach = (distances**0.5 * (1 + _GUARD) + 2 * slack * lengths) / (1 - slack)
+    return reach * reach + 2 * inflation * (lengths * lengths + (lengths + reach) * (lengths + reach))
+
+
+def behind(values: Any, lengths: Any, errors: Errors) -> Any:
+    """The squared distance behind a value is at most this."""
+    return (values**0.5 * (1 + errors.slack) + 2 * errors.slack * lengths) ** 2
+
+
+# For kernels.
+surely_below = inlined(below)
+surely_above = inlined(above)
 
 
 @inlined
-def surely_below(distance: float) -> np.float32:
-    """A tile value under this is nearer than `distance`, and not tied with it."""
-    return np.float32(distance * (1 - 2.0**-22))
+def bounds_of(values: Any, length: float, longest: Any, errors: Errors) -> tuple[Any, Any]:
+    """Squared distances under and over those behind a vector of a tile's values, and not tied with them.
 
-
-@inlined
-def surely_above(distance: float, norm: float, slack: float) -> np.float32:
-    """A tile value over this is farther than `distance`, and not tied with it."""
-    return np.float32((distance * (1 + 4 * slack) + 6 * slack * norm) * (1 + 2.0**-22))
+    They are from a point of this length, to points of at most the `longest` lengths.
+    """
+    slack, inflation = errors
+    root = square_root(values)
+    other = minimum(root + length, longest)
+    moved = (other + length) * (slack * (1 + _GUARD))
+    excess = (other * other + length * length) * (2 * inflation)
+    low = maximum(square_root(maximum(values - excess, 0)) * (1 - _GUARD) - moved, 0)
+    high = root * (1 + _GUARD) + moved
+    return low * low - UNDERFLOW, high * high
 
 
 @inlined

@@ -11,22 +11,14 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.compiler import inlined, kernel
-from fdiv._runtime.lanes import LANES, any_of, load, maximum
+from fdiv._runtime.lanes import LANES, bits_of, filled, first_of, load, maximum, total, where
 from fdiv._runtime.threads import checkpoint, stream
-from fdiv.neighbors.tiles import cloud as tiles
-from fdiv.neighbors.tiles.bands import BAND, multiply_band, pack_panels, side_and_buffer, start_tile
-from fdiv.neighbors.tiles.cloud import (
-    TIE,
-    Cloud,
-    left_factor,
-    multiply,
-    squared_distance,
-    surely_above,
-    surely_below,
-)
+from fdiv.neighbors.tiles.bands import BAND, band_buffer, fill_band, pack_panels
+from fdiv.neighbors.tiles.cloud import TIE, Cloud, squared_distance, surely_above, surely_below
 
-# Rows in a job's block: enough to outweigh the hand-over to a thread, few enough that Ctrl-C is prompt.
-_BLOCK = 2048
+# The fewest and the most rows in a job's block: enough to outweigh the hand-over to a thread, and few
+# enough that Ctrl-C is prompt.
+BLOCKS = (1024, 2048)
 _STAGE = "Searching neighbours"
 
 
@@ -54,15 +46,17 @@ def nearest_in_both(cloud: Cloud, split: int, length: int, threads: int) -> tupl
     count = len(cloud.exact)
     own = _empty(count, length)
     other = _empty(count, length)
-    size = min(_BLOCK, max(4 * tiles.TILE, count // (8 * threads)))
+    size = int(np.clip(count // (8 * threads), *BLOCKS))
     blocks = _blocks(0, split, size) + _blocks(split, count, size)
+
+    panels = [pack_panels(cloud.codes[block]) for block in blocks]
 
     def scan(pair: tuple[int, int]) -> None:
         rows = blocks[pair[0]]
         columns = blocks[pair[1]]
         lists = own if (rows.start < split) == (columns.start < split) else other
         mine, theirs = (_Side(cloud.take(part), lists.take(part), part.start) for part in (rows, columns))
-        _scan(mine, theirs, True, *_workspace(theirs.cloud))
+        _scan(mine, theirs, True, panels[pair[1]], band_buffer(panels[pair[1]]))
 
     # The pairs with one value of (i + j) mod n share no block, so their jobs never write to one list.
     n = len(blocks)
@@ -75,12 +69,13 @@ def nearest(queries: Cloud, references: Cloud, length: int) -> Lists:
     """Each query's nearest references. A query that is also a reference finds itself."""
     lists = _empty(len(queries.exact), length)
     unused = _empty(0, length)
-    for columns in _blocks(0, len(references.exact), _BLOCK):
+    for columns in _blocks(0, len(references.exact), BLOCKS[1]):
         theirs = _Side(references.take(columns), unused, columns.start)
-        workspace = _workspace(theirs.cloud)
-        for rows in _blocks(0, len(queries.exact), _BLOCK**2 // (columns.stop - columns.start)):
+        panels = pack_panels(theirs.cloud.codes)
+        buffer = band_buffer(panels)
+        for rows in _blocks(0, len(queries.exact), BLOCKS[1] ** 2 // (columns.stop - columns.start)):
             checkpoint()
-            _scan(_Side(queries.take(rows), lists.take(rows), -1), theirs, False, *workspace)
+            _scan(_Side(queries.take(rows), lists.take(rows), -1), theirs, False, panels, buffer)
     return lists
 
 
@@ -91,19 +86,16 @@ def count_within(queries: Cloud, radii: Floats, references: Cloud, copies: Integ
     """
     counts = np.zeros((len(radii), 2), np.int64)
     rows = np.arange(len(radii))
-    weights = copies.astype(np.int32)
-    for columns in _blocks(0, len(copies), max(_BLOCK, _BLOCK**2 // max(1, len(rows)))):
+    weights = np.pad(copies.astype(np.uint32), (0, LANES))
+    for columns in _blocks(0, len(copies), max(BLOCKS[1], BLOCKS[1] ** 2 // max(1, len(rows)))):
         checkpoint()
         rows = rows[counts[rows, 0] < cap]
         part = counts[rows]
-        _count(queries.take(rows), radii[rows], references.take(columns), weights[columns], part, tiles.TILE)
+        theirs = references.take(columns)
+        panels = pack_panels(theirs.codes)
+        _count(queries.take(rows), radii[rows], theirs, weights[columns.start :], part, panels, band_buffer(panels))
         counts[rows] = part
     return counts
-
-
-def _workspace(columns: Cloud) -> tuple[Floats, int, Floats]:
-    panels = pack_panels(columns.right)
-    return panels, *side_and_buffer(panels)
 
 
 def _empty(count: int, length: int) -> Lists:
@@ -128,71 +120,73 @@ def _insert(lists: Lists, row: int, distance: float, index: int) -> None:
 
 
 @kernel
-def _scan(mine: _Side, theirs: _Side, both_ways: bool, panels: Floats, side: int, buffer: Floats) -> None:
+def _scan(mine: _Side, theirs: _Side, both_ways: bool, panels: Integers, buffer: Floats) -> None:
     """Offer each column to each row's list, and the reverse if `both_ways`."""
     (rows, row_lists, row_offset) = mine
     (columns, column_lists, column_offset) = theirs
     row_count = len(rows.exact)
     column_count = len(columns.exact)
-    slack = rows.slack
+    errors = rows.errors
+    side = buffer.shape[1]
     last = row_lists.distances.shape[1] - 1
     diagonal = row_offset == column_offset
     limits = np.empty(column_count + LANES, np.float32)
     for j in range(len(limits)):
         listed = both_ways and j < column_count
-        limits[j] = surely_above(column_lists.distances[j, last], columns.norms[j], slack) if listed else -1
+        limits[j] = surely_above(column_lists.distances[j, last], columns.lengths[j], errors) if listed else -1
 
-    for top in range(0, row_count, side):
-        left = left_factor(rows.right[top : top + side])
-        for start in range(top if diagonal else 0, column_count, side):
-            stop = min(start + side, column_count)
-            shift, stride = start_tile(left, columns.right, panels, start, stop, buffer)
-            for r in range(len(left)):
-                if len(panels) and r % BAND == 0:
-                    multiply_band(left, r, panels, start, stop, buffer, stride)
-                i = top + r
-                origin = (r % BAND if len(panels) else r) * stride - shift
-                limit = surely_above(row_lists.distances[i, last], rows.norms[i], slack)
-                for first in range(max(start, i + 1) if diagonal else start, stop, LANES):
-                    if not any_of(load(buffer, origin + first) <= maximum(load(limits, first), limit)):
+    for start in range(0, column_count, side):
+        stop = min(start + side, column_count)
+        for i in range(stop if diagonal else row_count):
+            if i % BAND == 0:
+                fill_band(rows.codes, i, panels, start, stop, buffer)
+            origin = i % BAND * side - start
+            limit = surely_above(row_lists.distances[i, last], rows.lengths[i], errors)
+            for first in range(max(start, i // LANES * LANES) if diagonal else start, stop, LANES):
+                near = bits_of(load(buffer, origin + first) <= maximum(load(limits, first), limit))
+                while near:
+                    j = first + first_of(near)
+                    near &= near - 1
+                    if j >= stop or (diagonal and j <= i):
                         continue
-                    for j in range(np.uint64(first), np.uint64(min(first + LANES, stop))):
-                        if buffer[np.uint64(origin + np.int64(j))] > max(limit, limits[j]):
-                            continue
-                        distance = squared_distance(rows.exact, i, columns.exact, j)
-                        if distance < row_lists.distances[i, last]:
-                            _insert(row_lists, i, distance, column_offset + int(np.int64(j)))
-                            limit = surely_above(row_lists.distances[i, last], rows.norms[i], slack)
-                        if both_ways and distance < column_lists.distances[j, last]:
-                            _insert(column_lists, int(np.int64(j)), distance, row_offset + i)
-                            limits[j] = surely_above(column_lists.distances[j, last], columns.norms[j], slack)
+                    distance = squared_distance(rows.exact, i, columns.exact, j)
+                    if distance < row_lists.distances[i, last]:
+                        _insert(row_lists, i, distance, column_offset + j)
+                        limit = surely_above(row_lists.distances[i, last], rows.lengths[i], errors)
+                    if both_ways and distance < column_lists.distances[j, last]:
+                        _insert(column_lists, j, distance, row_offset + i)
+                        limits[j] = surely_above(column_lists.distances[j, last], columns.lengths[j], errors)
 
 
 @kernel
-def _count(queries: Cloud, radii: Floats, references: Cloud, copies: Integers, counts: Integers, side: int) -> None:
-    buffer = np.empty(side * side, np.float32)
-    for top in range(0, len(radii), side):
-        left = left_factor(queries.right[top : top + side])
-        for start in range(0, len(copies), side):
-            tile = multiply(left, references.right[start : start + side], buffer)
-            weights = copies[start : start + side]
-            for r in range(tile.shape[0]):
-                i = top + r
-                low = surely_below(radii[i])
-                high = surely_above(radii[i], queries.norms[i], queries.slack)
-                sure = np.int32(0)
-                possible = np.int32(0)
-                # Without a branch, this loop vectorises.
-                for c in range(tile.shape[1]):
-                    sure = np.int32(sure + weights[c] * (tile[r, c] < low))
-                    possible = np.int32(possible + weights[c] * (tile[r, c] <= high))
-                counts[i, 0] += sure
-                if possible == sure:
-                    continue
-                for c in range(tile.shape[1]):
-                    if (low <= tile[r, c]) & (tile[r, c] <= high):
-                        distance = squared_distance(queries.exact, i, references.exact, start + c)
-                        if distance < radii[i] * (1 - TIE):
-                            counts[i, 0] += weights[c]
-                        elif distance <= radii[i] * (1 + TIE):
-                            counts[i, 1] += weights[c]
+def _count(
+    queries: Cloud,
+    radii: Floats,
+    references: Cloud,
+    copies: Integers,
+    counts: Integers,
+    panels: Integers,
+    buffer: Floats,
+) -> None:
+    side = buffer.shape[1]
+    for start in range(0, len(references.exact), side):
+        stop = min(start + side, len(references.exact))
+        for i in range(len(radii)):
+            if i % BAND == 0:
+                fill_band(queries.codes, i, panels, start, stop, buffer)
+            low = surely_below(radii[i], queries.lengths[i], queries.errors)
+            high = surely_above(radii[i], queries.lengths[i], queries.errors)
+            sure = filled(np.uint32(0))
+            for first in range(start, stop, LANES):
+                values = load(buffer, i % BAND * side + first - start)
+                sure = sure + where(values < low, load(copies, first), 0)
+                close = bits_of((values >= low) & (values <= high))
+                while close:
+                    j = first + first_of(close)
+                    close &= close - 1
+                    distance = squared_distance(queries.exact, i, references.exact, j)
+                    if distance < radii[i] * (1 - TIE):
+                        counts[i, 0] += copies[j]
+                    elif distance <= radii[i] * (1 + TIE):
+                        counts[i, 1] += copies[j]
+            counts[i, 0] += total(sure)

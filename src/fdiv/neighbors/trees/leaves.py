@@ -31,7 +31,7 @@ def pack_leaves(points: Floats, copies: Integers, starts: Integers, sizes: Integ
     """`sizes` is 0 for the nodes that are no leaves."""
     width = points.shape[1]
     first_panel = offsets(-(-sizes // LANES))
-    panels = aligned(int(first_panel[-1]) * width * LANES).reshape(-1, width, LANES)
+    panels = aligned(int(first_panel[-1]) * width * LANES, np.float32).reshape(-1, width, LANES)
     _fill(points, starts.copy(), sizes, boxes, first_panel, panels)
     slack = 2.0**19 * (2 * ROUNDING * np.linalg.norm(boxes[:, 1] - boxes[:, 0], axis=1) + MARGIN_FLOOR) ** 2
     padded = np.pad(copies.astype(np.uint32), (0, LANES))
