@@ -76,7 +76,7 @@ class Trees(Search):
             return tree.build(np.multiply(rows, unit, order="C"), copies.copy())
 
         self.trees = run(build, (0, 1), threads, "Building trees")
-        self.copies = [np.diff(each.rows_before) for each in self.trees]
+        self.copies = [each.leaves.copies[: len(each.points)].astype(np.int64) for each in self.trees]
         self.rank = rank
         # One more place shows whether the nearest is tied.
         self.length = rank + 1 if for_runs else rank

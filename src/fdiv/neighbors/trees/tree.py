@@ -9,9 +9,8 @@ from fdiv._runtime.compiler import kernel
 from fdiv._runtime.threads import checkpoint
 from fdiv.neighbors.trees.leaves import Leaves, pack_leaves
 
-# The most rows in a leaf, in up to so many columns; in more, twice as many.
-LEAF = 64
-_FEW_COLUMNS = 4
+# The most rows in a leaf. Scanning a few dozen more costs less than choosing between them.
+LEAF = 128
 # A node is cut at the median of this many of its rows, in the column where those spread most.
 _PIVOT_SAMPLE = 15
 # Numbers moved in one call of the builder, which keeps Ctrl-C prompt.
@@ -23,9 +22,9 @@ START, STOP, CHILD = range(3)
 
 class Tree(NamedTuple):
     points: Floats  # in tree order, so that every node is a run of them
-    rows_before: Integers  # the copies of all the points before each one
     nodes: Integers
     boxes: Floats  # nodes by (low, high) by columns
+    held: Integers  # each node's rows, copies included, as uint32
     depth: int
     leaves: Leaves
 
@@ -38,19 +37,17 @@ def build(points: Floats, copies: Integers) -> Tree:
     pending = np.empty(count + 1, np.int32)
     nodes[0] = (0, count, 0)
     pending[0] = 0
-    leaf = LEAF if width <= _FEW_COLUMNS else 2 * LEAF
     used = 1
     waiting = 1
     while waiting:
         checkpoint()
-        used, waiting = _grow(points, copies, nodes, pending, used, waiting, leaf)
+        used, waiting = _grow(points, copies, nodes, pending, used, waiting, LEAF)
     boxes = np.empty((used, 2, width))
     depth = _fill_boxes(points, nodes[:used], boxes)
     nodes = nodes[:used].copy()
     sizes = np.where(nodes[:, CHILD], 0, nodes[:, STOP] - nodes[:, START])
-    return Tree(
-        points, offsets(copies), nodes, boxes, depth, pack_leaves(points, copies, nodes[:, START], sizes, boxes)
-    )
+    held = np.diff(offsets(copies)[nodes[:, [START, STOP]]]).ravel().astype(np.uint32)
+    return Tree(points, nodes, boxes, held, depth, pack_leaves(points, copies, nodes[:, START], sizes, boxes))
 
 
 @kernel

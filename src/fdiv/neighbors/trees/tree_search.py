@@ -27,7 +27,7 @@ from fdiv._runtime.lanes import (
     where,
 )
 from fdiv.neighbors.tiles.cloud import TIE, squared_distance
-from fdiv.neighbors.trees.leaves import from_lane, move_to_leaf
+from fdiv.neighbors.trees.leaves import excess_of_panel, move_to_leaf
 from fdiv.neighbors.trees.tree import CHILD, START, STOP, Tree
 
 # Up to so many queries go through a leaf one at a time.
@@ -41,16 +41,16 @@ def nearest(queries: Floats, own_start: int, tree: Tree, rank: int, distances: F
     Queries that are the tree's own points from `own_start` on leave themselves out; for others it is negative.
     After the first `rank` places, a list is exact only as far as it is tied with the last of those.
     """
-    points, rows_before, nodes, boxes, depth, (panels, first_panel, copies, slack, relative) = tree
+    points, nodes, boxes, held, depth, leaves = tree
+    panels, first_panel, copies, _, _ = leaves
     length = distances.shape[1]
     work = 0
     width = queries.shape[1]
     packet = np.empty((width, LANES))
-    moved = np.empty((width, LANES), np.float32)
+    moved = np.empty((width + 2, LANES), np.float32)
     lists = np.empty((length, LANES))
     stack = np.empty(depth + 1, np.int32)
     gaps = np.empty((depth + 1, LANES))
-    limits = np.empty(LANES, np.float32)
     for first in range(0, len(queries), LANES):
         count = gather(queries, first, packet)
         for place in range(length):
@@ -87,8 +87,7 @@ def nearest(queries: Floats, own_start: int, tree: Tree, rank: int, distances: F
             own = own_start + first
             holds_a_query = own_start >= 0 and start < own + count and own < stop
             if count_of(reaching) <= _FEW and not holds_a_query:
-                move_to_leaf(packet, boxes, node, moved)
-                store(limits, 0, as_float32(reach * (1 + relative) + slack[node]))
+                move_to_leaf(packet, as_float32(reach), leaves, node, moved)
                 begin = first_panel[node]
                 end = first_panel[node + 1]
                 work += count_of(reaching) * (end - begin + 1)
@@ -96,15 +95,12 @@ def nearest(queries: Floats, own_start: int, tree: Tree, rank: int, distances: F
                     lane = first_of(reaching)
                     reaching &= reaching - 1
                     for panel in range(begin, end):
-                        near = bits_of(from_lane(moved, lane, panels, panel) <= limits[np.uint64(lane)])
+                        near = bits_of(excess_of_panel(moved, lane, panels, panel) <= moved[-1, np.uint64(lane)])
                         while near:
                             row = start + (panel - begin) * LANES + first_of(near)
                             near &= near - 1
-                            if row < stop:
-                                _insert_one(
-                                    lists, lane, squared_distance(queries, first + lane, points, row), copies[row]
-                                )
-            elif length == 2 and not holds_a_query and rows_before[stop] - rows_before[start] == stop - start:
+                            _insert_one(lists, lane, squared_distance(queries, first + lane, points, row), copies[row])
+            elif length == 2 and not holds_a_query and held[node] == stop - start:
                 # The usual case keeps its lists in registers.
                 work += 2 * (stop - start)
                 best = load(lists, 0)
