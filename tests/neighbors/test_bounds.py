@@ -13,11 +13,11 @@ COUNT = 6 * LANES
 
 
 @numba.njit
-def values_and_bounds(cloud, panels, longest, out):
+def values_and_bounds(cloud, panels, shift, out):
     for top in range(0, COUNT, BAND):
         fill_band(cloud.codes, top, panels, 0, COUNT, out[0, top : top + BAND])
     for at in range(0, COUNT**2, LANES):
-        low, high = bounds_of(load(out, at), cloud.lengths[at // COUNT], filled(longest), cloud.errors)
+        low, high = bounds_of(load(out, at), cloud, at // COUNT, filled(shift))
         store(out[1], at, low)
         store(out[2], at, high)
 
@@ -25,7 +25,7 @@ def values_and_bounds(cloud, panels, longest, out):
 def tile(points):
     cloud = prepare(points, Frame(np.zeros(points.shape[1]), Frame.of(points).unit))
     out = np.empty((3, COUNT, COUNT), np.float32)
-    values_and_bounds(cloud, pack_panels(cloud.codes), np.float32(cloud.lengths.max()), out)
+    values_and_bounds(cloud, pack_panels(cloud.codes), np.float32(cloud.shifts.max()), out)
     return cloud, cdist(cloud.exact, cloud.exact, "sqeuclidean"), *out.astype(float)
 
 

@@ -47,7 +47,7 @@ def _within_memory(function: Function) -> Function:
 def place(cloud: Cloud, device: Any) -> Cloud:
     """There its codes are those of `_factor`."""
     exact, lengths = (torch.as_tensor(each, device=device) for each in (cloud.exact, cloud.lengths))
-    return Cloud(exact, _factor(cloud, device), lengths, cloud.errors)
+    return Cloud(exact, _factor(cloud, device), lengths, cloud.shifts, cloud.errors)
 
 
 @_within_memory

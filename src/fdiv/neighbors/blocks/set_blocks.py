@@ -16,7 +16,6 @@ from fdiv._runtime.lanes import (
     load,
     maximum,
     minimum,
-    prefetch,
     store,
     where,
 )
@@ -41,7 +40,7 @@ class Block(NamedTuple):
     own: Floats  # each point's nearest squared distances in its set, as float32, increasing, padded with infinity
     nearest: Floats  # the first of them in float64
     farthest: Floats  # and the largest in its set
-    longest: Floats  # each set's largest length, as float32, padded for vectors
+    shifts: Floats  # the largest in each set, as float32, padded for vectors
 
 
 def lay_out(cloud: Cloud, sizes: Integers, kept: int = 0) -> Block:
@@ -50,8 +49,8 @@ def lay_out(cloud: Cloud, sizes: Integers, kept: int = 0) -> Block:
     count = len(cloud.exact)
     transposed = np.zeros(cloud.exact.size + LANES)
     _transpose(cloud.exact, starts, transposed)
-    longest = np.zeros(len(sizes) + LANES, np.float32)
-    longest[: len(sizes)] = np.maximum.reduceat(cloud.lengths, starts[:-1])
+    shifts = np.zeros(len(sizes) + LANES, np.float32)
+    shifts[: len(sizes)] = np.maximum.reduceat(cloud.shifts, starts[:-1])
     return Block(
         cloud,
         pack_panels(cloud.codes),
@@ -60,7 +59,7 @@ def lay_out(cloud: Cloud, sizes: Integers, kept: int = 0) -> Block:
         np.empty((count, kept), np.float32),
         np.empty(count),
         np.empty(count),
-        longest,
+        shifts,
     )
 
 
@@ -109,7 +108,6 @@ def near_in_set(cloud: Cloud, point: int, block: Block, member: int, reach: floa
     """As `distances_to_set`, but it may leave out those beyond a squared reach. `found` is room for positions."""
     start = block.starts[member]
     stop = block.starts[member + 1]
-    width = cloud.exact.shape[1]
     row, terms = row_at(cloud.codes, point, point + 1)
     limit = surely_above(reach, cloud.lengths[point], cloud.errors)
     count = 0
@@ -119,8 +117,6 @@ def near_in_set(cloud: Cloud, point: int, block: Block, member: int, reach: floa
         while near:
             found[count] = panel * LANES + first_of(near)
             near &= near - 1
-            for column in range(0, width, 8):
-                prefetch(block.cloud.exact, found[count] * width + column)
             count += start <= found[count] < stop
         if count > _FEW + (stop - start) // _FEW:
             return distances_to_set(cloud.exact, point, block, member, out)

@@ -128,7 +128,7 @@ def score_runs(
             # Bounds on the distance to each other set's nearest point settle most runs from the kept list.
             passed = load(nearer, left)
             real = lane_numbers() < end - left
-            low, high = bounds_of(load(least, left), cloud.lengths[point], load(others.longest, left), cloud.errors)
+            low, high = bounds_of(load(least, left), cloud, point, load(others.shifts, left))
             run, clear = _count_in_list(lists, point, low, high, spare, counts)
             # Where other points were passed, all that matters is that no more may be.
             decided = (filled(own_list[0]) < low) & ((passed >= 1) | (clear & (run < kept)))

@@ -51,10 +51,11 @@ class Cloud(NamedTuple):
     exact: Floats  # float64, not centred: differences of the stored values decide close calls
     codes: Integers  # uint32 rows: the integers in pairs, then the bits of the step and the inflated ‖â‖², in float32
     lengths: Floats
+    shifts: Floats  # ‖a − â‖
     errors: Errors
 
     def take(self, rows: slice | np.ndarray) -> "Cloud":
-        return Cloud(self.exact[rows], self.codes[rows], self.lengths[rows], self.errors)
+        return Cloud(self.exact[rows], self.codes[rows], self.lengths[rows], self.shifts[rows], self.errors)
 
 
 class Frame(NamedTuple):
@@ -81,22 +82,26 @@ def prepare(points: Floats, frame: Frame | None = None) -> Cloud:
     centre, unit = frame or Frame.of(points)
     points *= unit
     codes = np.zeros((count, (width + 1) // 2 + 2), np.uint32)
-    lengths = np.empty(count)
+    lengths, shifts = np.empty((2, count))
     inflation = (math.ceil(width / (2 * SPAN)) + 7) * 2.0**-24
-    slack = _round(points, centre * unit, inflation, codes.view(np.int16), codes.view(np.float32), lengths)
-    # Centring and measuring in float64 err by far less than is added.
-    return Cloud(points, codes, lengths, Errors(slack + 2.0**-30, inflation))
+    _round(points, centre * unit, inflation, codes.view(np.int16), codes.view(np.float32), lengths, shifts)
+    return Cloud(points, codes, lengths, shifts, Errors(float((shifts / lengths).max()), inflation))
 
 
 @kernel
 def _round(
-    points: Floats, centre: Floats, inflation: float, integers: Integers, floats: Floats, lengths: Floats
-) -> float:
-    """Fill in the codes through these two views of them, and return the slack."""
+    points: Floats,
+    centre: Floats,
+    inflation: float,
+    integers: Integers,
+    floats: Floats,
+    lengths: Floats,
+    shifts: Floats,
+) -> None:
+    """The codes are filled in through two views of them."""
     count, width = points.shape
     # Rounding lengthens a span by at most half a step in each column.
     longest = _LONGEST - 1 - math.sqrt(2 * SPAN) / 2
-    slack = 0.0
     for row in range(count):
         step = _FINEST_STEP
         for start in range(0, width, 2 * SPAN):
@@ -119,8 +124,8 @@ def _round(
         lengths[row] = step * math.sqrt(rounded_norm) + _LENGTH_FLOOR
         floats[row, -2] = step
         floats[row, -1] = step * step * rounded_norm + inflation * lengths[row] * lengths[row]
-        slack = max(slack, step * math.sqrt(moved) / lengths[row])
-    return slack
+        # Centring and measuring in float64 err by far less than is added.
+        shifts[row] = step * math.sqrt(moved) + 2.0**-30 * lengths[row]
 
 
 def below(distances: Any, lengths: Any, errors: Errors) -> Any:
@@ -148,17 +153,18 @@ surely_above = inlined(above)
 
 
 @inlined
-def bounds_of(values: Any, length: float, longest: Any, errors: Errors) -> tuple[Any, Any]:
-    """Squared distances under and over those behind a vector of a tile's values, and not tied with them.
+def bounds_of(values: Any, cloud: Cloud, point: int, other_shifts: Any) -> tuple[Any, Any]:
+    """Squared distances under and over those behind a vector of a point's values, and not tied with them.
 
-    They are from a point of this length, to points of at most the `longest` lengths.
+    The other points' shifts are known to be at most these.
     """
-    slack, inflation = errors
+    slack, inflation = cloud.errors
+    length = cloud.lengths[point]
     root = square_root(values)
-    other = minimum(root + length, longest)
-    moved = (other + length) * (slack * (1 + _GUARD))
-    excess = (other * other + length * length) * (2 * inflation)
-    low = maximum(square_root(maximum(values - excess, 0)) * (1 - _GUARD) - moved, 0)
+    moved = (minimum((root + length) * slack, other_shifts) + cloud.shifts[point]) * (1 + _GUARD)
+    # As ℓb² ≤ 2ℓa² + 2v.
+    deflated = maximum(values * (1 - 4 * inflation) - 6 * inflation * length * length, 0)
+    low = maximum(square_root(deflated) * (1 - _GUARD) - moved, 0)
     high = root * (1 + _GUARD) + moved
     return low * low - UNDERFLOW, high * high
 

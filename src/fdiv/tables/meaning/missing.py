@@ -32,6 +32,8 @@ def usable(
 ) -> tuple[list[Sample], list[Notice]]:
     """The rows to compare, and notices of any that were dropped."""
     check_choice("nan_policy", nan_policy, POLICIES)
+    if all(sample.is_finite_matrix and len(sample) >= 2 for sample in samples):
+        return list(samples), []
     found = [gaps(schema, *pair, refuse=nan_policy == "raise") for pair in zip(tables, samples, strict=True)]
     has_gaps = any(each.counts.any() for each in found)
     markers = _markers(schema, tables) if has_gaps else {}
@@ -59,7 +61,7 @@ def usable(
 def gaps(schema: Schema, table: Table, sample: Sample, refuse: bool = False) -> Missing:
     rows = np.zeros(len(sample), bool)
     counts = np.zeros(len(schema.used), int)
-    if isinstance(sample.columns, np.ndarray) and np.isfinite(sample.columns).all():
+    if sample.is_finite_matrix:
         return Missing(rows, counts)
     for position, index in enumerate(schema.used):
         values = sample.columns[index]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +18,12 @@ class Sample:
     kept: Booleans | None = None  # which of the table's rows these are, if not all
 
     def __len__(self) -> int:
-        return len(self.columns[0])
+        return self.columns.shape[1] if isinstance(self.columns, np.ndarray) else len(self.columns[0])
+
+    @cached_property
+    def is_finite_matrix(self) -> bool:
+        """If so, one pass has shown that no check and no encoding has any gap to look for."""
+        return isinstance(self.columns, np.ndarray) and bool(np.isfinite(self.columns).all())
 
     def matrix(self, rows: Integers | slice = slice(None), columns: Sequence[int] | None = None) -> Floats:
         """Rows by columns, in float64. It may be a view of the user's array."""

@@ -127,7 +127,10 @@ class Encoder:
 def encoded(prepared: Prepared) -> tuple[list[Floats], list[Notice]]:
     """Each sample as a finite matrix."""
     matrices = [sample.matrix(columns=prepared.schema.used) for sample in prepared.samples]
-    if all(each.kind != "text" for each in prepared.fields) and not any(np.isnan(each).any() for each in matrices):
+    unchecked = (
+        matrix for sample, matrix in zip(prepared.samples, matrices, strict=True) if not sample.is_finite_matrix
+    )
+    if all(each.kind != "text" for each in prepared.fields) and not any(np.isnan(each).any() for each in unchecked):
         return matrices, []
     rows = np.concatenate(matrices)
     starts = offsets(np.array([len(each) for each in matrices]))

@@ -37,7 +37,7 @@ def scale_sets(
     check_choice("scale", scale, SCALES)
     everything = [*sets, *(others or [])]
     sizes = np.array([len(points) for points in everything])
-    points = np.concatenate(everything, out=np.empty((sizes.sum(), everything[0].shape[1])))
+    points = _stacked(everything, sizes, threads)
     varies = varying_columns(points)
     if not varies.any():
         points = np.zeros((len(points), 1))
@@ -47,6 +47,22 @@ def scale_sets(
         first_fitted = len(sets) if others else 0
         points = _fit_and_apply(points, sizes[:first_fitted].sum(), sizes[first_fitted:], threads)
     return [points[start:stop] for start, stop in pairwise(offsets(sizes).tolist())]
+
+
+def _stacked(sets: Sequence[Floats], sizes: Integers, threads: int) -> Floats:
+    starts = offsets(sizes)
+    points = np.empty((starts[-1], sets[0].shape[1]))
+
+    def copy(members: slice) -> None:
+        np.concatenate(sets[members], out=points[starts[members.start] : starts[members.stop]])
+
+    run(copy, _jobs(len(sets), points.size // _JOB_CELLS), threads, _STAGE)
+    return points
+
+
+def _jobs(sets: int, cuts: int) -> list[slice]:
+    """Runs of about as many sets each, none of them empty."""
+    return [slice(int(part[0]), int(part[-1]) + 1) for part in np.array_split(np.arange(sets), min(sets, 1 + cuts))]
 
 
 def _fit_and_apply(points: Floats, first: int, sizes: Integers, threads: int) -> Floats:
@@ -89,16 +105,15 @@ def within_set_whitening(points: Floats, sizes: Integers, threads: int) -> Float
     count, width = points.shape
     starts = offsets(sizes)
 
-    def scatter(members: Integers) -> Floats:
-        top = starts[members[0]]
-        residuals = _with_outliers_pulled_in(points[top : starts[members[-1] + 1]])
+    def scatter(members: slice) -> Floats:
+        top = starts[members.start]
+        residuals = _with_outliers_pulled_in(points[top : starts[members.stop]])
         means = np.add.reduceat(residuals, starts[members] - top) / sizes[members, None]
         residuals -= np.repeat(means, sizes[members], axis=0)
         return residuals.T @ residuals
 
     # A job reads several times as many numbers as it returns.
-    job_cells = max(_JOB_CELLS, 4 * width**2)
-    jobs = np.array_split(np.arange(len(sizes)), min(len(sizes), 1 + count * width // job_cells))
+    jobs = _jobs(len(sizes), count * width // max(_JOB_CELLS, 4 * width**2))
     degrees_of_freedom = count - len(sizes)
     within = np.sum(run(scatter, jobs, threads, _STAGE), axis=0) / degrees_of_freedom
 
