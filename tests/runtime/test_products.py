@@ -18,7 +18,7 @@ def test_every_processor_gets_the_exact_products(feature, r, monkeypatch):
 
     @numba.njit
     def multiply(words, panel, span, out):
-        first, second = products.dot_products(words, (0, words.shape[1]), panel, 0, words.shape[1], span)
+        first, second = products.dot_products(words, (0, len(words) - 1), panel, 0, words.shape[1], span)
         store(out, 0, first)
         store(out, LANES, second)
 

@@ -50,6 +50,11 @@ def kernel(function: Function) -> Function:
         return numba.njit(**_OPTIONS)(function)
 
 
+def subroutine(function: Function) -> Function:
+    """A function that only kernels call. It is cached with them, and compiles sooner with no way in from Python."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
 def inlined(function: Function) -> Function:
     """A few lines that only kernels call. They allocate nothing, so they need not count references, which is slow."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)

@@ -25,22 +25,24 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 
 @intrinsic
-def dot_products(_typing: Any, words: Any, starts: Any, panels: Any, position: Any, count: Any, span: Any) -> Any:
-    """A float32 vector for each of a tuple of starts, from `count` words there and as many vectors from `position`.
+def dot_products(_typing: Any, words: Any, rows: Any, panels: Any, position: Any, count: Any, span: Any) -> Any:
+    """A float32 vector for each of a tuple of rows: its first `count` words, times as many vectors from `position`.
 
-    Arrays are counted as if they were flat. Each `span` of words is summed in int32, which it must not overflow.
+    The panels are counted as if they were flat. Each `span` of words is summed in int32, which it must not overflow.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        _, all_starts, _, first_vector, all_words, longest = arguments
-        left, right = (context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in (0, 2))
-        rows = [builder.gep(left, [start]) for start in cgutils.unpack_tuple(builder, all_starts)]
-        vectors = builder.bitcast(builder.gep(right, [first_vector]), _WORDS.as_pointer())
+        _, all_rows, _, first_vector, all_words, longest = arguments
+        left, right = (context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 2))
+        width = builder.extract_value(left.shape, 1)
+        starts = [builder.gep(left.data, [builder.mul(row, width)]) for row in cgutils.unpack_tuple(builder, all_rows)]
+        vectors = builder.bitcast(builder.gep(right.data, [first_vector]), _WORDS.as_pointer())
         features = context.codegen().magic_tuple()[2].split(",")
 
         def of_word(index: Any) -> list[Any]:
             vector = builder.load(builder.gep(vectors, [index]), align=1)
-            return [_pair_products(builder, features, vector, builder.load(builder.gep(row, [index]))) for row in rows]
+            pairs = [builder.load(builder.gep(start, [index])) for start in starts]
+            return [_pair_products(builder, features, vector, word) for word in pairs]
 
         def of_span(first: Any) -> list[Any]:
             end = builder.add(first, longest)
@@ -51,8 +53,8 @@ def dot_products(_typing: Any, words: Any, starts: Any, panels: Any, position: A
         totals = _summed(builder, builder.fadd, of_span(longest.type(0)), of_span, longest, all_words, longest)
         return context.make_tuple(builder, signature.return_type, totals)
 
-    result = types.UniTuple(Lanes(types.float32), len(starts))
-    return result(words, starts, panels, types.int64, types.int64, types.int64), generate
+    result = types.UniTuple(Lanes(types.float32), len(rows))
+    return result(words, rows, panels, types.int64, types.int64, types.int64), generate
 
 
 def _summed(builder: Any, add: Any, initial: list[Any], terms: Callable[[Any], list[Any]], *indices: Any) -> list[Any]:

@@ -89,9 +89,10 @@ def count_within(queries: Cloud, radii: Floats, references: Cloud, copies: Integ
 
 
 @_within_memory
-def reduce_tiles(block: Block, thresholds: Integers, others: Block, device: Any) -> Tally:
+def reduce_tiles(block: Block, others: Block, device: Any) -> Tally:
     """The tally of the block's points by the other block's sets."""
     points, other_points = (_factor(each.cloud, device) for each in (block, others))
+    thresholds = block.thresholds[: len(points)]
     limits = torch.as_tensor(thresholds.view(np.float32), device=device)
     starts = torch.as_tensor(others.starts, device=device)
     shape = (len(others.starts) - 1, len(points))

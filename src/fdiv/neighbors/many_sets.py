@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv._runtime.threads import checkpoint, run
-from fdiv.neighbors.blocks.set_blocks import Block, pack
+from fdiv._runtime.lanes import LANES
+from fdiv._runtime.threads import run
+from fdiv.neighbors.blocks.set_blocks import Block, pack, with_errors
 from fdiv.neighbors.blocks.set_scores import Scores, Table, score_runs
-from fdiv.neighbors.blocks.set_tiles import PAIR_OVERHEAD, Tally, reduce_tiles
+from fdiv.neighbors.blocks.set_tiles import PAIR_OVERHEAD, reduce_tiles
 from fdiv.neighbors.hardware import Hardware
-from fdiv.neighbors.tiles.cloud import Frame, below, prepare
+from fdiv.neighbors.tiles.cloud import Frame, prepare
 
 # A job's tallies have at most this many cells, so they stay in cache.
 _TALLY_CELLS = 2**17
@@ -19,6 +20,8 @@ _TALLY_CELLS = 2**17
 _JOB_PRODUCTS = 2e10
 # A group of fewer points would not repay the hand-over to a thread.
 _FEWEST_POINTS = 1024
+# Nor would sets whose own distances take fewer products than this in all.
+_THREADED_PRODUCTS = 2**23
 # An accelerator wants jobs this many times as large.
 _ACCELERATED = 16
 # Scores for all set sizes are built once if they have at most this many cells, or else job by job.
@@ -37,7 +40,6 @@ class _Group(NamedTuple):
     members: Integers  # positions among the caller's sets
     sizes: Integers
     block: Block
-    thresholds: Integers  # float32 bits of what is surely nearer than each point's own nearest
 
 
 def pair_sums(
@@ -65,7 +67,7 @@ def pair_sums(
         rows = row_groups[pair[0]]
         columns = column_groups[pair[1]]
         table = shared or Table.of(scores_for(np.union1d(rows.sizes, columns.sizes)))
-        of_rows, of_columns = _scores_of_pair(rows, columns, table, hardware)
+        of_rows, of_columns = _scores_of_pair(rows.block, columns.block, table, hardware)
         return of_rows[0] + of_columns[-1], of_rows[-1] + of_columns[0]
 
     pairs = [(i, j) for i in range(len(row_groups)) for j in range(i if others is None else 0, len(column_groups))]
@@ -102,19 +104,18 @@ def _pack_groups(collections: list[Sequence[Floats]], hardware: Hardware) -> lis
     def stack(plan: _Plan) -> Floats:
         return np.concatenate([collections[plan.collection][i] for i in plan.members.tolist()])
 
-    stacks = run(stack, plans, hardware.threads, "Packing sets")
+    threads = hardware.threads if sum(len(points) * points.size for points in everything) > _THREADED_PRODUCTS else 1
+    stacks = run(stack, plans, threads, "Packing sets")
     frame = Frame.of(*stacks)
 
     def pack_group(position: int) -> Block:
         return pack(prepare(np.ascontiguousarray(stacks[position]), frame), plans[position].sizes, count)
 
-    blocks = run(pack_group, range(len(plans)), hardware.threads, "Measuring each set")
+    blocks = run(pack_group, range(len(plans)), threads, "Measuring each set")
     errors = max(block.cloud.errors for block in blocks)
     groups: list[list[_Group]] = [[] for _ in collections]
     for (collection, members, sizes), block in zip(plans, blocks, strict=True):
-        cloud = block.cloud._replace(errors=errors)
-        thresholds = below(block.nearest, cloud.lengths, errors).clip(min=0).astype(np.float32).view(np.uint32)
-        groups[collection].append(_Group(members, sizes, block._replace(cloud=cloud), thresholds))
+        groups[collection].append(_Group(members, sizes, with_errors(block, errors)))
     return groups
 
 
@@ -124,43 +125,28 @@ def _partition(sizes: Integers, most_points: float, most_cells: int) -> list[sli
     points = 0
     for index, size in enumerate(sizes.tolist()):
         points += size
-        if index > start and (points > most_points or points * (index + 1 - start) > most_cells):
+        count = index + 1 - start
+        # Scores are looked up for a vector of sets at once, so it pays to fill one.
+        if (count > 1 and points > most_points) or (count > LANES and points * count > most_cells):
             parts.append(slice(start, index))
             start = index
             points = size
     return [*parts, slice(start, len(sizes))]
 
 
-def _scores_of_pair(rows: _Group, columns: _Group, table: Table, hardware: Hardware) -> tuple[Floats, Floats]:
+def _scores_of_pair(rows: Block, columns: Block, table: Table, hardware: Hardware) -> tuple[Floats, Floats]:
     """The score of the row sets' points, and of the column sets': channels by rows by columns."""
     if hardware.device is None:
-        by_row, by_column = reduce_tiles(rows.block, rows.thresholds, columns.block, columns.thresholds)
+        by_row, by_column = reduce_tiles(rows, columns)
     else:
-        by_row, by_column = (
-            hardware.engine.reduce_tiles(group.block, group.thresholds, others.block, hardware.device)
-            for group, others in ((rows, columns), (columns, rows))
-        )
-    of_rows = _totals(rows, columns, by_row, table, later=True)
-    of_columns = _totals(columns, rows, by_column, table, later=False)
-    return of_rows, of_columns.mT
-
-
-def _totals(group: _Group, others: _Group, tally: Tally, table: Table, later: bool) -> Floats:
-    """Within one group, a set meets those `later` than it, or else those before it."""
-    count = len(group.sizes)
-    other_count = len(others.sizes)
-    points = len(group.thresholds)
-    spans = np.full((count, 2), [0, other_count])
-    if group is others:
-        if later:
-            spans[:, 0] = np.arange(count) + 1
-        else:
-            spans[:, 1] = np.arange(count)
-    totals = np.zeros((len(table.values), count, other_count))
-    own, other = ((each.block, table.sizes.searchsorted(each.sizes)) for each in (group, others))
-    # At worst every call is close, and costs a pass over a set.
-    step = max(1, 2**29 // (others.block.transposed.size + group.block.transposed.size))
-    for first in range(0, points, step):
-        checkpoint()
-        score_runs(*own, group.thresholds, *other, tally, spans, first, min(first + step, points), table, totals)
-    return totals
+        by_row = hardware.engine.reduce_tiles(rows, columns, hardware.device)
+        by_column = hardware.engine.reduce_tiles(columns, rows, hardware.device)
+    row_count, column_count = len(by_column.gap), len(by_row.gap)
+    row_spans = np.full((row_count, 2), [0, column_count])
+    column_spans = np.full((column_count, 2), [0, row_count])
+    if rows is columns:
+        # A set meets those after it as a row, and those before it as a column.
+        row_spans[:, 0] = np.arange(row_count) + 1
+        column_spans[:, 1] = np.arange(row_count)
+    of_rows = score_runs(rows, columns, by_row, row_spans, table)
+    return of_rows, score_runs(columns, rows, by_column, column_spans, table).mT

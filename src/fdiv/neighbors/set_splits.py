@@ -11,7 +11,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv._runtime.cluster import spread
-from fdiv._runtime.compiler import kernel
+from fdiv._runtime.compiler import kernel, subroutine
 from fdiv._runtime.lanes import LANES
 from fdiv.neighbors.blocks.set_blocks import Block, distances_to_set, lay_out, own_distances
 from fdiv.neighbors.tiles.cloud import TIE, prepare
@@ -70,7 +70,7 @@ def _summed_errors(
     return totals
 
 
-@kernel
+@subroutine
 def _error(own: Floats, other: Floats, n: int, m: int, stratified: bool, paths: Floats) -> float:
     """From a point's sorted distances to the rest of its n points and to the nearest of the other m."""
     error = 0.0

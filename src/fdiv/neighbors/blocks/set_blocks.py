@@ -5,13 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, offsets
-from fdiv._runtime.compiler import inlined, kernel
+from fdiv._runtime.compiler import kernel, subroutine
 from fdiv._runtime.lanes import (
     LANES,
     as_float32,
-    bits_of,
     filled,
-    first_of,
     least,
     load,
     maximum,
@@ -20,16 +18,14 @@ from fdiv._runtime.lanes import (
     where,
 )
 from fdiv._runtime.threads import checkpoint
-from fdiv.neighbors.tiles.bands import pack_panels, products_with, row_at, values_of
-from fdiv.neighbors.tiles.cloud import Cloud, squared_distance, surely_above
+from fdiv.neighbors.tiles.bands import aligned, pack_panels
+from fdiv.neighbors.tiles.cloud import Cloud, Errors, below
 
 # Own distances kept for each point: a power of two in this range, the largest that keeps them all in so many numbers.
 KEPT = (64, 256)
 _KEPT_CELLS = 2**26
 # Own distances in hand at one time while the nearest are picked out.
 _CHUNK = 2**16
-# So many points of a set, and one in so many, are quicker measured alone than with all the rest.
-_FEW = 8
 
 
 class Block(NamedTuple):
@@ -39,7 +35,8 @@ class Block(NamedTuple):
     transposed: Floats  # flat; each set as columns by points, so that exact distances vectorise
     own: Floats  # each point's nearest squared distances in its set, as float32, increasing, padded with infinity
     nearest: Floats  # the first of them in float64
-    farthest: Floats  # and the largest in its set
+    farthest: Floats  # the largest in its set, as float32
+    thresholds: Integers  # bits of the tile value that is surely nearer than the nearest, padded for vectors
     shifts: Floats  # the largest in each set, as float32, padded for vectors
 
 
@@ -47,7 +44,7 @@ def lay_out(cloud: Cloud, sizes: Integers, kept: int = 0) -> Block:
     """A block of the consecutive sets in `cloud`, with room for `kept` own distances a point."""
     starts = offsets(sizes)
     count = len(cloud.exact)
-    transposed = np.zeros(cloud.exact.size + LANES)
+    transposed = aligned(cloud.exact.size + LANES, np.float64)
     _transpose(cloud.exact, starts, transposed)
     shifts = np.zeros(len(sizes) + LANES, np.float32)
     shifts[: len(sizes)] = np.maximum.reduceat(cloud.shifts, starts[:-1])
@@ -58,7 +55,8 @@ def lay_out(cloud: Cloud, sizes: Integers, kept: int = 0) -> Block:
         transposed,
         np.empty((count, kept), np.float32),
         np.empty(count),
-        np.empty(count),
+        np.empty(count, np.float32),
+        aligned(count + LANES, np.uint32),
         shifts,
     )
 
@@ -84,7 +82,14 @@ def pack(cloud: Cloud, sizes: Integers, all_points: int) -> Block:
     return block
 
 
-@kernel
+def with_errors(block: Block, errors: Errors) -> Block:
+    """Ready to meet any block whose errors are at most these."""
+    limits = below(block.nearest, block.cloud.lengths, errors)
+    block.thresholds.view(np.float32)[: len(limits)] = limits.clip(min=0)
+    return block._replace(cloud=block.cloud._replace(errors=errors))
+
+
+@subroutine
 def distances_to_set(points: Floats, point: int, block: Block, member: int, out: Floats) -> int:
     """Write float64 squared distances from a point to each point of one set, and return how many.
 
@@ -103,29 +108,7 @@ def distances_to_set(points: Floats, point: int, block: Block, member: int, out:
     return size
 
 
-@inlined
-def near_in_set(cloud: Cloud, point: int, block: Block, member: int, reach: float, found: Integers, out: Floats) -> int:
-    """As `distances_to_set`, but it may leave out those beyond a squared reach. `found` is room for positions."""
-    start = block.starts[member]
-    stop = block.starts[member + 1]
-    row, terms = row_at(cloud.codes, point, point + 1)
-    limit = surely_above(reach, cloud.lengths[point], cloud.errors)
-    count = 0
-    for panel in range(start // LANES, (stop - 1) // LANES + 1):
-        products, panel_terms = products_with(cloud.codes, (row,), block.panels, panel)
-        near = bits_of(values_of(products[0], terms, panel_terms) <= limit)
-        while near:
-            found[count] = panel * LANES + first_of(near)
-            near &= near - 1
-            count += start <= found[count] < stop
-        if count > _FEW + (stop - start) // _FEW:
-            return distances_to_set(cloud.exact, point, block, member, out)
-    for each in range(count):
-        out[each] = squared_distance(cloud.exact, point, block.cloud.exact, found[each])
-    return count
-
-
-@kernel
+@subroutine
 def own_distances(block: Block, member: int, point: int, out: Floats) -> int:
     """As `distances_to_set` for a point of that set, which is infinitely far from itself."""
     size = distances_to_set(block.cloud.exact, point, block, member, out)

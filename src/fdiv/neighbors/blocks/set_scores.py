@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
-from fdiv._runtime import lanes
-from fdiv._runtime.compiler import inlined, kernel
+from fdiv._runtime.compiler import inlined, kernel, subroutine
 from fdiv._runtime.lanes import (
     LANES,
     bits_of,
@@ -17,17 +16,26 @@ from fdiv._runtime.lanes import (
     load,
     minimum,
     prefetch,
+    reinterpreted,
     store,
     where,
 )
-from fdiv.neighbors.blocks.set_blocks import Block, near_in_set, own_distances
+from fdiv._runtime.threads import checkpoint
+from fdiv.neighbors.blocks.close_calls import Calls, count_tied, measure_calls
+from fdiv.neighbors.blocks.set_blocks import Block, own_distances
 from fdiv.neighbors.blocks.set_tiles import Tally
 from fdiv.neighbors.ties import spread_run
 from fdiv.neighbors.tiles.bands import INFINITY_BITS
-from fdiv.neighbors.tiles.cloud import TIE, UNDERFLOW, bounds_of
+from fdiv.neighbors.tiles.cloud import UNDERFLOW, bounds_of
 
-# Rounding to float32 moves a value by less than this share of it, unless it underflows.
-_ROUNDING = 2.0**-23
+# This share covers rounding two distances to float32, and the tolerance for ties.
+_ROUNDING = 2.0**-22
+# At worst every call is close, and costs a pass over a set. So many numbers in one step keep Ctrl-C prompt even then.
+_STEP_CELLS = 2**31
+# Points times other sets in hand at one time, which stay in cache.
+_STRIP_CELLS = 2**15
+# No cell of the table, which marks a close call.
+_CLOSE = np.uint32(2**32 - 1)
 
 
 class Scores(NamedTuple):
@@ -46,7 +54,7 @@ class Scores(NamedTuple):
 class Table(NamedTuple):
     """Scores for one look-up a point. A channel holds that of `inside`, and then the opposite one of `outside`."""
 
-    sizes: Integers
+    kinds: Integers  # for each size, its position in `Scores.sizes`
     starts: Integers
     values: Floats
     row_length: int
@@ -55,126 +63,182 @@ class Table(NamedTuple):
     @classmethod
     def of(cls, scores: Scores) -> "Table":
         values = np.stack([scores.inside, scores.outside[::-1]], axis=1).reshape(len(scores.inside), -1)
-        return cls(scores.sizes, scores.starts, values, scores.inside.shape[2], scores.inside[0].size)
+        kinds = scores.sizes.searchsorted(np.arange(scores.sizes[-1] + 1))
+        return cls(kinds, scores.starts, values, scores.inside.shape[2], scores.inside[0].size)
+
+
+class Places(NamedTuple):
+    """Where the scores of a pair of sets begin in a table's values: the sum of an entry for each set.
+
+    The first row is for own runs, and the second for other runs.
+    """
+
+    own: Integers
+    other: Integers  # as uint32, padded for vectors
+
+
+def score_runs(block: Block, others: Block, tally: Tally, spans: Integers, table: Table) -> Floats:
+    """The score of the runs of each set's points: channels by sets by other sets.
+
+    A set meets the other sets in its row of `spans`.
+    """
+    count = len(block.nearest)
+    totals = np.zeros((len(table.values), len(spans), len(tally.gap)))
+    step = max(1, _STEP_CELLS // (others.transposed.size + block.transposed.size))
+    for first in range(0, count, step):
+        checkpoint()
+        _score(block, others, tally, spans, table, first, min(first + step, count), totals)
+    return totals
 
 
 @kernel
-def score_runs(
+def _score(
+    block: Block, others: Block, tally: Tally, spans: Integers, table: Table, first: int, last: int, totals: Floats
+) -> None:
+    count = len(tally.gap)
+    places = Places(np.empty((2, len(spans)), np.int64), np.zeros((2, count + LANES), np.uint32))
+    for member in range(len(spans)):
+        kind = table.kinds[block.starts[member + 1] - block.starts[member]]
+        places.own[0, member] = table.starts[kind]
+        places.own[1, member] = kind * table.row_length
+    for member in range(count):
+        kind = table.kinds[others.starts[member + 1] - others.starts[member]]
+        places.other[0, member] = kind * table.row_length
+        places.other[1, member] = table.outside_start + table.starts[kind]
+
+    longest = len(table.kinds) - 1
+    step = min(last - first, 1 + _STRIP_CELLS // count)
+    cells = np.empty((step, count + LANES), np.uint32)
+    numbers = np.empty((3, count, step), np.int32)
+    radii = np.empty((count, step))
+    for top in range(first, last, step):
+        strip = cells[: last - top]
+        calls = Calls(np.zeros(count, np.int64), numbers[0], radii, numbers[1], numbers[2])
+        _look_up(block, others.shifts, tally, spans, places, top, strip, calls)
+        measure_calls(block, others, longest, calls)
+        _add_scores(block, spans, places, top, strip, calls, table.values, longest, totals)
+
+
+@subroutine
+def _look_up(
     block: Block,
-    classes: Integers,
-    thresholds: Integers,
-    others: Block,
-    other_classes: Integers,
+    other_shifts: Floats,
     tally: Tally,
     spans: Integers,
+    places: Places,
     first: int,
-    last: int,
-    table: Table,
-    totals: Floats,
+    cells: Integers,
+    calls: Calls,
 ) -> None:
-    """Add the score of these points' runs to totals[channel, its set, other set]. A vector holds other sets.
+    """For each point from the `first` and each other set, find its score's cell in the table, or list a close call.
 
-    A set meets the other sets in its row of `spans`. Points are added in order, so that the sums do not depend on
-    which calls were close. A set's class is the position of its size in `table.sizes`.
+    Bounds on the distance to the set's nearest point settle most runs from the point's list. A vector holds other sets.
     """
     lists = block.own
-    cloud = block.cloud
-    scores = table.values
-    other_count = len(other_classes)
     kept = lists.shape[1]
-    longest = table.sizes[-1]
-    # One point's exact distances to its own set and to one other.
-    own = np.empty(longest + LANES)
-    other = np.empty(longest + LANES)
-    found = np.empty(longest + LANES, np.int64)
-    histogram = np.zeros(longest + 1)
-    # Each row of these has an entry for each other set.
-    words = np.zeros((5, other_count + LANES), np.uint32)
-    numbers = np.zeros((2, other_count + LANES), np.float32)
-    least_bits = words[0]
-    least = least_bits.view(np.float32)  # the least tile value that is not surely nearer than the point's own nearest
-    nearer = words[1]  # how many are surely nearer
-    inside_at = words[2]  # where the scores of own runs start in the table
-    outside_at = words[3]  # and those of other runs
-    cells = words[4]  # where the point's score is
-    lows = numbers[0]  # bounds on the true distance behind `least`
-    highs = numbers[1]
+    gaps = np.zeros(cells.shape[1], np.uint32)
+    nearer = np.zeros(cells.shape[1], np.uint32)
     spare = np.empty(2 * LANES, np.float32)
     counts = np.empty(3 * LANES, np.uint32)
-    for other_set in range(other_count):
-        inside_at[other_set] = other_classes[other_set] * table.row_length
-        outside_at[other_set] = table.outside_start + table.starts[other_classes[other_set]]
-
-    member = int(np.int64(0))  # not a literal, which would compile the callees a second time
-    for point in range(first, last):
+    member = 0
+    for point in range(first, first + len(cells)):
         while block.starts[member + 1] <= point:
             member += 1
         size = block.starts[member + 1] - block.starts[member]
-        own_class = classes[member]
         begin = spans[member, 0]
         end = spans[member, 1]
-        own_list = lists[point]
-        own_start = table.starts[own_class]
-        own_row = own_class * table.row_length
-        # Set once `own` holds every own distance, which only a run that outgrows the kept list needs.
-        measured = False
         for place in range(0, kept, 16):
             prefetch(lists, (point + 2) * kept + place)
         for each in range(np.uint64(begin), np.uint64(end)):
-            least_bits[each] = min(np.uint32(tally.gap[each, np.uint64(point)] + thresholds[point]), INFINITY_BITS)
+            gaps[each] = tally.gap[each, np.uint64(point)]
             nearer[each] = tally.nearer[each, np.uint64(point)]
 
         for left in range(begin, end, LANES):
-            # Bounds on the distance to each other set's nearest point settle most runs from the kept list.
+            least = reinterpreted(minimum(load(gaps, left) + block.thresholds[point], INFINITY_BITS))
+            low, high = bounds_of(least, block.cloud, point, load(other_shifts, left))
+            run, is_clear = _count_in_list(lists, point, low, high, spare, counts)
+            is_apart = filled(block.farthest[point]) < low
+            run = where(is_apart, filled(np.uint32(size - 1)), run)
             passed = load(nearer, left)
-            real = lane_numbers() < end - left
-            low, high = bounds_of(load(least, left), cloud, point, load(others.shifts, left))
-            run, clear = _count_in_list(lists, point, low, high, spare, counts)
             # Where other points were passed, all that matters is that no more may be.
-            decided = (filled(own_list[0]) < low) & ((passed >= 1) | (clear & (run < kept)))
-            cell = where(passed < 1, load(inside_at, left) + run + own_start, load(outside_at, left) + passed + own_row)
-            # The first cell is for a run of 0.
-            store(cells, left, where(decided, cell, 0))
-            unsure = bits_of(real) & ~bits_of(decided)
-            store(lows, left, low)
-            store(highs, left, high)
-            while unsure:
-                other_set = left + first_of(unsure)
-                unsure &= unsure - 1
-                # A run that outgrows the kept list is counted among all the own distances.
-                if nearer[other_set] == 0 and lows[other_set] > own_list[-1]:
-                    length = size - 1
-                    undecided = 0
-                    if lows[other_set] <= block.farthest[point]:
-                        if not measured:
-                            measured = own_distances(block, member, point, own) > 0
-                        length, undecided = _count_between(own, size, lows[other_set] * 1.0, highs[other_set] * 1.0)
-                    if undecided == 0:
-                        cells[other_set] = inside_at[other_set] + own_start + length
-                        continue
+            decided = (filled(lists[point, 0]) < low) & ((passed >= 1) | is_apart | (is_clear & (run < kept)))
+            inside = load(places.other[0], left) + places.own[0, member] + run
+            outside = load(places.other[1], left) + places.own[1, member] + passed
+            store(
+                cells,
+                (point - first) * cells.shape[1] + left,
+                where(decided, where(passed < 1, inside, outside), _CLOSE),
+            )
 
-                # What is still too close to call is measured in float64, and averaged over any ties.
-                reach = block.nearest[point] if nearer[other_set] else max(block.nearest[point], highs[other_set])
-                other_size = near_in_set(cloud, point, others, other_set, reach, found, other)
-                radius = max(block.nearest[point], _smallest(other, other_size))
-                below = radius * (1 - TIE)
-                above = radius * (1 + TIE)
-                own_before, own_tied = _count_between(own_list, kept, _under(radius), _over(radius))
-                if own_tied > (radius == block.nearest[point]) or _over(radius) >= own_list[-1]:
-                    if not measured:
-                        measured = own_distances(block, member, point, own) > 0
-                    own_before, own_tied = _count_between(own, size, below, above)
-                other_before, other_tied = _count_between(other, other_size, below, above)
-                most = spread_run(histogram, 1.0, own_before, own_tied, other_tied, other_before)
-                _drain(histogram, own_before, most, scores, inside_at[other_set] + own_start, totals, member, other_set)
-                most = spread_run(histogram, 1.0, other_before, other_tied, own_tied, own_before)
-                _drain(
-                    histogram, other_before, most, scores, outside_at[other_set] + own_row, totals, member, other_set
-                )
+            close = bits_of(lane_numbers() < end - left) & ~bits_of(decided)
+            store(spare, 0, where(passed < 1, high, 0))
+            while close:
+                other = left + first_of(close)
+                close &= close - 1
+                call = other, calls.counts[other]
+                calls.points[call] = point
+                calls.radii[call] = max(block.nearest[point], spare[other - left])
+                calls.counts[other] += 1
+
+
+@subroutine
+def _add_scores(
+    block: Block,
+    spans: Integers,
+    places: Places,
+    first: int,
+    cells: Integers,
+    calls: Calls,
+    scores: Floats,
+    longest: int,
+    totals: Floats,
+) -> None:
+    """Points are added in order, so that the sums do not depend on which calls were close."""
+    lists = block.own
+    own = np.empty(longest + LANES)
+    histogram = np.zeros(longest + 1)
+    done = np.zeros(len(calls.counts), np.int64)
+    member = int(np.int64(0))  # not a literal, which would compile the callees a second time
+    for point in range(first, first + len(cells)):
+        while block.starts[member + 1] <= point:
+            member += 1
+        begin = spans[member, 0]
+        end = spans[member, 1]
+        row = np.uint64(point - first)
+        # How many exact distances `own` holds. Only a tie, or a run that outgrows the point's list, needs them.
+        size = 0
+        for left in range(begin, end, LANES):
+            close = bits_of(
+                (load(cells, (point - first) * cells.shape[1] + left) >= _CLOSE) & (lane_numbers() < end - left)
+            )
+            while close:
+                other = left + first_of(close)
+                close &= close - 1
+                call = other, done[other]
+                done[other] += 1
+                radius = calls.radii[call]
+                before, tied = _count_listed(lists, point, radius)
+                if tied > (radius == block.nearest[point]) or before + tied == lists.shape[1]:
+                    size = size or own_distances(block, member, point, own)
+                    before, tied = count_tied(own, size, radius)
+
+                other_before = np.int64(calls.before[call])
+                other_tied = np.int64(calls.tied[call])
+                inside = places.other[0, other] + places.own[0, member]
+                outside = places.other[1, other] + places.own[1, member]
+                if not (tied and other_tied):
+                    cells[row, other] = inside + before if before else outside + other_before
+                    continue
+                most = spread_run(histogram, 1.0, before, tied, other_tied, other_before)
+                _drain(histogram, before, most, scores, inside, totals, member, other)
+                most = spread_run(histogram, 1.0, other_before, other_tied, tied, before)
+                _drain(histogram, other_before, most, scores, outside, totals, member, other)
+                # The first cell is for a run of 0.
+                cells[row, other] = 0
 
         for channel in range(np.uint64(len(scores))):
             for each in range(np.uint64(begin), np.uint64(end)):
-                totals[channel, np.uint64(member), each] += scores[channel, cells[each]]
+                totals[channel, np.uint64(member), each] += scores[channel, cells[row, each]]
 
 
 @inlined
@@ -203,14 +267,15 @@ def _count_in_list(lists: Floats, point: int, low: Any, high: Any, spare: Floats
 
 
 @inlined
-def _under(distance: float) -> float:
-    """A kept distance under this is nearer than `distance`, and not tied with it."""
-    return distance * (1 - _ROUNDING) - UNDERFLOW
-
-
-@inlined
-def _over(distance: float) -> float:
-    return distance * (1 + _ROUNDING) + UNDERFLOW
+def _count_listed(lists: Floats, point: int, radius: float) -> tuple[int, int]:
+    """How many in a point's list are surely nearer than a squared radius, and how many more may be within it."""
+    under = np.float32(radius * (1 - _ROUNDING) - UNDERFLOW)
+    over = np.float32(radius * (1 + _ROUNDING) + UNDERFLOW)
+    before = within = np.int32(0)
+    for place in range(lists.shape[1]):
+        before = np.int32(before + (lists[np.uint64(point), place] < under))
+        within = np.int32(within + (lists[np.uint64(point), place] <= over))
+    return np.int64(before), np.int64(within - before)
 
 
 @inlined
@@ -222,23 +287,3 @@ def _drain(
         for channel in range(len(scores)):
             totals[channel, member, other_set] += histogram[run] * scores[channel, start + run]
         histogram[run] = 0.0
-
-
-@inlined
-def _count_between(distances: Floats, size: int, low: float, high: float) -> tuple[int, int]:
-    """How many are below `low`, and how many from there to `high`."""
-    before = 0
-    within = 0
-    for j in range(size):
-        before += distances[j] < low
-        within += distances[j] <= high
-    return before, within - before
-
-
-@inlined
-def _smallest(distances: Floats, size: int) -> float:
-    store(distances, size, np.inf)
-    smallest = filled(np.inf)
-    for first in range(0, size, LANES):
-        smallest = minimum(smallest, load(distances, first))
-    return lanes.least(smallest)

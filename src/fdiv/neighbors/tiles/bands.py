@@ -6,7 +6,7 @@ import numpy as np
 
 from fdiv._core.arrays import Floats, Integers
 from fdiv._runtime.compiler import inlined
-from fdiv._runtime.lanes import LANES, filled, load, reinterpreted, store
+from fdiv._runtime.lanes import LANES, filled, load, minimum, reinterpreted, store
 from fdiv._runtime.products import dot_products
 from fdiv.neighbors.tiles.cloud import SPAN
 
@@ -37,48 +37,40 @@ def band_buffer(panels: Integers) -> Floats:
 
 
 def aligned(size: int, dtype: type) -> np.ndarray:
-    """Zeros of 32 bits that start on a cache line, so that no vector straddles two."""
+    """Zeros that start on a cache line, so that no vector straddles two."""
     space: np.ndarray = np.zeros(size + 16, dtype)
-    return space[-space.ctypes.data // 4 % 16 :][:size]
+    return space[-space.ctypes.data % 64 // space.itemsize :][:size]
 
 
 @inlined
-def band_at(codes: Integers, top: int, bottom: int) -> tuple[Any, Any]:
-    """Where the rows from `top` on start, and their terms. Those from `bottom` on are infinitely far from any point."""
-    a, b, c = row_at(codes, top, bottom), row_at(codes, top + 1, bottom), row_at(codes, top + 2, bottom)
-    d, e, f = row_at(codes, top + 3, bottom), row_at(codes, top + 4, bottom), row_at(codes, top + 5, bottom)
-    return (a[0], b[0], c[0], d[0], e[0], f[0]), (a[1], b[1], c[1], d[1], e[1], f[1])
+def band_at(top: int, bottom: int) -> tuple[int, ...]:
+    """The rows from `top` on. The last before `bottom` stands for any later ones."""
+    last = bottom - 1
+    return top, min(top + 1, last), min(top + 2, last), min(top + 3, last), min(top + 4, last), min(top + 5, last)
 
 
 @inlined
-def row_at(codes: Integers, row: int, bottom: int) -> tuple[int, Any]:
-    """Its terms are −2 times its step, and its norm."""
-    at = min(row, bottom - 1)
-    step = codes[np.uint64(at), -2]
-    norm = codes[np.uint64(at), -1] if row < bottom else INFINITY_BITS
-    return at * codes.shape[1], (reinterpreted(filled(step)) * -2, reinterpreted(filled(norm)))
-
-
-@inlined
-def products_with(codes: Integers, starts: Any, panels: Integers, panel: int) -> tuple[Any, Any]:
-    """For each row that starts there, a vector of products of integers; and the panel's steps and norms."""
+def store_values(codes: Integers, band: Any, panels: Integers, panel: int, buffer: Floats, column: int) -> Any:
+    """Write a band's values against one panel, from a column of the buffer on. Return the bits of the least."""
     pairs = panels.shape[1] - 2
     first = panel * (pairs + 2) * LANES
-    products = dot_products(codes, starts, panels, first, pairs, SPAN)
-    steps, norms = load(panels, first + pairs * LANES), load(panels, first + (pairs + 1) * LANES)
-    return products, (reinterpreted(steps), reinterpreted(norms))
-
-
-@inlined
-def values_of(products: Any, row_terms: Any, panel_terms: Any) -> Any:
-    return products * panel_terms[0] * row_terms[0] + (panel_terms[1] + row_terms[1])
+    products = dot_products(codes, band, panels, first, pairs, SPAN)
+    steps = reinterpreted(load(panels, first + pairs * LANES)) * -2
+    norms = reinterpreted(load(panels, first + (pairs + 1) * LANES))
+    lowest = filled(INFINITY_BITS)
+    for place in range(BAND):
+        row = np.uint64(band[place])
+        step = reinterpreted(filled(codes[row, np.uint64(pairs)]))
+        norm = reinterpreted(filled(codes[row, np.uint64(pairs + 1)]))
+        values = products[place] * steps * step + (norms + norm)
+        store(buffer, place * buffer.shape[1] + column, values)
+        lowest = minimum(lowest, reinterpreted(values))
+    return lowest
 
 
 @inlined
 def fill_band(codes: Integers, top: int, panels: Integers, start: int, stop: int, buffer: Floats) -> None:
     """The values of the rows from `top` against points `start` to `stop`. A panel begins at `start`."""
-    starts, terms = band_at(codes, top, len(codes))
+    band = band_at(top, len(codes))
     for column in range(start, stop, LANES):
-        products, panel_terms = products_with(codes, starts, panels, column // LANES)
-        for row in range(BAND):
-            store(buffer, row * buffer.shape[1] + column - start, values_of(products[row], terms[row], panel_terms))
+        store_values(codes, band, panels, column // LANES, buffer, column - start)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fdiv._core.arrays import Floats, Integers, offsets
-from fdiv._runtime.compiler import kernel
+from fdiv._runtime.compiler import kernel, subroutine
 from fdiv._runtime.threads import checkpoint
 from fdiv.neighbors.trees.leaves import Leaves, pack_leaves
 
@@ -105,7 +105,7 @@ def _grow(
     return used, waiting
 
 
-@kernel
+@subroutine
 def _widest(points: Floats, start: int, stop: int, step: int) -> tuple[int, float, float]:
     """The column in which these rows spread most, with its least and greatest value."""
     widest = 0
