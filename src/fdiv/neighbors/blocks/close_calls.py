@@ -49,13 +49,13 @@ def measure_calls(block: Block, others: Block, longest: int, calls: Calls) -> No
         for first in range(0, calls.counts[member], BAND):
             rows = min(BAND, calls.counts[member] - first)
             for row in range(rows):
-                point = np.int64(calls.points[member, first + row])
+                point = calls.points[member, first + row]
                 for word in range(codes.shape[1]):
                     band[row, word] = codes[np.uint64(point), word]
-            fill_band(band, np.int64(0), others.panels, left, stop, values)
+            fill_band(band, int(np.int64(0)), others.panels, left, stop, values)
 
             for row in range(rows):
-                point = np.int64(calls.points[member, first + row])
+                point = calls.points[member, first + row]
                 limit = surely_above(calls.radii[member, first + row], lengths[point], errors)
                 count = 0
                 for column in range(left, stop, LANES):
@@ -71,7 +71,7 @@ def measure_calls(block: Block, others: Block, longest: int, calls: Calls) -> No
 
             for row in range(rows):
                 call = member, first + row
-                point = np.int64(calls.points[call])
+                point = calls.points[call]
                 count = counts[row]
                 if count > few:
                     count = distances_to_set(exact, point, others, member, distances)

@@ -109,7 +109,7 @@ def _score(
     longest = len(table.kinds) - 1
     step = min(last - first, 1 + _STRIP_CELLS // count)
     cells = np.empty((step, count + LANES), np.uint32)
-    numbers = np.empty((3, count, step), np.int32)
+    numbers = np.empty((3, count, step), np.int64)
     radii = np.empty((count, step))
     for top in range(first, last, step):
         strip = cells[: last - top]
@@ -222,8 +222,8 @@ def _add_scores(
                     size = size or own_distances(block, member, point, own)
                     before, tied = count_tied(own, size, radius)
 
-                other_before = np.int64(calls.before[call])
-                other_tied = np.int64(calls.tied[call])
+                other_before = calls.before[call]
+                other_tied = calls.tied[call]
                 inside = places.other[0, other] + places.own[0, member]
                 outside = places.other[1, other] + places.own[1, member]
                 if not (tied and other_tied):
@@ -275,7 +275,7 @@ def _count_listed(lists: Floats, point: int, radius: float) -> tuple[int, int]:
     for place in range(lists.shape[1]):
         before = np.int32(before + (lists[np.uint64(point), place] < under))
         within = np.int32(within + (lists[np.uint64(point), place] <= over))
-    return np.int64(before), np.int64(within - before)
+    return int(np.int64(before)), int(np.int64(within - before))
 
 
 @inlined
