@@ -3,10 +3,9 @@
 A point's *own run* is the number of points of its own sample that are nearer than the other sample's
 nearest; its *other run* is the reverse. One of the two is 0.
 
-Distances come from float32 matrix products in tiles that fit the cache, and a compiled loop reduces each
-tile while it is still there. A tile's values are upper bounds with a known slack (`tiles.cloud`), so they either
-decide a comparison for certain or mark it for float64. Results therefore equal float64 brute force, whatever
-the tile size and thread count.
+Distances come from products of 16-bit integers in tiles that fit the cache, and a compiled loop reduces each tile while
+it is still there. A tile's values have proven bounds (`tiles.cloud`), so they either decide a comparison for certain or
+mark it for float64. Results therefore equal float64 brute force, whatever the tile size and thread count.
 
 - `two_samples` reads runs off short lists of the nearest points, and counts only the runs that outgrow them.
 - `searches` gets those lists and counts from `tiles`, on PyTorch from `device_search`, or from k-d `trees`.

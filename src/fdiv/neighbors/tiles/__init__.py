@@ -1,1 +1,1 @@
-"""Exact search by float32 matrix products, a tile at a time."""
+"""Exact search by products of 16-bit integers, a tile at a time."""

@@ -1,10 +1,10 @@
 """Points rounded to 16-bit integers, and what the tiles made from them prove of the true distances.
 
 Each centred point a becomes â, a vector of integers times a step of its own. Products of the integers are exact, and
-twice as quick as those of float32. Call ℓ = ‖â‖ + 2⁻⁴⁵ the point's *length*. The *slack* ε is the largest ‖a − â‖/ℓ,
-which is measured. By the triangle inequality, the true distance r and the distance r̂ between rounded points satisfy
+twice as quick as those of float32. Call ℓ = ‖â‖ + 2⁻⁴⁵ the point's *length*. Its *shift* e = ‖a − â‖ is measured,
+and the *slack* ε is the largest e/ℓ. By the triangle inequality, the true distance r and the rounded points' r̂ satisfy
 
-    |r − r̂| ≤ ε·(ℓa + ℓb).
+    |r − r̂| ≤ ea + eb ≤ ε·(ℓa + ℓb).
 
 A tile's value v is ‖â‖² + ‖b̂‖² − 2â·b̂. The product is summed in int32 over each of k spans of columns, and the rest
 is in float32. With u = 2⁻²⁴, that errs by less than c·(ℓa² + ℓb²), where the *inflation* c is (k + 7)u. Of that, the
@@ -51,7 +51,7 @@ class Cloud(NamedTuple):
     exact: Floats  # float64, not centred: differences of the stored values decide close calls
     codes: Integers  # uint32 rows: the integers in pairs, then the bits of the step and the inflated ‖â‖², in float32
     lengths: Floats
-    shifts: Floats  # ‖a − â‖
+    shifts: Floats
     errors: Errors
 
     def take(self, rows: slice | np.ndarray) -> "Cloud":

@@ -37,7 +37,8 @@ def pack_leaves(points: Floats, copies: Integers, starts: Integers, sizes: Integ
     middles = boxes.mean(axis=1)
     _fill(points, starts.copy(), sizes, middles, first_panel, panels)
     spreads = (np.linalg.norm(np.abs(boxes - middles[:, None]).max(axis=1), axis=1) + LENGTH_FLOOR) ** 2
-    return Leaves(panels, first_panel, np.pad(copies.astype(np.uint32), (0, LANES)), middles, spreads.astype(np.float32))
+    padded = np.pad(copies.astype(np.uint32), (0, LANES))
+    return Leaves(panels, first_panel, padded, middles, spreads.astype(np.float32))
 
 
 @kernel
