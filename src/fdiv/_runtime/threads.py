@@ -1,13 +1,14 @@
 """Runs jobs on threads, with BLAS held to one thread, and reports their progress."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from numbers import Integral
 from typing import Any, TypeVar
@@ -149,11 +150,18 @@ def single_threaded_blas() -> AbstractContextManager[None]:
 
 
 def single_threaded_openmp() -> AbstractContextManager[Any]:
-    """k-means on one OpenMP thread is as fast at our sizes, and leaves the process safe to fork."""
-    import sklearn.cluster  # noqa: F401
-    from threadpoolctl import threadpool_limits
+    """scikit-learn on one OpenMP thread is as fast at our sizes, and leaves the process safe to fork."""
+    import sklearn  # noqa: F401
 
-    return threadpool_limits(1, "openmp")
+    return _openmp(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(maxsize=1)
+def _openmp(_modules: int) -> Any:
+    """Finding the libraries takes longer than a small fit, so it is done again only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp")
 
 
 @cache

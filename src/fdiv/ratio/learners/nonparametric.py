@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from fdiv._core.arrays import Floats
+from fdiv._runtime.threads import single_threaded_openmp
 from fdiv.neighbors import nearest_rows
 from fdiv.ratio.learners.base import Scorer
 
@@ -47,7 +47,7 @@ class _Fitted:
     least_chance: float | None  # that its training rows can show; None if its decision function is a log odds
 
     def __call__(self, points: Floats) -> Floats:
-        with threadpool_limits(1, "openmp"):
+        with single_threaded_openmp():
             if self.least_chance is None:
                 return np.asarray(self.classifier.decision_function(points), float)[:, None]
             chances = self.classifier.predict_proba(points)[:, 1:].astype(float)
@@ -63,6 +63,6 @@ def users_classifier(template: Any, points: Floats, targets: Floats) -> Scorer:
         name for name, value in classifier.get_params().items() if name.endswith("random_state") and value is None
     ]
     classifier.set_params(**dict.fromkeys(unseeded, 0))
-    with threadpool_limits(1, "openmp"):
+    with single_threaded_openmp():
         classifier.fit(points, targets.astype(int))
     return _Fitted(classifier, 1 / len(targets) if hasattr(classifier, "predict_proba") else None)

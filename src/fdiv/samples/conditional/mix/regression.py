@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
-from threadpoolctl import threadpool_limits
 
 from fdiv._core.arrays import Floats
+from fdiv._runtime.threads import single_threaded_openmp
 from fdiv.inference.cross_fitting import Labels, Model, Split, cross_fit
 from fdiv.ratio.learners.trees import BINS, LEARNING_RATE, LEAVES
 from fdiv.samples.conditional.mix.basis import Basis, indicators
@@ -98,11 +98,11 @@ class _Trees:
             early_stopping=False,
             random_state=0,
         )
-        with threadpool_limits(1, "openmp"):
+        with single_threaded_openmp():
             trees.fit(rows[as_typed], labels.targets)
 
         def model(new: Rows) -> Floats:
-            with threadpool_limits(1, "openmp"):
+            with single_threaded_openmp():
                 return trees.predict(new[as_typed])[:, None]
 
         return model

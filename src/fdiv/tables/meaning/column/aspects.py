@@ -35,6 +35,7 @@ _LETTERS = {
 _KIND_BITS = bytes(next(2**bit for bit, kind in enumerate(_LETTERS.values()) if chr(b) in kind) for b in range(256))
 _KINDS = [", ".join(name for bit, name in enumerate(_LETTERS) if bits >> bit & 1) for bits in range(2 ** len(_LETTERS))]
 _SHAPE = bytes.maketrans((string.ascii_letters + string.digits).encode(), b"a" * 26 + b"A" * 26 + b"9" * 10)
+_RUNS = {"a": r"[\p{Ll}\p{Lo}]+", "A": r"\p{Lu}+", "9": r"\p{N}+"}
 _LAST_NUMBER = r"[0-9]+([^0-9]*)$"
 
 
@@ -199,8 +200,10 @@ def _patterns(words: Sequence[str], is_layout: bool) -> tuple[Integers, Sequence
 
     if is_layout:
         places, shapes = _shapes(words)
-        for run, sign in ((r"[\p{Ll}\p{Lo}]+", "a"), (r"\p{Lu}+", "A"), (r"\p{N}+", "9")):
-            shapes = pc.replace_substring_regex(shapes, run, sign)
+        # Unicode's classes take milliseconds to compile, at every call.
+        is_ascii = pc.all(pc.string_is_ascii(shapes)).as_py()
+        for sign, run in _RUNS.items():
+            shapes = pc.replace_substring_regex(shapes, f"{sign}+" if is_ascii else run, sign)
         return places, Words(shapes)
     letters, starts = letters_of(pa.array(words, pa.large_string()))
     # The last byte is there for an empty word to start at.
