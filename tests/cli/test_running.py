@@ -42,9 +42,7 @@ def start(*arguments, before="", **settings):
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_during_a_read_leaves_nothing(number, tmp_path):
-    # A shell's background jobs ignore Ctrl-C, and pass that on.
-    heed = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-    with start(*LOGPROBS, "-", before=heed, cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path)}) as process:
+    with start(*LOGPROBS, "-", cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path)}) as process:
         # More than a pipe holds, so the read has begun once this returns.
         process.stdin.write(b"p,q\n" + b"-1,-2\n" * 200_000)
         process.stdin.flush()

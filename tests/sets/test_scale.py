@@ -104,8 +104,6 @@ class TestDevice:
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
 def test_ctrl_c_ends_the_jobs_that_are_running():
-    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
-        pytest.skip("A shell's background job ignores Ctrl-C.")
     import polars  # noqa: F401  Its handler restarts the waits that a signal would otherwise break.
 
     ended, completed = threading.Semaphore(0), []
