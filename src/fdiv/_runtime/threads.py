@@ -126,7 +126,8 @@ class _BlasLimit:
     def hold(self) -> Iterator[None]:
         with self.lock:
             if self.callers == 0:
-                self.limit = _blas().limit(limits=1, user_api="blas")
+                self.limit = _blas().limit(limits=1)
+                self._let_go()
             self.callers += 1
         try:
             yield
@@ -135,6 +136,12 @@ class _BlasLimit:
                 self.callers -= 1
                 if self.callers == 0:
                     self.limit.restore_original_limits()
+                    self._let_go()
+
+    def _let_go(self) -> None:
+        """Once a thread has set OpenBLAS's limit, threadpoolctl 3.8 heeds no other until a `with` ends in it."""
+        with _blas().limit():
+            pass
 
     def unlock_in_child(self) -> None:
         self.lock = threading.Lock()
@@ -170,7 +177,7 @@ def _blas() -> Any:
     import scipy.linalg  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache
