@@ -1,5 +1,7 @@
 """Generators and losses as the textbooks write them, in mpmath. They share no code with fdiv."""
 
+from functools import cache
+
 import mpmath as mp
 
 import fdiv
@@ -65,8 +67,9 @@ def divergence(key, p, q):
     return float(sum(term(key, a, b) for a, b in zip(p, q, strict=True)))
 
 
+@cache
 def information(loss, prior, p, q):
-    """The prior risk less the Bayes risk."""
+    """The prior risk less the Bayes risk. Quadratures ask for the same priors again and again."""
     risk, prior = BAYES_RISKS[loss], mp.mpf(prior)
     p, q = ([mp.mpf(value) / mp.fsum(each) for value in each] for each in (p, q))
     mixed = [prior * a + (1 - prior) * b for a, b in zip(p, q, strict=True)]

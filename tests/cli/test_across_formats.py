@@ -25,6 +25,7 @@ def compare(run):
 
 
 @pytest.mark.parametrize("form", ["parquet", "jsonl", "npz"])
+@pytest.mark.usefixtures("few_learners", "rough_error")
 def test_few_valued_columns_survive_any_format(form, compare, r):
     def draw():
         return pd.DataFrame(
@@ -42,12 +43,14 @@ def test_few_valued_columns_survive_any_format(form, compare, r):
     assert [each["kinds"] for each in result["inputs"]] == [["numeric", "numeric", "date", "numeric", "numeric"]] * 2
 
 
+@pytest.mark.usefixtures("few_learners", "rough_error")
 def test_time_zones_are_applied(compare, r):
     times = pd.Series(pd.Timestamp("2024-01-01", tz="Asia/Tokyo") + pd.to_timedelta(r.integers(9, size=400), "min"))
     assert compare(times[:200].to_frame("t"), times[200:].to_frame("t"), "parquet")["value"] < 0.02
 
 
 @pytest.mark.parametrize("form", SAVERS)
+@pytest.mark.usefixtures("few_learners", "rough_error")
 def test_a_column_that_went_empty_is_a_difference(form, compare, r):
     first, second = (pd.DataFrame(r.normal(size=(100, 2)), columns=["u", "v"]).assign(w=np.nan) for _ in "ab")
     result = compare(first, second.assign(v=np.nan), form)
@@ -57,6 +60,7 @@ def test_a_column_that_went_empty_is_a_difference(form, compare, r):
 
 
 @pytest.mark.parametrize("form", SAVERS)
+@pytest.mark.usefixtures("few_learners", "rough_error")
 def test_rows_with_no_values_are_accounted_for(form, compare, r):
     first, second = (pd.DataFrame(r.normal(size=(100, 2)), columns=["u", "v"]) for _ in "ab")
     second.iloc[[3, 50]] = np.nan
@@ -86,6 +90,7 @@ def test_a_gate_fails_on_samples_too_far_apart_to_measure(run, r):
 
 
 @pytest.mark.parametrize("form", SAVERS)
+@pytest.mark.usefixtures("few_learners", "rough_error")
 def test_categories_stay_as_written(form, compare, r):
     first, second = (
         pd.DataFrame({"version": r.choice([changed, "3.9", "NA"], 200), "level": r.choice([0.5, 2.0], 200)})
@@ -98,6 +103,7 @@ def test_categories_stay_as_written(form, compare, r):
     assert "no column 'size'" in compare(first, second, form, "--categories", "size", code=2)
 
 
+@pytest.mark.usefixtures("few_learners", "rough_error")
 def test_each_file_may_have_its_own_encoding(run, r):
     for name, encoding in (("a.csv", "cp1252"), ("b.csv", "utf-8")):
         pd.DataFrame({"country": r.choice(["España", "Italia"], 100)}).to_csv(name, index=False, encoding=encoding)
@@ -107,6 +113,7 @@ def test_each_file_may_have_its_own_encoding(run, r):
 
 
 @pytest.mark.parametrize(("change", "warns"), [(lambda x: x.round(4), True), (lambda x: x + 0.1, False)])
+@pytest.mark.usefixtures("few_learners", "rough_error")
 def test_coarse_rounding_is_pointed_out(change, warns, compare, r):
     first, second = (pd.DataFrame({"share": r.integers(4, size=200) / 3}) for _ in "ab")
     assert ("round both alike" in str(compare(change(first), second, "parquet")["warnings"])) == warns

@@ -12,6 +12,8 @@ from fdiv.io.reading import options_of
 
 QUICK = ("--method", "nn-risk", "--json")
 
+pytestmark = pytest.mark.usefixtures("few_learners", "rough_error")
+
 
 @pytest.fixture
 def fetched(run, r, monkeypatch):

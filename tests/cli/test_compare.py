@@ -20,8 +20,9 @@ def test_gives_the_librarys_result(run, tables):
     assert result["warnings"] == list(expected.warnings)
     assert result["pvalue"] == fdiv.two_sample_test(*tables, rng=0).pvalue
     assert result["columns"] == fdiv.explain(*tables, rng=0).columns
-    assert "differ by more than chance" in run("compare", "a.csv", "b.csv")
-    assert f"js = {expected.value:.4g} nats" in run("compare", "a.csv", "b.csv")
+    summary = run("compare", "a.csv", "b.csv")
+    assert "differ by more than chance" in summary
+    assert f"js = {expected.value:.4g} nats" in summary
 
 
 def test_halves_of_one_table_with_text_and_an_identifier(run, r):
@@ -34,6 +35,7 @@ def test_halves_of_one_table_with_text_and_an_identifier(run, r):
     )
 
 
+@pytest.mark.usefixtures("few_learners", "rough_error")
 def test_npy_one_file_and_other_headers_agree(run, tables):
     x, y = tables
     np.save("a.npy", x.to_numpy())
@@ -46,6 +48,7 @@ def test_npy_one_file_and_other_headers_agree(run, tables):
     assert len(values) == 1
 
 
+@pytest.mark.usefixtures("few_learners", "rough_error")
 def test_options_reach_the_library(run, tables):
     flags = ["--divergence", "kl", "--method", "knn", "--scale", "none", "--columns", "price", "--bits", "--json"]
     expected = fdiv.estimate(*(table["Price"] for table in tables), "kl", method="knn", scale=None)
@@ -53,6 +56,7 @@ def test_options_reach_the_library(run, tables):
     assert (result["value"], result["unit"]) == (pytest.approx(expected.value / np.log(2)), "bits")
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_fail_above_sets_the_exit_code(run, tables):
     value = run("compare", "a.csv", "b.csv", "--json")["value"]
     assert run("compare", "a.csv", "b.csv", "--json", "--fail-above", str(value))["failed"] is False
@@ -60,6 +64,7 @@ def test_fail_above_sets_the_exit_code(run, tables):
     assert f"Failed: js is above {value - 0.001:.4g}. The interval holds that limit" in summary
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_three_groups_are_compared_in_pairs(run, r):
     groups = {name: r.normal(shift, size=60) for name, shift in (("mid", 0.3), ("low", 0), ("high", 3))}
     pd.DataFrame(groups).melt(var_name="level").to_csv("all.csv", index=False)
@@ -75,6 +80,7 @@ def test_three_groups_are_compared_in_pairs(run, r):
 
 
 @pytest.mark.parametrize(("gaps", "policy", "said"), [(3, "omit", "Dropped 3 of"), (60, "keep", "a value of its own")])
+@pytest.mark.usefixtures("few_learners")
 def test_missing_values_are_dropped_if_few_and_kept_if_many(gaps, policy, said, run, tables):
     x, y = tables
     y.loc[: gaps - 1, "Price"] = np.nan
@@ -125,6 +131,7 @@ def test_the_summary_leads_with_what_changed_and_scores_are_written(run, r):
     assert "input file" in run("compare", "=a.csv", "b.csv", "--scores", "b.csv", code=2)
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_embeddings_show_the_text_of_their_typical_rows(run, r):
     for name, odd in (("a", 0), ("b", 30)):
         vectors = r.normal(size=(150, 8)) + 2 * (np.arange(150) < odd)[:, None]
@@ -135,6 +142,7 @@ def test_embeddings_show_the_text_of_their_typical_rows(run, r):
         assert "refund" not in run("compare", "a.parquet", "b.parquet", *options)
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_changes_follow_the_unit(run, r):
     for name, shift in (("a", 0), ("b", 1)):
         pd.DataFrame({"u": r.normal(shift, size=400)}).to_csv(f"{name}.csv", index=False)
@@ -143,6 +151,7 @@ def test_changes_follow_the_unit(run, r):
     assert bits["segments"][0]["value"] * np.log(2) == pytest.approx(nats["segments"][0]["value"])
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_copies_are_reported_and_fail_a_gate(run, r):
     train, made, holdout = r.normal(size=(3, 300, 3))
     made[100:160] = train[:60] + r.normal(0, 0.01, (60, 3))

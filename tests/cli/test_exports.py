@@ -18,6 +18,7 @@ def save(r, rows=300, **columns):
     return table
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_an_export_passes_a_gate_and_says_how_it_was_read(run, r):
     save(r, created=pd.date_range("2024", periods=600, freq="37min"), customer_id=np.arange(600) // 3)
     summary = run(*GATE)
@@ -31,6 +32,7 @@ def test_an_export_passes_a_gate_and_says_how_it_was_read(run, r):
     assert "excludes" in run(*GATE, "--independent", "--time", "created", code=2)
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_the_largest_effects_are_shown_whether_or_not_they_are_chance(run, r):
     table = save(r, weight=r.normal(np.repeat([50, 54], 300), 5))
     price, weight = (table[name][300:].mean() - table[name][:300].mean() for name in ("price", "weight"))
@@ -70,6 +72,7 @@ def test_a_gate_does_not_pass_on_too_few_groups(run, r):
     assert "too few independent groups" in run(*GATE, code=2)
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_a_small_group_does_not_hide_a_sure_difference(run, r):
     amount = np.r_[r.normal(0, 1, 1500), r.normal(0.25, 1, 1500), 0.1 + 1.9 * r.permutation(np.linspace(-1, 1, 14))]
     pd.DataFrame({"shop": np.repeat(["a", "b", "c"], [1500, 1500, 14]), "amount": amount}).to_csv(
@@ -80,6 +83,7 @@ def test_a_small_group_does_not_hide_a_sure_difference(run, r):
 
 
 @pytest.mark.parametrize("flags", [(), ("--ignore", "contact"), ("--keep", "contact"), ("--independent",)])
+@pytest.mark.usefixtures("few_learners")
 def test_no_address_is_shown_unless_it_is_asked_for(flags, run, r):
     people = np.r_[r.integers(0, 40, 200), r.integers(0, 40, 150), np.full(50, 7)]
     save(r, 200, price=r.normal(np.repeat([0, 1], 200)), contact=[f"person{i}@example.org" for i in people])

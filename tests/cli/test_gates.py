@@ -11,6 +11,8 @@ from fdiv.report import Gate
 
 COMPARE = ("compare", "a.csv", "b.csv")
 
+pytestmark = pytest.mark.usefixtures("few_learners")
+
 
 @pytest.fixture
 def frames(run, r):

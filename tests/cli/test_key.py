@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+pytestmark = pytest.mark.usefixtures("few_learners")
+
 
 @pytest.fixture
 def compare(run, r):

@@ -13,6 +13,8 @@ from tests.io.typed import typed
 
 COMPARE = ("compare", "a.csv", "b.csv", "--method", "nn-risk", "--json")
 
+pytestmark = pytest.mark.usefixtures("few_learners", "rough_error")
+
 
 def plans(word, r):
     return pd.DataFrame({"plan": [word] * 4 + ["basic", "full"] * 48, "age": r.normal(size=100)})

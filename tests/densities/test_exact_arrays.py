@@ -95,7 +95,7 @@ class TestHardInputs:
 def test_batches_along_any_axis(size, name, r):
     p, q = r.normal(size=(2, 3, size, 4))
     by_row = [[exact(softmax(p[i, :, j]), softmax(q[i, :, j]), name) for j in range(4)] for i in range(3)]
-    np.testing.assert_allclose(exact(p, q, name, given="logits", axis=1), by_row, rtol=1e-10)
+    np.testing.assert_allclose(exact(p, q, name, given="logits", axis=1, n_jobs=2), by_row, rtol=1e-10)
     np.testing.assert_allclose(exact(softmax(p, 1), softmax(q, 1), name, axis=-2, n_jobs=1), by_row, rtol=1e-10)
     assert exact(p, q[2, :, 1], name, given="logits", axis=1)[2, 1] == pytest.approx(by_row[2][1])
 
@@ -109,7 +109,7 @@ def test_the_float32_fast_path_keeps_its_relative_accuracy(noise, size, r):
     q[3] += 100 * bool(noise)
     log_p, log_q = log_softmax(p.astype(float), axis=1), log_softmax(q.astype(float), axis=1)
     expected = np.sum(np.exp(log_p) * (np.nan_to_num(log_p) - np.nan_to_num(log_q)), axis=1, where=p > -np.inf)
-    values = exact(p, q, given="logits")
+    values = exact(p, q, given="logits", n_jobs=2)
     assert values.dtype == np.float32
     np.testing.assert_allclose(values, expected, rtol=3e-5)
     np.testing.assert_array_equal(exact(q, p, "reverse-kl", given="logits"), values)

@@ -92,7 +92,8 @@ def test_a_lone_sequence_is_cut_as_for_logits(length, r):
 @pytest.mark.parametrize("draws", [100, 1000, 20_000])
 def test_warns_where_k3_fails_and_is_quiet_where_it_does_not(draws, r):
     def rate(p, q):
-        return np.mean([bool(from_log_probs(*logs(p, q, draws, r)).warnings) for _ in range(100)])
+        runs = zip(*logs(p, q, (100, draws), r), strict=True)
+        return np.mean([bool(from_log_probs(*run).warnings) for run in runs])
 
     assert max(rate(norm(), norm(0.1)), rate(norm(), norm(0.7)), rate(norm(), norm(0, 0.8))) <= 0.05
     failing = [(norm(), norm(3)), (norm(), norm(0, 3)), (stats.uniform(), stats.uniform(0, 2))]

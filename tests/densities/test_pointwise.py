@@ -22,9 +22,10 @@ def test_no_term_is_negative_or_nan(width, data):
         return data.draw(arrays(float, 12, elements=st.floats(low, high))).astype(f"float{width}")
 
     log_p, near, log_r = floats(-30_000, -2), floats(-(2**-6), 2**-6), floats(-3000, -2)
-    for log_q in (floats(-60_000, 50), np.full_like(log_p, -np.inf), log_p + near, log_p + 64 * near, log_p):
-        for key, source in product(CATALOGUE, ("p", log_r)):
-            assert (pointwise(log_p, log_q, CATALOGUE[key], sampled_from=source) >= 0).all(), key
+    log_q = np.stack([floats(-60_000, 50), np.full_like(log_p, -np.inf), log_p + near, log_p + 64 * near, log_p])
+    log_p, log_r = np.tile(log_p, (5, 1)), np.tile(log_r, (5, 1))
+    for key, source in product(CATALOGUE, ("p", log_r)):
+        assert (pointwise(log_p, log_q, CATALOGUE[key], sampled_from=source) >= 0).all(), key
 
 
 @pytest.mark.parametrize("key", CATALOGUE)

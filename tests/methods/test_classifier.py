@@ -17,6 +17,11 @@ def shifted():
     return [np.column_stack([law.rvs(n, random_state=rng), rng.normal(size=n)]) for law, n in ((p, 1200), (q, 800))]
 
 
+@pytest.fixture(scope="module")
+def fitted(shifted):
+    return fdiv.compare(*shifted, method="classifier")
+
+
 def assert_covers(result, truth, precision):
     low, high = result.confidence_interval(0.995)
     assert low <= truth <= high
@@ -35,8 +40,8 @@ def assert_covers(result, truth, precision):
     ],
     ids=str,
 )
-def test_serves_every_divergence(divergence, shifted):
-    result = fdiv.estimate(*shifted, divergence)
+def test_serves_every_divergence(divergence, fitted):
+    result = fitted.estimate(divergence)
     assert_covers(result, fdiv.exact(p, q, divergence), 0.2)
     assert (result.method, result.warnings) == ("classifier", ())
 
@@ -66,26 +71,25 @@ def test_a_users_classifier(estimator, shifted):
     assert not hasattr(estimator, "classes_")
 
 
-@pytest.fixture(scope="module")
-def total_variation(shifted):
-    return fdiv.estimate(*shifted, "tv").value
-
-
 @pytest.mark.parametrize("loss", LOSSES)
-def test_the_risk_curve_under_any_loss(loss, shifted, total_variation):
-    curve = fdiv.risk_curve(*shifted, method="classifier", loss=LOSSES[loss])
+def test_the_risk_curve_under_any_loss(loss, fitted):
+    curve = fitted.risk_curve(loss=LOSSES[loss])
     truth = fdiv.exact_risk_curve(p, q, LOSSES[loss], priors=curve.priors[::20])
     np.testing.assert_allclose(curve.risk[::20], truth.risk, atol=0.025)
     np.testing.assert_allclose(curve.baseline[::20], truth.baseline)
-    assert curve.divergence("tv") == total_variation
+    assert curve.divergence("tv") == fitted.estimate("tv").value
+
+
+def test_the_function_gives_the_same_curve(shifted, fitted):
+    curve = fdiv.risk_curve(*shifted, method="classifier", loss="log")
+    np.testing.assert_array_equal(curve.risk, fitted.risk_curve(loss="log").risk)
 
 
 def test_equal_laws_give_about_0_and_an_interval_that_holds_it(r):
-    results = [fdiv.estimate(*r.normal(size=(2, 200, 3))) for _ in range(20)]
-    assert np.mean([result.value for result in results]) < 0.02
-    assert (
-        np.mean([result.confidence_interval()[0] == 0 < result.confidence_interval()[1] for result in results]) >= 0.95
-    )
+    """The mean, and the rate at which the 95% interval holds 0, are in benchmarks/calibration.py."""
+    results = [fdiv.estimate(*r.normal(size=(2, 200, 3))) for _ in range(5)]
+    assert np.median([result.value for result in results]) < 0.02
+    assert all(low == 0 < high for low, high in (result.confidence_interval(0.99) for result in results))
 
 
 @pytest.mark.parametrize("method", ["classifier", RandomForestClassifier(30)])

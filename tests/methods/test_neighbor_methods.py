@@ -28,12 +28,14 @@ class TestNNRisk:
         truth = by_quadrature(divergence, p, q)
         assert abs(result.value - truth) < 3 * result.standard_error < 0.4 * truth
 
+    @pytest.mark.usefixtures("values_only")
     def test_ranges_of_priors_add_up(self, r):
         x, y = r.normal(size=(300, 2)), r.normal(0.7, size=(200, 2))
         ranges = [(0.01, 0.3), (0.3, 0.99), (0.01, 0.99)]
         low, high, whole = (fdiv.estimate(x, y, method=fdiv.NNRisk(priors)).raw for priors in ranges)
         assert low + high == pytest.approx(whole, rel=1e-8)
 
+    @pytest.mark.usefixtures("values_only")
     def test_exchanging_the_samples_gives_the_dual(self, r):
         x, y = r.normal(size=(300, 2)), r.normal(0.7, 2, size=(200, 2))
         forward, backward = (
@@ -66,6 +68,7 @@ class TestNNRisk:
 
 
 class TestNNBound:
+    @pytest.mark.usefixtures("values_only")
     def test_plain_form_is_theorem_5_1(self, r):
         x, y = r.normal(size=(80, 3)) @ r.normal(size=(3, 3)), r.normal(0.5, size=(50, 3))
         shift = x.mean(axis=0) - y.mean(axis=0)
@@ -77,6 +80,7 @@ class TestNNBound:
         result = fdiv.estimate(x, y, method=fdiv.NNBound(debias=False))
         assert result.value == pytest.approx(integrate.quad(integrand, 0.001, 0.999)[0], rel=1e-6)
 
+    @pytest.mark.usefixtures("values_only")
     def test_bounds_chi2_by_the_mahalanobis_distance_under_q(self, r):
         x, y = r.normal(0.5, 3, size=200), r.normal(size=200)
         expected = (x.mean() - y.mean()) ** 2 / y.var(ddof=1)
@@ -100,6 +104,7 @@ class TestNNBound:
 class TestKNN:
     @pytest.mark.parametrize("k", [1, 2, 7, 40])
     @pytest.mark.parametrize("kind", ["normal", "line", "offset64", "tight clumps"])
+    @pytest.mark.usefixtures("values_only")
     def test_is_wangs_formula(self, k, kind):
         x, y = twin.awkward_sets(kind, (120, 90))
         for name, expected in [("kl", twin.wang(x, y, k)), ("jeffreys", twin.wang(x, y, k) + twin.wang(y, x, k))]:
@@ -121,13 +126,12 @@ class TestKNN:
 
 
 @pytest.mark.parametrize(("method", "name"), [("nn-risk", "kl"), ("nn-risk", "js"), ("knn", "kl"), ("nn-bound", "kl")])
-def test_the_standard_error_matches_the_spread_over_fresh_samples(method, name, r):
-    results = [
-        fdiv.estimate(r.normal(size=(150, 2)), r.normal(0.5, size=(150, 2)), name, method=method, n_jobs=1)
-        for _ in range(60)
-    ]
-    spread = np.std([result.raw for result in results], ddof=1)
-    assert np.mean([result.standard_error for result in results]) == pytest.approx(spread, rel=0.3)
+def test_the_standard_error_matches_the_spread_over_fresh_samples(method, name, r, request):
+    draws = [(r.normal(size=(150, 2)), r.normal(0.5, size=(150, 2))) for _ in range(60)]
+    errors = [fdiv.estimate(x, y, name, method=method).standard_error for x, y in draws[:8]]
+    request.getfixturevalue("values_only")
+    spread = np.std([fdiv.estimate(x, y, name, method=method).raw for x, y in draws], ddof=1)
+    assert np.mean(errors) == pytest.approx(spread, rel=0.3)
 
 
 def test_an_estimate_as_an_object(r):
@@ -157,6 +161,7 @@ def test_bad_arguments_are_named(arguments, message, r):
 
 
 @pytest.mark.parametrize("method", ["nn-risk", "nn-bound", "knn"])
+@pytest.mark.usefixtures("rough_error")
 def test_a_fit_pickles_and_then_answers_as_before(method):
     x, y = np.random.default_rng(0).normal([[[0.0]], [[1.0]]], size=(2, 200, 2))
     comparison = fdiv.compare(x, y, method=method)

@@ -27,6 +27,11 @@ def outputs():
     return surface.outputs()
 
 
+@pytest.fixture(scope="module")
+def seeded():
+    return surface.values()
+
+
 def test_names_and_arguments(release):
     def positional(arguments):
         return [each for each in arguments if each[1] != "KEYWORD_ONLY"]
@@ -73,8 +78,7 @@ def test_stored_files(release, outputs):
     np.testing.assert_allclose(np.array(NUMBER.findall(now["matrix.csv"]), float), np.ravel(then["matrix.npy"]), 1e-9)
 
 
-def test_seeded_values(release):
-    today = surface.values()
+def test_seeded_values(release, seeded):
     for name, values in release["values"].items():
         # A release gives values that differ by 2e-7 between processors.
-        np.testing.assert_allclose(today[name], values, 1e-6, 1e-10, err_msg=name)
+        np.testing.assert_allclose(seeded[name], values, 1e-6, 1e-10, err_msg=name)

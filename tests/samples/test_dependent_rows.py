@@ -1,30 +1,14 @@
-"""Groups, time and weights. The rates over hundreds of runs are in benchmarks/dependent_rows.py."""
+"""Groups, time and weights. The rates over many runs are in benchmarks/dependent_rows.py and calibration.py."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import signal, stats
 
 import fdiv
+from benchmarks.calibration_tasks import DESIGNS, JS_OF_SHIFT, chain, shifted, tilted, users
 from fdiv.tables.dependence import correlation_time
-
-
-def users(r, shift=0.0, first=0, count=40, means=None):
-    who = np.repeat(np.arange(count), r.integers(4, 16, count))
-    means = r.normal(size=(count, 2)) if means is None else means
-    rows = means[who] + r.normal(shift, 0.5, (len(who), 2))
-    return pd.DataFrame({"user": first + who, "a": rows[:, 0], "b": rows[:, 1]})
-
-
-def chain(r, memory=0.9, rows=1000):
-    return signal.lfilter([(1 - memory**2) ** 0.5], [1, -memory], r.normal(size=(rows + 100, 2)), axis=0)[100:]
-
-
-def tilted(r, tilt, rows):
-    x, y = r.normal([tilt, 0], size=(rows, 2)), r.normal(size=(rows, 2))
-    return x, y, {"weights": (np.exp(-tilt * x[:, 0]), None)}
 
 
 def codes(result):
@@ -35,36 +19,29 @@ def pvalue(x, y, **declared):
     return fdiv.two_sample_test(x, y, n_resamples=99, **declared).pvalue
 
 
-NULLS = {
-    "groups": lambda r: (users(r), users(r, first=100), {"groups": "user"}),
-    "time": lambda r: (chain(r), chain(r), {"time": True}),
-    "weights": lambda r: tilted(r, 0.9, 300),
-}
-
-
-@pytest.mark.parametrize("kind", NULLS)
+@pytest.mark.parametrize("kind", DESIGNS)
 def test_chance_is_no_difference_once_the_design_is_declared(kind, r):
-    draws = [NULLS[kind](r) for _ in range(20)]
+    draws = [DESIGNS[kind](r) for _ in range(20)]
+    found = [fdiv.compare(x, y, **declared) for x, y, declared in draws]
     # Five of 20 or more would come about 3 times in 1,000.
-    assert sum(pvalue(x, y, **declared) <= 0.05 for x, y, declared in draws) < 5
-    assert sum(min(c.pvalue for c in fdiv.compare(x, y, **d).changes().values()) <= 0.05 for x, y, d in draws) < 5
+    assert sum(each.test(n_resamples=99).pvalue <= 0.05 for each in found) < 5
+    assert sum(min(change.pvalue for change in each.changes().values()) <= 0.05 for each in found) < 5
     assert sum(pvalue(np.asarray(x)[:, -2:], np.asarray(y)[:, -2:], time=False) <= 0.05 for x, y, _ in draws[:5]) >= 4
 
 
-@pytest.mark.parametrize("kind", NULLS)
+@pytest.mark.parametrize("kind", DESIGNS)
 def test_a_real_shift_is_found_and_covered(kind, r):
-    truth, changed = fdiv.exact(stats.norm(), stats.norm(1.5), "js"), "b" if kind == "groups" else 1
-    found = []
-    for _ in range(10):
-        x, y, declared = NULLS[kind](r)
-        y = y.assign(b=y.b + 1.5 * 1.25**0.5) if kind == "groups" else y + np.array([0, 1.5])
-        found.append(fdiv.compare(x, y, **declared))
-    # Three misses in ten would come 12 times in 1,000.
-    assert sum(low < truth < high for low, high in (each.estimate().confidence_interval() for each in found)) >= 8
+    draws, changed = [shifted(kind, r) for _ in range(10)], "b" if kind == "groups" else 1
+    found = [fdiv.compare(x, y, **declared) for x, y, declared in draws]
     assert found[0].test(n_resamples=99).pvalue <= 0.02
     assert all(next(iter(each.changes())) == changed for each in found)
     named = [{column for segment in each.segments() for column in segment.columns} for each in found]
     assert named.count({changed}) >= 7
+
+    low, high = found[0].estimate().confidence_interval(0.99)
+    assert low < JS_OF_SHIFT < high
+    as_independent = fdiv.estimate(*(np.asarray(each)[:, -2:] for each in draws[0][:2]), "js", time=False)
+    assert found[0].estimate().standard_error > 1.1 * as_independent.standard_error
 
 
 def test_pairing_finds_a_shift_that_the_spread_between_users_would_hide(r):

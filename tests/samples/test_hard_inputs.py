@@ -1,5 +1,7 @@
 """Inputs that break other divergence software."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,9 +13,20 @@ import fdiv
 every_method = pytest.mark.parametrize("method", ["classifier", "nn-risk", "nn-bound", "knn"])
 
 
-@pytest.fixture
-def pair(r):
+def draw_pair():
+    r = np.random.default_rng(0)
     return r.normal(size=(300, 3)), r.normal(0.5, size=(300, 3))
+
+
+@pytest.fixture
+def pair():
+    return draw_pair()
+
+
+@cache
+def raw_of_pair(method, scale="auto"):
+    """No fixture changes a value, so the tests may share it."""
+    return fdiv.estimate(*draw_pair(), method=method, scale=scale).raw
 
 
 def told(result):
@@ -21,6 +34,7 @@ def told(result):
 
 
 @every_method
+@pytest.mark.usefixtures("rough_error")
 def test_ties(method, r):
     assert fdiv.estimate(*r.integers(0, 3, (2, 300, 1)), method=method).value < 0.03
 
@@ -34,12 +48,14 @@ def test_discrete_data_earn_no_warning_and_ignore_row_and_column_order(r):
 
 
 @pytest.mark.parametrize("method", ["classifier", "nn-risk", "knn"])
+@pytest.mark.usefixtures("rough_error")
 def test_rounded_values(method, r):
     x, y = r.normal(size=20_000).round(1), r.normal(1, size=20_000).round(1)
     assert fdiv.estimate(x, y, method=method).value == pytest.approx(0.4996, abs=0.04)
 
 
 @every_method
+@pytest.mark.usefixtures("rough_error")
 def test_repeated_rows(method, r):
     result = fdiv.estimate(np.repeat(r.normal(size=(150, 2)), 2, axis=0), r.normal(size=(300, 2)), method=method)
     assert np.isfinite(result.value)
@@ -47,25 +63,29 @@ def test_repeated_rows(method, r):
 
 
 @every_method
+@pytest.mark.usefixtures("rough_error")
 def test_shared_rows(method, pair):
     result = fdiv.estimate(pair[0], pair[0], method=method)
     assert result.value == 0
     assert "the same rows" in told(result)
 
 
+@pytest.mark.usefixtures("rough_error")
 def test_partly_shared_rows(pair):
     assert "50 rows are in both" in told(fdiv.estimate(pair[0][:175], pair[0][125:], method="nn-risk"))
 
 
 @every_method
 @pytest.mark.parametrize("scale", ["auto", None])
+@pytest.mark.usefixtures("rough_error")
 def test_constant_columns(method, scale, pair):
     padded = [np.hstack([np.zeros((300, 9)), sample]) for sample in pair]
-    expected = fdiv.estimate(*pair, method=method, scale=scale).raw
+    expected = raw_of_pair(method, scale)
     assert fdiv.estimate(*padded, method=method, scale=scale).raw == pytest.approx(expected, rel=1e-10)
 
 
 @every_method
+@pytest.mark.usefixtures("rough_error")
 def test_all_constant(method):
     ones = np.ones((2000, 2))
     assert fdiv.estimate(ones, ones[:900], method=method).value == 0
@@ -76,11 +96,13 @@ def test_all_constant(method):
 
 @every_method
 @pytest.mark.parametrize("unit", [1e6, -1e-200, 1e200])
+@pytest.mark.usefixtures("rough_error")
 def test_units(method, unit, pair):
     rescaled = [sample * [1, unit, 1] for sample in pair]
-    assert fdiv.estimate(*rescaled, method=method).raw == pytest.approx(fdiv.estimate(*pair, method=method).raw)
+    assert fdiv.estimate(*rescaled, method=method).raw == pytest.approx(raw_of_pair(method))
 
 
+@pytest.mark.usefixtures("rough_error")
 def test_one_wild_value_does_not_flatten_its_column(r):
     x, y = r.normal(size=(1000, 2)), r.normal([1.5, 0], size=(1000, 2))
     clean = fdiv.estimate(x, y, "js", method="nn-risk").value
@@ -90,6 +112,7 @@ def test_one_wild_value_does_not_flatten_its_column(r):
 
 @every_method
 @pytest.mark.parametrize(("offset", "dtype"), [(1e4, np.float32), (1e8, np.float64)])
+@pytest.mark.usefixtures("rough_error")
 def test_offset(method, offset, dtype, pair):
     stored = [(sample + offset).astype(dtype) for sample in pair]
     expected = fdiv.estimate(*(s.astype(float) - offset for s in stored), method=method, scale=None).raw
@@ -100,20 +123,23 @@ def test_offset(method, offset, dtype, pair):
 def test_unequal_sizes(method, r):
     small, large = r.normal(size=(100, 50)), r.normal(size=(2000, 50))
     for x, y in [(small, large), (large, small)]:
-        assert fdiv.estimate(x, y, "js", method=method).value < 0.06
-        assert fdiv.estimate(x, y, "kl", method=method).confidence_interval()[0] == 0
+        found = fdiv.compare(x, y, method=method)
+        assert found.estimate("js").value < 0.06
+        assert found.estimate("kl").confidence_interval()[0] == 0
 
 
 @every_method
+@pytest.mark.usefixtures("rough_error")
 def test_few_distinct_rows(method, r):
     assert fdiv.estimate(*r.integers(0, 2, (2, 40_000)), method=method).value < 1e-3
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.usefixtures("rough_error")
 def test_column_order(frame, pair):
     x, y = (dict(zip("abc", sample.T.copy(), strict=True)) for sample in pair)
     backwards = frame(dict(reversed(y.items())))
-    assert fdiv.estimate(frame(x), backwards, method="nn-risk").raw == fdiv.estimate(*pair, method="nn-risk").raw
+    assert fdiv.estimate(frame(x), backwards, method="nn-risk").raw == raw_of_pair("nn-risk")
     with pytest.warns(fdiv.FdivWarning, match="'b' is only in x"):
         fdiv.estimate(frame(x), frame({name: y[name] for name in "ac"}))
 
@@ -141,6 +167,7 @@ def test_missing_and_empty(y, message, r):
         fdiv.estimate(r.normal(size=(10, 2)), y)
 
 
+@pytest.mark.usefixtures("rough_error")
 def test_omitting_counts_what_it_drops(pair):
     x, y = pair
     holed = np.vstack([x, np.full((7, 3), [0, np.nan, 0])])
@@ -156,6 +183,7 @@ def test_three_rows_give_an_unbounded_interval():
 
 
 @every_method
+@pytest.mark.usefixtures("rough_error")
 def test_inputs_are_left_unchanged(method, pair):
     for sample in pair:
         sample.flags.writeable = False

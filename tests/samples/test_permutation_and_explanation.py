@@ -6,26 +6,25 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 
 import fdiv
+from benchmarks.calibration_tasks import ROWS
 
 
-@pytest.mark.parametrize(
-    "draw",
-    [lambda r: r.normal(size=(30, 2)), lambda r: r.integers(0, 2, (30, 2)), lambda r: r.normal(size=(30, 32))],
-    ids=["continuous", "tied", "wide"],
-)
-def test_p_values_are_uniform_or_larger_under_the_null(draw, r):
-    pvalues = np.array(
-        [fdiv.two_sample_test(*np.split(draw(r), [19]), n_resamples=39, rng=r).pvalue for _ in range(300)]
-    )
-    assert np.mean(pvalues <= 0.05) <= 0.085
-    assert 0.45 <= pvalues.mean() <= 0.62
+def sorted_pvalues(rows, n_resamples):
+    """Of each of the 35 ways to split seven rows into three and four."""
+    splits = [np.isin(range(7), chosen) for chosen in combinations(range(7), 3)]
+    return np.sort([fdiv.two_sample_test(rows[s], rows[~s], n_resamples=n_resamples).pvalue for s in splits])
+
+
+@pytest.mark.parametrize("kind", ["tied", "wide"])
+def test_p_values_are_uniform_or_larger_over_every_split(kind, r):
+    """The rates over hundreds of larger draws are in benchmarks/calibration.py."""
+    pvalues = sorted_pvalues(ROWS[kind](r, 7), 999)
+    assert (pvalues > np.arange(1, 36) / 35 - 0.05).all()
+    assert pvalues[0] < 0.25
 
 
 def test_p_values_against_enumeration_of_every_split(r):
-    rows = r.normal(size=(7, 2))
-    splits = [np.isin(range(7), chosen) for chosen in combinations(range(7), 3)]
-    pvalues = np.sort([fdiv.two_sample_test(rows[s], rows[~s], n_resamples=9999).pvalue for s in splits])
-    np.testing.assert_allclose(pvalues, np.arange(1, 36) / 35, atol=0.05)
+    np.testing.assert_allclose(sorted_pvalues(ROWS["continuous"](r, 7), 9999), np.arange(1, 36) / 35, atol=0.05)
 
 
 @pytest.mark.parametrize("change", ["shift", "spread", "dependence", "shape"])
@@ -49,8 +48,9 @@ def test_a_shuffled_column_of_breast_cancer_is_found(column, r):
     data = load_breast_cancer()
     table = pd.DataFrame(r.permutation(data.data), columns=data.feature_names)
     x, y = table[:284], table[284:].assign(**{column: r.permutation(table[column][284:])})
-    assert fdiv.two_sample_test(x, y).pvalue <= 0.01
-    assert column in list(fdiv.explain(x, y).columns)[:3]
+    found = fdiv.compare(x, y)
+    assert found.test().pvalue <= 0.01
+    assert column in list(found.explain().columns)[:3]
 
 
 def test_shares_add_up_and_follow_each_columns_part(r):
@@ -58,9 +58,10 @@ def test_shares_add_up_and_follow_each_columns_part(r):
     # One draw's KL has a standard deviation of 0.035.
     for _ in range(3):
         x, y = r.normal(size=(1500, 5)), r.normal([0.8, 0.4, 0, 0, 0], size=(1500, 5))
-        result = fdiv.explain(x, y, "kl")
+        found = fdiv.compare(x, y)
+        result = found.explain("kl")
         parts.append([result.columns[i] for i in range(5)])
-    assert sum(result.columns.values()) == pytest.approx(result.total) == fdiv.estimate(x, y).value
+    assert sum(result.columns.values()) == pytest.approx(result.total) == found.estimate("kl").value
     assert np.mean(parts, axis=0) == pytest.approx([0.32, 0.08, 0, 0, 0], abs=0.05)
 
 

@@ -5,12 +5,7 @@ import pandas as pd
 import pytest
 
 import fdiv
-
-
-def week(r, rows=300):
-    """Weeks differ by far more than their rows' noise, as real ones do."""
-    age = r.normal(r.normal(40, 3), 10, rows)
-    return pd.DataFrame({"age": age, "pay": age * r.lognormal(0, 0.1, rows), "city": r.choice(["Oslo", "Rome"], rows)})
+from benchmarks.calibration_tasks import week
 
 
 @pytest.fixture
@@ -18,9 +13,10 @@ def monitor(r):
     return fdiv.Monitor([week(r) for _ in range(20)])
 
 
-def test_ordinary_variation_raises_alarms_at_no_more_than_the_stated_rate(r):
-    monitors = (fdiv.Monitor([week(r, 100) for _ in range(9)], false_alarm_rate=0.2) for _ in range(60))
-    assert 0.05 < np.mean([each.check(week(r, 100)).alarm for each in monitors for _ in range(5)]) < 0.27
+def test_ordinary_variation_raises_alarms_at_about_the_stated_rate_or_less(r):
+    """Four times as many runs hold it to closer limits in benchmarks/calibration.py."""
+    monitors = (fdiv.Monitor([week(r, 100) for _ in range(9)], false_alarm_rate=0.2) for _ in range(15))
+    assert 0 < np.mean([each.check(week(r, 100)).alarm for each in monitors for _ in range(5)]) < 0.33
 
 
 @pytest.mark.parametrize(
@@ -98,12 +94,13 @@ def test_refusals(rows, rate, message, r):
 def test_a_column_that_marks_the_periods_neither_blinds_nor_alarms(mark, remedy, r):
     *weeks, new = (week(r).assign(mark=mark(k, r)) for k in range(21))
     usual, plain = fdiv.Monitor(weeks), fdiv.Monitor([each.drop(columns="mark") for each in weeks])
-    assert usual.check(new).value == pytest.approx(plain.check(new.drop(columns="mark")).value, abs=0.5)
-    assert usual.check(new).columns.get("mark", 0) == 0
+    check = usual.check(new)
+    assert check.value == pytest.approx(plain.check(new.drop(columns="mark")).value, abs=0.5)
+    assert check.columns.get("mark", 0) == 0
     assert "mark: missing 0% → 50%" in usual.check(new.assign(mark=new.mark[:150])).summary
     # Dates need no remedy, since they are taken for the time.
-    assert f"Name it as {remedy}" in usual.check(new).warnings[0] if remedy else usual.check(new).period.every == "week"
-    assert "mark" not in usual.check(new).comparison.changes()
+    assert f"Name it as {remedy}" in check.warnings[0] if remedy else check.period.every == "week"
+    assert "mark" not in check.comparison.changes()
 
 
 def test_a_past_outage_is_named_and_hides_no_other_fault(r):

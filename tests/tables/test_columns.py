@@ -51,6 +51,7 @@ def test_a_category_on_one_side_only(r):
 
 
 @pytest.mark.parametrize("method", ["classifier", "nn-risk"])
+@pytest.mark.usefixtures("rough_error")
 def test_missing_values_as_information(method, r):
     x, y = r.normal(size=(2, 1000))
     y[:400] = np.nan
@@ -65,6 +66,8 @@ def test_missing_values_as_information(method, r):
     [{"n": np.arange(400)}, {"name": [f"u{i}" for i in range(400)]}, {"order_id": np.arange(400) * 9973}],
     ids=["row number", "text", "named"],
 )
+@pytest.mark.usefixtures("rough_error")
+@pytest.mark.usefixtures("few_learners")
 def test_an_identifier_is_left_out_and_named(identifiers, method, r):
     table = pd.DataFrame({"a": r.normal(size=400), **identifiers})
     result = fdiv.estimate(table[:200], table[200:], "js", method=method)
@@ -109,6 +112,7 @@ def test_a_space_that_does_not_break_is_a_space():
     assert as_table(["New York", "New\u00a0York"], "x").columns[0].words == ["New York"]
 
 
+@pytest.mark.usefixtures("rough_error")
 def test_accents_stored_either_way_and_spaces_round_a_word_make_no_difference(r):
     x, y = (r.choice(["K\u00f6ln", "Oslo"], 80) for _ in "xy")
     decomposed = [word.replace("\u00f6", "o\u0308") + " " for word in y]
@@ -116,6 +120,7 @@ def test_accents_stored_either_way_and_spaces_round_a_word_make_no_difference(r)
 
 
 @pytest.mark.parametrize("respelt", ["OSLO", "Oslo.", "Osloo"])
+@pytest.mark.usefixtures("rough_error")
 def test_a_value_spelt_another_way_is_pointed_out(respelt, r):
     def warned(*vocabularies):
         x, y = (pd.DataFrame({"city": r.choice(words, 80)}) for words in vocabularies)
@@ -130,6 +135,7 @@ def test_a_value_spelt_another_way_is_pointed_out(respelt, r):
     ("old", "new", "is_respelt"),
     [("E13", "E3", False), ("SKU-A1", "SKU-B1", False), ("Größe 1", "Größe 2", False), ("E-13", "E13", True)],
 )
+@pytest.mark.usefixtures("rough_error")
 def test_codes_that_look_alike_are_two_codes(old, new, is_respelt, r):
     x, y = (r.choice([code, "other"], 80) for code in (old, new))
     assert ("spelling" in [each.code for each in fdiv.estimate(x, y, method="nn-risk").warnings]) == is_respelt

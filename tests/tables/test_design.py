@@ -74,6 +74,7 @@ def test_bookkeeping_is_set_aside_without_a_warning(kind, shuffled, r):
     assert not found.test(n_resamples=9).warnings
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_a_result_is_that_of_the_table_without_its_bookkeeping(r):
     x, y = halves(r, order_no=np.arange(2 * ROWS), created=moments(r))
     y["amount"] += 5
@@ -94,6 +95,7 @@ def test_the_reading_can_be_overruled(overruled, r):
 
 @pytest.mark.parametrize("stored", [lambda dates: dates, lambda dates: unix(dates, "s")], ids=["dates", "Unix"])
 @pytest.mark.parametrize("declared", [None, "created_at"])
+@pytest.mark.usefixtures("few_learners")
 def test_other_dates_count_from_the_time(stored, declared, r):
     when = moments(r)
     shipped = (when + pd.to_timedelta(r.integers(1, 6, 2 * ROWS), "D")).dt.floor("D")
@@ -179,7 +181,7 @@ def test_a_column_that_is_set_aside_is_still_checked(fault, r):
     y[column] = damage(y[column])
     found = fdiv.compare(x, y)
     (name, change), *others = found.changes().items()
-    assert (name, fdiv.two_sample_test(x, y, n_resamples=99).pvalue) == (column, 0.01)
+    assert (name, found.test(n_resamples=99).pvalue) == (column, 0.01)
     assert sentence in change.summary
     assert change.value == pytest.approx(fdiv.exact([1, 0], [1 - share, share], "js"), rel=0.1)
     assert all(each.pvalue > 0.01 for _, each in others)
@@ -323,6 +325,7 @@ def test_a_neighbour_method_says_that_it_ignores_groups_that_were_found(r):
     assert fdiv.estimate(x, y, "js", method="nn-risk").warnings[-1].code == "dependent-rows"
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_rows_are_scored_with_or_without_a_declared_column(r):
     x, y = (np.c_[np.arange(300) // 5 + 100 * side, r.normal(side, 1, (300, 2))] for side in (0, 1))
     found = fdiv.compare(x, y, groups=0)

@@ -2,7 +2,7 @@
 
 import pickle
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -111,12 +111,11 @@ def test_eq_4_and_theorem_4_5_the_f_l_divergence_is_an_f_divergence(key, loss):
     assert exact(P, Q, surrogate(key, loss)) == pytest.approx(expected, rel=1e-7)
 
 
-@every_entry
 @given(p=distributions, q=distributions, channel=st.lists(distributions, min_size=4, max_size=4))
-def test_theorems_4_1_to_4_3(key, p, q, channel):
-    # Drawing costs more than checking, so the losses share each draw.
-    for loss in LOSSES:
-        note(f"{loss=}")
+def test_theorems_4_1_to_4_3(p, q, channel):
+    # Drawing costs more than checking, so the entries and losses share each draw.
+    for key, loss in product(KEYS, LOSSES):
+        note(f"{key=}, {loss=}")
         divergence = surrogate(key, loss)
         value, reverse, processed, same = exact([p, q, p @ channel, p], [q, p, q @ channel, p], divergence)
         assert value >= 0 == same
@@ -128,15 +127,17 @@ def test_theorems_4_1_to_4_3(key, p, q, channel):
         assert processed <= value * (1 + 1e-7) + 1e-14
 
 
-@every_entry
 @given(p=distributions, q=distributions)
-def test_the_algebra(key, p, q):
-    divergence, js = CATALOGUE[key], CATALOGUE["js"]
-    forward, backward = exact(p, q, divergence), exact(q, p, divergence)
-    assert exact(q, p, divergence.dual()) == pytest.approx(forward)
-    assert exact(p, q, divergence.symmetrized()) == pytest.approx((forward + backward) / 2)
-    assert exact(p, q, 3 * divergence + js) == pytest.approx(3 * forward + exact(p, q, js))
-    assert 0 <= forward <= divergence.maximum * (1 + 1e-12)
+def test_the_algebra(p, q):
+    js = CATALOGUE["js"]
+    for key in KEYS:
+        note(f"{key=}")
+        divergence = CATALOGUE[key]
+        forward, backward = exact(p, q, divergence), exact(q, p, divergence)
+        assert exact(q, p, divergence.dual()) == pytest.approx(forward)
+        assert exact(p, q, divergence.symmetrized()) == pytest.approx((forward + backward) / 2)
+        assert exact(p, q, 3 * divergence + js) == pytest.approx(3 * forward + exact(p, q, js))
+        assert 0 <= forward <= divergence.maximum * (1 + 1e-12)
 
 
 @every_entry

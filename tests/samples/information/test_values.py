@@ -118,7 +118,7 @@ def test_by_the_column(r):
     table["id"] = [f"row {each}" for each in range(1000)]
     found = fdiv.mutual_information(table, b, columnwise=True)
     assert found == pytest.approx([0, of_correlation(0.8), 0, np.log(2), of_correlation(0.8), 0], abs=0.05)
-    assert fdiv.mutual_information(table.iloc[:, ::-1], b, columnwise=True, n_jobs=1).tolist() == found[::-1].tolist()
+    assert fdiv.mutual_information(table.iloc[:, ::-1], b, columnwise=True, n_jobs=3).tolist() == found[::-1].tolist()
 
 
 def test_every_column_keeps_its_place(r):
