@@ -16,6 +16,7 @@ def files(run, r):
 pytestmark = pytest.mark.usefixtures("files")
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_the_summary_and_the_page_are_for_the_same_mix(run, tmp_path):
     text = run(
         "compare", "a.csv", "cut.csv", "--given", "Carat", "--report", "page.html", "--fail-above", "0.05", code=1
@@ -34,10 +35,12 @@ def test_gates_pass_on_what_the_mix_explains(run):
     assert all(gate["failed"] for gate in run("compare", "a.csv", "same.csv", *gates, code=1)["gates"])
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_no_gate_passes_where_the_mixes_never_meet(run):
     assert "barely overlap" in run("compare", "a.csv", "far.csv", "--given", "carat", "--fail-above", "0.05", code=1)
     assert "price" in run("compare", "a.csv", "far.csv", "--given", "carat", "--fail-on", "price=0.05", code=2)
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_a_given_column_takes_no_gate(run):
     assert "--given" in run("compare", "a.csv", "same.csv", "--given", "carat", "--fail-on", "carat=0.05", code=2)

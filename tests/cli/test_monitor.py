@@ -67,6 +67,7 @@ def test_refusals(flags, message, run, files):
     assert message in run(*files, *flags, code=2)
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_compare_takes_a_subject_weights_and_a_target(run, r):
     for name, slope in (("a.csv", 1), ("b.csv", -1)):
         dose, users = r.normal(size=200), [f"{name[0]}{i // 5}" for i in range(200)]

@@ -45,6 +45,7 @@ def test_what_a_profile_left_out_stays_out():
     assert run("compare a.fdiv c.csv --fail-above 0.05 --fail-on schema").exit_code == 0
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_kept_rows_are_said_to_be_there_and_give_scores():
     assert "also holds 300 rows" in " ".join(run("profile a.csv -o a.fdiv --keep-rows 300").stdout.split())
     assert run("compare a.fdiv c.csv --scores scores.csv --divergence kl").exit_code == 0

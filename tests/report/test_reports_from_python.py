@@ -48,6 +48,7 @@ def test_a_report_pickles_with_its_page(kind, make, tmp_path):
         assert "<img" in (tmp_path / "page.html").read_text("utf-8")
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_two_samples_give_the_value_of_compare_in_either_unit(frames):
     nats = fdiv.compare(*frames).estimate().value
     report = fdiv.report.compare_samples(frames, bits=True, names=["old", "new"])
@@ -79,6 +80,7 @@ def test_a_frames_column_named_notes_is_only_data(r):
     assert report.fields["batches"][0]["notes"] == []
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_a_page_gives_no_bar_to_columns_that_hold_nothing(r, tmp_path):
     x, y = r.normal(size=(2, 400, 8))
     y[:, 0] += 3

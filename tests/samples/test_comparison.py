@@ -38,6 +38,7 @@ def moved():
     return x, fdiv.compare(x, y + np.eye(5)[2])
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_tables_are_typed_and_fitted_once(frames, monkeypatch, tmp_path):
     calls = Counter()
 
@@ -100,6 +101,7 @@ def test_the_notebook_and_the_report_show_changes_as_text(found, tmp_path):
         assert "<b>" not in page
 
 
+@pytest.mark.usefixtures("few_learners")
 def test_a_curve_takes_any_priors_and_checks_its_scale(r):
     x, y = r.normal(size=(2, 80))
     for method in ("nn-risk", "classifier"):

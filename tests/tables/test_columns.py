@@ -24,7 +24,7 @@ def people(r, n, chances):
 
 
 @pytest.mark.parametrize("method", ["classifier", "nn-risk"])
-def test_every_kind_of_frame_gives_one_answer(method, r):
+def test_every_kind_of_frame_gives_one_answer(method, r, request):
     x, y = people(r, 700, P), people(r, 700, Q)
 
     def typed(columns):
@@ -34,9 +34,12 @@ def test_every_kind_of_frame_gives_one_answer(method, r):
         return pd.DataFrame(columns).astype({"joined": str})
 
     frames = (pd.DataFrame, typed, as_text, pl.DataFrame, pa.table)
-    results = [fdiv.estimate(frame(x), frame(dict(reversed(y.items()))), "js", method=method) for frame in frames]
-    assert [result.value for result in results] == pytest.approx([results[0].value] * 5)
-    assert abs(results[0].value - fdiv.exact(P, Q, "js")) < 3 * results[0].standard_error < 0.07
+    result = fdiv.estimate(pd.DataFrame(x), pd.DataFrame(y), "js", method=method)
+    assert abs(result.value - fdiv.exact(P, Q, "js")) < 3 * result.standard_error < 0.07
+
+    request.getfixturevalue("few_learners"), request.getfixturevalue("rough_error")
+    values = [fdiv.estimate(frame(x), frame(dict(reversed(y.items()))), "js", method=method).value for frame in frames]
+    assert values == pytest.approx([values[0]] * 5)
 
 
 def test_a_text_column_is_explained_as_one(r):
