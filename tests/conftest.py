@@ -47,10 +47,17 @@ def r():
 
 
 @pytest.fixture
-def every_core(monkeypatch):
-    """The programs that a test starts have as many threads as a user's would."""
+def default_threads(monkeypatch):
+    """Calls have two threads unless they ask otherwise, and programs that the test starts have as many as a user's."""
+    import pyarrow as pa
+
     for name in THREAD_LIMITS:
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("fdiv._runtime.threads._cores", lambda: 2)
+    before = pa.cpu_count()
+    pa.set_cpu_count(2)
+    yield
+    pa.set_cpu_count(before)
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def start(*arguments, before="", **settings):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.usefixtures("every_core")
+@pytest.mark.usefixtures("default_threads")
 def test_a_signal_during_a_read_leaves_nothing(number, tmp_path):
     with start(*LOGPROBS, "-", cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path)}) as process:
         # More than a pipe holds, so the read has begun once this returns.
@@ -54,7 +54,7 @@ def test_a_signal_during_a_read_leaves_nothing(number, tmp_path):
     assert (process.returncode, list(tmp_path.iterdir())) == (128 + number, [])
 
 
-@pytest.mark.usefixtures("every_core")
+@pytest.mark.usefixtures("default_threads")
 def test_a_comparison_imports_only_what_it_needs(run, r):
     for name, shift in (("a.csv", 0), ("b.csv", 0.1)):
         table = pd.DataFrame(r.normal(shift, size=(1600, 3)), columns=[*"uvw"])
@@ -67,7 +67,7 @@ def test_a_comparison_imports_only_what_it_needs(run, r):
     assert not loaded & {"matplotlib", "pandas", "scipy.stats", "sklearn"}
 
 
-@pytest.mark.usefixtures("every_core")
+@pytest.mark.usefixtures("default_threads")
 def test_a_closed_pipe_does_not_fail_a_gate(tables):
     reader, writer = os.pipe()
     os.close(reader)

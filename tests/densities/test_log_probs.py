@@ -43,6 +43,7 @@ def test_draws_in_exact_proportion_give_the_exact_value(key, source):
 @pytest.mark.parametrize("name", ["kl", "js"])
 @pytest.mark.parametrize("shape", [(700,), (40, 30), (4, 5, 300)])
 @pytest.mark.parametrize("shift", [0.01, 1])
+@pytest.mark.usefixtures("default_threads")
 def test_masks_and_sequences_against_a_plain_twin_for_any_block_size(name, shape, shift, monkeypatch, r):
     (log_p, log_q), mask = logs(norm(), norm(shift), shape, r), r.random(shape) < 0.7
     mask[0] = False

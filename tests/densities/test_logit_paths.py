@@ -19,8 +19,9 @@ from tests.densities.textbook import NAMES, factors_for, logits, ours, textbook,
 
 
 @pytest.fixture(params=["kernel", "arrays"])
-def path(request, monkeypatch):
-    """Sends small inputs down one fused path, in several blocks."""
+def path(request, monkeypatch, default_threads):
+    """Sends small inputs down one fused path, in several blocks and on two threads."""
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     monkeypatch.setattr(dispatch, "_FEW", 0)
     monkeypatch.setattr(dispatch, "_BLOCK", 2000)
     monkeypatch.setattr(logit_operator, "_CPU_BLOCK", 2000)

@@ -4,3 +4,8 @@ import pytest
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def in_parallel(default_threads):
+    """Files are read in parts, on several threads."""

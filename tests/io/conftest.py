@@ -9,3 +9,8 @@ from fdiv.report import spelling
 def on_the_command_line():
     with spelling(FlagSpeller(compare)):
         yield
+
+
+@pytest.fixture(autouse=True)
+def in_parallel(default_threads):
+    """Files are read in parts, on several threads."""

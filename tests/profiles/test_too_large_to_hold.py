@@ -44,6 +44,7 @@ def test_a_fault_too_rare_for_the_sample_is_found(tables, faulty, column, value)
     assert 0.6 < change.value / fdiv.exact([1, 0], [1 - 40 / ROWS, 40 / ROWS], "js") < 1.1
 
 
+@pytest.mark.usefixtures("default_threads")
 def test_every_answer_shows_a_rare_fault(tables, faulty, tmp_path):
     x, y = tables
     comparison = compare(x, y.assign(rating=y.rating.mask(y.index.isin(faulty), 50)), show="order_no")

@@ -81,7 +81,7 @@ def test_no_answer_depends_on_the_number_of_threads(declared, r):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.usefixtures("every_core")
+@pytest.mark.usefixtures("default_threads")
 def test_call_fork_call():
     program = """
 import multiprocessing, numpy as np, fdiv

@@ -35,6 +35,7 @@ def test_the_frontier_of_categories_is_the_exact_one():
 
 
 @pytest.mark.parametrize("held_out", [100, 400])
+@pytest.mark.usefixtures("default_threads")
 def test_noisy_copies_are_found_in_any_units(held_out, r):
     train, made, holdout = people(r), people(r), people(r, held_out)
     made[:60] = train[:60].assign(age=lambda t: t.age + r.normal(0, 0.1, 60))

@@ -22,6 +22,7 @@ FORMS = {
 
 @pytest.mark.parametrize("is_list", [False, True])
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+@pytest.mark.usefixtures("default_threads")
 def test_each_form_gives_what_frames_do(form, is_list, shop, tmp_path):
     days, today = [shop.day(n) for n in range(20)], shop.calm(20, 1)
     reference = days if is_list else [pd.concat(days, ignore_index=True)]
