@@ -54,6 +54,16 @@ def test_an_error_on_a_worker_is_the_local_one(tmp_path, client):
         source.add_up(len, source.take(np.arange(9), 1), 1, "")
 
 
+def test_a_profile_is_the_local_one(source, tmp_path):
+    fdiv.profile(source).save(tmp_path / "there.fdiv")
+    fdiv.profile(FRAME).save(tmp_path / "here.fdiv")
+    there, here = (fdiv.Profile.load(tmp_path / name)._census for name in ("there.fdiv", "here.fdiv"))
+    assert there.read == len(FRAME)
+    for name in ("keys", "rows", "by_part", "in_all", "pairs", "missing"):
+        assert np.array_equal(getattr(there, name), getattr(here, name))
+
+
+# It comes last only to spare a fresh worker the imports of the others.
 @pytest.mark.parametrize("source", ["files"], indirect=True)
 def test_a_worker_that_dies_loses_no_row(source, tmp_path):
     def values(table):
@@ -64,12 +74,3 @@ def test_a_worker_that_dies_loses_no_row(source, tmp_path):
 
     assert source.add_up(values, source.take(np.arange(9), 1), 1, "") == FRAME.n.tolist()
     assert (tmp_path / "died").exists()
-
-
-def test_a_profile_is_the_local_one(source, tmp_path):
-    fdiv.profile(source).save(tmp_path / "there.fdiv")
-    fdiv.profile(FRAME).save(tmp_path / "here.fdiv")
-    there, here = (fdiv.Profile.load(tmp_path / name)._census for name in ("there.fdiv", "here.fdiv"))
-    assert there.read == len(FRAME)
-    for name in ("keys", "rows", "by_part", "in_all", "pairs", "missing"):
-        assert np.array_equal(getattr(there, name), getattr(here, name))
