@@ -85,7 +85,8 @@ def command():
     changes = {
         "Nothing": after,
         "Prices rose by 20%": after.assign(price=(1.2 * after.price).round(2)),
-        "Prices rose by 5%": after.assign(price=(1.05 * after.price).round(2)),
+        # The slowest kind: too faint for the counts to settle, and too clear for the permutations to stop.
+        "Prices rose by 9%": after.assign(price=(1.09 * after.price).round(2)),
     }
     with tempfile.TemporaryDirectory() as folder:
         first, *seconds = paths = [Path(folder, f"{number}.csv") for number in range(1 + len(changes))]

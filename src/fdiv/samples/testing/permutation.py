@@ -8,6 +8,7 @@ would not be, since each depends on the other rows' labels.
 import numpy as np
 
 from fdiv._core.arrays import Floats, affordable_rows
+from fdiv._runtime.threads import both
 from fdiv.inference.resampling import RESAMPLES, Outcome, resampling_test
 from fdiv.ratio.features.space import FeatureSpace
 from fdiv.ratio.training import BinnedPair
@@ -38,7 +39,10 @@ def permutation_test(
     space = FeatureSpace(pair.fields, pair.typed.take(rows), _INDICATORS)
     may_tie = not pair.design.is_plain or min(pair.sizes) < _ROWS_WITHOUT_TIES or are_mostly_tied(space[space.plain])
     labelling = Labelling(pair.design, rows, np.float64 if may_tie else np.float32)
-    statistics = [*of_moments(space, labelling), *of_shapes(space, labelling)]
+    moments, shapes = both(
+        lambda: [*of_moments(space, labelling)], lambda: [*of_shapes(space, labelling)], binned.threads
+    )
+    statistics = moments + shapes
     if log_density is not None:
         statistics += of_model(space, log_density[rows], labelling, is_series=pair.design.timeline is not None)
     if not pair.design.is_weighted:
