@@ -118,8 +118,12 @@ class Bounder(NamedTuple):
 
     def by_levels(self, paired: Paired, more_than: int) -> list[Bound]:
         """One from each side that has more than so many levels."""
+        partners = self.partners
+        if self._is_shannon:
+            # Its value is a mean over the true pairs alone.
+            partners = partners._replace(rows=partners.rows[:0], partners=partners.partners[:0])
         return [
-            self._of_ratios(level_ratios(side, other, paired.given, self.partners, self.hardware.threads))
+            self._of_ratios(level_ratios(side, other, paired.given, partners, self.hardware.threads))
             for side, other in ((paired.a, paired.b), (paired.b, paired.a))
             if side.levels.max() >= more_than
         ]

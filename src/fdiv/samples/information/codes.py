@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import softmax
 
-from fdiv._core.arrays import Floats, Integers
+from fdiv._core.arrays import Floats, Integers, offsets
 from fdiv.inference.cross_fitting import Labels, Learner, Model, Split, cross_fit
 from fdiv.neighbors import squared_distances
 from fdiv.ratio.features.space import NARROW, FeatureSpace
@@ -76,7 +75,8 @@ def _learners(tabled: Side, predictors: Side, strata: Integers, shares: Floats) 
         below = np.sort(tabled.codes[place]).searchsorted(tabled.codes[place])
         keys += [below * bins // len(below) for bins in _BINS]
     distinct = {each.tobytes(): each for each in (crossed(strata, key) for key in keys)}
-    learners: list[Learner] = [_Table(each, shares) for each in distinct.values()]
+    by_table = np.column_stack(list(distinct.values()))
+    learners: list[Learner] = [_Tables(by_table + offsets(by_table.max(axis=0) + 1)[:-1], shares)]
     if any(field.kind != "text" for field in predictors.fields) and len(strata) * len(shares) <= _MOST_CELLS:
         space = FeatureSpace(predictors.fields, predictors.values, NARROW)
         learners += [_Gaussians(space[space.at_most(each, 2 * NARROW)], shares) for each in (space.plain, space.normal)]
@@ -87,6 +87,8 @@ def _mixed(chances: Floats, true: int) -> Floats:
     """By the weights that are likeliest for the first, true, pairs. The first model always keeps a row's worth."""
     own = chances[:true]
     count = own.shape[1]
+    if count == 1:
+        return chances[:, 0]
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         # With the weights' sum as a penalty, they add up to 1 at the minimum.
@@ -99,26 +101,28 @@ def _mixed(chances: Floats, true: int) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class _Table:
+class _Tables:
     """Counts of the levels for each key. What is discounted, and a key that was never seen, go by the `shares`."""
 
-    keys: Integers
+    keys: Integers  # rows by tables, no two of which share a key
     shares: Floats
 
     def fit(self, rows: Rows, labels: Labels) -> Model:
         width = len(self.shares)
-        cells, counts = np.unique(self.keys[rows[as_typed][:, 0]] * width + labels.targets, return_counts=True)
+        seen = self.keys[rows[as_typed][:, 0]] * width + labels.targets[:, None]
+        cells, counts = np.unique(seen, return_counts=True)
         owners, key_count = cells // width, self.keys.max() + 1
         totals = np.bincount(owners, counts, key_count)
         kept = np.maximum(counts[:, None] - np.array(_DISCOUNTS), 0) / totals[owners, None]
-        left = 1 - np.column_stack([np.bincount(owners, each, key_count) for each in kept.T])
+        left = np.maximum(1 - np.column_stack([np.bincount(owners, each, key_count) for each in kept.T]), 0)
 
         def model(new: Rows) -> Floats:
             positions, levels = new[as_typed].T
-            wanted = self.keys[positions] * width + levels
+            keys = self.keys[positions]
+            wanted = keys * width + levels[:, None]
             found = cells.searchsorted(wanted).clip(max=len(cells) - 1)
-            of_counts = kept[found] * (cells[found] == wanted)[:, None]
-            return of_counts + left[self.keys[positions]].clip(min=0) * self.shares[levels, None]
+            of_counts = kept[found] * (cells[found] == wanted)[..., None]
+            return (of_counts + left[keys] * self.shares[levels, None, None]).reshape(len(keys), -1)
 
         return model
 
@@ -143,19 +147,23 @@ class _Gaussians:
         light, heavy = _PRIOR_ROWS
         choices = [(light, np.ones(len(counts))), (heavy, np.ones(len(counts)))]
         choices.append((light, (scatter + heavy) / (freedom + heavy)))
+        laws = []
+        for prior, scales in choices:
+            # A mean that rests on few rows is itself uncertain.
+            spreads = scales * (1 + 1 / (counts + prior))
+            log_peaks = np.log(self.shares) - width * np.log(spreads) / 2
+            laws.append((sums @ whitener / (counts + prior)[:, None], spreads, log_peaks))
 
         def model(new: Rows) -> Floats:
             positions, wanted = new[as_typed].T
             distinct, places = np.unique(positions, return_inverse=True)
+            white = self.points[distinct] @ whitener
             found = []
-            for prior, scales in choices:
-                squares = squared_distances(
-                    self.points[distinct] @ whitener, sums @ whitener / (counts + prior)[:, None]
-                )
-                # A mean that rests on few rows is itself uncertain.
-                spreads = scales * (1 + 1 / (counts + prior))
-                logs = np.log(self.shares) - (squares / spreads + width * np.log(spreads)) / 2
-                found.append(softmax(logs, axis=1)[places, wanted])
+            for means, spreads, log_peaks in laws:
+                # Levels by rows, since NumPy is slow to reduce short rows.
+                logs = log_peaks[:, None] - squared_distances(means, white) / (2 * spreads[:, None])
+                densities = np.exp(logs - logs.max(axis=0))
+                found.append(densities[wanted, places] / densities.sum(axis=0)[places])
             return np.column_stack(found)
 
         return model
