@@ -1,61 +1,83 @@
-"""Many sets: real collections, the number of clusters, the group test, odd sets, and 20 million rows.
+"""Many sets: real collections, the number of clusters, odd sets, and 20 million rows.
 
-python benchmarks/sets.py [real] [further] [count] [groups] [odd] [large]    see set_tasks.py for the data
+python benchmarks/sets.py [unseen] [public] [further] [vowels] [count] [memory] [odd] [large]
+
+See set_tasks.py for the data, and cohorts.py for `group_test`.
 """
 
 import resource
 import sys
 import time
-import warnings
 
 import numpy as np
-from joblib import Parallel, delayed
-from scipy.spatial.distance import pdist
-from set_tasks import collections, further_collections
+from cohorts import series
+from scipy.spatial.distance import pdist, squareform
+from scipy.stats import spearmanr
+from set_tasks import collections, further_collections, unseen_collections
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
-from timing import header, row
+from sklearn.preprocessing import StandardScaler, scale
+from timing import header, row, spread
 
 import fdiv
 from fdiv.sets.scoring import clustering_error
 
-COUNT_RUNS, NULL_RUNS, POWER_RUNS = 40, 500, 50
+COUNT_RUNS, MEMORY_RUNS, VOWEL_SEEDS = 40, 50, 10
+RIVALS = ("Means", "Means and spreads", "Sliced Wasserstein", "MMD")
 
 
-def spread(work, *lists):
-    def quietly(*arguments):
-        warnings.simplefilter("ignore", fdiv.FdivWarning)
-        return work(*arguments)
+def rival_distances(sets):
+    """What a user would try first, on standardised columns."""
+    scaler = StandardScaler().fit(np.vstack(sets))
+    sets = [scaler.transform(each) for each in sets]
+    means, spreads = (np.array([summary(each, axis=0) for each in sets]) for summary in (np.mean, np.std))
+    directions = np.random.default_rng(0).normal(size=(sets[0].shape[1], 100))
+    directions /= np.linalg.norm(directions, axis=0)
+    slices = [np.quantile(each @ directions, np.arange(0.01, 1, 0.02), axis=0).ravel() for each in sets]
+    as_points = (scale(means), scale(np.hstack([means, spreads])), slices)
+    return [*(squareform(pdist(points)) for points in as_points), fdiv.distances.mmd(sets, n_jobs=1)]
 
-    return np.array(Parallel(-1)(delayed(quietly)(*each) for each in zip(*lists, strict=True)), float)
 
-
-def scores(sets, labels):
+def scores(sets, labels, with_rivals):
     k, labels = len(set(labels)), np.asarray(labels)
-    given, chosen, plain = (
-        fdiv.SetClustering(*a, method=m, n_jobs=1).fit_predict(sets)
-        for *a, m in ((k, "auto"), ("auto",), (k, "nn-risk"))
-    )
-    nearest = labels[fdiv.nearest_sets(sets, k=1, n_jobs=1).indices[:, 0]] == labels
-    return (
-        *(adjusted_rand_score(labels, each) for each in (given, plain, chosen)),
-        nearest.mean(),
-        clustering_error(labels, given),
-        k,
-        chosen.max() + 1,
-    )
+    models = [fdiv.SetClustering(count, n_jobs=1).fit(sets) for count in (k, None)]
+    matrices = rival_distances(sets) if with_rivals else []
+    models += [fdiv.SetClustering(k, divergence="precomputed", n_jobs=1).fit(matrix) for matrix in matrices]
+    nearest = (models[0].distances_ + np.diag(np.full(len(sets), np.inf))).argmin(axis=1)
+    return np.mean(labels[nearest] == labels), *(adjusted_rand_score(labels, each.labels_) for each in models)
 
 
-def real(listed=collections):
-    header("Collection", "ARI", "By `nn-risk`", "With k chosen", "Nearest set right", "Misassigned", "k, and chosen")
-    named = listed()
-    found = spread(scores, *zip(*named.values(), strict=True))
+def real(named, with_rivals):
+    header("Collection", "Nearest set right", "ARI", "With k chosen", *(RIVALS if with_rivals else ()))
+    found = spread(scores, *zip(*named.values(), strict=True), [with_rivals] * len(named))
     for name, each in zip(named, found, strict=True):
-        row(name, *each[:3], f"{each[3]:.0%}", f"{each[4]:.1%}", f"{each[5]:.0f}, {each[6]:.0f}")
-    row("**Mean**", *(f"{each:.3f}" for each in found.mean(axis=0)[:3]), f"{found[:, 3].mean():.1%}", "", "")
+        row(name, f"{each[0]:.0%}", *each[1:])
+    row("Mean", f"{found[:, 0].mean():.0%}", *(f"{each:.3f}" for each in found.mean(axis=0)[1:]))
+    if with_rivals:
+        lead = found[:, 1] - found[:, 3:].max(axis=1)
+        behind = {name: round(each, 2) for name, each in zip(named, lead.tolist(), strict=True) if each < -0.05}
+        print(f"Lead over each collection's best rival: {lead.mean():.3f} on average. Over 0.05 behind on {behind}.")
+
+
+def unseen():
+    real(unseen_collections(), with_rivals=True)
+
+
+def public():
+    real(collections(), with_rivals=False)
 
 
 def further():
-    real(further_collections)
+    real(further_collections(), with_rivals=False)
+
+
+def vowels():
+    sets, speakers = fdiv.datasets.load_japanese_vowels()
+
+    def error(seed):
+        return clustering_error(speakers, fdiv.SetClustering(9, random_state=seed, n_jobs=1).fit_predict(sets))
+
+    default, *errors = spread(error, [None, *range(VOWEL_SEEDS)])
+    print(f"Vowels: {default:.1%} misassigned. By seed: {', '.join(f'{each:.1%}' for each in errors)}.")
 
 
 def sizes(rng, count):
@@ -104,21 +126,28 @@ def count():
         row(name, *(f"{share:.0%}" for share in found.mean(axis=0)))
 
 
-def rejects(seed, larger, shift):
-    rng, labels = np.random.default_rng(seed), np.repeat([0, 1], [8, 14])
-    rows = rng.integers(10, 30, len(labels)) * np.where(labels, larger, 1)
-    sets = [
-        rng.normal(rng.normal(shift * label, 0.3 * (seed % 2), 3), 1, (n, 3))
-        for label, n in zip(labels, rows, strict=True)
-    ]
-    return fdiv.group_test(sets, labels, n_resamples=199, rng=seed, n_jobs=1).pvalue <= 0.05
+def with_memory(correlation, seed):
+    """Forty series of one law. Then the longest is moved by one deviation: in its first column, and then in all."""
+    rng = np.random.default_rng(seed)
+    width = rng.choice([2, 3, 5, 10])
+    lengths = rng.integers(40, 401, 40)
+    sets = [series(rng, length, width, correlation) for length in lengths]
+    is_one = fdiv.SetClustering(n_jobs=1).fit(sets).n_clusters_ == 1
+    with_length = spearmanr(fdiv.outlier_scores(sets, n_jobs=1), lengths).statistic
+    is_found = []
+    for columns in (slice(1), slice(1, None)):
+        sets[lengths.argmax()][:, columns] += 1
+        scores = fdiv.outlier_scores(sets, n_jobs=1)
+        is_found.append(np.count_nonzero(scores > scores[lengths.argmax()]) < 3)
+    return is_one, with_length, *is_found
 
 
-def groups():
-    header("8 sets against 14", "Rejects if they are alike", "If means differ by 0.4")
-    for name, larger in (("Sizes alike", 1), ("One group's sets are ten times as large", 10)):
-        cases = ((NULL_RUNS, 0), (POWER_RUNS, 0.4))
-        row(name, *(f"{spread(rejects, range(n), [larger] * n, [shift] * n).mean():.1%}" for n, shift in cases))
+def memory():
+    header("40 sets", "One cluster", "Outlier score with length", "Moved in one column: first three", "In all")
+    for name, correlation in (("AR(0.9)", 0.9), ("Independent", 0.0)):
+        is_one, with_length, *is_found = spread(with_memory, [correlation] * MEMORY_RUNS, range(MEMORY_RUNS)).T
+        extremes = f"{with_length.min():.2f} to {with_length.max():.2f}"
+        row(name, f"{is_one.mean():.0%}", extremes, *(f"{each.mean():.0%}" for each in is_found))
 
 
 def odd():
@@ -141,7 +170,7 @@ def large():
 
 
 if __name__ == "__main__":
-    for part in (large, real, further, count, groups, odd):
+    for part in (large, unseen, public, further, vowels, count, memory, odd):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
             print()

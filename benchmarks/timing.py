@@ -2,6 +2,10 @@
 
 import statistics
 import time
+import warnings
+
+import numpy as np
+from joblib import Parallel, delayed
 
 
 def seconds(function, *arguments, repeats=5):
@@ -21,3 +25,13 @@ def row(*cells):
 def header(*cells):
     row(*cells)
     print("|" + "---|" * len(cells))
+
+
+def spread(work, *lists):
+    """Runs by results, over every core. Warnings are left out."""
+
+    def quietly(*arguments):
+        warnings.simplefilter("ignore", UserWarning)
+        return work(*arguments)
+
+    return np.array(Parallel(-1)(delayed(quietly)(*each) for each in zip(*lists, strict=True)), float)

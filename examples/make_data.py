@@ -65,8 +65,21 @@ def tokens() -> None:
     write(table.round(4), "tokens.csv")
 
 
+def cells() -> None:
+    """Sixteen patients of 150 cells. Treatment triples a rare population, and the second batch reads higher in cd4."""
+    patient = np.arange(2400) // 150
+    batch = patient // 8
+    is_treated = np.where(patient % 8 < 6, batch, 1 - batch)
+    kind = np.where(rng.random(2400) < 0.04 + 0.08 * is_treated, 2, rng.integers(2, size=2400))
+    cd4, cd8 = rng.normal(np.array([[7, 1], [1, 7], [7, 7]])[kind] + np.outer(batch, [0.6, 0])).T
+    table = pd.DataFrame({"patient": patient, "batch": np.array(["may", "june"])[batch]})
+    table["arm"] = np.array(["control", "treated"])[is_treated]
+    write(table.assign(cd4=cd4.round(1), cd8=cd8.round(1)), "cells.csv")
+
+
 if __name__ == "__main__":
     two_months()
     weeks()
     frames()
     tokens()
+    cells()

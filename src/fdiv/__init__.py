@@ -13,6 +13,7 @@ from fdiv._core.version import __version__ as __version__
 # Names load on first use, so that `import fdiv` costs nothing and each user pays only for their part.
 _HOMES = {
     "Alarm": "streams.check",
+    "Association": "_core.results",
     "Band": "streams.check",
     "BatchCheck": "streams.check",
     "Change": "_core.results",
@@ -28,7 +29,7 @@ _HOMES = {
     "Explanation": "_core.results",
     "FdivWarning": "_core.notices",
     "Frontier": "_core.results",
-    "GroupTest": "_core.results",
+    "GroupTest": "sets.groups.result",
     "InputError": "_core.notices",
     "KNN": "methods.neighbor.knn",
     "LogitComparison": "densities.tokens.logit_summary",
@@ -43,10 +44,12 @@ _HOMES = {
     "Pairs": "samples.keyed.pairs",
     "Period": "tables.period",
     "Profile": "profiles.profile",
+    "Region": "sets.groups.result",
     "RiskCurve": "theory.risk_curve",
     "SchemaChange": "tables.meaning.matching",
     "Segment": "_core.results",
     "SetClustering": "sets.clusters.clustering",
+    "SetDesign": "tables.design.of_sets",
     "TargetShift": "_core.results",
     "TwoSampleTest": "_core.results",
     "Weight": "theory.weights",
@@ -63,7 +66,7 @@ _HOMES = {
     "from_hidden_states": "densities.tokens.hidden_states",
     "from_log_probs": "densities.draws.log_probs",
     "from_top_log_probs": "densities.tokens.top_tokens",
-    "group_test": "sets.groups",
+    "group_test": "sets.groups.function",
     "mixture_bounds": "densities.exact.mixture_bounds",
     "monte_carlo": "densities.draws.monte_carlo",
     "mutual_information": "samples.information.measure",
@@ -90,13 +93,13 @@ if _TYPE_CHECKING:
     from fdiv._core.notices import FdivWarning as FdivWarning
     from fdiv._core.notices import InputError as InputError
     from fdiv._core.notices import Notice as Notice
+    from fdiv._core.results import Association as Association
     from fdiv._core.results import Change as Change
     from fdiv._core.results import Copying as Copying
     from fdiv._core.results import Effect as Effect
     from fdiv._core.results import Estimate as Estimate
     from fdiv._core.results import Explanation as Explanation
     from fdiv._core.results import Frontier as Frontier
-    from fdiv._core.results import GroupTest as GroupTest
     from fdiv._core.results import NearestSets as NearestSets
     from fdiv._core.results import Segment as Segment
     from fdiv._core.results import TargetShift as TargetShift
@@ -131,7 +134,9 @@ if _TYPE_CHECKING:
     from fdiv.samples.information.measure import mutual_information as mutual_information
     from fdiv.samples.keyed.pairs import Pairs as Pairs
     from fdiv.sets.clusters.clustering import SetClustering as SetClustering
-    from fdiv.sets.groups import group_test as group_test
+    from fdiv.sets.groups.function import group_test as group_test
+    from fdiv.sets.groups.result import GroupTest as GroupTest
+    from fdiv.sets.groups.result import Region as Region
     from fdiv.sets.kernel import DivergenceKernel as DivergenceKernel
     from fdiv.sets.matrix import pairwise as pairwise
     from fdiv.sets.nearest import embed as embed
@@ -144,6 +149,7 @@ if _TYPE_CHECKING:
     from fdiv.streams.check import BatchCheck as BatchCheck
     from fdiv.streams.monitor import Monitor as Monitor
     from fdiv.tables.design.design import Design as Design
+    from fdiv.tables.design.of_sets import SetDesign as SetDesign
     from fdiv.tables.meaning.matching import SchemaChange as SchemaChange
     from fdiv.tables.period import Period as Period
     from fdiv.theory.divergence import Divergence as Divergence

@@ -56,8 +56,52 @@ def test_the_papers_rivals_as_methods(method, run, sets):
     assert "Misassigned: 0 of 6" in summary
 
 
-def test_notices_a_forgotten_label_column(run, sets):
-    assert "'kind' never varies within a set" in run("cluster", "sets.csv", "--set", "id")
+def test_a_forgotten_label_column_is_set_aside_and_reported(run, sets):
+    summary = run("cluster", "sets.csv", "--set", "id")
+    assert "set aside ‘kind’ (describes the set)" in summary
+    assert "100% of the variation in ‘kind’ lies between the clusters" in summary
+    assert "'kind' never varies within a set" in run("matrix", "sets.csv", "--set", "id", "-o", "matrix.csv")
+
+
+def test_a_site_that_cuts_across_the_clusters(run, r):
+    unit = np.arange(600) // 50
+    frame = pd.DataFrame({"unit": unit, "site": np.array(["p", "q"])[unit % 2], "value": r.normal(1.5 * (unit // 6))})
+    frame.to_csv("all.csv", index=False)
+    result = run("cluster", "all.csv", "--set", "unit", "-k", "2", "--json")
+    assert list(result["labels"].values()) == [0] * 6 + [1] * 6
+    assert result["descriptors"] == {"site": {"explained": 0, "pvalue": 1}}
+
+
+@pytest.fixture
+def cohort(run, r):
+    """The batch moves `u`, and goes with the label. Rows with a high `v` grow commoner with age."""
+    patient = np.arange(20).repeat(60)
+    batch = patient // 10
+    age = r.permutation(np.arange(20, 80, 3))[patient]
+    columns = {"patient": patient, "batch": np.array(["may", "june"])[batch], "age": age}
+    columns["arm"] = np.where(patient % 10 < 8, batch, 1 - batch)
+    columns |= {"u": r.normal(3 * batch), "v": r.normal(9 * (r.random(1200) < (age - 15) / 150))}
+    pd.DataFrame(columns).to_csv("cohort.csv", index=False)
+    return ["cluster", "cohort.csv", "--set", "patient"]
+
+
+def test_a_batch_is_named_and_then_allowed_for(cohort, run):
+    naive = run(*cohort, "--label", "arm", "--json")
+    assert naive["group_test"]["pvalue"] <= 0.05
+    assert "'batch' describes the sets and goes with their labels" in naive["warnings"][0]
+    assert "pass it to --given" in naive["warnings"][0]
+    assert "do not differ by more than chance, allowing for ‘batch’, ‘age’" in run(
+        *cohort, "--label", "arm", "--given", "Batch,age"
+    )
+
+
+def test_a_trend_and_its_region(cohort, run):
+    result = run(*cohort, "--label", "age", "--given", "batch", "--report", "page.html", "--json")
+    region = result["group_test"]["regions"][0]
+    assert (result["group_test"]["is_trend"], region["columns"], region["baseline"]) == (True, ["v"], 20)
+    assert "error" not in result
+    assert result["descriptors"]["batch"]["explained"] == 1
+    assert "Rows that differ" in Path("page.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -67,6 +111,9 @@ def test_notices_a_forgotten_label_column(run, sets):
         (["--set", "name"], "no column 'name'. Its columns are 'u', 'v', 'id', 'kind'"),
         (["--set", "id", "-k", "7"], "only 6 sets"),
         (["--set", "id", "--label", "u"], "more than one value"),
+        (["--set", "id", "--label", "kind", "--given", "u"], "--given takes columns that describe a whole set"),
+        (["--set", "id", "--given", "kind"], "--given is for a test of the sets' labels"),
+        (["--set", "id", "--label", "kind", "--given", "kind"], "follow from what --given holds"),
         (["--set", "u"], "has only one row"),
         (["--set", "id", "-o", "sets.csv"], "would be overwritten"),
         (["--set", "id", "-o", "absent/out.csv"], "does not exist"),

@@ -59,5 +59,7 @@ def test_cluster(run, r):
     page = Page("out.html")
     assert page.text.strip().startswith("The 6 sets fall into 2 clusters of 3, which agree with ‘<i>’ for 100.0%")
     assert not {"script", "i"} & set(page.tags)
-    assert len(page.pictures) == 3
-    assert "_low" in page.pictures[1]
+    *of_regions, _, of_points, _ = page.pictures
+    assert 1 <= len(of_regions) <= 3
+    assert "_low" in of_regions[0]
+    assert "_low" in of_points

@@ -377,21 +377,21 @@ class NearestSets(NamedTuple):
     distances: Floats
 
 
-@dataclass(frozen=True)
-class GroupTest:
-    """The result of `group_test`.
+class Association(NamedTuple):
+    """How a column that describes whole sets goes with their clusters. `SetClustering.descriptors_` has one for each.
 
     Attributes:
-        statistic: By how many standard deviations the groups are tighter than permuted ones, in the clearest view.
-        pvalue: The chance of so large a statistic if the labels had nothing to do with the sets' laws.
-        warnings: A `Notice` for each doubt, which says what to do.
+        explained: The share of its variation that lies between clusters, from 0 to 1.
+        pvalue: The chance of so large a share if it had nothing to do with them.
 
     Examples:
-        >>> import fdiv
-        >>> fdiv.group_test([[1, 2], [1, 3], [7, 8], [7, 9]], ["a", "a", "b", "b"]).warnings[0].code
-        'few-sets'
+        >>> import numpy as np, fdiv, warnings
+        >>> rng = np.random.default_rng(0)
+        >>> sets = [np.c_[rng.normal(3 * site, 1, 50), np.full(50, site)] for site in [0, 1] * 6]
+        >>> with warnings.catch_warnings(action="ignore"):
+        ...     fdiv.SetClustering(2).fit(sets).descriptors_[1].explained
+        1.0
     """
 
-    statistic: float
+    explained: float
     pvalue: float
-    warnings: tuple[Notice, ...]

@@ -31,12 +31,16 @@ def _pattern(_context: click.Context, _option: click.Parameter, text: str | None
 @click.option(
     "--label-pattern", callback=_pattern, metavar="REGEX", help="Or take them from the sets' names: the first group."
 )
+@options.name_list("--given", "Test the labels allowing for these columns: each set's batch, pair or covariate.")
+@click.option(
+    "--trend/--no-trend", default=None, help="Test for a trend in the labels.  [default: if they are measured]"
+)
 @outputs.option("-o", "--output", suffixes=(".csv", ".tsv"), help="Write each set's cluster to this CSV file.")
 @outputs.report
 @set_source.settings("auto")
 @options.common
 def cluster(source: Path, output: Path | None, as_json: bool, **given: Any) -> None:
-    """Group sets of rows that are alike.
+    """Group sets of rows that are alike. With labels, also test whether they differ, and say in which rows.
 
     SOURCE is a table with --set, a folder with one table or recording a file, an NPY array
     of sets × rows × columns, or an NPZ file with one array a set; or a matrix that fdiv matrix saved.
@@ -60,7 +64,7 @@ def cluster(source: Path, output: Path | None, as_json: bool, **given: Any) -> N
             random_state=given["seed"],
             **options.chosen_method(given),
         )
-        report = cluster_sets(model, sets, label_name=given["label"] or "Label")
+        report = cluster_sets(model, sets, label_name=given["label"] or "Label", trend=given["trend"])
     if given["report"]:
         report.write(given["report"], options.settings_in_words())
     if output:

@@ -51,6 +51,6 @@ def read(path: Path, given: dict[str, Any]) -> Any:
     """The sets that the options of `source` and `settings` describe, with any labels."""
     from fdiv.io import read_sets
 
-    keywords = ("set_column", "label", "label_pattern", "features", "rate", "skip_bad")
+    keywords = ("set_column", "label", "label_pattern", "given", "features", "rate", "skip_bad")
     arguments = {key: given[key] for key in keywords if key in given}
     return read_sets(path, options.chosen_reading(given), n_jobs=given["jobs"], **arguments)

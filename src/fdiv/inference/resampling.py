@@ -37,11 +37,14 @@ class Statistic(NamedTuple):
 
     of: Callable[[np.ndarray], Sequence[Floats]]  # takes labellings by rows, and gives one or more values for each
     prior_weight: float | Floats = 0.0  # in standard deviations, added to favour the commoner kinds of difference
+    is_standard: bool = False  # its values are in standard deviations already, each by its own labelling's variance
 
 
 class Outcome(NamedTuple):
     statistic: float
     pvalue: float
+    scores: list[float]  # each of the statistics' observed values, standardised, with its prior weight
+    adjusted_pvalues: list[float]  # how often all the statistics together reach each of those
 
 
 def resampling_test(
@@ -71,24 +74,22 @@ def resampling_test(
     while len(batches) < len(jobs):
         end = max(_FIRST_BATCHES, 2 * len(batches)) if may_stop_early else len(jobs)
         batches += run(of_batch, jobs[len(batches) : end], threads, "Resampling")
-        combined = _combined(statistics, batches, sharpness)
+        scores = _scores(statistics, batches)
+        combined = scores.max(axis=1) if sharpness == np.inf else logsumexp(sharpness * scores, axis=1) / sharpness
         has_reached = combined >= combined[0] - _TIED
         if has_reached.sum() > _PLAINLY_CHANCE * (n_resamples + 1):
             break
-    return Outcome(float(combined[0]), float(has_reached.mean()))
+    adjusted = (len(combined) - np.sort(combined).searchsorted(scores[0] - _TIED)) / len(combined)
+    return Outcome(float(combined[0]), float(has_reached.mean()), scores[0].tolist(), adjusted.tolist())
 
 
-def _combined(
-    statistics: Sequence[Statistic], batches: Sequence[Sequence[Sequence[Floats]]], sharpness: float
-) -> Floats:
-    """One value for each labelling. A batch has the values of each statistic."""
-    scores = np.hstack(
-        [
-            standardised(np.hstack([batch[place] for batch in batches], dtype=float).T) + statistic.prior_weight
-            for place, statistic in enumerate(statistics)
-        ]
-    )
-    return scores.max(axis=1) if sharpness == np.inf else logsumexp(sharpness * scores, axis=1) / sharpness
+def _scores(statistics: Sequence[Statistic], batches: Sequence[Sequence[Sequence[Floats]]]) -> Floats:
+    """Labellings by values. A batch has the values of each statistic."""
+    scores = []
+    for place, statistic in enumerate(statistics):
+        values = np.hstack([batch[place] for batch in batches], dtype=float).T
+        scores.append((values if statistic.is_standard else standardised(values)) + statistic.prior_weight)
+    return np.hstack(scores)
 
 
 def permutations_of(labels: np.ndarray) -> Relabelling:

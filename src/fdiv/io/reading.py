@@ -184,6 +184,7 @@ def read_sets(
     set_column: str | None = None,
     label: str | None = None,
     label_pattern: str | re.Pattern[str] | None = None,
+    given: Sequence[str] = (),
     features: str = "auto",
     rate: int | None = None,
     skip_bad: bool = False,
@@ -198,12 +199,13 @@ def read_sets(
         set_column: The column that says which set a table's row is in.
         label: The column with each set's true label.
         label_pattern: Or a regular expression, whose first group takes the label from each set's name.
+        given: The columns with each set's batch or covariates, for a test of the labels to allow for.
         features, rate, skip_bad: For recordings, as for `fdiv.audio.load`.
         n_jobs: Threads; -1 is every core.
 
     Returns:
-        Their `names`, `samples`, `labels`, `notes` and `warnings`. For a saved matrix, `samples` is empty and `matrix`
-        holds it.
+        Their `names`, `samples`, `labels`, `given`, `notes` and `warnings`. For a saved matrix, `samples` is empty and
+        `matrix` holds it.
 
     Examples:
         >>> import pathlib, fdiv
@@ -214,7 +216,10 @@ def read_sets(
     """
     if label and label_pattern:
         raise InputError(f"Give {option('label')} or {option('label_pattern')}, not both.")
-    wanted = named_sets.SetOptions(selection_of(reading), set_column, label, features, rate, skip_bad)
-    sets = named_sets.read_sets(Path(path), wanted, options_of(reading, set_column, label), thread_count(n_jobs))
+    given = [given] if isinstance(given, str) else given
+    wanted = named_sets.SetOptions(selection_of(reading), set_column, label, features, rate, skip_bad, given)
+    sets = named_sets.read_sets(
+        Path(path), wanted, options_of(reading, set_column, label, *given), thread_count(n_jobs)
+    )
     labels = named_sets.labels_in_names(sets.names, re.compile(label_pattern)) if label_pattern else sets.labels
     return sets._replace(labels=labels, source=name_of(Path(path)))

@@ -6,22 +6,21 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from fdiv._core.checks import as_name, check_type
-from fdiv._core.notices import InputError, Notice
-from fdiv._core.results import LEVEL
+from fdiv._core.notices import InputError
+from fdiv._core.results import LEVEL, Association
+from fdiv._core.spelling import option
 from fdiv._core.text import count, first_few, named, span
 from fdiv.io.inputs.named_sets import NamedSets
+from fdiv.report.groups import LabelTest
 from fdiv.report.pages.parts import MOST_LISTED, Listing, Page, Paragraph, Picture
 from fdiv.report.result import Report
-from fdiv.report.sets import as_named_sets, input_warnings, measure_in_words, sets_in_words
+from fdiv.report.sets import as_named_sets, measure_in_words, sets_in_words
 from fdiv.sets.clusters.clustering import SetClustering
-from fdiv.sets.groups import group_test
 from fdiv.sets.scoring import clustering_error
 from fdiv.theory import catalogue
 
-_SHOWN_MEMBERS = 4
+_SHOWN_MEMBERS, _SHOWN_DESCRIPTORS = 4, 8
 
 
 def cluster_sets(
@@ -31,6 +30,8 @@ def cluster_sets(
     labels: Sequence[object] | None = None,
     label_name: str = "Label",
     test_labels: bool = True,
+    given: Any = None,
+    trend: bool | None = None,
 ) -> Report:
     """Fit a `SetClustering` to some sets, and report on it. Its `result` is the fitted model.
 
@@ -40,6 +41,7 @@ def cluster_sets(
         labels: Each set's true label, if they were not read with the sets. They only score the clusters.
         label_name: What to call the labels.
         test_labels: Whether also to test if sets with different labels differ, by `fdiv.group_test`.
+        given, trend: As for that. `given` has a value or a row for each set, if it was not read with the sets.
 
     Examples:
         >>> import numpy as np, fdiv
@@ -53,21 +55,28 @@ def cluster_sets(
     truth = sets.labels if labels is None else [str(label) for label in labels]
     if truth is not None and len(truth) != len(sets.names):
         raise InputError(f"labels needs one entry for each of the {len(sets.names):,} sets; got {len(truth):,}.")
+    given = sets.given if given is None else given
+    is_tested = bool(truth and test_labels and sets.samples)
+    if not is_tested and (given is not None or trend is not None):
+        unused = option("given") if given is not None else option("trend", trend)
+        raise InputError(f"{unused} is for a test of the sets' labels, which takes labels, and sets with rows.")
     model.fit(sets.samples if sets.matrix is None else sets.matrix)
 
     fields = _fields(model, sets.names)
-    warnings = list(model.warnings_)
-    if truth:
-        fields["error"] = clustering_error(truth, model.labels_)
-    if truth and test_labels and sets.samples:
-        test_fields, test_warnings = _label_test(model, sets, truth)
-        fields |= test_fields
-        warnings += test_warnings
-    fields["warnings"] = warnings + input_warnings(sets)
+    test = LabelTest.of(model, sets, truth, label_name, given, trend) if truth and is_tested else None
+    # A trend's labels are no classes to be found.
+    classes = None if test and test.result.is_trend else truth
+    if classes:
+        fields["error"] = clustering_error(classes, model.labels_)
+    if test:
+        fields["group_test"] = test.fields()
+    # The report says more of the columns that describe sets than their notice does.
+    of_model = [notice for notice in model.warnings_ if notice.code != "describes-sets"]
+    fields["warnings"] = [*of_model, *(test.warnings if test else ()), *sets.warnings]
     fields["notes"] = sets.notes
 
-    summary = _Summary(model, fields, truth, label_name, sets_in_words(sets), _how(model, sets))
-    return Report(summary.finding(), [summary.read, summary.how], summary.sections(), fields, model, _page=summary.page)
+    summary = _Summary(model, fields, classes, label_name, sets_in_words(sets), _how(model, sets), test)
+    return Report(summary.finding(), summary.inputs(), summary.sections(), fields, model, _page=summary.page)
 
 
 def _fields(model: SetClustering, names: Sequence[str]) -> dict[str, Any]:
@@ -78,26 +87,9 @@ def _fields(model: SetClustering, names: Sequence[str]) -> dict[str, Any]:
         "stability": model.stability_.tolist(),
         "marks": model.marks_,
         "odd_sets": [names[i] for i in model.odd_sets_.tolist()],
+        "design": model.design_ and model.design_.to_dict(),
+        "descriptors": {str(name): each._asdict() for name, each in model.descriptors_.items()},
     }
-
-
-def _label_test(model: SetClustering, sets: NamedSets, truth: Sequence[str]) -> tuple[dict[str, Any], list[Notice]]:
-    """Among the landmark sets. It takes two labels, and one that repeats."""
-    labels = [truth[i] for i in model.landmarks_]
-    if not 1 < len(set(labels)) < len(labels):
-        return {}, []
-    test = group_test(
-        [sets.samples[i] for i in model.landmarks_],
-        np.unique(labels, return_inverse=True)[1],
-        scale=model.scale,
-        nan_policy=model.nan_policy,
-        rng=model.random_state,
-        n_jobs=model.n_jobs,
-    )
-    too_few = any(notice.code == "few-sets" for notice in test.warnings)
-    fields = {"group_test": {"statistic": test.statistic, "pvalue": test.pvalue, "too_few_sets": too_few}}
-    # Its other notices are about the sets themselves, and the model has given them.
-    return fields, [notice for notice in test.warnings if notice.code == "sizes-matched"]
 
 
 def _how(model: SetClustering, sets: NamedSets) -> str:
@@ -105,7 +97,7 @@ def _how(model: SetClustering, sets: NamedSets) -> str:
     if model.n_clusters is None:
         number += ", a number chosen from the data"
     if model.views_:
-        measure = f"a blend of {', '.join(model.views_)}"
+        measure = "by the sets' counts, covariances and means"
     elif sets.samples:
         method = as_name(model.method)
         measure = measure_in_words(catalogue.get(model.divergence), model.method_ if method in ("auto", "") else method)
@@ -124,6 +116,12 @@ class _Summary:
     label_name: str
     read: str
     how: str
+    test: LabelTest | None
+
+    def inputs(self) -> list[str]:
+        design = self.model.design_
+        is_notable = design is not None and (design.has_memory or design.set_aside)
+        return [self.read, str(design), self.how] if is_notable else [self.read, self.how]
 
     def finding(self) -> str:
         sets = count(len(self.fields["labels"]), "set")
@@ -142,18 +140,19 @@ class _Summary:
             total = len(self.truth)
             score.append(f"Misassigned: {round(error * total):,} of {count(total, 'set')} ({error:.2%})")
         remarks = self._remarks()
-        return [self._clusters(), Paragraph(score, remarks)] if score or remarks else [self._clusters()]
+        of_clusters = [Paragraph(score, remarks)] if score or remarks else []
+        return [self._clusters(), *of_clusters, *(self.test.sections() if self.test else ())]
 
     def page(self, settings: Mapping[str, str]) -> Page:
         return Page(
             title=f"Clusters of {count(len(self.fields['labels']), 'set')}",
             finding=self.finding(),
-            details=[self.how, *self._remarks()],
+            details=[*(self.test.sentences() if self.test else ()), self.how, *self._remarks()],
             warnings=self.fields["warnings"],
-            leading=[],
-            pictures=self._pictures(),
+            leading=self.test.listings() if self.test else [],
+            pictures=[*(self.test.pictures() if self.test else ()), *self._pictures()],
             listings=[self._clusters(), self._every_set()],
-            inputs=[self.read],
+            inputs=self.inputs()[:-1],
             settings=settings,
         )
 
@@ -161,15 +160,8 @@ class _Summary:
         remarks = []
         if self.fields["runners_up"] and self.fields["n_clusters"] > 1:
             remarks.append(f"The next best numbers of clusters: {', '.join(map(str, self.fields['runners_up']))}.")
-        if test := self.fields.get("group_test"):
-            if test["too_few_sets"]:
-                verdict = "are too few to test for a difference"
-            elif test["pvalue"] <= LEVEL:
-                verdict = "differ"
-            else:
-                verdict = "do not differ by more than chance"
-            subject = f"Sets with different values of {named(self.label_name)}"
-            remarks.append(f"{subject} {verdict} (p = {test['pvalue']:.2g}).")
+        if self.fields["n_clusters"] > 1:
+            remarks += [_association_in_words(*each) for each in self.model.descriptors_.items()][:_SHOWN_DESCRIPTORS]
         return remarks
 
     def _clusters(self) -> Listing:
@@ -226,6 +218,12 @@ class _Summary:
                 partial(plot.eigenvalues, self.model),
             ),
         ]
+
+
+def _association_in_words(column: str | int, association: Association) -> str:
+    share = f"{association.explained:.0%} of the variation in {named(column)} lies between the clusters"
+    verdict = "so it goes with them" if association.pvalue <= LEVEL else "which chance could give"
+    return f"{share}, {verdict} (p = {association.pvalue:.2g})."
 
 
 def _marks_in_words(marks: Mapping[str | int, str]) -> str:

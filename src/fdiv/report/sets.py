@@ -54,7 +54,7 @@ def measure_sets(
     finding = f"{len(matrix):,} × {len(matrix):,}, the {measure_in_words(divergence, method)}"
     if unit.name:
         finding += f", in {unit.name}"
-    fields = {"names": sets.names, "unit": unit.name, "warnings": warnings + input_warnings(sets), "notes": sets.notes}
+    fields = {"names": sets.names, "unit": unit.name, "warnings": warnings + _input_warnings(sets), "notes": sets.notes}
     return Report(finding, [sets_in_words(sets)], [], fields, matrix)
 
 
@@ -83,7 +83,7 @@ def sets_in_words(sets: NamedSets) -> str:
     return "; ".join([f"{sets.source}: {number} of {rows}", sets.columns, *sets.notes])
 
 
-def input_warnings(sets: NamedSets) -> list[Notice]:
+def _input_warnings(sets: NamedSets) -> list[Notice]:
     """Those of the reading, and one for a forgotten label or identifier, which would decide everything by itself."""
     suspects = _label_like_columns(sets.samples)
     if not suspects:

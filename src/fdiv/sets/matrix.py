@@ -96,10 +96,12 @@ class Settings(NamedTuple):
     n_jobs: int | None
     device: Any = None
     seed: int = 0
+    as_sets: bool = False  # whether to set aside the columns that describe a whole set
 
     @classmethod
-    def of(cls, estimator: Any, seed: int = 0) -> "Settings":
-        return cls(**{field: getattr(estimator, field) for field in cls._fields if field != "seed"}, seed=seed)
+    def of(cls, estimator: Any, seed: int = 0, as_sets: bool = False) -> "Settings":
+        arguments = (getattr(estimator, field) for field in cls._fields if field not in ("seed", "as_sets"))
+        return cls._make([*arguments, seed, as_sets])
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,7 @@ class ScaledSets:
         first_fitted = 0 if others is None else count
 
         if isinstance(chosen, Codebook):
-            prepared = prepare(tables, settings.nan_policy, first_fitted)
+            prepared = prepare(tables, settings.nan_policy, first_fitted, settings.as_sets)
             sketched = Sketched.of(prepared, settings.scale, settings.seed, hardware)
             notices = prepared.notices + sketched.notices
             fitted = list(sketched.fitted.shares)
@@ -140,7 +142,7 @@ class ScaledSets:
             new = list(sketched.sketch(prepared.samples[:count], hardware).shares)
             return cls(new, fitted, divergence, chosen, hardware, notices, prepared, sketched)
 
-        prepared = Prepared.of(tables, settings.nan_policy, first_fitted)
+        prepared = Prepared.of(tables, settings.nan_policy, first_fitted, as_sets=settings.as_sets)
         registry.check_sizes(chosen, prepared.samples)
         values, of_encoding = encoded(prepared)
         with single_threaded_blas():

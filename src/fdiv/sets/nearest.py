@@ -1,6 +1,6 @@
-"""Each set's nearest sets, its outlier score and its place on a map, all from one distance between sketches."""
+"""Each set's nearest sets, its outlier score and its place on a map, all by the default distance."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,16 @@ from fdiv._core.results import NearestSets
 from fdiv._runtime.memory import check_matrix_fits
 from fdiv.io.opening import hold_tables
 from fdiv.neighbors import Hardware
-from fdiv.sets.sketching import views
+from fdiv.sets.distance import NEIGHBOURS, SetDistance
+from fdiv.sets.oddness import Neighboured, oddness
 from fdiv.sets.sketching.sketches import Sketches, prepare
-from fdiv.sets.sketching.views import Sketched
 from fdiv.sets.spectral.spectrum import classical_scaling
 
 # Distances in hand at one time, so that no whole matrix is needed.
-_STRIP_CELLS = 2**21
-# More neighbours give steadier scores, but make the members of a small cluster odd.
-_OUTLIER_NEIGHBOURS = 5
-# The neighbours' own spacing counts only within this factor of the usual, so that odd sets cannot excuse each other.
-_LOCAL_RANGE = 2
+_STRIP_CELLS = 2**20
+
+# From some sketches to the fitted sets.
+_Squared = Callable[[Sketches], Floats]
 
 
 def nearest_sets(
@@ -37,8 +36,9 @@ def nearest_sets(
 ) -> NearestSets:
     """The k nearest of `others` to each set. Without `others`, those among the sets, and never itself.
 
-    The distance is Hellinger's between soft counts on shared centres, from 0 to 1, as if every set were of the median
-    size. A little of the distance between the means is added, so sets that do not overlap are still ranked.
+    The distance is that of `SetClustering`: Hellinger's between soft counts on shared centres, which is 1 for sets that
+    do not overlap, and a little of those between the covariances and between the means. It is as if every set were
+    worth as many independent rows as the median one.
 
     Args:
         sets, others, scale, nan_policy, n_jobs: As for `pairwise`.
@@ -53,9 +53,9 @@ def nearest_sets(
         [1, 0, 3, 2]
     """
     check_count("k", k)
-    sketched, own, notices = _sketched(sets, others, scale, nan_policy, rng, n_jobs)
+    distance, own, notices = _measured(sets, others, scale, nan_policy, rng, n_jobs)
     emit(notices)
-    return _nearest(sketched, own, k)
+    return _nearest(distance.squared, own, distance.fitted, k)
 
 
 def outlier_scores(
@@ -69,8 +69,8 @@ def outlier_scores(
 ) -> Floats:
     """How odd each set is, against `others` or else the rest: about 1 for an ordinary set, and higher for an odder.
 
-    It is the mean distance to the five nearest, over what is usual both among all the sets and among those five,
-    so that the members of a loose cluster are not odd. The distance and arguments are those of `nearest_sets`.
+    It is the mean distance to the five nearest, over what is usual for a set of its effective size, and among those
+    five. So neither a short set nor a member of a loose cluster is odd. The arguments are those of `nearest_sets`.
 
     Examples:
         >>> import numpy as np, fdiv
@@ -79,15 +79,13 @@ def outlier_scores(
         >>> int(fdiv.outlier_scores(sets).argmax())
         5
     """
-    sketched, own, notices = _sketched(sets, others, scale, nan_policy, rng, n_jobs)
-    among_fitted = _nearest(sketched, sketched.fitted, _OUTLIER_NEIGHBOURS)
-    found = among_fitted if others is None else _nearest(sketched, own, _OUTLIER_NEIGHBOURS)
-    # A single fitted set has no neighbours.
-    spacings = among_fitted.distances.mean(axis=1) if among_fitted.distances.size else np.ones(1)
-    usual = np.median(spacings[spacings > 0]) if spacings.any() else 1.0
-    local = spacings[found.indices].mean(axis=1).clip(usual / _LOCAL_RANGE, _LOCAL_RANGE * usual)
+    distance, own, notices = _measured(sets, others, scale, nan_policy, rng, n_jobs)
     emit(notices)
-    return found.distances.mean(axis=1) / np.sqrt(usual * local)
+    fitted = distance.fitted
+    # The noise is left in, since a departure that would be nothing in a short set is much in a long one.
+    among_fitted = _nearest(distance.squared_with_noise, fitted, fitted, NEIGHBOURS)
+    found = among_fitted if own is fitted else _nearest(distance.squared_with_noise, own, fitted, NEIGHBOURS)
+    return oddness(Neighboured(own, found), Neighboured(fitted, among_fitted))
 
 
 def embed(
@@ -115,15 +113,15 @@ def embed(
     check_count("n_components", n_components)
     tables = hold_tables(sets, "sets")
     check_matrix_fits(len(tables), max(len(tables), n_components), 4, "Embed a part of the sets.")
-    sketched, own, notices = _sketched(tables, None, scale, nan_policy, rng, n_jobs)
+    distance, own, notices = _measured(tables, None, scale, nan_policy, rng, n_jobs)
     emit(notices)
-    return classical_scaling(np.vstack([strip**2 for _, strip in _strips(sketched, own)]), n_components)[0]
+    return classical_scaling(np.vstack([strip for _, strip in _strips(distance.squared, own, own)]), n_components)[0]
 
 
-def _sketched(
+def _measured(
     sets: Any, others: Any, scale: str | None, nan_policy: str, rng: Seed, n_jobs: int | None
-) -> tuple[Sketched, Sketches, list[Notice]]:
-    """The fitted sets, which are `others` if given; the sketches of `sets`; and any notices."""
+) -> tuple[SetDistance, Sketches, list[Notice]]:
+    """The distance to `others`, or else to the sets themselves; the sketches of `sets`; and any notices."""
     tables = hold_tables(sets, "sets")
     fitted = [] if others is None else hold_tables(others, "others")
     if len(tables) + len(fitted) < 2:
@@ -131,30 +129,28 @@ def _sketched(
     hardware = Hardware.of(n_jobs, None)
     prepared = prepare(tables + fitted, nan_policy, first_fitted=len(tables) if fitted else 0)
     seed = int(salted(generator(rng)).integers(2**31))
-    sketched = Sketched.of(prepared, scale, seed, hardware)
-    own = sketched.sketch(prepared.samples[: len(tables)], hardware) if fitted else sketched.fitted
-    return sketched, own, prepared.notices + sketched.notices
+    distance = SetDistance.fit(prepared, scale, seed, hardware)
+    own = distance.sketched.sketch(prepared.samples[: len(tables)], hardware) if fitted else distance.fitted
+    return distance, own, prepared.notices + distance.sketched.notices
 
 
-def _nearest(sketched: Sketched, of: Sketches, k: int) -> NearestSets:
-    among_themselves = of is sketched.fitted
-    candidates = len(sketched.fitted.moments.sizes)
-    k = min(k, candidates - 1 if among_themselves else candidates)
+def _nearest(squared: _Squared, own: Sketches, fitted: Sketches, k: int) -> NearestSets:
+    k = min(k, len(fitted) - 1 if own is fitted else len(fitted))
     indices = []
     distances = []
-    for top, strip in _strips(sketched, of):
-        if among_themselves:
+    for top, strip in _strips(squared, own, fitted):
+        if own is fitted:
             np.fill_diagonal(strip[:, top:], np.inf)
         # They are sorted by position first, so that ties go to the earlier set.
         nearest = np.sort(np.argpartition(strip, k - 1, axis=1)[:, :k])
         order = np.take_along_axis(strip, nearest, axis=1).argsort(kind="stable")
         nearest = np.take_along_axis(nearest, order, axis=1)
         indices.append(nearest)
-        distances.append(np.take_along_axis(strip, nearest, axis=1))
+        distances.append(np.sqrt(np.take_along_axis(strip, nearest, axis=1)))
     return NearestSets(np.vstack(indices), np.vstack(distances))
 
 
-def _strips(sketched: Sketched, of: Sketches) -> Iterator[tuple[int, Floats]]:
-    step = max(1, _STRIP_CELLS // len(sketched.fitted.moments.sizes))
-    for top in range(0, len(of.moments.sizes), step):
-        yield top, views.distances(sketched.views(of, slice(top, top + step)))
+def _strips(squared: _Squared, own: Sketches, fitted: Sketches) -> Iterator[tuple[int, Floats]]:
+    step = max(1, _STRIP_CELLS // len(fitted))
+    for top in range(0, len(own), step):
+        yield top, squared(own.at(slice(top, top + step)))

@@ -17,6 +17,7 @@ from fdiv.io.inputs.folders import list_folder
 from fdiv.io.inputs.matrices import as_matrix
 from fdiv.io.options import ReadOptions, Selection
 from fdiv.io.sound import recordings
+from fdiv.tables.values.frames import as_table
 from fdiv.tables.values.table import Table
 
 
@@ -28,6 +29,7 @@ class SetOptions:
     features: str = "auto"
     rate: int | None = None
     skip_bad: bool = False
+    given: Sequence[str] = ()
 
 
 class NamedSets(NamedTuple):
@@ -39,6 +41,7 @@ class NamedSets(NamedTuple):
     warnings: list[Notice]
     matrix: Floats | None = None  # if the file holds the distances between the sets, and not their rows
     source: str = "The sets"  # the file or folder
+    given: Table | None = None  # a row for each set
 
 
 def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int) -> NamedSets:
@@ -56,15 +59,20 @@ def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int
             return _of_matrix(found, wanted)
         tables = found
     if wanted.features != "auto" or wanted.rate or wanted.skip_bad:
-        given = f"{option('features')}, {option('rate')} and {option('skip_bad')}"
-        raise InputError(f"{given} are for a folder of recordings, and {path} is not one.")
+        options_given = f"{option('features')}, {option('rate')} and {option('skip_bad')}"
+        raise InputError(f"{options_given} are for a folder of recordings, and {path} is not one.")
 
-    labels = [_one_label(table, wanted.label) for table in tables.values()] if wanted.label else None
+    labels = (
+        [_only_value(table, wanted.label, "A set has one label.") for table in tables.values()]
+        if wanted.label
+        else None
+    )
+    given = _one_row_a_set(list(tables.values()), wanted.given) if wanted.given else None
     keys = [*filter(None, (wanted.key, wanted.label))]
     data = wanted.selection.of(list(tables.values()), keys)
     notes += dict.fromkeys(note for table in data for note in table.notes)
     columns = columns_in_words([c.name for c in data[0].columns], [c.kind for c in data[0].columns])
-    return NamedSets(list(tables), data, labels, columns, notes, [])
+    return NamedSets(list(tables), data, labels, columns, notes, [], given=given)
 
 
 def labels_in_names(names: Sequence[str], pattern: re.Pattern[str]) -> list[str]:
@@ -83,13 +91,13 @@ def _no_columns(things: str) -> str:
     if not can_pass("label"):
         return f"no columns for {naming} to name."
     return (
-        f"no columns for {option('label')}, {naming} to name. "
+        f"no columns for {option('label')}, {option('given')}, {naming} to name. "
         f"{option('label_pattern')} takes labels from the {things}' names."
     )
 
 
 def _of_recordings(paths: dict[str, Path], wanted: SetOptions, notes: list[str], threads: int) -> NamedSets:
-    if wanted.label or any(wanted.selection):
+    if wanted.label or wanted.given or any(wanted.selection):
         raise InputError(f"Recordings have {_no_columns('files')}")
     found = recordings.read_recordings(paths, wanted.features, wanted.rate, wanted.skip_bad, threads)
     sets = [Table(str(paths[name]), points, named=False) for name, points in found.sets.items()]
@@ -107,13 +115,19 @@ def _of_one_file(path: Path, key: str | None, options: ReadOptions) -> dict[str,
 
 def _of_matrix(table: Table, wanted: SetOptions) -> NamedSets:
     names, matrix = as_matrix(table)
-    if wanted.label or any(wanted.selection):
+    if wanted.label or wanted.given or any(wanted.selection):
         raise InputError(f"{table.name} is a matrix, with {_no_columns('sets')}")
     return NamedSets(names, [], None, "", list(table.notes), [], matrix)
 
 
-def _one_label(table: Table, label: str) -> str:
-    values = list(table.groups(label))
+def _only_value(table: Table, column: str, rule: str) -> str:
+    values = list(table.groups(column))
     if len(values) > 1:
-        raise InputError(f"{table.name} has more than one value of {label!r}: {listing(values)}. A set has one label.")
+        raise InputError(f"{table.name} has more than one value of {column!r}: {listing(values)}. {rule}")
     return values[0]
+
+
+def _one_row_a_set(tables: Sequence[Table], columns: Sequence[str]) -> Table:
+    rule = f"{option('given')} takes columns that describe a whole set."
+    names = [tables[0].column(column).name for column in columns]
+    return as_table({name: [_only_value(table, name, rule) for table in tables] for name in names}, "given")

@@ -15,7 +15,8 @@ from fdiv.theory.reporting import between_rows
 
 # A row's weight falls by e with each such share of the typical gap, in squared distance, from its first centre to
 # its fourth. On the benchmark's collections, 0.1 to 0.3 find the nearest set equally well, and more blurs it.
-_SOFTNESS = 0.15
+# The upper end depends the least on where the centres happened to fall.
+_SOFTNESS = 0.25
 _GAP_RANK = 4
 # The gap is a median, for which about this many rows will do.
 _GAP_ROWS = 2000
@@ -28,8 +29,8 @@ _LEAST_TEMPERATURE = 1e-5
 _LEAST_LOGIT = -60
 # This share of every set is spread evenly, so that no count is 0. It also caps KL, at about 10.
 _SMOOTHING = 0.01
-# The centres need only cover the rows, so k-means is not run until it settles.
-_LLOYD_STEPS = 10
+# The centres need only cover the rows, so few seeds are tried for each, and k-means is not run until it settles.
+_SEEDING_TRIALS, _LLOYD_STEPS = 3, 10
 _STRIP_ROWS = 128
 # Equal shares give 0 as a difference of sums, which leaves a trace under this.
 _ROUNDING = 1e-13
@@ -44,13 +45,18 @@ class Centres(NamedTuple):
     @classmethod
     def fit(cls, pool: Floats, basis: Floats, count: int, seed: int) -> "Centres":
         """Distances are those of `pool @ basis`, or of `pool * basis` for a vector."""
-        from sklearn.cluster import KMeans
+        from sklearn.cluster import KMeans, kmeans_plusplus
 
         points = (pool @ basis if basis.ndim == 2 else pool * basis).astype(np.float32)
         first, identity = distinct_rows(pool)
         count = max(1, min(count, len(first), len(pool) // 2))
-        model = KMeans(count, n_init=1, max_iter=_LLOYD_STEPS, random_state=seed)
-        model.fit(points[np.sort(first)], sample_weight=np.bincount(identity)[np.argsort(first)])
+        distinct = points[np.sort(first)]
+        repeats = np.bincount(identity)[np.argsort(first)]
+        # Seeding is quicker in float64, and the steps that follow in float32.
+        seeds, _ = kmeans_plusplus(
+            distinct.astype(float), count, sample_weight=repeats, random_state=seed, n_local_trials=_SEEDING_TRIALS
+        )
+        model = KMeans(count, init=seeds, n_init=1, max_iter=_LLOYD_STEPS).fit(distinct, sample_weight=repeats)
         centres = model.cluster_centers_.astype(float)
         norms = (centres**2).sum(axis=1)
         is_discrete = count == len(first) and len(pool) >= _AMPLE_ROWS_A_CENTRE * count

@@ -10,6 +10,7 @@ from fdiv.profiles.binning.bins import Bins
 from fdiv.profiles.binning.rules import Condition
 from fdiv.tables.meaning.column.field import Field
 from fdiv.tables.meaning.column.formatting import EXACT, format_value
+from fdiv.tables.rows import Rows
 
 _VERBS = {
     "value": ("is", "is not"),
@@ -18,6 +19,8 @@ _VERBS = {
 }
 _RARE = "any rare value"
 _MOST_LISTED = 4
+
+Rule = Mapping[Bins, Booleans]  # the bins in which each feature must lie
 
 
 def as_rule(conditions: Sequence[Condition], features: Sequence[Bins]) -> dict[Bins, Booleans]:
@@ -28,7 +31,14 @@ def as_rule(conditions: Sequence[Condition], features: Sequence[Bins]) -> dict[B
     return rule
 
 
-def rule_in_words(rule: Mapping[Bins, Booleans], fields: Sequence[Field]) -> str:
+def meets_rule(rule: Rule, rows: Rows) -> Booleans:
+    meets = np.ones(len(rows), bool)
+    for bins, holds in rule.items():
+        meets &= holds[rows[bins]]
+    return meets
+
+
+def rule_in_words(rule: Rule, fields: Sequence[Field]) -> str:
     return " and ".join(condition_in_words(fields[bins.columns[0]], bins, holds) for bins, holds in rule.items())
 
 

@@ -1,6 +1,6 @@
 """Short rules that hold the difference. Half the rows choose them, and the other half measure them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from fdiv.profiles.chance.clustered import chance_under
 from fdiv.profiles.chance.finding import Chance, split_js
 from fdiv.profiles.counts import Counts
 from fdiv.ratio.training import BinnedPair
-from fdiv.samples.explaining.conditions import as_rule, rule_in_words
+from fdiv.samples.explaining.conditions import Rule, as_rule, meets_rule, rule_in_words
 from fdiv.tables.pair import Pair
 from fdiv.tables.rows import Rows
 
@@ -23,8 +23,6 @@ from fdiv.tables.rows import Rows
 MOST_RULES, _MINOR = 4, 0.1
 # Rules use only the features that can be put in words.
 _READABLE = ("value", "start", "end")
-
-Rule = Mapping[Bins, Booleans]  # the bins in which each feature must lie
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +32,7 @@ class _RulesMet:
     rules: Sequence[Rule]
 
     def __call__(self, rows: Rows) -> Integers:
-        met = [np.logical_and.reduce([holds[rows[bins]] for bins, holds in rule.items()]) for rule in self.rules]
+        met = [meets_rule(rule, rows) for rule in self.rules]
         return 2 ** np.arange(len(met)) @ np.array(met)
 
 

@@ -55,7 +55,7 @@ def overall_test(
         return from_pvalue(of_counts, n_resamples, pair.notices, pair.design)
 
     rng = fits.rng()
-    statistic, of_permutations = permutation_test(fits.binned, n_resamples, rng, log_density)
+    statistic, of_permutations, *_ = permutation_test(fits.binned, n_resamples, rng, log_density)
     # A p-value comes in steps, of which a share of the level would lose a whole one. Placed at random within its step
     # it is uniform, and rounding up at the end keeps the level.
     pvalue = min(of_counts, (of_permutations - step * rng.random()) / shares.permutations)

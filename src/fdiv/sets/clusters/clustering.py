@@ -14,15 +14,17 @@ from fdiv._runtime.memory import check_matrix_fits
 from fdiv._runtime.threads import single_threaded_blas, single_threaded_openmp, thread_count
 from fdiv.io.opening import hold_tables
 from fdiv.methods.base import SetMethod
-from fdiv.sets.clusters import doubts, landmarks, marks, outliers
+from fdiv.sets.clusters import descriptors, doubts, landmarks, marks, outliers
 from fdiv.sets.clusters.assignment import Assignment
 from fdiv.sets.clusters.landmarks import Assigned
-from fdiv.sets.clusters.measure import Measure, Measured
-from fdiv.sets.matrix import Settings
+from fdiv.sets.clusters.measure import ByDefault, ByMatrix, ByMethod, Fitted
+from fdiv.sets.matrix import Settings, without_infinities
 from fdiv.sets.sketching.sketches import prepare
+from fdiv.sets.sketching.views import Views
 from fdiv.sets.spectral import counting, cuts
 from fdiv.sets.spectral.population import Population
 from fdiv.sets.spectral.spectrum import affinity, classical_scaling
+from fdiv.tables.design.of_sets import SetDesign
 from fdiv.tables.values.table import Table
 from fdiv.theory import catalogue
 from fdiv.theory.divergence import Divergence
@@ -35,13 +37,14 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """Cluster sets of vectors by the divergences between them.
 
     A divergence d becomes the affinity exp(−d²/2σ²), and k-means on the rows of the normalised affinity's
-    leading eigenvectors gives a normalised cut (García-García et al., section 5.4). No labels are used.
+    leading eigenvectors gives a normalised cut (García-García et al., section 5.4). Where the clusters are unclear,
+    a graph of neighbours is cut too. No labels are used, nor any column that is constant within every set.
 
     Args:
         n_clusters: How many clusters. None chooses, from 1 to 50.
         divergence: As for `pairwise`; an asymmetric one is averaged over both directions.
             With "precomputed", `fit` takes a square matrix of distances.
-        method: "auto" blends the codebook's counts, the sets' moments and, where it is affordable, "nn-risk".
+        method: "auto" is the distance of `nearest_sets`, squared, which allows for each set's effective size.
             With another `divergence`, a `width` or a `device` it is "nn-risk" alone. The rest are as for `pairwise`.
         scale, nan_policy, n_jobs, device: As for `pairwise`.
         width: σ. None takes the one with the largest relative eigengap.
@@ -58,9 +61,11 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         marks_: For each cluster, the columns that set it apart and how, such as {"age": "high"}.
         odd_sets_: The positions of the sets that resemble no others. Each still has the label of its nearest cluster.
         landmarks_: The positions of the sets that were clustered, which the attributes below describe.
+        design_: How they were read: a `SetDesign`, or None for a precomputed matrix.
+        descriptors_: For each column that is constant within every set, its `Association` with the clusters.
         distances_, method_: Their symmetric matrix, and the method that gave it.
-        views_: The names of the views that were blended, if any.
-        blended_distances_: The matrix that was cut. Unless views were blended, it is `distances_` made finite.
+        views_: The names of the views that the default distance blends, or none for another method.
+        blended_distances_: The matrix that was cut, which is `distances_` made finite.
         points_: Sets by 2: a map of it, by classical scaling.
         affinity_matrix_, width_: Its affinity, and that one's σ.
         eigenvalues_: The leading eigenvalues of the normalised affinity, decreasing.
@@ -117,16 +122,16 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self._seed = int(rng.integers(2**31))
         with single_threaded_blas(), single_threaded_openmp():
             samples = None if self.divergence == "precomputed" else hold_tables(X, "X")
-            measured = self._fit_measure(X, samples, rng)
-            on_the_cut = self._fit_cut(measured)
-        self.labels_, is_odd, on_the_sets = self._fit_assignment(measured, samples)
+            fitted = self._fit_measure(X, samples, rng)
+            self._measure = fitted.measure
+            self.method_ = fitted.measure.name
+            self.distances_ = fitted.measured.distances
+            self.blended_distances_ = without_infinities(self.distances_)
+            on_the_cut = self._fit_cut(fitted)
+        self.labels_, is_odd, on_the_sets = self._fit_assignment(fitted.measured.notices, samples)
+        self._describe(fitted)
 
         self.odd_sets_ = np.flatnonzero(is_odd)
-        self.method_ = self._measure.method
-        views = self._measure.weights or {}
-        self.views_ = tuple(name for name in views if name != "covariances" or self._uses_covariances)
-        sketched = self._measure.sketched
-        self.marks_ = marks.marks(sketched, self._cut.labels) if sketched else [{} for _ in range(self.n_clusters_)]
         self.warnings_ = (*on_the_sets, *on_the_cut, *doubts.odd_set_notices(is_odd, samples))
         self._stability: Floats | None = None
         emit(self.warnings_)
@@ -159,63 +164,57 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "labels_")
         measured = self._measure(X, self.n_jobs, self.device)
         emit(measured.notices)
-        return self._assignment.silhouette(self._cut_on(measured))
+        return self._assignment.silhouette(without_infinities(measured.distances))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.divergence == "precomputed"
         return tags
 
-    def _fit_measure(self, data: Any, samples: list[Table] | None, rng: np.random.Generator) -> Measured:
+    def _fit_measure(self, data: Any, samples: list[Table] | None, rng: np.random.Generator) -> Fitted:
         if samples is None:
-            self._measure, self.distances_, measured = Measure.of_matrix(data)
-            self._check_set_count(self._measure.count)
-            self.landmarks_ = np.arange(self._measure.count)
-            return measured
+            fitted = ByMatrix.fit(data)
+            self.landmarks_ = np.arange(len(fitted.measured.distances))
+            self._check_set_count(len(self.landmarks_))
+            return fitted
         self._check_set_count(len(samples))
         self.landmarks_ = landmarks.choose(len(samples), self.n_landmarks, self.n_clusters, rng)
         chosen = [samples[i] for i in self.landmarks_.tolist()]
-        is_default_divergence = catalogue.get(self.divergence) == catalogue.get("jeffreys")
-        blends = as_name(self.method) == "auto" and is_default_divergence and self.width is None and self.device is None
+        is_jeffreys = catalogue.get(self.divergence) == catalogue.get("jeffreys")
+        is_default = as_name(self.method) == "auto" and is_jeffreys and self.width is None and self.device is None
 
-        # The cut holds about eight matrices, a blend as many again, and each thread's decomposition two.
-        matrices = (16 if blends else 8) + 2 * thread_count(self.n_jobs)
+        # The cut holds about eight matrices, the default distance half as many again, and each thread two.
+        matrices = (12 if is_default else 8) + 2 * thread_count(self.n_jobs)
         way_round = f"Cluster through landmark sets, with {option('n_landmarks', 1000)}."
         check_matrix_fits(len(chosen), len(chosen), matrices, way_round)
 
         # A fault in any set shows now rather than minutes later, and dropped rows are counted over them all.
         of_all = prepare(samples, self.nan_policy).notices if len(chosen) < len(samples) else []
-        settings = Settings.of(self, self._seed)
-        self._measure, self.distances_, measured = Measure.of_sets(chosen, sum(map(len, samples)), settings, blends)
-        return measured._replace(notices=one_of_each_kind([*of_all, *measured.notices])) if of_all else measured
+        fitted = (ByDefault if is_default else ByMethod).fit(chosen, Settings.of(self, self._seed, as_sets=True))
+        notices = one_of_each_kind([*of_all, *fitted.measured.notices]) if of_all else fitted.measured.notices
+        return fitted._replace(measured=fitted.measured._replace(notices=notices))
 
-    def _fit_cut(self, measured: Measured) -> list[Notice]:
-        distances = measured.blend
+    def _fit_cut(self, fitted: Fitted) -> list[Notice]:
+        distances = self.blended_distances_
         most = self.n_clusters or counting.most_clusters(len(distances))
         spectra = cuts.gaussian_spectra(distances, most, self.width, thread_count(self.n_jobs))
-        sketched = self._measure.sketched
-        population = Population(distances, sketched.fitted.moments if sketched else None)
+        population = Population(distances, fitted.sketched.fitted if fitted.sketched else None)
         gap = None if self.n_clusters == 1 else population.gap(self._seed)
 
-        if self.n_clusters:
-            counts = [self.n_clusters]
-        else:
-            counts = counting.ranked_counts(population, gap, spectra, self._measure.weights is not None, self._seed)
+        counts = [self.n_clusters] if self.n_clusters else counting.ranked_counts(population, gap, spectra, self._seed)
         k, *runners_up = counts
         cut = cuts.normalised_cut(distances, spectra, k, self._seed)
         why_none = None if k == 1 else counting.why_no_clusters(distances, gap, cut.labels, bool(self.n_clusters))
         if why_none and self.n_clusters is None:
             cut = cut._replace(labels=np.zeros_like(cut.labels))
             runners_up = counts
-        elif measured.with_covariances is not None:
-            cut = cuts.cut_of_blend(cut, distances, measured.with_covariances, self._seed)
+        elif self.width is None:
+            cut = cuts.or_cut_of_neighbours(cut, self._seed)
 
         gaussian = cuts.widest_gap(spectra, k)
         self._cut = cut
-        self._uses_covariances = cut.distances is measured.with_covariances
         self.n_clusters_ = cut.n_clusters
         self.runners_up_ = tuple(runners_up[:_RUNNERS_UP])
-        self.blended_distances_ = distances
         self.width_ = gaussian.width
         self.eigenvalues_ = gaussian.values
         self.affinity_matrix_ = affinity(distances, gaussian.width)
@@ -223,13 +222,14 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         eigengap = gaussian.gap(cut.n_clusters)
         return doubts.cut_notices(cut.n_clusters, self.n_clusters, len(distances), eigengap, why_none)
 
-    def _fit_assignment(self, measured: Measured, samples: list[Table] | None) -> Assigned:
+    def _fit_assignment(self, notices: list[Notice], samples: list[Table] | None) -> Assigned:
         """Learn to place further sets, and place any that were not landmarks."""
         labels = self._cut.labels
-        self._assignment = Assignment.of(self._cut_on(measured), labels)
-        self._odd_limits = outliers.cluster_limits(measured.uncapped, labels)[labels]
-        is_odd = outliers.are_odd(measured.uncapped, self._odd_limits, among_themselves=True)
-        assigned = Assigned(labels, is_odd, measured.notices)
+        self._assignment = Assignment.of(self.blended_distances_, labels)
+        plain_distances = np.sqrt(self.blended_distances_)
+        self._odd_limits = outliers.cluster_limits(plain_distances, labels)[labels]
+        is_odd = outliers.are_odd(plain_distances, self._odd_limits, among_themselves=True)
+        assigned = Assigned(labels, is_odd, notices)
         if samples is None or len(samples) == len(labels):
             return assigned
 
@@ -239,16 +239,23 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self._cut = self._cut._replace(labels=labels[self.landmarks_])
         return assigned._replace(labels=labels)
 
-    def _cut_on(self, measured: Measured) -> Floats:
-        if self._uses_covariances and measured.with_covariances is not None:
-            return measured.with_covariances
-        return measured.blend
+    def _describe(self, fitted: Fitted) -> None:
+        labels = self._cut.labels
+        self.views_ = Views.names() if isinstance(fitted.measure, ByDefault) else ()
+        self.design_ = None
+        self.marks_: list[dict[str | int, str]] = [{} for _ in range(self.n_clusters_)]
+        self.descriptors_ = {}
+        if fitted.prepared and fitted.sketched:
+            self.design_ = SetDesign.of(fitted.prepared, fitted.sketched.fitted.effective_rows)
+            self.marks_ = marks.marks(fitted.sketched, labels)
+            self.descriptors_ = descriptors.associations(fitted.prepared, labels, self._seed)
 
     def _assign(self, data: Any) -> Assigned:
         measured = self._measure(data, self.n_jobs, self.device)
-        limits = self._odd_limits[measured.uncapped.argmin(axis=1)]
-        is_odd = outliers.are_odd(measured.uncapped, limits, among_themselves=False)
-        return Assigned(self._assignment.assign(self._cut_on(measured)), is_odd, measured.notices)
+        distances = without_infinities(measured.distances)
+        limits = self._odd_limits[distances.argmin(axis=1)]
+        is_odd = outliers.are_odd(np.sqrt(distances), limits, among_themselves=False)
+        return Assigned(self._assignment.assign(distances), is_odd, measured.notices)
 
     def _check_set_count(self, count: int) -> None:
         if count < 2:

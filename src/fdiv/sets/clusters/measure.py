@@ -1,4 +1,4 @@
-"""How `SetClustering` measures sets: by a user's matrix, by one method, or by a blend of views."""
+"""How `SetClustering` measures sets: by a user's matrix, by a named method, or by the default distance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,109 +9,90 @@ import numpy as np
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import Notice
 from fdiv.io.opening import hold_tables
-from fdiv.methods.neighbor.nn_risk import NNRisk
 from fdiv.neighbors import Hardware
-from fdiv.sets.matrix import ScaledSets, Settings, without_infinities
+from fdiv.sets.distance import SetDistance
+from fdiv.sets.matrix import ScaledSets, Settings
 from fdiv.sets.precomputed import checked_distances
 from fdiv.sets.reference import Reference
-from fdiv.sets.sketching import views
+from fdiv.sets.sketching.sketches import prepare
 from fdiv.sets.sketching.views import Sketched
+from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.values.table import Table
-
-# A pair of rows costs a neighbour search its columns and about 20 more. This much takes about ten seconds on two cores.
-_PAIR_OVERHEAD = 20
-_AFFORDABLE = 2e12
-# With any of these notices, the nn-risk matrix stays out of the blend.
-_DISQUALIFYING = ("at-cap", "size-decides", "far-below-zero")
 
 
 class Measured(NamedTuple):
     """From some sets to the fitted ones."""
 
-    blend: Floats  # finite, and like squared distances
-    uncapped: Floats  # like plain distances, which show the odd sets
+    distances: Floats  # like squared ones, as divergences are
     notices: list[Notice]
-    with_covariances: Floats | None = None
+
+
+class Fitted(NamedTuple):
+    """A measure, and what it found among the sets that it was fitted on. A matrix says nothing of their rows."""
+
+    measure: "ByMatrix | ByMethod | ByDefault"
+    measured: Measured
+    prepared: Prepared | None = None
+    sketched: Sketched | None = None
 
 
 @dataclass(frozen=True)
-class Measure:
-    """A precomputed matrix leaves only the number of sets, and a single method leaves no weights."""
-
+class ByMatrix:
     count: int
-    reference: Reference | None = None
-    sketched: Sketched | None = None
-    weights: dict[str, float] | None = None  # of the views, if it is a blend
+    name = "precomputed"
 
     @classmethod
-    def of_matrix(cls, data: Any) -> tuple["Measure", Floats, Measured]:
+    def fit(cls, data: Any) -> Fitted:
         matrix = checked_distances(data)
-        matrix = (matrix + matrix.T) / 2
-        return cls(len(matrix)), matrix, _unblended(matrix, [])
-
-    @classmethod
-    def of_sets(
-        cls, chosen: Sequence[Table], rows: int, settings: Settings, blends: bool
-    ) -> tuple["Measure", Floats, Measured]:
-        """`rows` counts those of all the sets, chosen or not. The matrix is the method's own."""
-        if blends:
-            fitted_rows = sum(map(len, chosen))
-            cost = fitted_rows * (2 * rows - fitted_rows) * (chosen[0].shape[1] + _PAIR_OVERHEAD)
-            settings = settings._replace(method="nn-risk" if cost <= _AFFORDABLE else "codebook")
-        scaled = ScaledSets.of(chosen, None, settings)
-        sketched = scaled.sketched
-        if sketched is None:
-            on_cpu = scaled.hardware._replace(device=None)
-            sketched = Sketched.of(scaled.prepared, settings.scale, settings.seed, on_cpu, counts=blends)
-        reference = Reference.of(chosen, settings, scaled)
-        matrix, notices = scaled.symmetric_matrix()
-        notices += scaled.size_warnings(matrix)
-        if not blends:
-            return cls(len(chosen), reference, sketched), matrix, _unblended(matrix, notices)
-
-        of_sketches = sketched.views(sketched.fitted)
-        parts = views.for_clustering(of_sketches)
-        if isinstance(scaled.method, NNRisk) and not any(each.code in _DISQUALIFYING for each in notices):
-            parts["nn-risk"] = matrix
-        weights = _weights(parts, matrix.mean() or 1.0)
-        blend, with_covariances = ((each + each.T) / 2 for each in _blends(parts, weights))
-        measured = Measured(blend, views.distances(of_sketches), scaled.notices, with_covariances)
-        return cls(len(chosen), reference, sketched, weights), matrix, measured
-
-    @property
-    def method(self) -> str:
-        return self.reference.method.name if self.reference else "precomputed"
+        return Fitted(cls(len(matrix)), Measured((matrix + matrix.T) / 2, []))
 
     def __call__(self, data: Any, n_jobs: int | None, device: Any) -> Measured:
-        if self.reference is None or self.sketched is None:
-            return _unblended(checked_distances(data, self.count), [])
-        if self.weights is None:
-            return _unblended(*self.reference.distances(data, n_jobs, device))
+        return Measured(checked_distances(data, self.count), [])
+
+
+@dataclass(frozen=True)
+class ByMethod:
+    reference: Reference
+
+    @classmethod
+    def fit(cls, tables: Sequence[Table], settings: Settings) -> Fitted:
+        scaled = ScaledSets.of(tables, None, settings)
+        on_cpu = scaled.hardware._replace(device=None)
+        # The sets' moments show whether there are clusters, and what marks them.
+        sketched = scaled.sketched or Sketched.of(scaled.prepared, settings.scale, settings.seed, on_cpu, counts=False)
+        matrix, notices = scaled.symmetric_matrix()
+        measured = _for_a_cut(matrix, notices + scaled.size_warnings(matrix))
+        return Fitted(cls(Reference.of(tables, settings, scaled)), measured, scaled.prepared, sketched)
+
+    @property
+    def name(self) -> str:
+        return self.reference.method.name
+
+    def __call__(self, data: Any, n_jobs: int | None, device: Any) -> Measured:
+        return _for_a_cut(*self.reference.distances(data, n_jobs, device))
+
+
+@dataclass(frozen=True)
+class ByDefault:
+    distance: SetDistance
+    nan_policy: str
+    name = "auto"
+
+    @classmethod
+    def fit(cls, tables: Sequence[Table], settings: Settings) -> Fitted:
+        prepared = prepare(tables, settings.nan_policy)
+        distance = SetDistance.fit(prepared, settings.scale, settings.seed, Hardware.of(settings.n_jobs, None))
+        matrix = distance.squared(distance.fitted)
+        np.fill_diagonal(matrix, 0.0)
+        measured = Measured((matrix + matrix.T) / 2, prepared.notices + distance.sketched.notices)
+        return Fitted(cls(distance, settings.nan_policy), measured, prepared, distance.sketched)
+
+    def __call__(self, data: Any, n_jobs: int | None, device: Any) -> Measured:
         tables = hold_tables(data, "X")
-        parts = {}
-        if "nn-risk" in self.weights:
-            parts["nn-risk"], _ = self.reference.distances(tables, n_jobs, None)
-        nan_policy = self.reference.settings.nan_policy
-        sketches, notices = self.sketched.sketch_new(tables, nan_policy, Hardware.of(n_jobs, None))
-        of_sketches = self.sketched.views(sketches)
-        blend, with_covariances = _blends(views.for_clustering(of_sketches) | parts, self.weights)
-        return Measured(blend, views.distances(of_sketches), notices, with_covariances)
+        sketches, notices = self.distance.sketched.sketch_new(tables, self.nan_policy, Hardware.of(n_jobs, None))
+        return Measured(self.distance.squared(sketches), notices)
 
 
-def _weights(parts: dict[str, Floats], mean: float) -> dict[str, float]:
-    """They give the blend this mean, that of the method's matrix, so that `width_` can be passed back as `width`."""
-    weights = {name: views.weight(part) for name, part in parts.items()}
-    blend_mean = sum(weights[name] * part.mean() for name, part in parts.items() if name != "covariances")
-    return {name: weight * mean / (blend_mean or 1.0) for name, weight in weights.items()}
-
-
-def _blends(parts: dict[str, Floats], weights: dict[str, float]) -> tuple[Floats, Floats]:
-    """Without the covariances, and with them."""
-    blend = np.sum([weights[name] * part for name, part in parts.items() if name != "covariances"], axis=0)
-    return blend, blend + weights["covariances"] * parts["covariances"]
-
-
-def _unblended(matrix: Floats, notices: list[Notice]) -> Measured:
-    finite = without_infinities(matrix)
-    # Entries at the cap between clusters do no harm to a cut.
-    return Measured(finite, np.sqrt(finite), [each for each in notices if each.code != "many-at-cap"])
+def _for_a_cut(matrix: Floats, notices: list[Notice]) -> Measured:
+    """Entries at the cap between clusters do no harm to one."""
+    return Measured(matrix, [each for each in notices if each.code != "many-at-cap"])

@@ -17,6 +17,8 @@ _FLOOR_WITHIN = 1e-3
 _FLOOR_BETWEEN = 1e-6
 # Added to a relative variance, so that a direction in which one set is flat has a moderate logarithm.
 _LOG_OFFSET = 0.01
+# A change of scale in every column counts this many times more, beside its part in the matrix logarithm.
+_SCALE_WEIGHT = 2
 
 
 def principal_directions(pool: Floats) -> Floats:
@@ -34,6 +36,13 @@ def sufficient_statistics(points: Floats, directions: Floats) -> Floats:
     return np.concatenate([sums, squares, (projected.T @ projected).ravel()])
 
 
+class Pooled(NamedTuple):
+    """Within the fitted sets."""
+
+    covariance: Floats  # along the principal directions
+    variances: Floats  # of every column
+
+
 class Moments(NamedTuple):
     """One row for each set. Covariances are compared in the log-Euclidean metric (Arsigny et al., 2007)."""
 
@@ -41,11 +50,12 @@ class Moments(NamedTuple):
     means: Floats
     spreads: Floats
     whitened_means: Floats  # along the principal directions, in units of the spread within sets
-    log_covariances: Floats  # the matrix logarithm of each covariance, relative to the pooled one
-    pooled: Floats  # the covariance within sets
+    covariances: Floats  # along them and in those units too, as vectors
+    log_covariances: Floats  # their matrix logarithms, and the mean log variance of all the columns
+    pooled: Pooled
 
     @classmethod
-    def of(cls, totals: Floats, sizes: Integers, directions: Floats, pooled: Floats | None = None) -> "Moments":
+    def of(cls, totals: Floats, sizes: Integers, directions: Floats, pooled: Pooled | None = None) -> "Moments":
         """From each set's `sufficient_statistics`. New sets take the fitted ones' pooled covariance."""
         width, rank = directions.shape
         means, squares, products = np.split(totals / sizes[:, None], [width, 2 * width], axis=1)
@@ -55,10 +65,20 @@ class Moments(NamedTuple):
         projected = means @ directions
         scatters = rows * (products.reshape(-1, rank, rank) - projected[:, :, None] * projected[:, None])
         if pooled is None:
-            pooled = _pooled_covariance(scatters / (rows - 1), projected)
-        whitening = np.linalg.cholesky(np.linalg.inv(pooled))
-        relative = (whitening.T @ scatters @ whitening + PRIOR_ROWS * np.eye(rank)) / (rows - 1 + PRIOR_ROWS)
-        return cls(sizes, means, spreads, projected @ whitening, _log_vectors(relative), pooled)
+            variances = np.mean(spreads**2 * (sizes / (sizes - 1))[:, None], axis=0)
+            covariance = _pooled_covariance(scatters / (rows - 1), projected)
+            pooled = Pooled(covariance, variances + _FLOOR_WITHIN * covariance.diagonal().mean())
+        whitening = np.linalg.cholesky(np.linalg.inv(pooled.covariance))
+        relative = whitening.T @ scatters @ whitening
+        shrunk = (relative + PRIOR_ROWS * np.eye(rank)) / (rows - 1 + PRIOR_ROWS)
+        logs = np.column_stack([_as_vectors(_logarithms(shrunk)), _log_scales(spreads, sizes, pooled.variances)])
+        return cls(
+            sizes, means, spreads, projected @ whitening, _as_vectors(relative / (rows - 1).clip(min=1)), logs, pooled
+        )
+
+    def at(self, sets: Integers | slice) -> "Moments":
+        *by_set, pooled = self
+        return Moments._make([*(np.asarray(each)[sets] for each in by_set), pooled])
 
 
 def _pooled_covariance(covariances: Floats, means: Floats) -> Floats:
@@ -67,9 +87,19 @@ def _pooled_covariance(covariances: Floats, means: Floats) -> Floats:
     return within + floor * np.eye(len(within))
 
 
-def _log_vectors(covariances: Floats) -> Floats:
-    """Each matrix's logarithm, as a vector whose length is its Frobenius norm."""
+def _log_scales(spreads: Floats, sizes: Integers, pooled: Floats) -> Floats:
+    """Among many columns, a little more spread in each is lost in the noise of their pairs, unless it counts apart."""
+    rows = sizes[:, None]
+    relative = (rows * spreads**2 / pooled + PRIOR_ROWS) / (rows - 1 + PRIOR_ROWS)
+    return np.sqrt(_SCALE_WEIGHT * len(pooled)) * np.log(relative + _LOG_OFFSET).mean(axis=1)
+
+
+def _logarithms(covariances: Floats) -> Floats:
     values, vectors = np.linalg.eigh(covariances)
-    logs = vectors * np.log(values.clip(min=0) + _LOG_OFFSET)[:, None] @ vectors.mT
-    rows, columns = np.triu_indices(covariances.shape[1])
-    return logs[:, rows, columns] * np.where(rows == columns, 1, 2**0.5)
+    return vectors * np.log(values.clip(min=0) + _LOG_OFFSET)[:, None] @ vectors.mT
+
+
+def _as_vectors(matrices: Floats) -> Floats:
+    """Each symmetric matrix as a vector whose length is its Frobenius norm."""
+    rows, columns = np.triu_indices(matrices.shape[1])
+    return matrices[:, rows, columns] * np.where(rows == columns, 1, 2**0.5)

@@ -4,10 +4,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, product
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
 from sklearn.exceptions import ConvergenceWarning
 
 from fdiv._core.arrays import Floats, Integers, offsets
@@ -16,7 +14,8 @@ from fdiv._runtime.threads import checkpoint, run, single_threaded_blas, single_
 from fdiv.methods.for_sets.codebook import Centres
 from fdiv.neighbors import Hardware
 from fdiv.sets.sketching import moments
-from fdiv.sets.sketching.moments import Moments
+from fdiv.sets.sketching.moments import Moments, Pooled
+from fdiv.tables.design.of_sets import SetMemory
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.meaning.schema import Schema
@@ -32,11 +31,6 @@ _LEAST_POOL_ROWS_A_SET = 4
 # The rows in hand at one time, whose weights stay in cache.
 _BLOCK_ROWS = 1024
 _BLOCKS_A_JOB = 32
-# The counts' noise is measured at these sizes, on so many sets. More sets would give a smoother curve, slowly.
-_PROBED_SIZES = 2 ** np.arange(11)
-_PROBED_SETS = 32
-# Overlaps are kept within this range, so that their log odds are finite.
-_OVERLAP_RANGE = (1e-3, 1 - 1e-6)
 # About this many rows are enough to show whether a column varies only by rounding.
 _INSPECTED_ROWS = 100_000
 
@@ -44,9 +38,17 @@ _INSPECTED_ROWS = 100_000
 _Block = list[tuple[int, slice]]
 
 
-class Sketches(NamedTuple):
+@dataclass(frozen=True)
+class Sketches:
     counts: list[Floats]  # for each codebook, sets by centres, with rows that sum to 1
     moments: Moments
+    effective_rows: Floats
+
+    def __len__(self) -> int:
+        return len(self.effective_rows)
+
+    def at(self, sets: Integers | slice) -> "Sketches":
+        return Sketches([each[sets] for each in self.counts], self.moments.at(sets), self.effective_rows[sets])
 
     @property
     def shares(self) -> Floats:
@@ -59,32 +61,27 @@ class Sketcher:
     point_map: PointMap
     codebooks: list[Centres]  # in standard units, then whitened within sets, if there is a scale
     directions: Floats  # along which covariances are taken
-    split_half_log_odds: Floats  # codebooks by `_PROBED_SIZES`: of the overlap between two samples of one set
+    memory: SetMemory
 
     @classmethod
     def fit(cls, prepared: Prepared, scale: str | None, seed: int, threads: int, counts: bool) -> "Sketcher":
         """Without `counts`, the sketches hold only moments."""
         rng = salted(generator(seed))
-        samples = prepared.samples[prepared.first_fitted :]
-        sizes = np.array([len(sample) for sample in samples])
-        # Each set has an equal say, as far as its rows go.
-        rows_a_set = max(_LEAST_POOL_ROWS_A_SET, _fair_share(sizes, _POOL_ROWS))
-        typed, drawn_sizes = _draw_rows(prepared.schema, samples, rows_a_set, rng)
+        typed, drawn_sizes = pooled_rows(prepared, rng)
         point_map = PointMap.fit(prepared, typed, scale)
+        memory = SetMemory.fit(prepared)
         with single_threaded_blas():
             pool = point_map(typed)
             directions = moments.principal_directions(pool)
             if not counts:
-                return cls(point_map, [], directions, np.empty(0))
+                return cls(point_map, [], directions, memory)
             bases: list[Floats] = [np.ones(pool.shape[1])]
-            if scale and len(samples) > 2 and pool.shape[1] > 1:
+            if scale and len(drawn_sizes) > 2 and pool.shape[1] > 1:
                 bases.append(within_set_whitening(pool.astype(float), drawn_sizes, threads))
             codebooks = _fit_codebooks(_in_fixed_order(pool), bases, seed, threads)
-            probes = _probe_sets(point_map, samples, rng)
-            log_odds = run(lambda each: _split_half_log_odds(each, probes), codebooks, threads, "Measuring noise")
-            return cls(point_map, codebooks, directions, np.array(log_odds))
+            return cls(point_map, codebooks, directions, memory)
 
-    def __call__(self, samples: Sequence[Sample], hardware: Hardware, pooled: Floats | None = None) -> Sketches:
+    def __call__(self, samples: Sequence[Sample], hardware: Hardware, pooled: Pooled | None = None) -> Sketches:
         sizes = np.array([len(sample) for sample in samples])
         blocks = list(_blocks(sizes))
 
@@ -101,14 +98,8 @@ class Sketcher:
                 totals[[index for index, _ in block]] += block_totals
             *counts, statistics = np.split(totals, ends[1:].tolist(), axis=1)
             counts = [each / each.sum(axis=1, keepdims=True) for each in counts]
-            return Sketches(counts, Moments.of(statistics, sizes, self.directions, pooled))
-
-    def reliability(self, sizes: Integers) -> Floats:
-        """For each codebook, the Bhattacharyya overlap to expect between two samples of one set, at each size."""
-        log_probed = np.log(sizes.clip(max=_PROBED_SIZES[-1]))
-        log_odds = np.array([np.interp(log_probed, np.log(_PROBED_SIZES), each) for each in self.split_half_log_odds])
-        # Beyond the probed sizes, the odds grow in line with the rows (the Spearman–Brown formula).
-        return expit(log_odds + np.log(sizes) - log_probed)
+            of_moments = Moments.of(statistics, sizes, self.directions, pooled)
+        return Sketches(counts, of_moments, self.memory.effective_rows(samples))
 
     def _totals(self, samples: Sequence[Sample], block: _Block) -> Floats:
         checkpoint()
@@ -123,18 +114,26 @@ class Sketcher:
         return np.hstack([*counts, [moments.sufficient_statistics(piece, self.directions) for piece in pieces]])
 
 
-def prepare(tables: Sequence[Table], nan_policy: str, first_fitted: int = 0) -> Prepared:
+def prepare(tables: Sequence[Table], nan_policy: str, first_fitted: int = 0, as_sets: bool = True) -> Prepared:
     """Centres cannot tell values that differ by rounding unless a column has no others, which a few rows show."""
-    return Prepared.of(tables, nan_policy, first_fitted, stride=1 + sum(map(len, tables)) // _INSPECTED_ROWS)
+    stride = 1 + sum(map(len, tables)) // _INSPECTED_ROWS
+    return Prepared.of(tables, nan_policy, first_fitted, stride, as_sets)
 
 
-def _fair_share(sizes: Integers, total: int) -> int:
+def pooled_rows(prepared: Prepared, rng: np.random.Generator) -> tuple[Floats, Integers]:
+    """Typed rows of the fitted sets, stacked, and how many each gave. Each has an equal say, as far as its rows go."""
+    samples = prepared.samples[prepared.first_fitted :]
+    sizes = np.array([len(sample) for sample in samples])
+    return draw_rows(prepared.schema, samples, max(_LEAST_POOL_ROWS_A_SET, fair_share(sizes, _POOL_ROWS)), rng)
+
+
+def fair_share(sizes: Integers, total: int) -> int:
     """The most rows to take of any set, so that together they give about `total`."""
     ordered = np.sort(sizes)
     return int(((total - offsets(ordered)[:-1]) // np.arange(len(sizes), 0, -1)).max())
 
 
-def _draw_rows(
+def draw_rows(
     schema: Schema, samples: Sequence[Sample], most: int, rng: np.random.Generator
 ) -> tuple[Floats, Integers]:
     """Up to `most` typed rows of each sample, stacked, and how many each gave."""
@@ -162,30 +161,6 @@ def _fit_codebooks(pool: Floats, bases: list[Floats], seed: int, threads: int) -
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         return run(fit, list(product(bases, CODEBOOK_SIZES)), threads, "Placing centres")
-
-
-def _probe_sets(point_map: PointMap, samples: Sequence[Sample], rng: np.random.Generator) -> list[Floats]:
-    """Shuffled points of a few sets, from the smallest to the largest."""
-    by_size = np.argsort([len(sample) for sample in samples], kind="stable")
-    ranks = np.unique(np.linspace(0, len(samples) - 1, _PROBED_SETS).astype(int))
-    typed, sizes = _draw_rows(point_map.schema, [samples[i] for i in by_size[ranks]], 2 * _PROBED_SIZES[-1], rng)
-    return [rng.permutation(_in_fixed_order(each)) for each in np.split(point_map(typed), sizes.cumsum()[:-1])]
-
-
-def _split_half_log_odds(codebook: Centres, sets: list[Floats]) -> Floats:
-    """At each probed size n, of the mean overlap between the counts of a set's first n rows and of its last n."""
-    overlaps = np.full((len(sets), len(_PROBED_SIZES)), np.nan)
-    for row, points in enumerate(sets):
-        weights, total = codebook.weights(points)
-        shares = weights / total
-        for column, n in enumerate(_PROBED_SIZES[len(points) >= 2 * _PROBED_SIZES]):
-            overlaps[row, column] = np.sqrt(shares[:, :n].mean(axis=1) * shares[:, -n:].mean(axis=1)).sum()
-    measured = ~np.isnan(overlaps).all(axis=0)
-    means = np.nanmean(overlaps[:, measured], axis=0).clip(*_OVERLAP_RANGE)
-    log_odds = np.maximum.accumulate(logit(means))
-    # At sizes that no set reaches, the odds double with the rows, as in `Sketcher.reliability`.
-    doublings = np.arange(1, 1 + np.count_nonzero(~measured))
-    return np.concatenate([log_odds, log_odds[-1] + np.log(2) * doublings])
 
 
 def _blocks(sizes: Integers) -> Iterator[_Block]:

@@ -1,13 +1,9 @@
-"""Squared distances between sketched sets, and their blend.
-
-As in multi-view clustering, a *view* is one matrix of them: by the counts, by the whitened counts, by the means or by
-the covariances.
-"""
+"""Squared distances between sketched sets. As in multi-view clustering, a *view* is one matrix of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,19 +16,25 @@ from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.values.table import Table
 
-# A small set's overlap with others is raised by at most this factor, since its noise is raised too.
-_MOST_CORRECTION = 2.0
-# Counts cannot say which of two sets without overlap is nearer, and this much of the means' distance does.
-_MEANS_WEIGHT = 0.1
 # Of the coarse, middling and fine codebooks. The fine one is the best at finding the nearest set.
 _CODEBOOK_WEIGHTS = (0.2, 0.3, 0.5)
-# A view's unit is how much its distances vary among so many nearest sets.
-_NEIGHBOURS = 20
-# The unit is at least this share of the mean distance, so that a view in which the nearest sets tie cannot rule.
-_LEAST_UNIT = 1e-3
-# Squared distances under these are rounding: between means, and between the other summaries.
-_MEANS_ROUNDING = 1e-12
-_ROUNDING = 1e-9
+# Sets that overlap less than this are as good as apart, and its logarithm is finite.
+_LEAST_OVERLAP = 1e-3
+# Squared distances under this are rounding.
+_ROUNDING = 1e-12
+
+
+class Views(NamedTuple):
+    """In each, the sampling noise of the two sets adds to the difference between their laws."""
+
+    counts: Floats  # Bhattacharyya's distance, −log Σ √(pq)
+    whitened_counts: Floats  # the same, on centres that were placed after whitening within sets
+    means: Floats  # for each column, in units of its spread
+    covariances: Floats
+
+    @classmethod
+    def names(cls) -> tuple[str, ...]:
+        return tuple(name.replace("_", " ") for name in cls._fields)
 
 
 @dataclass(frozen=True)
@@ -62,65 +64,26 @@ class Sketched:
         samples, notices = usable(schema, tables, [schema.sample(table) for table in tables], nan_policy)
         return self.sketch(samples, hardware), notices
 
-    def views(self, sketches: Sketches, rows: slice = slice(None)) -> dict[str, Floats]:
-        """Squared distances from some sketches to the fitted ones."""
+    def views(self, sketches: Sketches) -> Views:
+        """From these sketches to the fitted ones."""
         own = sketches.moments
         fitted = self.fitted.moments
-        views = {}
-        roots = zip(self._root_counts(sketches, rows), self._fitted_root_counts, strict=True)
-        for name, (first, second) in zip(("counts", "whitened counts"), roots, strict=False):
-            views[name] = (1 - first @ second.T).clip(min=0)
+        roots = zip(_root_counts(sketches), self._fitted_root_counts, strict=True)
+        of_counts = [-np.log((first @ second.T).clip(min=_LEAST_OVERLAP)) for first, second in roots]
         columns = max(1, int(np.count_nonzero(self.sketcher.point_map.scaler.varies)))
-        views["means"] = _MEANS_WEIGHT * squared_distances(own.means[rows], fitted.means) / columns
-        views["covariances"] = squared_distances(own.log_covariances[rows], fitted.log_covariances)
-
-        # The correction for size would otherwise leave a large set some way from its own copy.
-        are_copies = own.sizes[rows, None] == fitted.sizes
-        are_copies &= (views["means"] < _MEANS_ROUNDING) & (views["covariances"] < _ROUNDING)
-        if are_copies.any():
-            are_copies &= squared_distances(sketches.counts[-1][rows], self.fitted.counts[-1]) < _ROUNDING
-        return {name: np.where(are_copies, 0.0, view) for name, view in views.items()}
+        means = squared_distances(own.means, fitted.means) / columns
+        covariances = squared_distances(own.log_covariances, fitted.log_covariances)
+        # Where there was nothing to whiten, the plain counts stand for both.
+        views = (of_counts[0], of_counts[-1], means, covariances)
+        return Views(*(np.where(view > _ROUNDING, view, 0.0) for view in views))
 
     @cached_property
     def _fitted_root_counts(self) -> list[Floats]:
-        return self._root_counts(self.fitted, slice(None))
-
-    def _root_counts(self, sketches: Sketches, rows: slice) -> list[Floats]:
-        """For each basis, vectors whose products are the overlaps that sets would have if all were of the median size.
-
-        Noise in the counts lowers a small set's overlap with every other by one factor (Spearman's attenuation).
-        """
-        at_median_size = self.sketcher.reliability(np.array([np.median(self.fitted.moments.sizes)]))
-        at_own_size = self.sketcher.reliability(sketches.moments.sizes[rows])
-        corrections = np.minimum(at_median_size / at_own_size, _MOST_CORRECTION**2)
-        roots = [
-            np.sqrt(weight * correction[:, None] * counts[rows])
-            for counts, correction, weight in zip(sketches.counts, corrections, cycle(_CODEBOOK_WEIGHTS))
-        ]
-        step = len(CODEBOOK_SIZES)
-        return [np.hstack(roots[first : first + step]) for first in range(0, len(roots), step)]
+        return _root_counts(self.fitted)
 
 
-def distances(views: dict[str, Floats]) -> Floats:
-    """Hellinger's distance between the counts, and a little of that between the means.
-
-    The plain counts weigh twice as much as the whitened ones.
-    """
-    whitened = views.get("whitened counts", views["counts"])
-    return np.sqrt((2 * views["counts"] + whitened) / 3 + views["means"])
-
-
-def for_clustering(views: dict[str, Floats]) -> dict[str, Floats]:
-    """The means join the counts, and are capped, so that one far set cannot rule."""
-    rest = {name: view for name, view in views.items() if name != "means"}
-    return rest | {"counts": views["counts"] + views["means"] / (1 + views["means"])}
-
-
-def weight(view: Floats) -> float:
-    """One over the view's unit. In that, a view with clear clusters has large distances, and one of noise has none."""
-    rank = max(2, min(_NEIGHBOURS, len(view) // 3) + 1)
-    rank = min(rank, len(view) - 1)
-    # Rank 0 is the set itself.
-    ordered = np.partition(view, [1, rank], axis=1)
-    unit = max(np.mean(ordered[:, rank] - ordered[:, 1]), _LEAST_UNIT * view.mean())
-    return float(1 / unit) if unit > _ROUNDING else 0.0
+def _root_counts(sketches: Sketches) -> list[Floats]:
+    """For each basis, vectors whose products are the sets' overlaps, averaged over its codebooks."""
+    step = len(CODEBOOK_SIZES)
+    by_basis = [sketches.counts[first : first + step] for first in range(0, len(sketches.counts), step)]
+    return [np.sqrt(np.hstack([*map(np.multiply, _CODEBOOK_WEIGHTS, counts)])) for counts in by_basis]

@@ -11,6 +11,8 @@ from fdiv.sets.spectral.spectrum import Spectrum, perplexity_for, perplexity_gra
 
 # A relative eigengap above this settles the number of clusters, and so does a silhouette, in the sets' moments.
 DECISIVE = 0.5
+# At a narrow width a loose cluster falls apart into single sets. No more than this share of clusters may be such.
+_MOST_SINGLES = 1 / 3
 # More clusters than this must be asked for. Each candidate costs an eigenvector at every width.
 _MOST_CLUSTERS = 50
 # So many of the numbers with the widest eigengaps are cut and scored.
@@ -39,9 +41,7 @@ def most_clusters(sets: int) -> int:
     return max(2, min(sets // 2, _MOST_CLUSTERS))
 
 
-def ranked_counts(
-    population: Population, gap: Gap | None, spectra: list[Spectrum], is_blend: bool, seed: int
-) -> list[int]:
+def ranked_counts(population: Population, gap: Gap | None, spectra: list[Spectrum], seed: int) -> list[int]:
     """The best first. A clear number wins if each of its clusters is one population."""
     distances = population.distances
     by_eigengap, is_decisive = _by_eigengap(distances, spectra, seed)
@@ -59,7 +59,7 @@ def ranked_counts(
         if not _any_cluster_splits(population, labels[k], seed):
             return list(dict.fromkeys([k, *by_eigengap]))
 
-    if not is_blend or len(distances) < _FEWEST_FOR_MODULARITY:
+    if len(distances) < _FEWEST_FOR_MODULARITY:
         return by_eigengap
     by_modularity = _by_modularity(distances, seed)
     return list(dict.fromkeys([by_modularity[0], by_eigengap[0], *by_modularity]))
@@ -78,6 +78,7 @@ def _by_eigengap(distances: Floats, spectra: list[Spectrum], seed: int) -> tuple
     # Eigenvalues of noise also fall off fastest at the start, so a late gap counts for more than an early one.
     shortlist = sorted(counts, key=lambda k: -gaps[k] * k**0.25)[:_SHORTLIST]
     labels = {k: k_means(widest[k], k, seed) for k in shortlist}
+    shortlist = [k for k in shortlist if np.mean(np.bincount(labels[k]) == 1) <= _MOST_SINGLES] or shortlist
     ranked = sorted(shortlist, key=lambda k: -gaps[k] * k**0.5 * silhouette(distances, labels[k]))
     if gaps[ranked[0]] > DECISIVE:
         return ranked, True

@@ -4,17 +4,18 @@ The sets are taken as points, and Ward's clusters of them are set against those 
 covariance: the gap statistic (Tibshirani, Walther and Hastie, 2001) under the null of SigClust (Liu et al., 2008).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.optimize import nnls
 from scipy.spatial.distance import pdist, squareform
 
 from fdiv._core.arrays import Booleans, Floats, Integers
-from fdiv.sets.sketching.moments import PRIOR_ROWS, Moments
+from fdiv.sets.size_effect import covariances_without_size_bias, variances_by_size, without_size_bias
+from fdiv.sets.sketching.sketches import Sketches
+from fdiv.sets.spectral.centring import mean_knn_distance
 from fdiv.sets.spectral.quality import silhouette
 from fdiv.sets.spectral.spectrum import classical_scaling
 
@@ -23,15 +24,23 @@ _NULL_DRAWS = 30
 _MOST_SETS = 300
 _MOST_DIMENSIONS = 24
 _MOST_CLUSTERS = 25
+# Among fewer sets for each cluster, chance makes tight pairs, and a gap is far from normal.
+_SETS_A_CLUSTER = 3
 # Populations are seldom quite normal. On the benchmark's uniform and skewed ones the gap stays under so many standard
-# deviations of the null's, or under so much: in the moments, and in distances, where noise dilutes any gap.
+# deviations of the null's, or under so much; the second for a bare matrix, whose noise dilutes any gap.
 _DEVIATIONS = 4.0
-_LEAST_GAP_IN_MOMENTS = 0.3
-_LEAST_GAP_IN_DISTANCES = 0.1
+_LEAST_GAP = 0.3
+_LEAST_GAP_IN_MATRIX = 0.1
+# A number of clusters is a candidate if its gap is this share of the largest.
+_NEAR_THE_LARGEST = 0.7
+# A direction stands out if its spread is this share of the largest, or this many times the median.
+_OF_THE_LARGEST, _OF_THE_MEDIAN = 0.58, 3.0
 # Once sets vary by this many of their own variances, divergences level off, and bend one population into a horseshoe.
 _HORSESHOE_VARIANCE = 0.5
 # The distances follow some moments if their rank correlation is above this.
 _LEAST_CORRELATION = 0.3
+# Sets have a like memory if their correlation times are within this factor.
+_LIKE_MEMORY = 3
 # A matrix holds plain distances if under this share of their squares' variation is not Euclidean.
 _NON_EUCLIDEAN = 0.01
 # A set is a stray if its nearest is this many times as far as nine in ten sets' are, and beyond the median distance.
@@ -49,7 +58,7 @@ class Gap(NamedTuple):
 
 class Population(NamedTuple):
     distances: Floats
-    moments: Moments | None
+    sketches: Sketches | None
 
     def gap(self, seed: int, among: Integers | None = None) -> Gap | None:
         """Evidence of clusters among these sets, if there is any."""
@@ -57,32 +66,53 @@ class Population(NamedTuple):
         kept = np.arange(len(self.distances)) if among is None else among
         if len(kept) > _MOST_SETS:
             kept = rng.choice(kept, _MOST_SETS, replace=False)
-        sizes = self.moments.sizes[kept] if self.moments else np.ones(len(kept), int)
-        for points, least_gap in self._as_points(kept):
+        for points, sizes in self._as_points(kept):
+            least_gap = _LEAST_GAP if self.sketches else _LEAST_GAP_IN_MATRIX
             if gap := _gap_statistic(points, sizes, least_gap, rng):
                 return gap
         return None
 
-    def _as_points(self, kept: Integers) -> list[tuple[Floats, float]]:
-        """The ways to take these sets as points, each with the least gap that counts there."""
+    def _as_points(self, kept: Integers) -> Iterator[tuple[Floats, Floats]]:
+        """The ways to take these sets as points, each with the sets' effective sizes."""
         distances = self.distances[kept][:, kept]
-        if self.moments is None:
-            return [(_embedded(distances), _LEAST_GAP_IN_DISTANCES)]
-        means = self.moments.whitened_means[kept]
+        if self.sketches is None:
+            yield _embedded(distances), np.ones(len(kept))
+            return
+        moments = self.sketches.moments.at(kept)
+        sizes = self.sketches.effective_rows[kept]
+        yield moments.whitened_means, sizes
+        if (leading := _leading_part(moments.whitened_means, sizes)).shape != moments.whitened_means.shape:
+            yield leading, sizes
         # Over √2, a log variance carries as much Fisher information as a whitened mean.
-        covariances = self.moments.log_covariances[kept] / 2**0.5
-        # The logarithm of a covariance is biased by an amount that depends on the rows.
-        of_size = np.column_stack([np.ones(len(kept)), 1 / (self.moments.sizes[kept] + PRIOR_ROWS)])
-        covariances = covariances - of_size @ np.linalg.lstsq(of_size, covariances, rcond=1e-9)[0]
-        if _makes_horseshoe(means, distances) or _makes_horseshoe(covariances, distances):
-            return [(means, _LEAST_GAP_IN_MOMENTS), (covariances, _LEAST_GAP_IN_MOMENTS)]
-        return [(means, _LEAST_GAP_IN_MOMENTS), (_embedded(distances), _LEAST_GAP_IN_DISTANCES)]
+        covariances = covariances_without_size_bias(moments.log_covariances, sizes) / 2**0.5
+        yield _leading_part(covariances, sizes), sizes
+
+        if not (_makes_horseshoe(moments.whitened_means, distances) or _makes_horseshoe(covariances, distances)):
+            # Memory changes the shape of the counts' noise, as well as its size.
+            times = moments.sizes / sizes
+            is_alike = np.abs(np.log(times / np.quantile(times, 0.5, method="lower"))) < np.log(_LIKE_MEMORY)
+            among_alike = distances[is_alike][:, is_alike]
+            # A set is at least its own noise away from its nearest.
+            largest_noise = np.sqrt(mean_knn_distance(among_alike, 1, among_themselves=True).max())
+            points = without_size_bias(
+                classical_scaling(among_alike, _MOST_DIMENSIONS)[0], sizes[is_alike], largest_noise
+            )
+            yield _leading_part(points, sizes[is_alike]), sizes[is_alike]
 
 
 def _embedded(distances: Floats) -> Floats:
     """Divergences are like squared distances, but a user's matrix may hold plain ones."""
     points, non_euclidean = classical_scaling(distances**2, _MOST_DIMENSIONS)
     return points if non_euclidean < _NON_EUCLIDEAN else classical_scaling(distances, _MOST_DIMENSIONS)[0]
+
+
+def _leading_part(points: Floats, sizes: Floats) -> Floats:
+    """Along the principal directions that stand out. Many directions of noise would dilute any gap."""
+    weights = 1 / variances_by_size(points, sizes)
+    centred = points - np.average(points, axis=0, weights=weights)
+    _, spreads, directions = np.linalg.svd(centred * np.sqrt(weights)[:, None], full_matrices=False)
+    stands_out = spreads >= min(_OF_THE_LARGEST * spreads[0], _OF_THE_MEDIAN * np.median(spreads))
+    return points @ directions[stands_out].T
 
 
 def _makes_horseshoe(points: Floats, distances: Floats) -> bool:
@@ -94,12 +124,12 @@ def _makes_horseshoe(points: Floats, distances: Floats) -> bool:
     return bool(np.corrcoef(np.array(ranks))[0, 1] > _LEAST_CORRELATION)
 
 
-def _gap_statistic(points: Floats, sizes: Integers, least_gap: float, rng: np.random.Generator) -> Gap | None:
+def _gap_statistic(points: Floats, sizes: Floats, least_gap: float, rng: np.random.Generator) -> Gap | None:
     # A stray set is no cluster, and would widen the null.
     kept = ~_are_strays(points)
     sizes = sizes[kept]
     points = points[kept] - points[kept].mean(axis=0)
-    most = min(len(points) // 2, _MOST_CLUSTERS)
+    most = min(max(2, len(points) // _SETS_A_CLUSTER), len(points) // 2, _MOST_CLUSTERS)
     if most < 2 or not points.any():
         return None
 
@@ -108,8 +138,7 @@ def _gap_statistic(points: Floats, sizes: Integers, least_gap: float, rng: np.ra
     spreads = spreads[:rank]
     points = axes[:, :rank] * spreads
     # Small sets are noisier, so they lie further out.
-    of_size = np.column_stack([np.ones(len(sizes)), 1 / sizes])
-    radii = np.sqrt(of_size @ nnls(of_size, (points**2).sum(axis=1))[0])[:, None]
+    radii = np.sqrt(variances_by_size(points, sizes))[:, None]
 
     def gaps_against(draw: Callable[..., Floats | float]) -> tuple[Floats, Floats]:
         """The gap for each number of clusters from 2, and its standard deviation under this null."""
@@ -128,10 +157,12 @@ def _gap_statistic(points: Floats, sizes: Integers, least_gap: float, rng: np.ra
     uniform_gaps, uniform_noise = gaps_against(partial(rng.uniform, -1, 1))
     if not (is_clear & (uniform_gaps > _DEVIATIONS / 2 * uniform_noise)).any():
         return None
-    # The fewest clusters whose gap is within one standard deviation of the largest.
-    count = 2 + int(np.argmax(gaps >= gaps.max() - noise[gaps.argmax()]))
-    labels = fcluster(linkage(points, "ward"), count, "maxclust") - 1
-    return Gap(count, silhouette(squareform(pdist(points)), labels))
+    # Gaps level off beyond the true number, and chance decides which is the largest. So the silhouette chooses.
+    tree = linkage(points, "ward")
+    distances = squareform(pdist(points))
+    counts = (2 + np.flatnonzero(gaps >= _NEAR_THE_LARGEST * gaps.max())).tolist()
+    found = [Gap(count, silhouette(distances, fcluster(tree, count, "maxclust") - 1)) for count in counts]
+    return max(found, key=lambda each: each.silhouette)
 
 
 def _are_strays(points: Floats) -> Booleans:

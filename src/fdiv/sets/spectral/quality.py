@@ -8,13 +8,22 @@ from fdiv._core.arrays import Floats, Integers
 
 def silhouette(distances: Floats, labels: Integers) -> float:
     """As scikit-learn's, but 0 where that refuses, and without its checks of the matrix at every call."""
+    return float(_widths(distances, labels).mean())
+
+
+def weakest_silhouette(distances: Floats, labels: Integers) -> float:
+    """The least mean of any cluster. A cluster that was cut in two brings it near 0."""
+    return float((np.bincount(labels, _widths(distances, labels)) / np.bincount(labels)).min())
+
+
+def _widths(distances: Floats, labels: Integers) -> Floats:
     sizes = np.bincount(labels)
     if len(sizes) == 1:
-        return 0.0
+        return np.zeros(len(labels))
     # A set is not among its own cluster's members.
     counts = sizes - np.eye(len(sizes))[labels]
     means = (membership(labels) @ distances).T / np.maximum(counts, 1)
-    return float(np.mean(np.where(sizes[labels] > 1, silhouette_widths(means, labels), 0.0)))
+    return np.where(sizes[labels] > 1, silhouette_widths(means, labels), 0.0)
 
 
 def silhouette_widths(mean_distances: Floats, labels: Integers) -> Floats:

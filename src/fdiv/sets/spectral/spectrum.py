@@ -16,16 +16,13 @@ _ZERO = 1e-9
 _MOST_WIDTHS = 16
 # Affinities stop falling at this many widths, clear of subnormal numbers, which are slow.
 _FARTHEST_WIDTHS = 25.0
-# The width of the affinity by rank. A wider one links more sets: it breaks fewer clusters up, and hides smaller ones.
-_RANK_WIDTH = 4.2
-# The same trade-off for the perplexity graph: each set's effective number of neighbours.
+# Each set's effective number of neighbours in the graph. More break fewer clusters up, and hide smaller ones.
 _PERPLEXITY = 8
 # Its weights are taken on this many times as many nearest sets, beyond which they are negligible.
 _CANDIDATES_PER_NEIGHBOUR = 8
-# Links in both graphs are mostly mutual, so that a set on the edge of a cluster does not tie it to the next. These
-# small weights of one-sided links, and of every pair, keep the graphs connected.
-_ONE_SIDED_BY_RANK = 0.05
-_ONE_SIDED_BY_PERPLEXITY = 0.15
+# Links are mostly mutual, so that a set on the edge of a cluster does not tie it to the next. These small weights of
+# one-sided links, and of every pair, keep the graph connected.
+_ONE_SIDED = 0.15
 _EVERY_PAIR = 1e-4
 # The steps of a diffusion map (Coifman and Lafon, 2006). More would damp the later eigenvectors more.
 _DIFFUSION_STEPS = 4
@@ -74,16 +71,6 @@ def spectrum(distances: Floats, width: float, count: int) -> Spectrum:
     return _decomposed(affinity(distances, width), width, count)
 
 
-def rank_spectrum(distances: Floats, count: int) -> Spectrum:
-    """For an affinity by rank, in which every set has as many neighbours, whatever the size of its cluster."""
-    from scipy.stats import rankdata
-
-    directed = affinity(rankdata(distances, axis=1) - 1, _RANK_WIDTH)
-    links = np.sqrt(directed * directed.T) + _ONE_SIDED_BY_RANK * (directed + directed.T)
-    np.fill_diagonal(links, 1.0)
-    return _decomposed(links, _RANK_WIDTH, count)
-
-
 def perplexity_graph(distances: Floats, perplexity: float) -> Floats:
     """An affinity in which each set has a width of its own, which gives it that many neighbours in effect.
 
@@ -95,8 +82,8 @@ def perplexity_graph(distances: Floats, perplexity: float) -> Floats:
     directed = np.zeros(distances.shape)
     weights = _weights_of_perplexity(np.take_along_axis(to_others, nearest, axis=1), perplexity)
     np.put_along_axis(directed, nearest, weights, axis=1)
-    one_sided = _ONE_SIDED_BY_PERPLEXITY * (directed + directed.T)
-    mutual = (1 - 2 * _ONE_SIDED_BY_PERPLEXITY) * np.sqrt(directed * directed.T)
+    one_sided = _ONE_SIDED * (directed + directed.T)
+    mutual = (1 - 2 * _ONE_SIDED) * np.sqrt(directed * directed.T)
     return one_sided + mutual + _EVERY_PAIR / len(distances)
 
 

@@ -13,6 +13,7 @@ from fdiv.tables.meaning.column.identifiers import IDENTIFIER, is_identifier
 from fdiv.tables.meaning.missing import usable
 from fdiv.tables.meaning.sample import Sample
 from fdiv.tables.meaning.schema import Schema
+from fdiv.tables.meaning.set_columns import without_set_columns
 from fdiv.tables.meaning.spelling import spelling_notices
 from fdiv.tables.values.table import Table
 
@@ -25,12 +26,15 @@ class Prepared:
     first_fitted: int = 0  # the samples before this one are new, and have no say in the encoding
 
     @classmethod
-    def of(cls, tables: Sequence[Table], nan_policy: str, first_fitted: int = 0, stride: int = 1) -> "Prepared":
-        """Any number of tables, less the columns that name their rows."""
+    def of(
+        cls, tables: Sequence[Table], nan_policy: str, first_fitted: int = 0, stride: int = 1, as_sets: bool = False
+    ) -> "Prepared":
+        """Any number of tables, less the columns that name their rows; `as_sets`, also those that describe a table."""
         schema, samples = Schema.of(tables, first_fitted, stride)
-        return cls.of_samples(
-            _without_identifiers(schema, samples[first_fitted:]), tables, samples, nan_policy, first_fitted
-        )
+        schema = _without_identifiers(schema, samples[first_fitted:])
+        if as_sets:
+            schema = without_set_columns(schema, samples[first_fitted:])
+        return cls.of_samples(schema, tables, samples, nan_policy, first_fitted)
 
     @classmethod
     def of_samples(

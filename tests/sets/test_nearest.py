@@ -73,36 +73,6 @@ def test_embed_keeps_the_distances(r):
     np.testing.assert_allclose(np.take_along_axis(embedded, nearest.indices, 1), nearest.distances, atol=0.02)
 
 
-def test_the_group_test_sees_laws_and_not_sizes(r):
-    labels = np.repeat(["a", "b"], 8)
-    sizes = np.where(labels == "a", 20, 60)
-    nulls = [fdiv.group_test(varying(r, [0] * 16, sizes, 0), labels, n_resamples=99).pvalue for _ in range(12)]
-    assert np.median(nulls) > 0.2
-    assert fdiv.group_test(varying(r, labels == "a", sizes), labels).pvalue <= 0.005
-
-
-def test_the_group_test_ties_labellings_that_swap_whole_groups(r):
-    """Six sets split into two threes in ten ways, so the clearest split has a p-value of a tenth."""
-    result = fdiv.group_test(varying(r, [0, 0, 0, 5, 5, 5]), list("aaabbb"), n_resamples=9999)
-    assert result.pvalue == pytest.approx(0.1, abs=0.012)
-
-
-def test_the_group_test_depends_on_its_seed_and_not_on_threads(r):
-    sets = varying(r, [0] * 12)
-    labels = np.repeat([0, 1], 6)
-    one, other = (fdiv.group_test(sets, labels, rng=1, n_jobs=n_jobs) for n_jobs in (1, 2))
-    assert one == other != fdiv.group_test(sets, labels, rng=2)
-
-
-@pytest.mark.parametrize(
-    ("labels", "message"),
-    [("aab", "each of the 4"), ("aaaa", "two or more"), ("abcd", "shared"), ([1, 1, 2, None], "3")],
-)
-def test_bad_labels(labels, message, r):
-    with pytest.raises(fdiv.InputError, match=message):
-        fdiv.group_test(varying(r, [0] * 4), list(labels))
-
-
 @pytest.mark.parametrize("sizes", [80, np.arange(15, 255, 4)], ids=["equal", "unequal"])
 def test_one_varying_population_is_one_cluster(sizes, r):
     with pytest.warns(fdiv.FdivWarning, match="one population"):
@@ -116,7 +86,6 @@ def test_clusters_are_described_and_odd_sets_flagged(r):
     assert (model.marks_[0][1], model.marks_[1][1]) == ("low", "high")
     assert (model.stability_ > 0.95).all()
     assert 2 not in model.runners_up_
-    np.testing.assert_array_equal(model.distances_, fdiv.SetClustering(2, method="nn-risk").fit(sets).distances_)
 
     restored = pickle.loads(pickle.dumps(model))
     assert restored.predict(varying(r, [[0, 4, 0], [0, 0, 0]])).tolist() == [1, 0]
@@ -145,3 +114,22 @@ def test_a_precomputed_kernel(r):
     kernel = fdiv.DivergenceKernel(divergence="precomputed")
     np.testing.assert_allclose(kernel.fit_transform(matrix), fdiv.DivergenceKernel().fit_transform(sets), atol=1e-9)
     np.testing.assert_allclose(kernel.transform(matrix[:2]), kernel.fit_transform(matrix)[:2], atol=1e-6)
+
+
+def test_clusters_and_nearest_sets_share_one_distance(r):
+    sets = varying(r, [0] * 5 + [2] * 5, r.integers(20, 90, 10))
+    nearest = fdiv.nearest_sets(sets, k=9)
+    squared = np.take_along_axis(fdiv.SetClustering(2).fit(sets).distances_, nearest.indices, axis=1)
+    np.testing.assert_allclose(nearest.distances**2, squared, rtol=1e-6)
+
+
+def test_a_copy_is_at_zero_whatever_its_size(r):
+    sets = varying(r, [0] * 9, np.arange(10, 100, 10))
+    nearest = fdiv.nearest_sets([sets[0], sets[-1]], sets, k=1)
+    assert nearest.indices.tolist() == [[0], [8]]
+    np.testing.assert_allclose(nearest.distances, 0, atol=1e-3)
+
+
+def test_a_small_set_of_the_same_law_is_nearer_than_a_large_one_of_another(r):
+    others = [r.normal(size=(20, 3)) for _ in range(8)] + [r.normal(0.45, 1, (200, 3)) for _ in range(8)]
+    assert fdiv.nearest_sets([r.normal(size=(200, 3))], others, k=1).indices[0, 0] < 8

@@ -1,0 +1,1 @@
+"""`group_test`: whether labels go with the sets' laws, and in which rows."""

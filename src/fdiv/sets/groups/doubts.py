@@ -1,0 +1,56 @@
+"""Reasons to doubt a test of the sets' labels."""
+
+import numpy as np
+from scipy.linalg import orth
+from scipy.special import betaincc
+
+from fdiv._core.arrays import Floats
+from fdiv._core.checks import listing
+from fdiv._core.notices import Notice
+from fdiv._core.results import LEVEL
+from fdiv._core.spelling import option
+from fdiv.sets.groups.contrasts import Contrasts
+from fdiv.tables.meaning.prepared import Prepared
+from fdiv.tables.meaning.set_columns import descriptors
+
+# A column that is given already leaves less than this.
+_ROUNDING = 1e-6
+
+
+def few_sets_notices(least_pvalue: float, has_given: bool) -> list[Notice]:
+    if least_pvalue <= LEVEL + 1e-9:
+        return []
+    enough = "Six pairs, or four sets a side in one batch," if has_given else "Four sets a side"
+    sentence = (
+        f"With so few sets, the p-value cannot fall below about {least_pvalue:.2g}, however large the change. "
+        f"Any regions and their fold changes are leads to follow up, and no proof. {enough} can reach 0.03."
+    )
+    return [Notice("few-sets", sentence)]
+
+
+def batch_notices(prepared: Prepared, contrasts: Contrasts) -> list[Notice]:
+    """A column that describes the sets and goes with the labels may be their cause, their effect, or a batch."""
+    suspects = []
+    for field, values in descriptors(prepared.schema, prepared.samples):
+        codes = np.unique(values, return_inverse=True)[1]
+        terms = np.eye(codes.max() + 1)[codes] if field.kind == "text" else codes[:, None].astype(float)
+        if _goes_with_labels(terms, contrasts):
+            suspects.append(field.name)
+    if not suspects:
+        return []
+    sentence = (
+        f"Column {listing(suspects)} describes the sets and goes with their labels, so the difference may be its own. "
+        f"If it is a batch or a covariate, pass it to {option('given')}."
+    )
+    return [Notice("possible-batch", sentence)]
+
+
+def _goes_with_labels(terms: Floats, contrasts: Contrasts) -> bool:
+    """By the F test of a regression of each contrast on them."""
+    residuals = contrasts.residuals(terms)
+    if np.abs(residuals).max() < _ROUNDING:
+        return False
+    basis = orth(residuals, rcond=_ROUNDING)
+    spare = contrasts.freedom - basis.shape[1]
+    explained = ((contrasts.observed @ basis) ** 2).sum(axis=1).clip(max=1)
+    return spare > 0 and len(explained) * betaincc(basis.shape[1] / 2, spare / 2, explained.max()) <= LEVEL
