@@ -83,10 +83,15 @@ def loop_over_pairs(build, sets, rng):
 
 def all_points_against_each_set(sets):
     everything = np.concatenate(sets).astype(np.float32)
-    return seconds(lambda: [flat_index(points)(everything, 2) for points in sets], repeats=1)
+    start = time.perf_counter()
+    for done, points in enumerate(sets, 1):
+        flat_index(points)(everything, 2)
+        if (elapsed := time.perf_counter() - start) > PATIENCE:
+            return elapsed * len(sets) / done
+    return elapsed
 
 
 def product_floor(rows, width):
     """Seconds for one product for each pair of rows, at the rate of a large float32 matrix product on all cores."""
     square = np.ones((3000, 3000), np.float32)
-    return seconds(np.matmul, square, square) / 3000**3 * rows**2 / 2 * width
+    return seconds(np.matmul, square, square, repeats=2) / 3000**3 * rows**2 / 2 * width

@@ -3,7 +3,7 @@
 python benchmarks/speed.py                  every table; or name some of: sets samples hard landmarks demo
 python benchmarks/speed.py device           a CUDA device against all this machine's cores; it needs PyTorch instead
 
-Each of fdiv's rows runs in a process of its own, so that the peak memory is that row's, the data included.
+Each row's peak memory is that of a process of its own, the data included.
 """
 
 import multiprocessing
@@ -46,8 +46,19 @@ def clustered_sets(count, spread):
     return rng.normal(size=(count, 30, 12)) + spread * rng.normal(size=(8, 1, 12))[truth], truth
 
 
-def time_pairwise(shape, **options):
-    return seconds(partial(fdiv.pairwise, gaussian_sets(*shape), **options), repeats=3)
+def time_pairwise(shape):
+    return once(fdiv.pairwise, gaussian_sets(*shape))
+
+
+def once(function, *arguments, **options):
+    start = time.perf_counter()
+    function(*arguments, **options)
+    return time.perf_counter() - start
+
+
+def in_turn(*timers):
+    """Each one's median over five rounds. A shared machine's speed drifts, and so it does for all alike."""
+    return np.median([[timer() for timer in timers] for _ in range(5)], axis=0)
 
 
 def time_estimate(shape, **options):
@@ -101,20 +112,22 @@ def sets():
         "FAISS, all points",
     )
     for shape in SET_SHAPES:
-        (ours, peak), (single, _) = alone(time_pairwise, shape), alone(time_pairwise, shape, n_jobs=1)
         data, rng = gaussian_sets(*shape), np.random.default_rng(0)
+        _, peak = alone(time_pairwise, shape)
+        floor, batched, single, ours = in_turn(
+            partial(peers.product_floor, shape[0] * shape[1], shape[2]),
+            partial(peers.all_points_against_each_set, data),
+            partial(once, fdiv.pairwise, data, n_jobs=1),
+            partial(once, fdiv.pairwise, data),
+        )
         builders = (peers.INDEXES | {"cKDTree": partial(peers.kd_tree, workers=1)}).values()
-        theirs = [
-            *(peers.loop_over_pairs(build, data, rng) for build in builders),
-            peers.all_points_against_each_set(data),
-        ]
-        floor = peers.product_floor(shape[0] * shape[1], shape[2])
+        theirs = [*(peers.loop_over_pairs(build, data, rng) for build in builders), batched]
         row(
             size(shape),
             f"{ours:.2f} s",
             peak,
             f"{single / ours:.2f}×",
-            f"{floor:.3f} s (1/{ours / floor:.1f})",
+            f"{floor:.3f} s (1/{ours / floor:.2f})",
             *(against(each, ours) for each in theirs),
         )
 
@@ -205,6 +218,7 @@ def device():
 
 if __name__ == "__main__":
     alone(int)
+    warnings.simplefilter("ignore", fdiv.FdivWarning)
     for table in sys.argv[1:] or ["sets", "samples", "hard", "landmarks", "demo"]:
         {each.__name__: each for each in (sets, samples, hard, landmarks, demo, device)}[table]()
         print()

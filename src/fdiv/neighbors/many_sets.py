@@ -1,5 +1,6 @@
 """The total score of the run lengths between every pair of many sets."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -91,7 +92,8 @@ def _pack_groups(collections: list[Sequence[Floats]], hardware: Hardware) -> lis
     growth = _ACCELERATED if hardware.is_accelerated else 1
     # Two groups make a job. It must end promptly, and there must be enough jobs to keep the threads busy.
     prompt = (growth * _JOB_PRODUCTS / (everything[0].shape[1] + PAIR_OVERHEAD)) ** 0.5
-    balanced = count / (5 * min(hardware.threads, _ACCELERATED // growth) ** 0.5)
+    busy = min(hardware.threads, _ACCELERATED // growth)
+    balanced = count / (busy * math.ceil(5 / busy**0.5))
     most_points = min(prompt, max(_FEWEST_POINTS, balanced))
 
     plans = []
@@ -127,7 +129,7 @@ def _partition(sizes: Integers, most_points: float, most_cells: int) -> list[sli
         points += size
         count = index + 1 - start
         # Scores are looked up for a vector of sets at once, so it pays to fill one.
-        if (count > 1 and points > most_points) or (count > LANES and points * count > most_cells):
+        if (count > 1 and points - size / 2 > most_points) or (count > LANES and points * count > most_cells):
             parts.append(slice(start, index))
             start = index
             points = size

@@ -20,7 +20,7 @@ _TILE_LIST = 8
 # Packets of queries that are tried in each tree, to foresee its time.
 _PROBES = 12
 # What keeping its lists costs a query in tiles.
-_LIST_NANOSECONDS = 12_000
+_LIST_NANOSECONDS = 7000
 # Tiles are taken to be this many times as fast on an accelerator.
 _ACCELERATION = 10
 
@@ -94,7 +94,7 @@ class Trees(Search):
                 measured += work * len(mine.points) / _PROBES
         # Nanoseconds for a unit of a tree's work, counting included, and for a pair in a tile, which serves both.
         in_tree = 0.18 + 0.055 * width
-        in_tile = (0.17 + 0.014 * width) / (_ACCELERATION if hardware.is_accelerated else 1)
+        in_tile = (0.18 + 0.008 * width) / (_ACCELERATION if hardware.is_accelerated else 1)
         count = sum(map(len, self.copies))
         return measured * in_tree < count * (count * in_tile + _LIST_NANOSECONDS)
 

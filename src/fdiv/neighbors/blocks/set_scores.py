@@ -149,6 +149,10 @@ def _look_up(
         end = spans[member, 1]
         for place in range(0, kept, 16):
             prefetch(lists, (point + 2) * kept + place)
+        # A line of a tally serves sixteen points, and each fetches its share of the next lines.
+        for ahead in range(begin + point % 16, end, 16):
+            prefetch(tally.gap, ahead * tally.gap.shape[1] + point + 16)
+            prefetch(tally.nearer, ahead * tally.gap.shape[1] + point + 16)
         for each in range(np.uint64(begin), np.uint64(end)):
             gaps[each] = tally.gap[each, np.uint64(point)]
             nearer[each] = tally.nearer[each, np.uint64(point)]

@@ -12,10 +12,10 @@ from fdiv.neighbors.tiles.cloud import SPAN
 
 # With six rows, the sums fill twelve of AVX2's sixteen registers.
 BAND = 6
-# A tile's panels take up at most so many bytes, which stay in the L2 cache, and a band of its values stays in L1.
+# A tile's panels take up at most so many bytes, which stay in the L2 cache. In few columns they stay in L1,
+# beside a band of values.
 TILE_BYTES = 2**17
-# With 64, all the rows of a band would share the cache's sets.
-_MOST_PANELS = 63
+_MOST_PANELS = 23
 INFINITY_BITS = np.uint32(0x7F800000)
 
 
