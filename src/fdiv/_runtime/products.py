@@ -21,6 +21,7 @@ _INSTRUCTIONS = (
     ("+sse2", "llvm.x86.sse2.pmadd.wd", 4),
 )
 _WORDS = ir.VectorType(cgutils.int32_t, LANES)
+_HALVES = ir.VectorType(ir.IntType(16), 2 * LANES)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -41,8 +42,7 @@ def dot_products(_typing: Any, words: Any, rows: Any, panels: Any, position: Any
 
         def of_word(index: Any) -> list[Any]:
             vector = builder.load(builder.gep(vectors, [index]), align=1)
-            pairs = [builder.load(builder.gep(start, [index])) for start in starts]
-            return [_pair_products(builder, features, vector, word) for word in pairs]
+            return [_pair_products(builder, features, vector, builder.gep(start, [index])) for start in starts]
 
         def of_span(first: Any) -> list[Any]:
             end = builder.add(first, longest)
@@ -66,18 +66,25 @@ def _summed(builder: Any, add: Any, initial: list[Any], terms: Callable[[Any], l
     return [builder.load(total) for total in sums]
 
 
-def _pair_products(builder: Any, features: list[str], vector: Any, word: Any) -> Any:
-    """The dot product of each pair in a vector with the pair in one word."""
-    copies = _pick(builder, builder.insert_element(_WORDS(None), word, cgutils.int32_t(0)), [0] * LANES)
-    factors = [builder.bitcast(each, ir.VectorType(ir.IntType(16), 2 * LANES)) for each in (vector, copies)]
+def _pair_products(builder: Any, features: list[str], vector: Any, address: Any) -> Any:
+    """The dot product of each pair in a vector with the pair at an address."""
     for feature, name, width in _INSTRUCTIONS:
         if feature in features:
+            factors = [builder.bitcast(each, _HALVES) for each in (vector, _copies(builder, address))]
             return _by_registers(builder, name, width, factors)
-    low, high = (
-        builder.mul(*(builder.sext(_pick(builder, each, range(half, 2 * LANES, 2)), _WORDS) for each in factors))
-        for half in (0, 1)
-    )
-    return builder.add(low, high)
+    halves = builder.bitcast(address, _HALVES.element.as_pointer())
+    products = []
+    for half in (0, 1):
+        ours = _copies(builder, builder.gep(halves, [cgutils.int32_t(half)]))
+        theirs = _pick(builder, builder.bitcast(vector, _HALVES), range(half, 2 * LANES, 2))
+        products.append(builder.mul(builder.sext(ours, _WORDS), builder.sext(theirs, _WORDS)))
+    return builder.add(*products)
+
+
+def _copies(builder: Any, address: Any) -> Any:
+    value = builder.load(address)
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, cgutils.int32_t(0))
+    return _pick(builder, first, [0] * LANES)
 
 
 def _by_registers(builder: Any, name: str, width: int, factors: list[Any]) -> Any:
