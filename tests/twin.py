@@ -1,7 +1,8 @@
 """Slow, plainly right versions of the neighbour search and the risk curve, in float64."""
 
+from collections import Counter
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, pairwise
 from math import comb
 
 import numpy as np
@@ -13,17 +14,20 @@ TIE = 1e-12
 def run_histograms(x, y):
     """Histograms of the own runs and the other runs of x's points."""
     own_runs, other_runs = np.zeros(len(x) + 1), np.zeros(len(y) + 1)
-    for i, point in enumerate(x):
-        own, other = np.delete(cdist([point], x)[0], i), cdist([point], y)[0]
-        radius = max(own.min(), other.min())
-        before = [int(np.sum(d < radius * (1 - TIE))) for d in (own, other)]
-        tied = [int(np.sum(d <= radius * (1 + TIE))) - b for d, b in zip((own, other), before, strict=True)]
+    own, other = cdist(x, x), cdist(x, y)
+    np.fill_diagonal(own, np.inf)
+    radii = np.maximum(own.min(axis=1), other.min(axis=1))[:, None]
+    nearer = np.column_stack([(each < radii * (1 - TIE)).sum(axis=1) for each in (own, other)])
+    within = np.column_stack([(each <= radii * (1 + TIE)).sum(axis=1) for each in (own, other)])
+    cases = Counter(zip(map(tuple, nearer.tolist()), map(tuple, (within - nearer).tolist()), strict=True))
+    for (before, tied), points in cases.items():
         for histogram, me, rival in ((own_runs, 0, 1), (other_runs, 1, 0)):
             if before[rival]:
-                histogram[0] += 1
+                histogram[0] += points
                 continue
             at_least = [comb(tied[me], j) / comb(sum(tied), j) for j in range(tied[me] + 1)]
-            histogram[before[me] : before[me] + len(at_least)] -= np.diff([*at_least, 0])
+            for extra, (reached, passed) in enumerate(pairwise([*at_least, 0])):
+                histogram[before[me] + extra] += points * (reached - passed)
     return own_runs, other_runs
 
 

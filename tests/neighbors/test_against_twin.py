@@ -113,7 +113,9 @@ def test_two_samples(kind, hardware, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["normal", "rounded", "apart"])
-def test_two_samples_of_many_tiles(kind, hardware):
+def test_two_samples_of_many_tiles(kind, hardware, monkeypatch):
+    if hardware.device:
+        monkeypatch.setattr(hardware.engine, "TILE_CELLS", dict.fromkeys((True, False), 50_000))
     sizes = (1300, 1100)
     assert_runs_match(*awkward(kind, sizes), awkward_runs(kind, sizes), hardware, (400, 1100))
 
