@@ -10,8 +10,8 @@ import fdiv
 from fdiv.cli import main
 from fdiv.cli.flags import FlagSpeller
 
-LIBRARY = [path for path in Path(fdiv.__file__).parent.rglob("*.py") if path.parent.name != "cli"]
-COMMAND_LINE = list(Path(fdiv.__file__).parent.glob("cli/*.py"))
+COMMAND_LINE = list(Path(fdiv.__file__).parent.glob("cli/**/*.py"))
+LIBRARY = [path for path in Path(fdiv.__file__).parent.rglob("*.py") if path not in COMMAND_LINE]
 
 
 def advised_keywords():

@@ -1,6 +1,6 @@
 import pytest
 
-from fdiv.cli.compare import compare
+from fdiv.cli.commands.compare import compare
 from fdiv.cli.flags import FlagSpeller
 from fdiv.report import spelling
 

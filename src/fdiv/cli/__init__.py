@@ -5,15 +5,15 @@ from typing import Any
 import click
 
 from fdiv import InputError, MissingExtra, __version__
-from fdiv.cli.changes import changes
-from fdiv.cli.cluster import cluster
-from fdiv.cli.compare import compare
-from fdiv.cli.demo import demo
+from fdiv.cli.commands.changes import changes
+from fdiv.cli.commands.cluster import cluster
+from fdiv.cli.commands.compare import compare
+from fdiv.cli.commands.demo import demo
+from fdiv.cli.commands.logprobs import logprobs
+from fdiv.cli.commands.matrix import matrix
+from fdiv.cli.commands.monitor import monitor
+from fdiv.cli.commands.profile import profile_command
 from fdiv.cli.flags import FlagSpeller
-from fdiv.cli.logprobs import logprobs
-from fdiv.cli.matrix import matrix
-from fdiv.cli.monitor import monitor
-from fdiv.cli.profile import profile_command
 from fdiv.cli.terminal import MOST_WIDTH
 from fdiv.report import printable, spelling
 
