@@ -141,8 +141,8 @@ def stopping():
         for seed in STOPPING_SEEDS:
             x, y = np.random.default_rng(seed).normal(size=(2, *STOPPING_SHAPE))
             with patch("fdiv.ratio.fitting._SLOW_CELLS", np.inf):
-                in_full = fdiv.estimate(x, change(y), "js").value
-            values.append((in_full, fdiv.estimate(x, change(y), "js").value - in_full))
+                in_full = fdiv.estimate(x, change(y), "js", n_jobs=1).value
+            values.append((in_full, fdiv.estimate(x, change(y), "js", n_jobs=1).value - in_full))
         in_full, moves = np.transpose(values)
         figures = (in_full.mean(), in_full.std(ddof=1), moves.mean(), np.sqrt(np.mean(moves**2)))
         row(name, *(f"{each:.4f}" for each in figures))

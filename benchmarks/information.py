@@ -19,7 +19,7 @@ import fdiv
 IS_FURTHER = "--further" in sys.argv
 VALUE_ROWS, TEST_ROWS = 4000, 1000
 VALUE_RUNS, NULL_RUNS, POWER_RUNS = (3, 30, 30) if IS_FURTHER else (5, 150, 30)
-ONE_COLUMN_RUNS = 200
+ONE_COLUMN_RUNS = 50
 ONE_COLUMN = {name: MI[name] for name in ("normal 1x1", "additive 0.1", "wiggly 1x1")} | {
     "additive 0.75": additive(0.75),
     "Student 1x1, df 1": split_student(1, 1),

@@ -38,9 +38,11 @@ _TRIAL_FROM, _TRIAL_ROWS, _FEWEST_TRIAL_ROWS = 2500, 3000, 100
 # are fitted in any case: the linear one always, and the quadratic one in at most so many columns.
 _QUICK_QUADRATIC_COLUMNS = 32
 # Fewer rows than a trial needs are still slow to fit if they have so many features in all, so learners that add nothing
-# stop early. A gain of so many nats on the first fold leaves the whole an error of over 15, and a learner must then
-# add the last there. `benchmarks/first_answer.py stopping` shows what that changes.
-_SLOW_CELLS, _CLEAR_GAIN, _SLIGHT_GAIN = 200_000, 25.0, 0.25
+# stop early: after the first fold if it shows a gain of so many nats, beside whose error a faint one is lost, and else
+# after the second. `benchmarks/first_answer.py stopping` shows what that changes.
+_SLOW_CELLS, _CLEAR_GAIN = 200_000, 25.0
+# Beside such a gain, the slowest learners must add so many nats on the first fold. The others need only some weight.
+_SLOWEST, _SLIGHT_GAIN = ("quadratic", "chosen columns", "neighbours"), 0.25
 # The learning curve fits to one row in so many, and needs so many rows of each sample in every fit.
 _THINNING, _FEWEST_CURVE_ROWS = 4, 5
 # Rows that are not dense are scored so many at a time, which keeps their features in cache.
@@ -260,12 +262,15 @@ class _Job:
             return np.hstack([of_terms[held_out], linear]), others, self.labels.part(held_out)
 
         base, others, labels = evidence(begun)
-        if Blend.fit(np.zeros((len(base), 1)), labels).loss - Blend.fit(base, labels).loss >= _CLEAR_GAIN:
-            kept = sorted(helpful(base, others, labels, _SLIGHT_GAIN))
-        else:
+        if Blend.fit(np.zeros((len(base), 1)), labels).loss - Blend.fit(base, labels).loss < _CLEAR_GAIN:
             # One fold may hide a faint difference from the one learner that can show it.
             begun = self.cross_fit([fit.learner for fit in begun], self.space.rows, self.dense_splits[:2], begun=begun)
             _, kept = blend_of_all(*evidence(begun))
+        else:
+            _, kept = blend_of_all(base, others, labels)
+            kept = [place for place in kept if begun[1 + place].learner.name not in _SLOWEST]
+            base = np.hstack([base, *(others[place] for place in kept)])
+            kept = sorted({*kept, *helpful(base, others, labels, _SLIGHT_GAIN)})
         return [begun[0], *(begun[1 + place] for place in kept)]
 
     def _worth_fitting(self, learners: Sequence[RatioLearner], of_terms: Floats) -> Sequence[RatioLearner]:
