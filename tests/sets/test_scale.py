@@ -53,9 +53,10 @@ def test_landmarks_are_taken_only_for_many_sets(r):
         (fdiv.DivergenceKernel().fit, "fewer sets"),
     ],
 )
-def test_a_result_too_large_for_memory_is_refused(call, way_round):
-    with pytest.raises(MemoryError, match=f"500,000 × 500,000 matrix takes 2,000.0 GB.*{way_round}"):
-        call([np.eye(2)] * 500_000)
+def test_a_result_too_large_for_memory_is_refused(call, way_round, monkeypatch):
+    monkeypatch.setattr("fdiv._runtime.memory.free_memory", lambda: 10**9)
+    with pytest.raises(MemoryError, match=f"20,000 × 20,000 matrix takes 3.2 GB.*{way_round}"):
+        call([np.eye(2)] * 20_000)
 
 
 @pytest.mark.parametrize("divergence", ["kl", "jeffreys"])

@@ -1,8 +1,8 @@
 """Labels as contrasts between sets, and the other labellings that chance might as well have made.
 
 A contrast has a number for each set. Its product with a weighted feature is the labels' effect on that feature, in a
-regression on them and on what is given. Labels are permuted within strata and then adjusted again (Draper and Stoneman,
-1966), which is exact for batches and pairs, and holds in large samples for covariates.
+regression on them and on what is given. Labels are permuted within strata and then adjusted again. That is exact for
+batches and pairs, and holds in large samples for covariates. Winkler et al. (2014) compare such schemes.
 """
 
 from collections import Counter

@@ -89,10 +89,15 @@ def group_test(
         candidates = Candidates.of(thinned, sketched, random)
         scores = ShareScores(candidates, contrasts, effective_rows) if candidates.found else None
         of_regions = [Statistic(scores, scores.prior_weights, is_standard=True)] if scores else []
-        outcome = _permutation_test(contrasts, of_views, of_regions, n_resamples, random, hardware.threads)
+        # Among several groups, any labelling that keeps just one of them whole can equal the best region's score. So
+        # the views, which need every group, are then tested apart.
+        is_apart = scores and len(contrasts.observed) > 1
+        families = [of_views, of_regions] if is_apart else [of_views + of_regions]
+        outcome = _permutation_test(contrasts, families, n_resamples, random, hardware.threads)
 
-        few_sets = doubts.few_sets_notices(contrasts.least_pvalue, has_given=given is not None)
-        level = min(_SAMPLING_SLACK * contrasts.least_pvalue, _HIGHEST_LEAD) if few_sets else LEVEL
+        least_pvalue = min(1.0, len(families) * contrasts.least_pvalue)
+        few_sets = doubts.few_sets_notices(least_pvalue, has_given=given is not None)
+        level = min(_SAMPLING_SLACK * least_pvalue, _HIGHEST_LEAD) if few_sets else LEVEL
         regions: tuple[Region, ...] = ()
         if scores and outcome.pvalue <= level:
             finder = RegionFinder(candidates, whole.schema, CountedRows.of(whole, random), of_sets, allowed_for)
@@ -104,28 +109,14 @@ def group_test(
 
 
 def _permutation_test(
-    contrasts: Contrasts,
-    of_views: list[Statistic],
-    of_regions: list[Statistic],
-    n_resamples: int,
-    rng: np.random.Generator,
-    threads: int,
+    contrasts: Contrasts, families: list[list[Statistic]], n_resamples: int, rng: np.random.Generator, threads: int
 ) -> Outcome:
-    """Its scores and adjusted p-values are those of the regions.
-
-    Among several groups, any labelling that keeps just one of them whole can equal the best region's score. So the
-    views, which need every group, are then tested apart, at half the level.
-    """
-    is_apart = len(contrasts.observed) > 1 and bool(of_regions)
-    families = [of_views, of_regions] if is_apart else [of_views + of_regions]
+    """Each family of statistics gets an equal share of the level. The scores are those of the last."""
     test = partial(resampling_test, n_resamples=n_resamples, sharpness=np.inf, threads=threads)
     outcomes = [test(contrasts.observed, contrasts.relabelled, family, rng) for family in families]
-
-    def adjusted(pvalue: float) -> float:
-        """Random permutations may miss some of the ties that a few sets have."""
-        return min(1.0, len(families) * max(pvalue, contrasts.least_pvalue))
-
     best = min(outcomes, key=lambda each: each.pvalue)
-    first = 0 if is_apart else len(of_views)
-    pvalues = [adjusted(each) for each in outcomes[-1].adjusted_pvalues[first:]]
-    return Outcome(best.statistic, adjusted(best.pvalue), outcomes[-1].scores[first:], pvalues)
+    last = outcomes[-1]
+    # Random permutations may miss some of the ties that a few sets have.
+    pvalues = np.maximum([best.pvalue, *last.adjusted_pvalues], contrasts.least_pvalue)
+    pvalue, *adjusted_pvalues = (len(families) * pvalues).clip(max=1).tolist()
+    return Outcome(best.statistic, pvalue, last.scores, adjusted_pvalues)

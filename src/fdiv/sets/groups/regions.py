@@ -78,12 +78,13 @@ class RegionFinder:
     given: Given
 
     def __call__(self, scores: Floats, outcome: Outcome, level: float) -> tuple[Region, ...]:
-        """The strongest first. `scores` is contrasts by candidates, and the outcome has each one up, and then down."""
+        """The strongest first. `scores` is contrasts by candidates, and the outcome ends with each up, then down."""
         regions: list[Region] = []
         told: list[Booleans] = []
         tried = 0
-        pvalues = outcome.adjusted_pvalues
-        for place in np.argsort(np.negative(outcome.scores), kind="stable").tolist():
+        own = slice(-2 * len(self.candidates.found), None)
+        pvalues = outcome.adjusted_pvalues[own]
+        for place in np.argsort(np.negative(outcome.scores[own]), kind="stable").tolist():
             if pvalues[place] > level or len(regions) == _MOST_REGIONS or tried == _MOST_TRIED:
                 break
             is_down, index = divmod(place, len(self.candidates.found))

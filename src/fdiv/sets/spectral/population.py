@@ -24,6 +24,8 @@ _NULL_DRAWS = 30
 _MOST_SETS = 300
 _MOST_DIMENSIONS = 24
 _MOST_CLUSTERS = 25
+# Two clusters take two pairs.
+_FEWEST_SETS = 4
 # Among fewer sets for each cluster, chance makes tight pairs, and a gap is far from normal.
 _SETS_A_CLUSTER = 3
 # Populations are seldom quite normal. On the benchmark's uniform and skewed ones the gap stays under so many standard
@@ -64,10 +66,12 @@ class Population(NamedTuple):
         """Evidence of clusters among these sets, if there is any."""
         rng = np.random.default_rng(seed)
         kept = np.arange(len(self.distances)) if among is None else among
+        if len(kept) < _FEWEST_SETS:
+            return None
         if len(kept) > _MOST_SETS:
             kept = rng.choice(kept, _MOST_SETS, replace=False)
+        least_gap = _LEAST_GAP if self.sketches else _LEAST_GAP_IN_MATRIX
         for points, sizes in self._as_points(kept):
-            least_gap = _LEAST_GAP if self.sketches else _LEAST_GAP_IN_MATRIX
             if gap := _gap_statistic(points, sizes, least_gap, rng):
                 return gap
         return None
@@ -88,16 +92,19 @@ class Population(NamedTuple):
         yield _leading_part(covariances, sizes), sizes
 
         if not (_makes_horseshoe(moments.whitened_means, distances) or _makes_horseshoe(covariances, distances)):
-            # Memory changes the shape of the counts' noise, as well as its size.
-            times = moments.sizes / sizes
-            is_alike = np.abs(np.log(times / np.quantile(times, 0.5, method="lower"))) < np.log(_LIKE_MEMORY)
-            among_alike = distances[is_alike][:, is_alike]
-            # A set is at least its own noise away from its nearest.
-            largest_noise = np.sqrt(mean_knn_distance(among_alike, 1, among_themselves=True).max())
-            points = without_size_bias(
-                classical_scaling(among_alike, _MOST_DIMENSIONS)[0], sizes[is_alike], largest_noise
-            )
-            yield _leading_part(points, sizes[is_alike]), sizes[is_alike]
+            yield _by_distances(distances, sizes, moments.sizes / sizes)
+
+
+def _by_distances(distances: Floats, sizes: Floats, correlation_times: Floats) -> tuple[Floats, Floats]:
+    """Only the sets with the usual memory, since that changes the shape of the counts' noise as well as its size."""
+    usual = np.quantile(correlation_times, 0.5, method="lower")
+    is_usual = (usual / _LIKE_MEMORY < correlation_times) & (correlation_times < usual * _LIKE_MEMORY)
+    distances = distances[is_usual][:, is_usual]
+    sizes = sizes[is_usual]
+    # A set is at least its own noise away from its nearest.
+    largest_noise = np.sqrt(mean_knn_distance(distances, 1, among_themselves=True).max())
+    points = without_size_bias(classical_scaling(distances, _MOST_DIMENSIONS)[0], sizes, largest_noise)
+    return _leading_part(points, sizes), sizes
 
 
 def _embedded(distances: Floats) -> Floats:
@@ -126,7 +133,7 @@ def _makes_horseshoe(points: Floats, distances: Floats) -> bool:
 
 def _gap_statistic(points: Floats, sizes: Floats, least_gap: float, rng: np.random.Generator) -> Gap | None:
     # A stray set is no cluster, and would widen the null.
-    kept = ~_are_strays(points)
+    kept = ~_are_strays(points) if len(points) >= _FEWEST_SETS else slice(None)
     sizes = sizes[kept]
     points = points[kept] - points[kept].mean(axis=0)
     most = min(max(2, len(points) // _SETS_A_CLUSTER), len(points) // 2, _MOST_CLUSTERS)
