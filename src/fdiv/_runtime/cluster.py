@@ -151,13 +151,11 @@ def _finished(futures: list[Any], total: Any) -> Iterator[None]:
 
 
 def _result(future: Any) -> Any:
-    # Ctrl-C cannot break into an endless wait once polars has been imported.
-    while True:
-        try:
-            return future.result(timeout=10 * _POLL_SECONDS)
-        except TimeoutError:
-            if future.done():
-                return future.result()
+    # Ctrl-C cannot break into an endless wait once polars has been imported. A wait with a timeout is no remedy, since
+    # Dask cancels the download of a result that comes just as the time runs out.
+    while not future.done():
+        time.sleep(_POLL_SECONDS)
+    return future.result()
 
 
 @contextmanager
