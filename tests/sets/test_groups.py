@@ -178,6 +178,26 @@ def test_what_is_a_trend(labels, trend, expected):
     assert Labels.of(labels, [], 6, trend).is_trend is expected
 
 
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ([1, 1, 2, 2, 3, 3, 4, 5, 6, 6], "6 batches"),
+        ([31, 31, 45, 52, 60, 77, 20, 25, 28, 33], "a covariate"),
+        (pd.Categorical([1, 1, 2, 3, 4, 5, 6, 7, 8, 9]), "9 batches"),
+        (list("1123456789"), "9 batches"),
+    ],
+)
+def test_what_is_a_batch(given, expected):
+    assert [*Given.of(given, [], 10).readings.values()] == [expected]
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"), [(["ctl", "Ctl ", "trt", "trt"], "only in case"), ([25, 31, 44, 52], "trend=True")]
+)
+def test_labels_that_may_mean_something_else(labels, message, r):
+    assert message in fdiv.group_test(varying(r, [0] * 8, 10), labels * 2, n_resamples=9).warnings[-1]
+
+
 def test_words_make_no_trend():
     with pytest.raises(fdiv.InputError, match="labels that are numbers"):
         Labels.of(list("abcabc"), [], 6, True)
@@ -205,6 +225,16 @@ class TestRegions:
         np.testing.assert_allclose(region.shares, shares)
         assert region.fold_change == pytest.approx(shares[7:].mean() / shares[:7].mean(), rel=0.01)
         assert result.pvalue <= region.pvalue <= 0.01
+
+    def test_a_large_change_is_told_by_the_population_and_not_by_the_rest(self, r):
+        sets, is_rare = cohort(r, [0.1] * 6 + [0.3] * 6, 150)
+        holds = fdiv.group_test(sets, np.repeat([0, 1], 6)).regions[0].contains(pd.concat(sets))
+        assert np.mean(holds == is_rare) > 0.98
+
+    def test_a_population_that_one_group_lacks(self):
+        sets = [[0] * 40 + [1] * extra for extra in (0, 0, 0, 0, 0, 9, 10, 11, 12, 9)]
+        region = fdiv.group_test(sets, list("aaaaabbbbb")).regions[0]
+        assert (region.baseline_share, region.fold_change) == (0, np.inf)
 
     def test_a_population_that_shrinks_with_age(self, r):
         ages = np.linspace(20, 80, 14)

@@ -117,17 +117,37 @@ def test_they_stay_in_when_there_is_nothing_else_and_in_the_papers_matrix(r):
     assert matrix[0, 1] < 0.3 < matrix[0, 3]
 
 
+CLOCKS = {
+    "frames": ("x", lambda rows, _: np.arange(rows)),
+    "a frame twice": ("x", lambda rows, _: np.r_[0, np.arange(rows - 1)]),
+    "counting down, and wrapping": ("x", lambda rows, _: -np.arange(rows) % 32),
+    "rounded seconds, with a gap": ("x", lambda rows, _: np.delete(np.arange(rows + 1) / 30, 5).round(3)),
+    "dates": ("x", lambda rows, r: np.datetime64("2024-01-01") + np.sort(r.integers(10**6, size=rows)).astype("m8[s]")),
+    "irregular": ("Acquisition Time", lambda rows, r: r.exponential(size=rows).cumsum()),
+    "whole seconds": ("t", lambda rows, _: 17 * 10**8 + np.arange(rows) // 10),
+    "ids with gaps": ("id", lambda rows, r: np.sort(r.choice(300, rows, replace=False))),
+}
+
+
+def with_column(name, values, r):
+    return prepared([pd.DataFrame({name: values(n, r), "u": r.normal(size=n)}) for n in (20, 30, 60, 90)])
+
+
+@pytest.mark.parametrize("kind", CLOCKS)
+def test_a_clock_would_part_sets_by_their_length(kind, r):
+    assert with_column(*CLOCKS[kind], r).schema.used == [1]
+
+
 @pytest.mark.parametrize(
-    ("clock", "is_set_aside"),
+    ("name", "values", "notices"),
     [
-        (lambda rows, _: np.arange(rows), True),
-        (lambda rows, _: np.delete(np.arange(rows + 1) / 30, 5).round(3), True),
-        (lambda rows, r: np.datetime64("2024-01-01") + np.sort(r.integers(10**6, size=rows)).astype("m8[s]"), True),
-        (lambda rows, r: np.sort(r.normal(size=rows)), False),
-        (lambda rows, _: np.linspace(0, 1, rows), False),
+        ("price", lambda rows, r: np.sort(r.normal(size=rows)), ["possible-clock"]),
+        ("time", lambda rows, r: r.exponential(size=rows), []),
+        ("t", lambda rows, _: np.linspace(0, 1, rows), []),
+        ("y", lambda rows, r: np.sort(r.integers(9, size=rows)), []),
     ],
-    ids=["frames", "seconds", "dates", "sorted", "the same axis"],
+    ids=["sorted", "a measured time", "the same axis", "a picture's lines"],
 )
-def test_a_clock_would_part_sets_by_their_length(clock, is_set_aside, r):
-    sets = [pd.DataFrame({"t": clock(rows, r), "u": r.normal(size=rows)}) for rows in (20, 30, 60, 90)]
-    assert prepared(sets).schema.used == ([1] if is_set_aside else [0, 1])
+def test_what_is_no_clock_stays(name, values, notices, r):
+    ready = with_column(name, values, r)
+    assert (ready.schema.used, [each.code for each in ready.notices]) == ([0, 1], notices)

@@ -218,8 +218,6 @@ def read_sets(
         raise InputError(f"Give {option('label')} or {option('label_pattern')}, not both.")
     given = [given] if isinstance(given, str) else given
     wanted = named_sets.SetOptions(selection_of(reading), set_column, label, features, rate, skip_bad, given)
-    sets = named_sets.read_sets(
-        Path(path), wanted, options_of(reading, set_column, label, *given), thread_count(n_jobs)
-    )
+    sets = named_sets.read_sets(Path(path), wanted, options_of(reading, set_column, label), thread_count(n_jobs))
     labels = named_sets.labels_in_names(sets.names, re.compile(label_pattern)) if label_pattern else sets.labels
     return sets._replace(labels=labels, source=name_of(Path(path)))

@@ -59,7 +59,8 @@ def cluster_sets(
     is_tested = bool(truth and test_labels and sets.samples)
     if not is_tested and (given is not None or trend is not None):
         unused = option("given") if given is not None else option("trend", trend)
-        raise InputError(f"{unused} is for a test of the sets' labels, which takes labels, and sets with rows.")
+        remedy = f"Name the labels with {option('label')}" if sets.samples else "A matrix has none"
+        raise InputError(f"{unused} is for a test of the sets' labels, which takes their rows. {remedy}.")
     model.fit(sets.samples if sets.matrix is None else sets.matrix)
 
     fields = _fields(model, sets.names)

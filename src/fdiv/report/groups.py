@@ -18,6 +18,7 @@ from fdiv.sets.groups.result import GroupTest, Region
 from fdiv.tables.values.frames import as_table
 
 _PICTURED_REGIONS = 3
+_OWN_NOTICES = ("sizes-matched", "possible-batch", "unclear-labels")
 _REGION_FIELDS = ("rule", "columns", "label", "baseline", "share", "baseline_share", "fold_change", "pvalue")
 
 
@@ -40,13 +41,10 @@ class LabelTest:
         is_hopeless |= len(set(labels)) == len(labels) and (trend is False or isinstance(labels[0], str))
         if is_hopeless and given is None and not trend:
             return None
-        allowed_for = ""
         if given is not None:
             given = as_table(given, "given")
             if len(given) != len(truth):
                 raise InputError(f"given needs one entry for each of the {len(truth):,} sets; got {len(given):,}.")
-            names = first_few([named(each.name) for each in given.columns], 4) if given.named else "what is given"
-            allowed_for = f", allowing for {names}"
             given = given.rows(given.name, model.landmarks_)
         result = group_test(
             [sets.samples[i] for i in model.landmarks_],
@@ -58,12 +56,13 @@ class LabelTest:
             rng=model.random_state,
             n_jobs=model.n_jobs,
         )
-        return cls(result, labels, name, allowed_for)
+        readings = [f"{named(column)} as {how}" if given.named else how for column, how in result.given.items()]
+        return cls(result, labels, name, f", allowing for {first_few(readings, 4)}" if readings else "")
 
     @property
     def warnings(self) -> list[Notice]:
         """Its other notices are about the sets themselves, and the model has given them."""
-        return [notice for notice in self.result.warnings if notice.code in ("sizes-matched", "possible-batch")]
+        return [notice for notice in self.result.warnings if notice.code in _OWN_NOTICES]
 
     def fields(self) -> dict[str, Any]:
         return {
@@ -71,6 +70,7 @@ class LabelTest:
             "pvalue": self.result.pvalue,
             "too_few_sets": bool(self._too_few),
             "is_trend": self.result.is_trend,
+            "given": dict(self.result.given),
             "regions": [{name: getattr(region, name) for name in _REGION_FIELDS} for region in self.result.regions],
         }
 
@@ -121,7 +121,7 @@ class LabelTest:
             region.rule,
             f"{percent(region.share)} {word} {shortened(str(region.label), 20)}",
             f"{percent(region.baseline_share)} {word} {baseline}",
-            f"×{region.fold_change:.3g}",
+            f"×{region.fold_change:.3g}".replace("inf", "∞"),
             f"{region.pvalue:.2g}",
         ]
 

@@ -21,9 +21,11 @@ from fdiv.tables.meaning.sample import Sample
 
 # The blend of the views, as chosen on the benchmark's tuning collections, where half or twice any of these does about
 # as well. Beyond its knee the covariances' distance grows only by its logarithm, so that it cannot rule.
-_WHITENED_SHARE = 0.3
 _MEANS_WEIGHT = 0.1
 _COVARIANCES_WEIGHT, _COVARIANCES_KNEE = 0.25, 12.0
+# The whitened counts' share rises from the first to the second between so many columns. Among many, the directions in
+# which rows vary within a set rule the plain counts, as what is said does in a recording of 60 coefficients.
+_WHITENED_SHARES, _FEW_AND_MANY_COLUMNS = (0.3, 0.9), (16, 56)
 # A set's spacing is its mean distance to so many nearest. More are steadier, but make a small cluster's members odd.
 NEIGHBOURS = 5
 # Spacings are measured for at most so many sets, and halves are compared for so many, of at most so many rows.
@@ -60,18 +62,18 @@ class SetDistance:
         """As if every set were of the median effective size."""
         sums = noisiness(sketches.effective_rows)[:, None] + noisiness(self.fitted.effective_rows)
         views = zip(self.sketched.views(sketches), self.size_effects, strict=True)
-        return _blend(Views(*(effect.removed(view, sums) for view, effect in views)))
+        return self._blend(Views(*(effect.removed(view, sums) for view, effect in views)))
 
     def squared_with_noise(self, sketches: Sketches) -> Floats:
         """As measured, so that small sets are farther from everything."""
-        return _blend(self.sketched.views(sketches))
+        return self._blend(self.sketched.views(sketches))
 
-
-def _blend(views: Views) -> Floats:
-    plain, whitened = (-np.expm1(-view) for view in (views.counts, views.whitened_counts))
-    of_counts = (1 - _WHITENED_SHARE) * plain + _WHITENED_SHARE * whitened
-    of_covariances = _COVARIANCES_WEIGHT * np.log1p(views.covariances / _COVARIANCES_KNEE)
-    return of_counts + _MEANS_WEIGHT * views.means + of_covariances
+    def _blend(self, views: Views) -> Floats:
+        share = np.interp(self.sketched.columns, _FEW_AND_MANY_COLUMNS, _WHITENED_SHARES)
+        plain, whitened = (-np.expm1(-view) for view in (views.counts, views.whitened_counts))
+        of_counts = (1 - share) * plain + share * whitened
+        of_covariances = _COVARIANCES_WEIGHT * np.log1p(views.covariances / _COVARIANCES_KNEE)
+        return of_counts + _MEANS_WEIGHT * views.means + of_covariances
 
 
 def _spacings(view: Floats, own: Integers) -> tuple[Floats, Integers]:

@@ -90,9 +90,14 @@ def test_a_batch_is_named_and_then_allowed_for(cohort, run):
     assert naive["group_test"]["pvalue"] <= 0.05
     assert "'batch' describes the sets and goes with their labels" in naive["warnings"][0]
     assert "pass it to --given" in naive["warnings"][0]
-    assert "do not differ by more than chance, allowing for ‘batch’, ‘age’" in run(
+    assert "do not differ by more than chance, allowing for ‘batch’ as 2 batches, ‘age’ as a covariate" in run(
         *cohort, "--label", "arm", "--given", "Batch,age"
     )
+
+
+def test_declared_categories_are_batches(cohort, run):
+    refusal = run(*cohort, "--label", "arm", "--given", "age", "--categories", "age", code=2)
+    assert "follow from what --given holds" in refusal
 
 
 def test_a_trend_and_its_region(cohort, run):

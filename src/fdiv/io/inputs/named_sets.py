@@ -63,9 +63,7 @@ def read_sets(path: Path, wanted: SetOptions, options: ReadOptions, threads: int
         raise InputError(f"{options_given} are for a folder of recordings, and {path} is not one.")
 
     labels = (
-        [_only_value(table, wanted.label, "A set has one label.") for table in tables.values()]
-        if wanted.label
-        else None
+        [_only_value(table, wanted.label, _one_label_rule()) for table in tables.values()] if wanted.label else None
     )
     given = _one_row_a_set(list(tables.values()), wanted.given) if wanted.given else None
     keys = [*filter(None, (wanted.key, wanted.label))]
@@ -120,6 +118,11 @@ def _of_matrix(table: Table, wanted: SetOptions) -> NamedSets:
     return NamedSets(names, [], None, "", list(table.notes), [], matrix)
 
 
+def _one_label_rule() -> str:
+    remedy = f"give {option('set_column')} a column that names each sample, and {option('given')} the subject"
+    return f"A set has one label. If a subject has several samples, {remedy}."
+
+
 def _only_value(table: Table, column: str, rule: str) -> str:
     values = list(table.groups(column))
     if len(values) > 1:
@@ -128,6 +131,13 @@ def _only_value(table: Table, column: str, rule: str) -> str:
 
 
 def _one_row_a_set(tables: Sequence[Table], columns: Sequence[str]) -> Table:
+    """Numbers stay numbers, unless they were declared to be categories or only their spelling tells them apart."""
     rule = f"{option('given')} takes columns that describe a whole set."
-    names = [tables[0].column(column).name for column in columns]
-    return as_table({name: [_only_value(table, name, rule) for table in tables] for name in names}, "given")
+    found = []
+    for name in columns:
+        source = tables[0].column(name)
+        written = [_only_value(table, name, rule) for table in tables]
+        (column,) = as_table({source.name: written}, "given").columns
+        are_codes = source.declared or len(set(written)) > len(set(column.values.tolist()))
+        found.append(column if are_codes else column._replace(stored_as=None))
+    return Table("given", found)

@@ -209,7 +209,7 @@ class SetClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             cut = cut._replace(labels=np.zeros_like(cut.labels))
             runners_up = counts
         elif self.width is None:
-            cut = cuts.or_cut_of_neighbours(cut, self._seed)
+            cut = cuts.or_cut_of_neighbours(cut, self._seed, centres=not isinstance(fitted.measure, ByDefault))
 
         gaussian = cuts.widest_gap(spectra, k)
         self._cut = cut

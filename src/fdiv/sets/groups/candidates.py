@@ -31,9 +31,11 @@ _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 1_000_000, 10_000_000, 10_000
 _CUTS, _MOST_VALUES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98), 12
 # A region holds at most this share of the rows. Any more is better told by what it leaves out.
 _LARGEST = 0.8
-# A branch is only a piece of a population if its rows give this share of their weight to other centres. It is several
-# populations if its two parts share under the second.
-_LEAKY, _APART = 0.15, 0.02
+# A branch *leaks* the share of its rows' weight that goes to other centres. It is only a piece of a population if it
+# leaks this much of what the median centre does. It is several populations if its two parts exchange under the second.
+_LEAKY, _APART = 0.33, 0.04
+# Centres on discrete values leak nothing, and are taken to leak this much.
+_LEAST_LEAK = 0.05
 # Prior weights, in standard deviations. Populations that stand apart, and named categories, are the likeliest to have
 # changed as one, so they get most of the level. A standard deviation less is about a fifteenth of the weight.
 _PIECE, _SEVERAL_POPULATIONS, _THRESHOLD = -1.1, -0.7, -0.8
@@ -110,10 +112,11 @@ def _branches(pool: Rows, sketched: Sketched) -> Iterator[Candidate]:
     for first, second in joins:
         members.append(members[first] | members[second])
     leaks = np.array([shared[each][:, ~each].sum() / max(masses[each].sum(), 1) for each in members])
+    usual_leak = max(np.median(leaks[: len(masses)]), _LEAST_LEAK)
     between = np.array([shared[members[first]][:, members[second]].sum() for first, second in joins])
     smaller = (np.array(members) @ masses)[joins].min(axis=1)
-    is_several = np.r_[np.zeros(len(masses), bool), between < _APART * smaller]
-    priors = _PIECE * np.minimum(leaks / _LEAKY, 1) + _SEVERAL_POPULATIONS * is_several
+    is_several = np.r_[np.zeros(len(masses), bool), between < _APART * usual_leak * smaller]
+    priors = _PIECE * np.minimum(leaks / (_LEAKY * usual_leak), 1) + _SEVERAL_POPULATIONS * is_several
     for own, prior in zip(members, priors.tolist(), strict=True):
         yield Candidate(sketched.fitted.counts[_CODEBOOK] @ own, prior, own[nearest])
 

@@ -1,5 +1,7 @@
 """Reasons to doubt a test of the sets' labels."""
 
+from collections import Counter
+
 import numpy as np
 from scipy.linalg import orth
 from scipy.special import betaincc
@@ -10,9 +12,12 @@ from fdiv._core.notices import Notice
 from fdiv._core.results import LEVEL
 from fdiv._core.spelling import option
 from fdiv.sets.groups.contrasts import Contrasts
+from fdiv.sets.groups.labels import Labels
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.meaning.set_columns import descriptors
 
+# So many whole numbers, with gaps between them, may well be ages or doses, and no codes.
+_FEWEST_DOSES = 4
 # A column that is given already leaves less than this.
 _ROUNDING = 1e-6
 
@@ -26,6 +31,22 @@ def few_sets_notices(least_pvalue: float, has_given: bool) -> list[Notice]:
         f"Any regions and their fold changes are leads to follow up, and no proof. {enough} can reach 0.03."
     )
     return [Notice("few-sets", sentence)]
+
+
+def label_notices(labels: Labels, trend: bool | None) -> list[Notice]:
+    """Labels that were taken as so many groups, though they may mean something else."""
+    if labels.is_trend:
+        return []
+    spellings = Counter(str(level).strip().casefold() for level in labels.levels)
+    if alike := [level for level in labels.levels if spellings[str(level).strip().casefold()] > 1]:
+        sentence = f"The labels {listing(alike)} differ only in case or spaces, and were taken as different groups."
+        return [Notice("unclear-labels", f"{sentence} If they are the same, spell them alike.")]
+    are_numbers = all(isinstance(level, int) for level in labels.levels)
+    if trend is None and are_numbers and _FEWEST_DOSES <= len(labels.levels) <= np.ptp(labels.levels):
+        sentence = f"The labels were taken as {len(labels.levels)} groups in no order."
+        remedy = f"If they are ages or doses, pass {option('trend', True)}; if not, {option('trend', False)}."
+        return [Notice("unclear-labels", f"{sentence} {remedy}")]
+    return []
 
 
 def batch_notices(prepared: Prepared, contrasts: Contrasts) -> list[Notice]:

@@ -53,7 +53,7 @@ def group_test(
         sets, scale, nan_policy, n_jobs: As for `pairwise`.
         labels: One for each set, of two or more values. If `sets` is a mapping, this may be one with the same keys.
         given: What to allow for: each set's batch, pair or covariate, or a table of several with a row a set.
-            Words, and numbers that repeat, are batches. Other numbers are covariates.
+            Numbers are a covariate if most sets are alone in theirs. Anything else is a batch.
         trend: Whether to test for a trend in the labels. None does so for floats, and for numbers that seldom repeat.
         n_resamples: The permutations. The least p-value is 1 / (n_resamples + 1), or twice that for several groups.
         rng: A seed or a NumPy generator. Without one the result is the same on every call.
@@ -101,11 +101,13 @@ def group_test(
         regions: tuple[Region, ...] = ()
         if scores and outcome.pvalue <= level:
             finder = RegionFinder(candidates, whole.schema, CountedRows.of(whole, random), of_sets, allowed_for)
-            regions = finder(scores.of_each_contrast(contrasts.observed), outcome, level)
+            regions = finder(contrasts, scores.of_each_contrast(contrasts.observed), outcome, level)
 
     of_batches = doubts.batch_notices(whole, contrasts) if outcome.pvalue <= level else []
-    notices = (*thinned.notices, *sketched.notices, *few_sets, *of_batches)
-    return GroupTest(outcome.statistic, outcome.pvalue, notices, regions, of_sets.is_trend, design)
+    notices = (*thinned.notices, *sketched.notices, *few_sets, *of_batches, *doubts.label_notices(of_sets, trend))
+    return GroupTest(
+        outcome.statistic, outcome.pvalue, notices, regions, of_sets.is_trend, allowed_for.readings, design
+    )
 
 
 def _permutation_test(

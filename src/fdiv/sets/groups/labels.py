@@ -9,11 +9,13 @@ from numpy.polynomial.polynomial import polyvander
 from fdiv._core.arrays import Floats, Integers, renumbered, standardised
 from fdiv._core.notices import InputError
 from fdiv._core.spelling import option
+from fdiv._core.text import count as counted
 from fdiv.tables.values.frames import as_table
 from fdiv.tables.values.table import Column
 
-# Numbers are measurements, and no codes, if several sets are alone in theirs, and over this share of all.
-_ALONE = 0.1
+# Numbers are measurements, and no codes, if several sets are alone in theirs, and over this share of all. Batches are
+# the safer reading of what is given, since a test within them is exact whatever the numbers mean.
+_ALONE_IN_LABEL, _ALONE_IN_BATCH = 0.1, 0.5
 # A covariate may act through a polynomial, which gains a degree with every so many sets.
 _SETS_A_DEGREE, _MOST_DEGREES = 8, 3
 
@@ -43,7 +45,8 @@ class Labels(NamedTuple):
 
         codes = np.unique(column.values, return_inverse=True)[1] if is_number else renumbered(words)
         if trend is None:
-            trend = is_number and codes.max() > 1 and (stored.dtype.kind == "f" or _is_measurement(column.values))
+            is_float = stored.dtype.kind == "f" and not column.declared
+            trend = is_number and codes.max() > 1 and (is_float or _is_measurement(column, _ALONE_IN_LABEL))
         if codes.max() == 0 or count < 3 or (codes.max() == count - 1 and not trend):
             raise InputError("labels needs two or more values, and some value must be shared by two or more sets.")
         return cls(codes, stored[np.unique(codes, return_index=True)[1]].tolist(), bool(trend), column.values)
@@ -69,27 +72,31 @@ class Given(NamedTuple):
 
     strata: Integers  # labels are exchanged only within these
     predictors: Floats  # sets by terms, which span a constant too
+    readings: dict[str, str]  # what each column was taken as, in words
 
     @classmethod
     def of(cls, given: Any, sets: Any, count: int) -> "Given":
         strata = np.zeros(count, int)
         terms: list[Floats] = [np.ones((count, 1))]
         if given is None:
-            return cls(strata, terms[0])
+            return cls(strata, terms[0], {})
         table = as_table(_in_order_of(sets, given), "given")
         if len(table) != count:
             raise InputError(f"given needs a value or a row for each of the {count:,} sets; got shape {table.shape}.")
+        readings = {}
         for column in table.columns:
             _check_complete(column, f"given column {column.name!r}" if table.named else "given")
-            codes = np.unique(column.values, return_inverse=True)[1]
-            if column.kind != "text" and _is_measurement(column.values):
+            if _is_measurement(column, _ALONE_IN_BATCH):
                 degree = np.clip(count // _SETS_A_DEGREE, 1, _MOST_DEGREES)
                 terms.append(polyvander(standardised(column.values.astype(float)), degree)[:, 1:])
+                readings[column.name] = "a covariate"
                 continue
+            codes = np.unique(column.as_text().values, return_inverse=True)[1]
             terms.append(np.eye(codes.max() + 1)[codes])
+            readings[column.name] = counted(codes.max() + 1, "batch", "batches")
             # Crossing several columns could leave nothing to exchange, so the finest alone makes the strata.
             strata = max(strata, codes, key=np.max)
-        return cls(strata, np.hstack(terms))
+        return cls(strata, np.hstack(terms), readings)
 
 
 def _in_order_of(sets: Any, values: Any) -> Any:
@@ -103,8 +110,12 @@ def _in_order_of(sets: Any, values: Any) -> Any:
     return values
 
 
-def _is_measurement(values: Floats) -> bool:
-    return bool(np.count_nonzero(np.unique(values, return_counts=True)[1] == 1) > max(1, _ALONE * len(values)))
+def _is_measurement(column: Column, share_alone: float) -> bool:
+    """Words and declared categories never are, even if they are written in digits."""
+    if column.kind == "text" or column.declared or (column.kind == "numeric" and column.stored_as == "text"):
+        return False
+    alone = np.count_nonzero(np.unique(column.values, return_counts=True)[1] == 1)
+    return bool(alone > max(1, share_alone * len(column.values)))
 
 
 def _check_complete(column: Column, name: str) -> None:

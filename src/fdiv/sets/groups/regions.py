@@ -1,5 +1,6 @@
 """Tests each candidate region's share of the sets' rows, and puts those that differ into words."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,7 @@ from fdiv.sets.groups.candidates import Candidates, CountedRows
 from fdiv.sets.groups.contrasts import Contrasts
 from fdiv.sets.groups.labels import Given, Labels
 from fdiv.sets.groups.result import Region
-from fdiv.sets.size_effect import fitted_variances
+from fdiv.sets.size_effect import fitted_variances, variances_by_size
 from fdiv.tables.meaning.schema import Schema
 from fdiv.tables.rows import Rows
 
@@ -26,6 +27,8 @@ _SAME_ROWS, _OPPOSITE = 0.5, 0.95
 # A share that varies more between sets than others of its size is likelier to have changed. That takes no labels, so
 # it may add to the prior weight: so many standard deviations for each factor of e, within one factor either way.
 _VARIATION_WEIGHT = 0.5
+# In the order of the regions, a standard deviation of prior weight is worth this share of an effect.
+_PRIOR_IN_ORDER = 0.15
 # Shares that vary by less than this hold only rounding.
 _ROUNDING = 1e-7
 
@@ -77,15 +80,15 @@ class RegionFinder:
     labels: Labels
     given: Given
 
-    def __call__(self, scores: Floats, outcome: Outcome, level: float) -> tuple[Region, ...]:
-        """The strongest first. `scores` is contrasts by candidates, and the outcome ends with each up, then down."""
+    def __call__(self, contrasts: Contrasts, scores: Floats, outcome: Outcome, level: float) -> tuple[Region, ...]:
+        """`scores` is contrasts by candidates, and the outcome ends with each candidate up, and then each down."""
         regions: list[Region] = []
         told: list[Booleans] = []
         tried = 0
-        own = slice(-2 * len(self.candidates.found), None)
-        pvalues = outcome.adjusted_pvalues[own]
-        for place in np.argsort(np.negative(outcome.scores[own]), kind="stable").tolist():
-            if pvalues[place] > level or len(regions) == _MOST_REGIONS or tried == _MOST_TRIED:
+        pvalues = np.array(outcome.adjusted_pvalues[-2 * len(self.candidates.found) :])
+        largest_first = np.argsort(-np.tile(self._effect_sizes(contrasts), 2), kind="stable")
+        for place in largest_first[pvalues[largest_first] <= level].tolist():
+            if len(regions) == _MOST_REGIONS or tried == _MOST_TRIED:
                 break
             is_down, index = divmod(place, len(self.candidates.found))
             candidate = self.candidates.found[index]
@@ -98,11 +101,21 @@ class RegionFinder:
             # A rule speaks for a population only if it picks out mostly its rows, and they change the same way.
             if (holds & candidate.holds).sum() <= _SAME_ROWS * holds.sum() or _repeats(holds, told):
                 continue
-            region = self._region(rule, int(contrast), pvalues[place])
+            region = self._region(rule, int(contrast), float(pvalues[place]))
             if (region.fold_change < 1) == is_down:
                 regions.append(region)
                 told.append(holds | candidate.holds)
         return tuple(regions)
+
+    def _effect_sizes(self, contrasts: Contrasts) -> Floats:
+        """On the root of each share, as in Hellinger's distance.
+
+        A population then comes before its own pieces, and before the other rows that shrink as it grows. By their
+        scores, which are noisier, any of those might come first.
+        """
+        roots = np.sqrt(np.column_stack([each.shares for each in self.candidates.found]))
+        priors = np.array([each.prior_weight for each in self.candidates.found])
+        return np.abs(contrasts.observed @ contrasts.residuals(roots)).max(axis=0) * np.exp(_PRIOR_IN_ORDER * priors)
 
     def _region(self, rule: Rule, contrast: int, pvalue: float) -> Region:
         fields = [self.schema.fields[index] for index in self.schema.used]
@@ -117,7 +130,7 @@ class RegionFinder:
             baseline=baseline,
             share=min(share, 1.0),
             baseline_share=min(baseline_share, 1.0),
-            fold_change=share / baseline_share,
+            fold_change=share / baseline_share if baseline_share else math.inf,
             pvalue=pvalue,
             shares=shares,
             contains=_Contains(self.schema, rule),
@@ -125,11 +138,16 @@ class RegionFinder:
 
     def _adjusted(self, shares: Floats, predictor: Floats) -> tuple[float, float]:
         """The mean share if the predictor were 1 for every set, and if 0, in a log-linear model with what is given."""
-        # Half a row keeps the fold change finite if one side has none.
-        shares = shares + 0.5 / len(self.counted.rows)
+        weights = 1 / variances_by_size(shares[:, None], self.counted.sizes.astype(float))
+        has_any = [shares[predictor == side].any() for side in (1, 0)]
+        if not (self.labels.is_trend or all(has_any)):
+            share, baseline = (np.average(shares, weights=weights * (predictor == side)) for side in (1, 0))
+            return float(share), float(baseline)
+        # A hundredth of a row keeps the fit finite if some batch has none.
+        shares = shares + 0.01 / len(self.counted.rows)
         terms = np.column_stack([predictor, self.given.predictors])
         model = PoissonRegressor(alpha=1e-9, fit_intercept=False, solver="newton-cholesky", tol=1e-8)
-        model.fit(terms, shares / shares.mean())
+        model.fit(terms, shares / shares.mean(), sample_weight=weights)
         baseline = shares.mean() * np.exp(self.given.predictors @ model.coef_[1:]).mean()
         return float(baseline * np.exp(model.coef_[0])), float(baseline)
 

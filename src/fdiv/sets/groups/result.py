@@ -1,6 +1,6 @@
 """What `group_test` returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +19,7 @@ class Region:
         label, baseline: The labels that are compared. The baseline is the lower number, or the word that came first,
             or None for all the other groups. For a trend they are its two ends.
         share, baseline_share: The mean share of a set's rows that meet the rule under each, all else being equal.
-        fold_change: The first over the second. It is measured on the sets that chose the region, so it runs high.
+        fold_change: The first over the second, or infinite. The sets that chose the region gave it, so it runs high.
         pvalue: The chance that any region would show so clear a change, if the labels had nothing to do with the sets.
         shares: The share of each set's rows that meet the rule.
         contains: Takes a table, and says which of its rows meet the rule.
@@ -52,9 +52,10 @@ class GroupTest:
         statistic: The clearest difference, in standard deviations, less a handicap for the less likely kinds.
         pvalue: The chance of so large a statistic if the labels had nothing to do with the sets' laws.
         warnings: A `Notice` for each doubt, which says what to do.
-        regions: The `Region`s that differ at the 5% level, the clearest first. If the sets are too few to reach that
-            level, they are those that come as near to it as any could.
+        regions: The `Region`s that differ at the 5% level, the largest change first. If the sets are too few to
+            reach that level, they are those that come as near to it as any could.
         is_trend: Whether the labels were taken as the numbers of a trend, rather than as groups.
+        given: What each column of `given` was taken as: so many batches, or a covariate.
         design: How the sets were read.
 
     Examples:
@@ -68,4 +69,5 @@ class GroupTest:
     warnings: tuple[Notice, ...]
     regions: tuple[Region, ...] = ()
     is_trend: bool = False
+    given: Mapping[str, str] = field(default_factory=dict, compare=False)
     design: SetDesign | None = field(default=None, compare=False)

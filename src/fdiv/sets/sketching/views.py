@@ -55,6 +55,11 @@ class Sketched:
     def notices(self) -> list[Notice]:
         return self.sketcher.point_map.encoder.notices
 
+    @property
+    def columns(self) -> int:
+        """Those that vary, once text has become indicators."""
+        return max(1, int(np.count_nonzero(self.sketcher.point_map.scaler.varies)))
+
     def sketch(self, samples: Sequence[Sample], hardware: Hardware) -> Sketches:
         return self.sketcher(samples, hardware, self.fitted.moments.pooled)
 
@@ -70,8 +75,7 @@ class Sketched:
         fitted = self.fitted.moments
         roots = zip(_root_counts(sketches), self._fitted_root_counts, strict=True)
         of_counts = [-np.log((first @ second.T).clip(min=_LEAST_OVERLAP)) for first, second in roots]
-        columns = max(1, int(np.count_nonzero(self.sketcher.point_map.scaler.varies)))
-        means = squared_distances(own.means, fitted.means) / columns
+        means = squared_distances(own.means, fitted.means) / self.columns
         covariances = squared_distances(own.log_covariances, fitted.log_covariances)
         # Where there was nothing to whiten, the plain counts stand for both.
         views = (of_counts[0], of_counts[-1], means, covariances)

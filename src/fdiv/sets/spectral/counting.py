@@ -112,7 +112,7 @@ def why_no_clusters(distances: Floats, gap: Gap | None, labels: Integers, count_
         return None
     if count_is_given and len(labels) < _FEWEST_TESTED and silhouette(distances, labels) > _FAINT_SILHOUETTE:
         return None  # too few sets to tell from chance, and nothing against the user's count
-    return "the sets differ no more than those of one population do"
+    return "the sets clump no more than those of one population do"
 
 
 def _has_isolated_cluster(distances: Floats, labels: Integers) -> bool:

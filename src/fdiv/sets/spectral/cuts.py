@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fdiv._core.arrays import Floats, Integers, renumbered
 from fdiv._runtime.threads import run
+from fdiv.sets.spectral.centring import locally_centred
 from fdiv.sets.spectral.quality import modularity, silhouette, weakest_silhouette
 from fdiv.sets.spectral.spectrum import (
     Spectrum,
@@ -86,24 +87,26 @@ def normalised_cut(distances: Floats, spectra: list[Spectrum], k: int, seed: int
     return Cut(k_means(best, k, seed, _STARTS), best, distances, partial(spectrum, width=best.width))
 
 
-def or_cut_of_neighbours(gaussian: Cut, seed: int) -> Cut:
+def or_cut_of_neighbours(gaussian: Cut, seed: int, centres: bool) -> Cut:
     """A graph of neighbours follows the shapes of unclear clusters, and spends none on an odd set.
 
     Its cut must gain modularity. Where the Gaussian cut is clear, each of its own clusters must be fair too.
+    `centres` is for distances that have not allowed for the sets' sizes, which make some near to all the others.
     """
     distances = gaussian.distances
     k = gaussian.n_clusters
     if not 1 < k <= len(distances) // 4:
         return gaussian
-    of_graph = perplexity_spectrum(distances, 2 * k)
-    cut = Cut(k_means(of_graph, k, seed, _STARTS), of_graph, distances, perplexity_spectrum)
+    source = locally_centred(distances) if centres else distances
+    of_graph = perplexity_spectrum(source, 2 * k)
+    cut = Cut(k_means(of_graph, k, seed, _STARTS), of_graph, source, perplexity_spectrum)
 
     perplexity = perplexity_for(len(distances))
     has_small_cluster = np.bincount(gaussian.labels).min() <= perplexity
     clear = _FAIR_SILHOUETTE if has_small_cluster else _CLEAR_SILHOUETTE
     if silhouette(distances, gaussian.labels) >= clear and weakest_silhouette(distances, cut.labels) < _FAIR_SILHOUETTE:
         return gaussian
-    graph = perplexity_graph(distances, perplexity)
+    graph = perplexity_graph(source, perplexity)
     gain = modularity(graph, cut.labels) - modularity(graph, gaussian.labels)
     return cut if cut.n_clusters == k and gain > _MODULARITY_MARGIN else gaussian
 
