@@ -7,7 +7,7 @@ from fdiv.sets.spectral.centring import double_centred, locally_centred
 from fdiv.sets.spectral.cuts import k_means, widest_gap
 from fdiv.sets.spectral.population import Gap, Population
 from fdiv.sets.spectral.quality import modularity, silhouette
-from fdiv.sets.spectral.spectrum import Spectrum, perplexity_for, perplexity_graph, perplexity_spectrum
+from fdiv.sets.spectral.spectrum import Spectrum, neighbour_spectrum, perplexity_for, perplexity_graph
 
 # A relative eigengap above this settles the number of clusters, and so does a silhouette, in the sets' moments.
 DECISIVE = 0.5
@@ -90,7 +90,7 @@ def _by_modularity(distances: Floats, seed: int) -> list[int]:
     sets = len(distances)
     most = min(sets // 4, _MOST_CLUSTERS)
     centred = locally_centred(distances)
-    spectrum = perplexity_spectrum(centred, 2 * most)
+    spectrum = neighbour_spectrum(centred, 2 * most)
     perplexity = perplexity_for(sets, most=max(_SCORING_PERPLEXITY, sets // _SETS_PER_NEIGHBOUR))
     graph = perplexity_graph(centred, perplexity)
     scores: dict[int, float] = {}

@@ -11,14 +11,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fdiv._core.arrays import Floats, Integers, renumbered
 from fdiv._runtime.threads import run
-from fdiv.sets.spectral.centring import locally_centred
 from fdiv.sets.spectral.quality import modularity, silhouette, weakest_silhouette
 from fdiv.sets.spectral.spectrum import (
     Spectrum,
     candidate_widths,
+    neighbour_graph,
+    neighbour_spectrum,
     perplexity_for,
-    perplexity_graph,
-    perplexity_spectrum,
     spectrum,
 )
 
@@ -97,16 +96,15 @@ def or_cut_of_neighbours(gaussian: Cut, seed: int, centres: bool) -> Cut:
     k = gaussian.n_clusters
     if not 1 < k <= len(distances) // 4:
         return gaussian
-    source = locally_centred(distances) if centres else distances
-    of_graph = perplexity_spectrum(source, 2 * k)
-    cut = Cut(k_means(of_graph, k, seed, _STARTS), of_graph, source, perplexity_spectrum)
+    decompose = partial(neighbour_spectrum, centres=centres)
+    of_graph = decompose(distances, 2 * k)
+    cut = Cut(k_means(of_graph, k, seed, _STARTS), of_graph, distances, decompose)
 
-    perplexity = perplexity_for(len(distances))
-    has_small_cluster = np.bincount(gaussian.labels).min() <= perplexity
+    has_small_cluster = np.bincount(gaussian.labels).min() <= perplexity_for(len(distances))
     clear = _FAIR_SILHOUETTE if has_small_cluster else _CLEAR_SILHOUETTE
     if silhouette(distances, gaussian.labels) >= clear and weakest_silhouette(distances, cut.labels) < _FAIR_SILHOUETTE:
         return gaussian
-    graph = perplexity_graph(source, perplexity)
+    graph = neighbour_graph(distances, centres)
     gain = modularity(graph, cut.labels) - modularity(graph, gaussian.labels)
     return cut if cut.n_clusters == k and gain > _MODULARITY_MARGIN else gaussian
 

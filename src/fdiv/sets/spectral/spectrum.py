@@ -7,6 +7,7 @@ from scipy.special import entr, softmax
 from sklearn.utils.extmath import randomized_range_finder
 
 from fdiv._core.arrays import Floats
+from fdiv.sets.spectral.centring import double_centred
 
 # Up to this many sets every eigenvalue is computed; beyond, only a subspace that holds the leading ones.
 _DENSE = 800
@@ -99,10 +100,16 @@ def _weights_of_perplexity(sorted_distances: Floats, perplexity: float) -> Float
     return weights
 
 
-def perplexity_spectrum(distances: Floats, count: int) -> Spectrum:
+def neighbour_graph(distances: Floats, centres: bool = False) -> Floats:
+    """`centres` adds the links that each set would have if none were near to, or far from, all the others."""
     perplexity = perplexity_for(len(distances))
+    graph = perplexity_graph(distances, perplexity)
+    return graph + perplexity_graph(double_centred(distances), perplexity) if centres else graph
+
+
+def neighbour_spectrum(distances: Floats, count: int, centres: bool = False) -> Spectrum:
     # A sparse graph's leading eigenvalues lie close together, so they take many steps to part.
-    found = _decomposed(perplexity_graph(distances, perplexity), perplexity, count, power_steps=30)
+    found = _decomposed(neighbour_graph(distances, centres), perplexity_for(len(distances)), count, power_steps=30)
     return found._replace(diffuses=True)
 
 
