@@ -42,6 +42,11 @@ def name_list(flag: str, description: str, metavar: str = "COLUMNS") -> Decorato
     return click.option(flag, multiple=True, callback=_names, metavar=metavar, help=description)
 
 
+def false_alarm_rate(description: str) -> Decorator:
+    rate = click.FloatRange(0, 1, min_open=True, max_open=True)
+    return click.option("--false-alarm-rate", type=rate, default=0.05, show_default=True, help=description)
+
+
 def divergence(default: str) -> Decorator:
     return together(
         click.option(

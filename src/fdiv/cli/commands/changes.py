@@ -12,13 +12,7 @@ from fdiv.cli import options, outputs, terminal
 @click.argument("source", metavar="FILE", type=options.FILE)
 @options.dependence
 @options.name_list("--keep", "Search these columns, though they look like times, counters or ids.")
-@click.option(
-    "--false-alarm-rate",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    default=0.05,
-    show_default=True,
-    help="The chance of a point in a table that never changed.",
-)
+@options.false_alarm_rate("The chance of a point in a table that never changed.")
 @outputs.report
 @options.selection
 @options.reading

@@ -40,13 +40,7 @@ class _UnlessState(click.Argument):
 @click.option("--every", type=click.Choice(_PERIODS, case_sensitive=False), help="Each such period is a batch.")
 @click.option("--zone", metavar="NAME", help="With --every: the time zone, such as Asia/Tokyo.  [default: the data's]")
 @options.dependence
-@click.option(
-    "--false-alarm-rate",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    default=0.05,
-    show_default=True,
-    help="The share of ordinary batches that may raise an alarm.",
-)
+@options.false_alarm_rate("The share of ordinary batches that may raise an alarm.")
 @outputs.report
 @options.selection
 @options.reading

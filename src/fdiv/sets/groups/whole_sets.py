@@ -12,7 +12,7 @@ from fdiv._core.arrays import Floats
 from fdiv.profiles.binning.grid import normal_equivalent
 from fdiv.sets.groups.contrasts import Contrasts
 from fdiv.sets.size_effect import covariances_without_size_bias
-from fdiv.sets.sketching.sketches import CODEBOOK_SIZES, Sketches
+from fdiv.sets.sketching.sketches import Sketches
 
 # Features that vary by less than this between sets hold only rounding.
 _ROUNDING = 1e-6
@@ -20,10 +20,8 @@ _ROUNDING = 1e-6
 
 def linear_views(sketches: Sketches) -> list[Floats]:
     """Sets by features: the counts in each basis first."""
-    step = len(CODEBOOK_SIZES)
     # Each centre's share is over that of an even spread, so the coarse codebook, with the least noise, counts most.
-    counts = [each * np.sqrt(each.shape[1]) for each in sketches.counts]
-    of_counts = [np.hstack(counts[first : first + step]) for first in range(0, len(counts), step)]
+    of_counts = [np.hstack([each * np.sqrt(each.shape[1]) for each in counts]) for counts in sketches.counts_by_basis]
     covariances = sketches.moments.covariances
     if (sketches.effective_rows < sketches.moments.sizes).any():
         # A covariance is taken about the set's own mean, which hides more of it where rows follow one another.
@@ -39,11 +37,10 @@ class SumOfSquares:
 
     def __init__(self, features: Floats, contrasts: Contrasts) -> None:
         residuals = contrasts.residuals(features)
-        self._residuals = residuals * (np.abs(residuals).max() > _ROUNDING)
-        products = self._residuals @ self._residuals.T
-        self._variances = contrasts.variances(products.diagonal())
-        self._products = products
-        self._squared_products = products**2
+        residuals *= np.abs(residuals).max() > _ROUNDING
+        self._products = residuals @ residuals.T
+        self._variances = contrasts.variances(self._products.diagonal())
+        self._squared_products = self._products**2
         np.fill_diagonal(self._squared_products, 0.0)
 
     def __call__(self, contrasts: Floats) -> Sequence[Floats]:

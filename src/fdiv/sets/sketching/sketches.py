@@ -51,6 +51,12 @@ class Sketches:
         return Sketches([each[sets] for each in self.counts], self.moments.at(sets), self.effective_rows[sets])
 
     @property
+    def counts_by_basis(self) -> list[list[Floats]]:
+        """The coarse, middling and fine counts in standard units, and then any that are whitened."""
+        step = len(CODEBOOK_SIZES)
+        return [self.counts[first : first + step] for first in range(0, len(self.counts), step)]
+
+    @property
     def shares(self) -> Floats:
         """Each set as one distribution over the centres of all the codebooks."""
         return np.hstack(self.counts) / len(self.counts)

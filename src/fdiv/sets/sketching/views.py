@@ -10,7 +10,7 @@ import numpy as np
 from fdiv._core.arrays import Floats
 from fdiv._core.notices import Notice
 from fdiv.neighbors import Hardware, squared_distances
-from fdiv.sets.sketching.sketches import CODEBOOK_SIZES, Sketcher, Sketches
+from fdiv.sets.sketching.sketches import Sketcher, Sketches
 from fdiv.tables.meaning.missing import usable
 from fdiv.tables.meaning.prepared import Prepared
 from fdiv.tables.meaning.sample import Sample
@@ -88,6 +88,4 @@ class Sketched:
 
 def _root_counts(sketches: Sketches) -> list[Floats]:
     """For each basis, vectors whose products are the sets' overlaps, averaged over its codebooks."""
-    step = len(CODEBOOK_SIZES)
-    by_basis = [sketches.counts[first : first + step] for first in range(0, len(sketches.counts), step)]
-    return [np.sqrt(np.hstack([*map(np.multiply, _CODEBOOK_WEIGHTS, counts)])) for counts in by_basis]
+    return [np.sqrt(np.hstack([*map(np.multiply, _CODEBOOK_WEIGHTS, counts)])) for counts in sketches.counts_by_basis]
